@@ -1,0 +1,1 @@
+"""A rule engine and knowledge base built on rough sets."""
