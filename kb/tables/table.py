@@ -1,18 +1,26 @@
 """A decision table in memory: columns of small integer codes, and the values behind them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from html import escape
+from itertools import compress
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kb.bits import Codes, Ints
 from kb.errors import OptionError, TableError, unknown_name
-from kb.tables.values import ORDERED, Attribute, Value
+from kb.tables.values import ORDERED, Attribute, Value, write_value
+from kb.text import counted, listed
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MISSING = 0
 Missing = Literal["value", "any", "drop"]
+_MOST_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +28,18 @@ class Column:
     """One column. Code 0 is a missing cell, and code i the value `values[i - 1]`.
 
     `values` are distinct and ascending. `cuts`, if given, are ascending too: they divide an
-    ordered column into the ranges `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on.
+    ordered column into the ranges `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on. `spellings`, if
+    given, are `values` as the source wrote them.
     """
 
     attribute: Attribute
     values: tuple[Value, ...]
     codes: Codes
     cuts: tuple[Value, ...] | None = None
+    spellings: tuple[str, ...] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Column {self.name}: {self.attribute.kind}, {counted(len(self.values), 'value')}>"
 
     @property
     def name(self) -> str:
@@ -54,6 +67,21 @@ class Column:
         code = int(self.codes[row])
         return None if code == MISSING else self.values[code - 1]
 
+    def take(self, rows: Ints) -> "Column":
+        """Return these rows, coded afresh for the values that they hold, and without cuts."""
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.values) + 1) > 0
+        used[MISSING] = True
+        if used.all():
+            return Column(self.attribute, self.values, codes, spellings=self.spellings)
+        values = tuple(compress(self.values, used[1:].tolist()))
+        attribute = self.attribute
+        if attribute.kind == "symbol" and not attribute.declared:
+            attribute = replace(attribute, values=tuple(map(str, values)))
+        spellings = self.spellings and tuple(compress(self.spellings, used[1:].tolist()))
+        renumbered = np.cumsum(used, dtype=np.int32) - np.int32(1)
+        return Column(attribute, values, renumbered[codes], spellings=spellings)
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -61,7 +89,8 @@ class Table:
 
     The decision is always a column of symbols with no missing cell; several decision columns
     act as one. `numbers` are the objects' places in the source, from 1: they have gaps where rows
-    were set aside. `notes` report each guess made in reading.
+    were set aside. `notes` report each guess made in reading. `left_out` are the columns that
+    were guessed to name objects.
     """
 
     conditions: tuple[Column, ...]
@@ -72,6 +101,7 @@ class Table:
     notes: tuple[str, ...] = ()
     source: str = "table"
     digest: str | None = None
+    left_out: tuple[Column, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -106,3 +136,57 @@ class Table:
         if self.ids is None:
             return [int(self.numbers[row]) for row in rows]
         return [str(self.ids.value(row) or self.numbers[row]) for row in rows]
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """The ids, the conditions and the decision, in that order."""
+        return tuple(c for c in (self.ids, *self.conditions, self.decision) if c is not None)
+
+    def take(self, rows: ArrayLike) -> "Table":
+        """Return the rows at these positions, or under this mask. Cuts are dropped."""
+        chosen = np.asarray(rows)
+        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
+        return replace(
+            self,
+            conditions=tuple(column.take(places) for column in self.conditions),
+            decision=self.decision and self.decision.take(places),
+            numbers=self.numbers[places],
+            ids=self.ids and self.ids.take(places),
+            left_out=tuple(column.take(places) for column in self.left_out),
+        )
+
+    def select(self, names: Iterable[str]) -> "Table":
+        """Return the table with only these conditions, in column order."""
+        return replace(self, conditions=tuple(self.conditions[i] for i in self.positions(names)))
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return the values of `columns` as a polars frame."""
+        from kb.tables.coding import frame_of
+
+        return frame_of(self.columns)
+
+    def __repr__(self) -> str:
+        return f"<Table {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        columns = self.columns
+        if len(columns) > 3 * _MOST_SHOWN:
+            columns = (*columns[: 3 * _MOST_SHOWN - 1], columns[-1])
+        shown = range(min(len(self), _MOST_SHOWN))
+        rows = [_html_row("th", ["", *(column.name for column in columns)])]
+        rows += [_html_row("td", [self.numbers[i], *(c.value(i) for c in columns)]) for i in shown]
+        remarks = [self._summary(), *self.notes]
+        if len(shown) < len(self) or len(columns) < len(self.columns):
+            remarks[0] += f" (showing {len(shown)} rows of {len(columns)} columns)"
+        below = "<br>".join(map(escape, remarks))
+        return f"<table>{''.join(rows)}</table><p><small>{below}</small></p>"
+
+    def _summary(self) -> str:
+        names = f" ({listed(self.names, most=5)})" if self.names else ""
+        decision = f"decision {self.decision.name}" if self.decision else "no decision"
+        conditions = counted(len(self.conditions), "condition")
+        return f"{self.source}: {counted(len(self), 'object')}, {conditions}{names}, {decision}"
+
+
+def _html_row(tag: str, cells: Iterable[object]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(write_value(cell))}</{tag}>' for cell in cells)}</tr>"

@@ -1,0 +1,103 @@
+"""The options of every command that reads a table or a file of cases."""
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kb.cli.common import Command, Decorator, given, stacked
+from kb.cli.output import note
+
+if TYPE_CHECKING:
+    from kb.tables.table import Table
+
+
+def _types(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.BadParameter(f"expected NAME=TYPE, such as zip=symbol, found {pair!r}")
+    return {name: kind for name, _, kind in (pair.rpartition("=") for pair in pairs)} or None
+
+
+def _option(
+    flag: str, text: str, name: str | None = None, **settings: Any
+) -> tuple[str, Decorator]:
+    """Return an option with its keyword, under which it cannot clash with a command's own."""
+    name = name or flag.partition("/")[0].removeprefix("--").replace("-", "_")
+    return name, click.option(flag, f"reading_{name}", help=text, default=None, **settings)
+
+
+_MEANING = [
+    _option(
+        "--decision",
+        "The decision column; repeat for several.  [default: as declared, else the last]",
+        metavar="NAME",
+        multiple=True,
+    ),
+    _option("--no-decision", "Read every column as a condition.", is_flag=True),
+    _option("--id", "The column that names the objects.", metavar="NAME"),
+    _option("--ignore", "A column to leave out; may be repeated.", metavar="NAME", multiple=True),
+    _option("--symbolic", "Read every value as a symbol; guess and cut nothing.", is_flag=True),
+    _option(
+        "--missing",
+        "A missing cell is a value, matches any, or drops its row.  [default: value]",
+        type=click.Choice(["value", "any", "drop"]),
+    ),
+    _option(
+        "--type",
+        "Read a column as symbol, number, integer, date or interval.",
+        "types",
+        metavar="NAME=TYPE",
+        multiple=True,
+        callback=_types,
+    ),
+    _option("--decimal", "The decimal mark: . or ,", metavar="MARK"),
+    _option("--date-order", "How to read 01/02/03.", type=click.Choice(["dmy", "mdy", "ymd"])),
+]
+_LAYOUT = [
+    _option("--na", "What else means missing, beside empty and ?.", metavar="TEXT", multiple=True),
+    _option("--separator", "Between cells: a character, tab or space.", metavar="CHAR"),
+    _option("--encoding", "Such as cp1252 or utf-16.  [default: utf-8]", metavar="NAME"),
+    _option("--sheet", "The sheet of a workbook, by name or from 1.", metavar="NAME"),
+    _option("--header/--no-header", "Whether the first row names the columns."),
+    _option("--skip", "Lines to skip above the table.", type=int, metavar="N"),
+    _option(
+        "--format",
+        "csv, excel, parquet, json, arff, keel, isf, rses, orange or c45.",
+        metavar="NAME",
+    ),
+]
+
+
+def _collecting(options: Mapping[str, Decorator]) -> Decorator:
+    def add(command: Command) -> Command:
+        @stacked(*options.values())
+        @functools.wraps(command)
+        def run(*arguments: object, **others: Any) -> None:
+            reading = given(**{name: others.pop(f"reading_{name}") for name in options})
+            if reading.pop("no_decision", False):
+                if "decision" in reading:
+                    raise click.UsageError("give --decision or --no-decision, not both")
+                reading["decision"] = None
+            command(*arguments, reading=reading, **others)
+
+        return run
+
+    return add
+
+
+# Each hands the command one keyword, `reading`: the options that the user set, for `read_table`
+# or for `read_cases`.
+reading_options = _collecting(dict(_MEANING + _LAYOUT))
+case_file_options = _collecting(dict(_LAYOUT))
+
+
+def load_table(path: str, reading: Mapping[str, Any]) -> "Table":
+    """Read a table, and print each guess that was made."""
+    from kb.tables.reading import read_table
+
+    table = read_table(path, **reading)
+    for text in table.notes:
+        note(text)
+    return table

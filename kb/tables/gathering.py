@@ -1,0 +1,71 @@
+"""Joining the chunks of a source, without its blank rows and its empty, unnamed columns."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from kb.bits import Flags
+from kb.errors import TableError
+from kb.tables.coding import SHORT
+from kb.tables.raw import Raw
+from kb.text import counted, listed
+
+
+def gather(chunks: Iterable[Raw]) -> Raw:
+    """Return all the rows of a source, of which there must be some."""
+    frames, lines = [], []
+    compact: dict[str, pl.DataType] | None = None
+    for raw in chunks:
+        if compact is None:
+            compact = _repetitive(raw.cells) if raw.grid else {}
+        frames.append(raw.cells.cast(compact) if compact else raw.cells)  # type: ignore[arg-type]
+        lines.append(raw.lines)
+    cells = pl.concat(frames, rechunk=False) if len(frames) > 1 else frames[0]
+    raw = replace(raw, cells=cells, lines=np.concatenate(lines))
+    if raw.grid:
+        raw = _without_blank_rows(raw)
+    if raw.cells.is_empty():
+        raise TableError(f"{raw.source}: the table is empty: it has no rows")
+    return without_empty_columns(raw)
+
+
+def without_empty_columns(raw: Raw) -> Raw:
+    """Drop the columns that have neither a name nor a value."""
+    empty = [name for name in raw.unnamed if _blank(raw.cells[name]).all()]
+    if not empty:
+        return raw
+    note = f"dropped {counted(len(empty), 'empty column')} with no name ({listed(empty, most=5)})"
+    kept = [series for series in raw.cells.get_columns() if series.name not in set(empty)]
+    return replace(raw, cells=pl.DataFrame(kept), notes=(*raw.notes, note))
+
+
+def _repetitive(cells: pl.DataFrame) -> dict[str, pl.DataType]:
+    """Choose the long columns that take a quarter of the memory as categories."""
+    if cells.height <= 10 * SHORT:
+        return {}
+    return {
+        series.name: pl.Categorical(pl.Categories.random())
+        for series in cells.head(SHORT).get_columns()
+        if series.dtype == pl.String and series.n_unique() < SHORT // 4
+    }
+
+
+def _without_blank_rows(raw: Raw) -> Raw:
+    rows = np.arange(raw.cells.height)
+    for series in reversed(raw.cells.get_columns()):
+        rows = rows[_blank(series if len(rows) == len(series) else series.gather(rows))]
+        if not len(rows):
+            return raw
+    kept = np.ones(raw.cells.height, dtype=bool)
+    kept[rows] = False
+    note = f"skipped {counted(len(rows), 'blank row')}, the first in {raw.place(rows[0])}"
+    return replace(
+        raw, cells=raw.cells.filter(kept), lines=raw.lines[kept], notes=(*raw.notes, note)
+    )
+
+
+def _blank(series: pl.Series) -> Flags:
+    text = series.cast(pl.String).str.strip_chars()
+    return (text == "").fill_null(True).to_numpy()
