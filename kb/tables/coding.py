@@ -138,20 +138,27 @@ def column_of(
     if attribute.kind == "symbol" and not attribute.declared:
         attribute = replace(attribute, values=tuple(map(str, distinct)))
     spellings = None
-    if written is not None and attribute.kind != "symbol":
+    if written is not None and attribute.kind != "symbol" and str in map(type, written):
         spelt = dict(zip(values, written, strict=True))
-        spellings = tuple(write_value(spelt[value]) for value in distinct)
+        spellings = tuple(str(spelt[value]) for value in distinct)
     recoded = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
     return Column(attribute, distinct, recoded[codes], spellings=spellings)
 
 
-def number_column(attribute: Attribute, numbers: Floats) -> Column:
-    """Make a column of numbers, given NaN for the missing ones."""
+def number_column(
+    attribute: Attribute, numbers: Floats, written: Sequence[str] | None = None
+) -> Column:
+    """Make a column of numbers, given NaN for the missing ones, and perhaps each row's text."""
     values, places = np.unique(numbers, return_inverse=True)
     count = len(values) - int(np.isnan(values[-1:]).sum())
     codes = places.astype(np.int32) + np.int32(1)
     codes[places == count] = MISSING
-    return Column(attribute, tuple((values[:count] + 0.0).tolist()), codes)
+    spellings = None
+    if written is not None:
+        spelt = np.empty(count + 1, object)
+        spelt[codes] = written
+        spellings = tuple(spelt[1:])
+    return Column(attribute, tuple((values[:count] + 0.0).tolist()), codes, spellings=spellings)
 
 
 def series_of(column: Column) -> pl.Series:

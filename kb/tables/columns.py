@@ -1,8 +1,9 @@
 """The typing step: from the cells of a column, as written, to a coded column."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ from kb.tables.values import NUMERIC, Attribute, Value, write_value
 from kb.text import listed
 
 _EXACT = 2**53
+_VARIED = 32
 
 
 @dataclass(frozen=True)
@@ -34,41 +36,30 @@ class Typist:
     raw: Raw
     guesser: Guesser
 
-    def known(self, series: pl.Series, attribute: Attribute, *, spelt: bool = False) -> Column:
-        """Read a column of a known kind. Unless it is `spelt`, find how its values are written."""
+    def known(self, series: pl.Series, attribute: Attribute) -> Column:
+        """Read a column of a known kind, finding only how its values are spelt."""
         if attribute.kind in NUMERIC and series.dtype.is_numeric():
             return self._numbers(series, attribute)
-        if attribute.kind in NUMERIC and (many := self._many_numbers(series, attribute, spelt)):
+        if attribute.kind in NUMERIC and (many := self._many_numbers(series, attribute)):
             return many
         cells, codes = self._distinct(series)
-        if not spelt:
-            attribute = self.guesser.spell(attribute, _texts(cells, attribute))
-        return self._column(attribute, cells, codes)
+        return self._column(self.guesser.spell(attribute, _texts(cells, attribute)), cells, codes)
 
     def guessed(self, series: pl.Series, base: Attribute) -> Column:
         """Read a column as its type in a frame says, or else as its texts suggest."""
         dtype = series.dtype
-        number = replace(base, kind="number")
         if dtype.is_numeric() and _exact(series):
-            return self._numbers(series, self.guesser.read_as(number))
+            return self._numbers(series, self.guesser.read_as(replace(base, kind="number")))
         if dtype in (pl.Date, pl.Datetime):
             return self.known(series, self.guesser.read_as(replace(base, kind="date")))
-        if isinstance(dtype, pl.Enum | pl.Categorical | pl.Boolean) and not self.raw.grid:
+        if isinstance(dtype, pl.Categorical | pl.Boolean) and not self.raw.grid:
             return self.known(series, replace(base, fold=True))
-        if (many := self._many_numbers(series, number)) and not series.str.contains(CODE).any():
-            self.guesser.read_as(number)
+        if many := self._many_numbers(series, base):
             return many
         cells, codes = self._distinct(series)
         if dtype.is_nested():
             cells = [write_value(cell) for cell in cells]
-        texts = _texts(cells, base)
-
-        def first(some: Iterable[str]) -> str:
-            wanted = set(some)
-            found = np.array([isinstance(c, str) and c.strip() in wanted for c in cells])[codes]
-            row = int(found.argmax())
-            return f"{str(cells[codes[row]]).strip()!r:.40} in {self.raw.place(row)}"
-
+        texts, first = _texts(cells, base), partial(self._first, cells, codes)
         attribute = self.guesser.guess(base, texts, first)
         if attribute.fold and (strays := _strays(texts)):
             kind, words = strays
@@ -79,26 +70,32 @@ class Typist:
             self.guesser.notes.doubted.add(base.name)
         return self._column(attribute, cells, codes)
 
-    def _many_numbers(
-        self, series: pl.Series, number: Attribute, spelt: bool = False
-    ) -> Column | None:
-        """Read a long column of varied, plain numbers without visiting its texts in Python."""
-        if len(series) <= SHORT or series.dtype != pl.String:
+    def _first(self, cells: Sequence[object], codes: Codes, texts: Collection[str]) -> str:
+        """Tell which of some texts comes first in a column, and where."""
+        row = int(np.array([str(cell).strip() in texts for cell in cells])[codes].argmax())
+        return f"{str(cells[codes[row]]).strip()[:40]!r} in {self.raw.place(row)}"
+
+    def _many_numbers(self, series: pl.Series, base: Attribute) -> Column | None:
+        """Read varied numbers in one pass, if the guess from the first rows holds for all."""
+        head = series.head(SHORT).to_list() if series.dtype == pl.String else []
+        sample = _texts(head, base)
+        if len(sample) < _VARIED or 2 * sum(text[-1].isalpha() for text in sample) > len(sample):
             return None
-        sample = _texts(list(set(series.head(SHORT).to_list())), number)
-        if len(sample) < SHORT // 4 or any(read_number(text, ",") is None for text in sample):
-            return None
-        notes = Notes()
-        if not spelt:
-            number = replace(self.guesser, notes=notes).spell(number, sample)
-        if number.grouped or any("ambiguous" in text for text in notes.names):
+        trial = replace(self.guesser, notes=Notes())
+        if base.kind in NUMERIC:
+            number = trial.spell(base, sample)
+        else:
+            number = trial.guess(
+                base, sample, partial(self._first, head, np.arange(len(head), dtype=np.int32))
+            )
+        if number.kind not in NUMERIC or any("ambiguous" in text for text in trial.notes.names):
             return None
         numbers, errors = encode_numbers(series, number)
-        if errors:
+        short = len(series) == len(head)
+        if errors or (not short and base.kind not in NUMERIC and series.str.contains(CODE).any()):
             return None
-        for text in notes.names:
-            self.guesser.notes.add(text, number.name)
-        return number_column(number, numbers)
+        self.guesser.notes.extend(trial.notes)
+        return number_column(number, numbers, head if short else None)
 
     def _numbers(self, series: pl.Series, attribute: Attribute) -> Column:
         numbers, errors = encode_numbers(series, attribute)
@@ -121,6 +118,8 @@ class Typist:
             message = errors[int(codes[row])]
             if attribute.kind == "date" and not attribute.date_order:
                 message += "; for a day or month that comes first, use --date-order"
+            elif attribute.kind == "interval":
+                message += f"; --type {attribute.name}=symbol reads the column as text"
             raise self._refusal(row, message)
         if attribute.fold:
             values = self._merged(attribute.name, values, codes)

@@ -35,6 +35,7 @@ def layout(table: Table) -> dict[str, Any]:
         "notes": list(table.notes),
         "source": table.source,
         "digest": table.digest,
+        "unused": list(table.unused),
     }
 
 
@@ -58,6 +59,7 @@ def from_frame(frame: pl.DataFrame, layout: Mapping[str, Any]) -> Table:
         tuple(layout["notes"]),
         layout["source"],
         layout["digest"],
+        unused=tuple(layout.get("unused", ())),
     )
 
 
@@ -106,6 +108,7 @@ def append(table: Table, more: Table) -> Table:
         table.missing,
         table.notes,
         table.source,
+        unused=table.unused,
     )
     return _complete_rows(joined) if table.missing == "drop" else joined
 
@@ -116,7 +119,7 @@ def _matched(table: Table, more: Table, parts: Sequence[Column]) -> dict[str, Co
     offered = {c.name: c for c in (*more.left_out, *more.columns[:1], *described)}
     needed = [column.name for column in (*table.conditions, *parts)]
     found = match_names(offered, [*needed, *([table.ids.name] if table.ids else [])])
-    used = set(found.values())
+    used = {*found.values(), *table.unused}
     lacking = [name for name in needed if name not in found]
     extra = [column.name for column in described if column.name not in used]
     if lacking or extra:
@@ -130,10 +133,12 @@ def _matched(table: Table, more: Table, parts: Sequence[Column]) -> dict[str, Co
 
 def _extended(column: Column, more: Column, table: Table) -> Column:
     attribute = column.attribute
-    # Where both are of one kind, the new table's own spelling gave the values their meaning.
-    as_values = more.spellings is None or more.attribute.kind == attribute.kind
-    cells = more.values if as_values else more.spellings or ()
-    values, codes, errors = read_distinct((None, *cells), more.codes, attribute)
+    values, codes, errors = read_distinct(
+        (None, *(more.spellings or more.values)), more.codes, attribute
+    )
+    if errors and more.attribute.kind == attribute.kind:
+        # The same kind of value, but plainly spelt another way.
+        values, codes, errors = read_distinct((None, *more.values), more.codes, attribute)
     if errors:
         row = int(np.isin(codes, list(errors)).argmax())
         raise TableError(

@@ -1,6 +1,6 @@
 """Joining the chunks of a source, without its blank rows and its empty, unnamed columns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +8,9 @@ import polars as pl
 
 from kb.bits import Flags
 from kb.errors import TableError
-from kb.tables.coding import SHORT
-from kb.tables.raw import Raw
+from kb.tables.coding import SHORT, factorise
+from kb.tables.raw import Raw, check_size
+from kb.tables.values import write_value
 from kb.text import counted, listed
 
 
@@ -22,22 +23,26 @@ def gather(chunks: Iterable[Raw]) -> Raw:
             compact = _repetitive(raw.cells) if raw.grid else {}
         frames.append(raw.cells.cast(compact) if compact else raw.cells)  # type: ignore[arg-type]
         lines.append(raw.lines)
+        check_size(raw.source, raw.cells.width, sum(map(len, lines)))
     cells = pl.concat(frames, rechunk=False) if len(frames) > 1 else frames[0]
     raw = replace(raw, cells=cells, lines=np.concatenate(lines))
     if raw.grid:
-        raw = _without_blank_rows(raw)
-    if raw.cells.is_empty():
+        raw = _without_rows(raw, "blank row", lambda name: "")
+        if raw.cells.width > 1:
+            raw = _without_rows(raw, "repeated header", lambda name: name)
+    if 0 in raw.cells.shape:
         raise TableError(f"{raw.source}: the table is empty: it has no rows")
     return without_empty_columns(raw)
 
 
 def without_empty_columns(raw: Raw) -> Raw:
     """Drop the columns that have neither a name nor a value."""
-    empty = [name for name in raw.unnamed if _blank(raw.cells[name]).all()]
+    empty = [name for name in raw.unnamed if _empty(raw.cells[name])]
     if not empty:
         return raw
     note = f"dropped {counted(len(empty), 'empty column')} with no name ({listed(empty, most=5)})"
-    kept = [series for series in raw.cells.get_columns() if series.name not in set(empty)]
+    dropped = set(empty)
+    kept = [series for series in raw.cells.get_columns() if series.name not in dropped]
     return replace(raw, cells=pl.DataFrame(kept), notes=(*raw.notes, note))
 
 
@@ -52,20 +57,26 @@ def _repetitive(cells: pl.DataFrame) -> dict[str, pl.DataType]:
     }
 
 
-def _without_blank_rows(raw: Raw) -> Raw:
+def _without_rows(raw: Raw, what: str, cell: Callable[[str], str]) -> Raw:
+    """Skip the rows in which each column holds the `cell` for its name."""
     rows = np.arange(raw.cells.height)
     for series in reversed(raw.cells.get_columns()):
-        rows = rows[_blank(series if len(rows) == len(series) else series.gather(rows))]
+        some = series if len(rows) == len(series) else series.gather(rows)
+        rows = rows[_holds(some, "" if series.name in raw.unnamed else cell(series.name))]
         if not len(rows):
             return raw
     kept = np.ones(raw.cells.height, dtype=bool)
     kept[rows] = False
-    note = f"skipped {counted(len(rows), 'blank row')}, the first in {raw.place(rows[0])}"
+    note = f"skipped {counted(len(rows), what)}, starting at {raw.place(rows[0])}"
     return replace(
         raw, cells=raw.cells.filter(kept), lines=raw.lines[kept], notes=(*raw.notes, note)
     )
 
 
-def _blank(series: pl.Series) -> Flags:
-    text = series.cast(pl.String).str.strip_chars()
-    return (text == "").fill_null(True).to_numpy()
+def _holds(series: pl.Series, text: str) -> Flags:
+    cells, codes = factorise(series)
+    return np.array([write_value(cell).strip() == text for cell in cells], dtype=bool)[codes]
+
+
+def _empty(series: pl.Series) -> bool:
+    return bool(_holds(series.head(1), "").all() and _holds(series, "").all())

@@ -1,21 +1,33 @@
 """Guessing the kind of a column, and how it spells its values, from its distinct texts."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
-from kb.tables.spelling import NUMBER, read_date, read_interval, read_number
+from kb.tables.spelling import read_date, read_interval, read_number
 from kb.tables.values import Attribute
 from kb.text import listed
 
 # Digits that a number would lose: a leading zero, or more than a float holds.
 CODE = r"^[+-]?(0[0-9]+|[0-9]{16,})$"
 # What programs write for a number that they do not have.
-_USUAL_NA = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>", "\\n", "-", "."})
+_USUAL_NA = frozenset(
+    {"na", "n/a", "nan", "null", "<na>", "\\n", "-", ".", "#n/a", "#div/0!", "#value!", "#num!"}
+)
 _UNIT = re.compile(r"^[-+−]?([$€£¥₹])|([%$€£¥₹]|zł)$")
 _THOUSANDS = re.compile(r"[+-]?([1-9]\d{0,2}\.\d{3}|\d{1,3})")
 _INTERVAL = re.compile(r"\[\s*[-+]?\.?\d[^\]]*[,;.]|[-+]?[\d.,]+\s*\.\.")
-_CODE = re.compile(CODE)
+_CODE = re.compile(CODE, re.MULTILINE)
+_PLAIN_LINES = re.compile(r"(?:[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?+\d++)?+\n)*+", re.ASCII)
+_DECIMAL_POINT = re.compile(r"[^.,]*\.(?!\d{3}(\D|$))[^.,]*|\D*0\.\d+\D*")
+# With points and a short year, 1.2.10 is more likely a version than a date.
+_VERSION = re.compile(r"\d\d?\.\d\.\d\d|\d\.\d\d\.\d\d")
+# The decimal mark and whether digits are grouped, the likeliest first, by the mark of the file.
+_WAYS = {
+    ".": [(".", False), (".", True), (",", False), (",", True)],
+    ",": [(",", True), (",", False), (".", False), (".", True)],
+    "": [(".", False), (",", False), (".", True), (",", True)],
+}
 
 
 @dataclass
@@ -31,12 +43,17 @@ class Notes:
         self.names.setdefault(text, []).extend([] if name is None else [name])
 
     def forget(self, name: str) -> None:
-        """Take back the guesses that a column shares with others."""
+        """Take back what was said of how a column is read."""
         for text, names in list(self.names.items()):
-            if name in names:
+            if name in names and text.startswith("read "):
                 names.remove(name)
                 if not names:
                     del self.names[text]
+
+    def extend(self, other: "Notes") -> None:
+        """Take over the guesses of a trial."""
+        for text, names in other.names.items():
+            self.names.setdefault(text, []).extend(names)
 
     def worded(self) -> tuple[str, ...]:
         """Return the notes in the order in which they were first made."""
@@ -56,13 +73,13 @@ class Guesser:
     date_order: str = ""
 
     def guess(
-        self, base: Attribute, texts: Collection[str], first: Callable[[Iterable[str]], str]
+        self, base: Attribute, texts: Collection[str], first: Callable[[Collection[str]], str]
     ) -> Attribute:
         """Return the attribute for a column that holds these texts, none of them missing.
 
         `first` tells which of some texts comes first, and where.
         """
-        marks = {text for text in texts if len(text) < 5 and text.lower() in _USUAL_NA}
+        marks = {text for text in texts if text.lower() in _USUAL_NA}
         rest = [text for text in texts if text not in marks] if marks else texts
         typed = self._typed(base, rest) if len(rest) > bool(marks) else None
         if typed is None:
@@ -92,12 +109,12 @@ class Guesser:
 
     def read_as(self, attribute: Attribute) -> Attribute:
         """Note the kind of a column."""
-        kind = "numbers (numeric)" if attribute.kind == "number" else f"{attribute.kind}s"
+        kind = "numeric" if attribute.kind == "number" else f"{attribute.kind}s"
         self.notes.add(f"read as {kind}; --type NAME=symbol overrides this", attribute.name)
         return attribute
 
     def _typed(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
-        if all(map(NUMBER.fullmatch, texts)) and any(map(_CODE.match, texts)):
+        if _CODE.search("\n".join(texts)) and _all_plain(texts):
             self.notes.add(
                 "kept as symbols, for their leading zeros or many digits; "
                 "--type NAME=number overrides this",
@@ -121,7 +138,7 @@ class Guesser:
         return self.read_as(dates[0]) if dates else None
 
     def _numbers(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
-        if all(map(NUMBER.fullmatch, texts)):
+        if _all_plain(texts):
             unit = ""
             doubtful = self.decimal != "." and all(map(_THOUSANDS.fullmatch, texts))
             if not (doubtful and any("." in text for text in texts)):
@@ -141,24 +158,17 @@ class Guesser:
         return replace(base, decimal=decimal, grouped=grouped, unit=unit)
 
     def _readings(self, texts: Collection[str], unit: str) -> list[tuple[str, bool]]:
-        """Return the spellings that read all texts, the likeliest first, each with other numbers."""
-        ways = [(".", False), (".", True), (",", False), (",", True)]
-        if self.decimal == ",":
-            ways = (
-                ways[::-1]
-                if not any("." in t and "," not in t and not _THOUSANDS.fullmatch(t) for t in texts)
-                else [ways[2], ways[0], ways[1]]
-            )
-        elif not self.decimal:
-            ways = [ways[0], ways[2], ways[1], ways[3]]
+        """Return the spellings that read all texts as different numbers, the likeliest first."""
         found: dict[tuple[float | None, ...], tuple[str, bool]] = {}
-        for decimal, grouped in ways:
-            if self.fixed and decimal != self.decimal:
-                continue
-            if all(read_number(text, decimal, grouped, unit) is not None for text in texts):
-                numbers = tuple(read_number(text, decimal, grouped, unit) for text in texts)
-                if found.setdefault(numbers, (decimal, grouped)) == (decimal, True):
-                    found[numbers] = decimal, grouped
+        for way in _WAYS[self.decimal]:
+            fits = all(read_number(text, *way, unit) is not None for text in texts)
+            if fits and (way[0] == self.decimal or not self.fixed):
+                numbers = tuple(read_number(text, *way, unit) for text in texts)
+                if way == (",", True) and any(map(_DECIMAL_POINT.fullmatch, texts)):
+                    continue
+                # Thousands are allowed in cases only if the table has them.
+                if found.setdefault(numbers, way) == (way[0], True):
+                    found[numbers] = way
         return list(found.values())
 
     def _note_spelling(self, name: str, decimal: str, grouped: bool, doubtful: bool) -> None:
@@ -177,12 +187,10 @@ class Guesser:
             return False
         others = [text for text in texts if read_number(text, ",") is None]
         # Ranges such as (2,6] and [6,inf) are the labels of bins.
-        if any(text.endswith(")") or text.startswith("(") for text in others) and (
-            sum(text[0] + text[-1] in ("(]", "[)") for text in others) > 1
-        ):
+        if sum(text[0] + text[-1] in ("(]", "[)") for text in others) > 1:
             return False
-        good = sum(read_interval(text, ",") is not None for text in others)
-        return good > 0 and 2 * good >= len(others)
+        bad = sum(read_interval(text, ",") is None for text in others)
+        return bad < len(others) and bad <= max(2, len(others) // 2)
 
     def _intervals(self, base: Attribute, texts: Collection[str]) -> Attribute:
         points = all(read_interval(text) for text in texts if read_interval(text, ","))
@@ -192,10 +200,7 @@ class Guesser:
         """Return an attribute for each order of day and month that reads all texts."""
         if all(map(read_date, texts)):
             return [replace(base, date_order=self.date_order)]
-        # With points and short years, these are more likely versions: 1.2.10.
-        if not self.date_order and any(
-            re.fullmatch(r"\d\d?\.\d\.\d\d|\d\.\d\d?\.\d\d", t) for t in texts
-        ):
+        if not self.date_order and any(map(_VERSION.fullmatch, texts)):
             return []
         orders = [self.date_order] if self.date_order else ["dmy", "mdy"]
         fitting = [order for order in orders if all(read_date(text, order) for text in texts)]
@@ -205,3 +210,9 @@ class Guesser:
                 f"the dates have the {part} first; --date-order overrides this", base.name
             )
         return [replace(base, date_order=order) for order in fitting]
+
+
+def _all_plain(texts: Collection[str]) -> bool:
+    """Tell whether all texts are numbers as programs write them. One match is quicker than many."""
+    lines = "\n".join([*texts, ""])
+    return lines.count("\n") == len(texts) and _PLAIN_LINES.fullmatch(lines) is not None

@@ -37,7 +37,8 @@ class Raw:
 
     `declared`, `decision`, `id` and `ignore` are the file's own word, and `na` its marks for a
     missing cell. `decimal` is the mark that its numbers show, or "" if that is in doubt. In a
-    `grid`, as typed into a spreadsheet, a blank row is no object.
+    `grid`, as typed into a spreadsheet, a blank row is no object. Where roles are `settled`,
+    no column is guessed to name objects.
     """
 
     source: str
@@ -52,6 +53,7 @@ class Raw:
     unnamed: tuple[str, ...] = ()
     decimal: str = "."
     grid: bool = False
+    settled: bool = False
     notes: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
@@ -81,7 +83,8 @@ def too_long(where: str) -> LimitError:
 
 def ragged(where: str, expected: int, found: int) -> TableError:
     """Return the error for a row of the wrong width."""
-    return TableError(f"{where}: expected {counted(expected, 'cell')}, found {found:,}")
+    hint = "; a cell that holds the separator needs quotes" if found > expected else ""
+    return TableError(f"{where}: expected {counted(expected, 'cell')}, found {found:,}{hint}")
 
 
 def column_names(where: str, written: Sequence[str]) -> list[str]:

@@ -61,8 +61,14 @@ def read_table(
     chunks, file = open_source(source, Layout(format, separator, encoding, sheet, header, skip))
     raw = gather(chunks)
     notes = Notes({text: [] for text in raw.notes})
-    roles = _roles(raw, decision, id, ignore)
     kinds = {_find(raw, name): kind for name, kind in (types or {}).items()}
+    raw = replace(raw, ignore=tuple(name for name in raw.ignore if name not in kinds))
+    roles = _roles(raw, decision, id, ignore)
+    for name in raw.ignore:
+        if name in roles.unused:
+            notes.add(
+                "left out, as the file declares; --type NAME=symbol keeps such a column", name
+            )
     for name, kind in kinds.items():
         check_choice("type", kind, get_args(Kind))
         if kind != "symbol" and name in roles.decisions:
@@ -70,7 +76,7 @@ def read_table(
     guesser = Guesser(notes, decimal or raw.decimal, decimal is not None, date_order or "")
     reader = _Reader(raw, guesser, tuple(_each(na)), cast(dict[str, Kind], kinds), symbolic)
     table = _without_gaps(reader.table(roles), cast(Missing, missing), raw, notes)
-    return replace(table, notes=notes.worded(), digest=file and file.digest())
+    return replace(table, notes=notes.worded(), digest=file.digest() if file else None)
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,7 @@ class _Roles:
     conditions: list[str]
     decisions: list[str]
     id: str | None
+    unused: list[str]
 
 
 def _roles(
@@ -101,7 +108,9 @@ def _roles(
         decisions = declared if declared or raw.decision == () else free[-1:]
     if not free and not decisions:
         raise TableError(f"{raw.source}: no column is left to read")
-    return _Roles([name for name in free if name not in decisions], decisions, id)
+    absent -= {id, *decisions}
+    unused = [name for name in raw.cells.columns if name in absent]
+    return _Roles([name for name in free if name not in decisions], decisions, id, unused)
 
 
 @dataclass(frozen=True)
@@ -118,7 +127,7 @@ class _Reader:
         conditions = [self._condition(cells[name]) for name in roles.conditions]
         parts = [self._symbols(cells[name], fold=True) for name in roles.decisions]
         ids = None if roles.id is None else self._symbols(cells[roles.id])
-        naming = [] if self.symbolic else self._naming(conditions)
+        naming = [] if self.symbolic or self.raw.settled else self._naming(conditions)
         left_out = tuple(self._symbols(cells[name]) for name in naming)
         return Table(
             tuple(column for column in conditions if column.name not in naming),
@@ -127,14 +136,15 @@ class _Reader:
             ids or next(filter(_unique, left_out), None),
             source=self.raw.source,
             left_out=left_out,
+            unused=(*roles.unused, *naming),
         )
 
     def _attribute(self, name: str, kind: Kind | None = None) -> Attribute:
         """Return what the file declares of a column, unless it is to be of another kind."""
         attribute = self.raw.declared.get(name) or Attribute(name)
         na = tuple(dict.fromkeys((*attribute.na, *self.raw.na, *map(str.strip, self.na))))
-        if kind not in (None, attribute.kind):
-            return Attribute(name, cast(Kind, kind), na=na)
+        if kind is not None and kind != attribute.kind:
+            return Attribute(name, kind, na=na)
         values = tuple(value for value in attribute.values if value not in self.na)
         return replace(attribute, values=values, na=na)
 
@@ -210,6 +220,8 @@ def _each(names: Names) -> Iterator[str]:
 def _find(raw: Raw, name: str) -> str:
     """Return the column that a user means, by its name or else its place from 1."""
     columns, name = raw.cells.columns, str(name)
+    if name in columns:
+        return name
     if found := match_names(columns, [name]):
         return found[name]
     if name.isdecimal() and 1 <= int(name) <= len(columns):

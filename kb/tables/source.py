@@ -28,6 +28,7 @@ _PACKED: dict[str, Callable[[IO[bytes]], object]] = {
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 _BLOCK = 1 << 20
 MAX_LINE_LENGTH = 1 << 25
+NUL = ", as it holds a NUL character"
 
 
 class Source:
@@ -102,7 +103,7 @@ class Source:
         with self.text() as text:
             for number, line in enumerate(iter(lambda: self.next_line(text), ""), 1):
                 if "\0" in line:
-                    raise self.undecodable(number)
+                    raise self.undecodable(number, NUL)
                 yield number, line.rstrip("\r\n")
 
     def next_line(self, text: TextIO) -> str:
@@ -118,10 +119,10 @@ class Source:
         """Name a place for a message."""
         return f"{self.name}, line {line}"
 
-    def undecodable(self, line: int) -> TableError:
+    def undecodable(self, line: int, cause: str = "") -> TableError:
         """Return the error for bytes that are not text in this encoding."""
         return TableError(
-            f"{self.at(line)}: not {self.encoding.upper()} text; "
+            f"{self.at(line)}: not {self.encoding.upper()} text{cause}; "
             "give its encoding with --encoding, such as cp1252 or utf-16"
         )
 

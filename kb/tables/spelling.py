@@ -14,6 +14,10 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'’\s])(?:\d{2,3}\1)*\d{3}(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'’\s])(?:\d{3}\1)*\d{3}(?:,\d*)?"),
 }
+# The minus sign, and the wide forms of East Asian keyboards.
+_ASCII = str.maketrans("−０１２３４５６７８９．，＋－", "-0123456789.,+-")
+# As accountants write them. A whole number in brackets is more likely a label.
+_NEGATIVE = re.compile(r"^(?:\((?!\d+\))([^-+()]+)\)|([^-+()]+)-)$")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -50,11 +54,14 @@ def read_number(
     >>> read_number("9,5", ","), read_number("$1,200.50", ".", True, "$"), read_number("9,5")
     (9.5, 1200.5, None)
     """
+    if not text.isascii():
+        text = text.translate(_ASCII)
+    if text.endswith((")", "-")):
+        text = _NEGATIVE.sub(r"-\1\2", text, count=1)
     if unit:
         before, _, after = text.partition(unit)
-        if before in ("", "-", "+", "−") or not after:
+        if before in ("", "-", "+") or not after:
             text = before.strip() + after.strip()
-    text = text.replace("−", "-")
     if grouped and (match := _GROUPED[decimal].fullmatch(text)):
         text = text.replace(match[1], "")
     if decimal == ",":

@@ -28,8 +28,8 @@ class Column:
     """One column. Code 0 is a missing cell, and code i the value `values[i - 1]`.
 
     `values` are distinct and ascending. `cuts`, if given, are ascending too: they divide an
-    ordered column into the ranges `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on. `spellings`, if
-    given, are `values` as the source wrote them.
+    ordered column into the ranges `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on.
+    `spellings`, if given, are `values` as the source wrote them.
     """
 
     attribute: Attribute
@@ -90,7 +90,7 @@ class Table:
     The decision is always a column of symbols with no missing cell; several decision columns
     act as one. `numbers` are the objects' places in the source, from 1: they have gaps where rows
     were set aside. `notes` report each guess made in reading. `left_out` are the columns that
-    were guessed to name objects.
+    were guessed to name objects; `unused` names those and the ignored ones.
     """
 
     conditions: tuple[Column, ...]
@@ -102,6 +102,7 @@ class Table:
     source: str = "table"
     digest: str | None = None
     left_out: tuple[Column, ...] = ()
+    unused: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from importlib import import_module
 from itertools import islice
 
-from kb.errors import OptionError, check_choice
-from kb.tables.formats import memory
+from kb.errors import OptionError, TableError, check_choice
+from kb.tables.formats import c45, memory
 from kb.tables.raw import Layout, Raw
 from kb.tables.source import Source
 
@@ -37,7 +37,7 @@ _SUFFIXES = {
 _FIRST_LINES = {
     "arff": r"@relation\b",
     "isf": r"\*\*attributes",
-    "rses": r"\\beginheader|\\headerfile|TABLE\s+\S+$|TABLE\s+\"",
+    "rses": r"\\beginheader|TABLE\s+(\".*\"|\S+)\nATTRIBUTES",
     "json": r"\[\s*($|\{)|\{\s*($|\")",
 }
 _FIRST_BYTES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
@@ -61,19 +61,20 @@ def _recognise(source: Source) -> str:
     """Tell the format by its signature or suffix, else by how the text begins."""
     with source.binary() as stream:
         start = stream.read(8)
+    if start.startswith(b"SQLite f"):
+        raise TableError(f"{source.name}: expected a table, found a database or knowledge base")
     for signature, name in _FIRST_BYTES.items():
         if start.startswith(signature):
             return name
     if source.suffix in _SUFFIXES:
         return _SUFFIXES[source.suffix]
-    if source.suffix in (".data", ".test") and source.path.with_suffix(".names").is_file():
-        from kb.tables.formats import c45
-
-        if c45.has_names(source):
-            return "c45"
+    if source.suffix in (".data", ".test") and c45.has_names(source):
+        return "c45"
     lines = (line.strip() for _, line in islice(source.lines(), 1000))
-    first = next((line for line in lines if line and line[0] not in "%#"), "")
+    start_of_text = "\n".join(islice((line for line in lines if line and line[0] not in "%#"), 2))
     for name, pattern in _FIRST_LINES.items():
-        if re.match(pattern, first, re.IGNORECASE if name != "rses" else 0):
+        if re.match(pattern, start_of_text, re.IGNORECASE):
             return name
+    if source.suffix in (".dat", ".trn", ".tst") and source.path.with_suffix(".hdr").is_file():
+        return "rses"
     return "orange" if source.suffix == ".tab" else "csv"

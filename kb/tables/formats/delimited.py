@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,10 @@ from kb.bits import Ints
 from kb.errors import OptionError, TableError
 from kb.tables.formats.grid import SAMPLE_ROWS, Row, decimal_mark, find_heading
 from kb.tables.raw import Layout, Raw, check_size, counting, text_frame, too_long
-from kb.tables.source import Source
+from kb.tables.source import NUL, Source
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 BLOCK = 1 << 23
 SPACE = " "
@@ -75,7 +78,7 @@ def blocks(
         while True:
             block, ahead = _next_block(source, text)
             if "\0" in block:
-                raise source.undecodable(line + block.count("\n", 0, block.index("\0")))
+                raise source.undecodable(line + block.count("\n", 0, block.index("\0")), NUL)
             if (cells := _regular(block, names, separator)) is not None:
                 yield cells, counting(cells.height, line)
                 line += cells.height
@@ -99,7 +102,7 @@ def _next_block(source: Source, text: TextIO) -> tuple[str, bool]:
 
 
 def _regular(block: str, names: Sequence[str], separator: str) -> pl.DataFrame | None:
-    if separator == SPACE or not block or block.startswith("\ufeff"):
+    if separator == SPACE or not block:
         return None
     data = block.encode()
     if b"\r" in data:
@@ -117,23 +120,15 @@ def _regular(block: str, names: Sequence[str], separator: str) -> pl.DataFrame |
         if not bounds[places[1::2] + 1].all():
             return None
         marks &= ~inside
-    rows = np.count_nonzero(ends)
-    # polars refuses a row that is too long, so with this total none is too short.
-    if np.count_nonzero(marks) != rows * (len(names) - 1) or data.startswith(b"\n"):
+    closing, width = ends[np.flatnonzero(marks | ends)], len(names)
+    rows = int(np.count_nonzero(closing))
+    if len(closing) != rows * width or not closing[width - 1 :: width].all():
         return None
-    try:
-        cells = pl.read_csv(
-            b"x" + f"{separator}x".encode() * (len(names) - 1) + b"\n" + data,
-            has_header=False,
-            separator=separator,
-            infer_schema=False,
-        ).slice(1)
-    except pl.exceptions.PolarsError:
-        return None
-    if cells.shape != (rows, len(names)):
-        return None
+    # Under a first row of our own, polars cannot take the data for a mark of encoding or packing.
+    top = separator.join(['""'] * width).encode() + b"\n"
+    cells = pl.read_csv(top + data, has_header=False, separator=separator, infer_schema=False)
     cells.columns = list(names)
-    return cells
+    return cells.slice(1) if cells.height == rows + 1 else None
 
 
 def _irregular(
@@ -157,18 +152,21 @@ def _records(
     source: Source, lines: Iterable[str], separator: str, line: int
 ) -> Iterator[tuple[int, int, Row]]:
     """Yield rows, each with its first and last line."""
-    ended: list[bool] = []
+    taken: list[str] = []
 
     def watched() -> Iterator[str]:
-        yield from lines
-        ended.append(True)
+        for text in lines:
+            taken.append(text)
+            yield text
+        taken.append("")
 
     reader = _reader(watched(), separator)
     done = 0
     try:
         for row in reader:
-            if ended:
-                raise TableError(f"{source.at(line + done)}: a quote is never closed")
+            if len(taken) > 1 and not _well_quoted(taken, separator):
+                raise TableError(f"{source.at(line + done)}: a quote is not closed")
+            taken.clear()
             check_size(source.name, len(row))
             yield line + done, line + reader.line_num - 1, row
             done = reader.line_num
@@ -180,14 +178,26 @@ def _records(
         raise too_long(source.at(line + done)) from None
 
 
-def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
+def _well_quoted(lines: list[str], separator: str) -> bool:
+    """Check a row of several lines, lest one stray quote swallow the rows up to the next."""
+    padding = re.compile(f'" +(?={re.escape(separator)}|\\s*$)')
+    tidy = lines if separator == SPACE else [padding.sub('"', line) for line in lines]
+    try:
+        list(_reader(tidy, separator, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
     if separator == SPACE:
         lines = (line.strip().replace("\t", SPACE) + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _head(source: Source, skip: int) -> list[tuple[int, str]]:
-    head, length = [], 0
+    head: list[tuple[int, str]] = []
+    length = 0
     for number, line in islice(source.lines(), skip, None):
         if head or line.strip():
             head.append((number, line))
@@ -201,7 +211,7 @@ def _given_separator(text: str | None) -> str | None:
     if text is None:
         return None
     separator = {"\\t": "\t", **{name: mark for mark, name in SEPARATORS.items()}}.get(text, text)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\nx':
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise OptionError(f"--separator: expected one character, tab or space, found {text!r}")
     return separator
 

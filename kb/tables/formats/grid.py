@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from kb.errors import TableError
 from kb.tables.raw import Layout, column_names
-from kb.tables.spelling import read_number
+from kb.tables.spelling import read_date, read_interval
 from kb.text import counted
 
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
+_MISSING = frozenset({"", "?"})
 _COMMA = re.compile(r"[-+]?(0,\d+|[\d. ]+,(\d\d?|\d{4,})|\d+\.\d{3},\d+)")
 _POINT = re.compile(r"[-+]?(0\.\d+|[\d, ]+\.(\d\d?|\d{4,}))")
 
@@ -44,14 +46,16 @@ def find_heading(
         notes.append(
             f"skipped {counted(titles, 'title row')} above {unit} {first}; --skip overrides this"
         )
-    header = not _is_data(top, body) if layout.header is None else layout.header
+    header = not all(_fitting(top, body)) if layout.header is None else layout.header
     names = column_names(f"{source}, {unit} {first}", top if header else [""] * len(top))
     if layout.header is None and not header:
         notes.append(
             f"{unit} {first} looks like data, so the columns are named c1 to {names[-1]}; "
             "--header overrides this"
         )
-    elif layout.header is None and any(map(_is_number, top)):
+    elif layout.header is None and (
+        any(map(_is_value, top)) or 2 * sum(islice(_fitting(top, body), 20)) > min(len(top), 20)
+    ):
         notes.append(f"{unit} {first} is taken as the header; if it is data, use --no-header")
     unnamed = tuple(name for name, cell in zip(names, top, strict=True) if not cell)
     return Heading(names, last + 1 if header else first, unnamed, tuple(notes))
@@ -68,18 +72,29 @@ def _after_titles(rows: Sequence[Row], filled: Sequence[int], header: bool | Non
     """Return the place of the first row of the table proper."""
     width = Counter(len(rows[place]) for place in reversed(filled)).most_common(1)[0][0]
     used = max(sum(map(bool, rows[place])) for place in filled)
-    start = filled[0]
     for count, place in enumerate(filled[:_MOST_TITLE_ROWS]):
-        row = rows[place]
-        if len(row) == width and sum(map(bool, row)) > max(1, used // 2):
-            above = [rows[title] for title in filled[:count]]
-            below = [rows[data] for data in filled[count + 1 :]]
-            apart = count > 0 and filled[count - 1] < place - 1
-            if below and all(_is_title(title, width, used, apart) for title in above):
-                headed = header is not False and not _is_data(row, below)
-                start = place if apart or headed else start
+        row, below = rows[place], [rows[data] for data in filled[count + 1 :]]
+        if len(row) != width or sum(map(bool, row)) <= max(1, used // 2):
+            continue
+        if _is_caption(row, used) and not any(rows[min(place + 1, len(rows) - 1)]):
+            continue
+        above = [rows[title] for title in filled[:count]]
+        apart = count > 0 and filled[count - 1] < place - 1
+        if not (above and below):
             break
-    return start
+        titled = all(_is_title(title, width, used, apart) for title in above)
+        if titled and (apart or (header is not False and not all(_fitting(row, below)))):
+            return place
+        # One row with gaps above the header names groups of columns.
+        if count == 1 and len(above[0]) == width and _heads_values(row, below):
+            return place
+        break
+    return filled[0]
+
+
+def _is_caption(row: Row, used: int) -> bool:
+    """Tell whether a row starts at the left, and stops short of the table's last column."""
+    return bool(row[0]) and not any(row[used - 1 :])
 
 
 def _is_title(row: Row, width: int, used: int, apart: bool) -> bool:
@@ -89,18 +104,28 @@ def _is_title(row: Row, width: int, used: int, apart: bool) -> bool:
     return cells < used if apart else cells == 1 and bool(row[0])
 
 
-def _is_data(top: Row, body: Sequence[Row]) -> bool:
-    """Tell whether each cell of a row recurs in its column, or is a number among numbers."""
+def _fitting(top: Row, body: Sequence[Row]) -> Iterator[bool]:
+    """Tell for each cell of a row whether it recurs in its column, or is of the column's kind."""
     others = [row for row in body if len(row) == len(top) and row != top]
     if len(top) < 2 or not others or list(top) == [str(place) for place in range(len(top))]:
-        return False
+        yield False
+        return
     for place, cell in enumerate(top):
         column = {row[place] for row in others}
-        numbers = _is_number(cell) and all(map(_is_number, column - {"", "?"}))
-        if not (numbers or cell in column or cell in ("", "?")):
-            return False
-    return True
+        yield cell in column or cell in _MISSING or (_is_value(cell) and _are_values(column))
 
 
-def _is_number(cell: str) -> bool:
-    return read_number(cell, ",") is not None
+def _heads_values(top: Row, body: Sequence[Row]) -> bool:
+    """Tell whether a row is all words, and stands above a column of numbers or dates."""
+    columns = zip(*(row for row in body if len(row) == len(top)), strict=True)
+    words = all(cell not in _MISSING and not _is_value(cell) for cell in top)
+    return words and not any(_fitting(top, body)) and any(_are_values(set(c)) for c in columns)
+
+
+def _are_values(cells: set[str]) -> bool:
+    return not cells <= _MISSING and all(map(_is_value, cells - _MISSING))
+
+
+def _is_value(cell: str) -> bool:
+    """Tell whether a cell is a number, an interval or a date."""
+    return bool(read_interval(cell, ",") or read_date(cell, "dmy") or read_date(cell, "mdy"))

@@ -8,7 +8,7 @@ import polars as pl
 
 from kb.errors import TableError
 from kb.tables.raw import Raw, check_size, column_names, counting, ragged
-from kb.tables.values import plain, write_value
+from kb.tables.values import Attribute, plain, write_value
 
 _EXACT = 2**53
 
@@ -17,7 +17,12 @@ def read(data: object, source: str = "table", unit: str = "row") -> Raw:
     """Take cells from Python, sharing memory where that is possible."""
     columns = _columns(data, source, unit)
     names = column_names(source, [str(name) for name, _ in columns])
-    series = [_series(source, name, cells) for name, (_, cells) in zip(names, columns, strict=True)]
+    try:
+        series = [
+            _series(source, name, cells) for name, (_, cells) in zip(names, columns, strict=True)
+        ]
+    except UnicodeError:
+        raise TableError(f"{source}: a name or value is not valid Unicode text") from None
     for each in series:
         if len(each) != len(series[0]):
             raise TableError(
@@ -28,7 +33,12 @@ def read(data: object, source: str = "table", unit: str = "row") -> Raw:
     if not series and rows:
         cells = pl.DataFrame(height=rows)
     unnamed = [name for name, (given, _) in zip(names, columns, strict=True) if given == ""]
-    return Raw(source, cells, counting(rows), unit, unnamed=tuple(unnamed))
+    declared = {
+        each.name: Attribute(each.name, values=tuple(each.dtype.categories), declared=True)
+        for each in series
+        if isinstance(each.dtype, pl.Enum)
+    }
+    return Raw(source, cells, counting(rows), unit, declared, unnamed=tuple(unnamed))
 
 
 def _columns(data: Any, source: str, unit: str) -> list[tuple[object, Any]]:
@@ -59,7 +69,8 @@ def _transposed(rows: list[Any], source: str, unit: str) -> list[tuple[object, A
             raise ragged(f"{source}, {unit} {number}", len(rows[0]), len(row))
     if shape is not Mapping:
         return [(f"c{place}", cells) for place, cells in enumerate(zip(*rows, strict=True), 1)]
-    names = dict.fromkeys(name for row in rows for name in row)
+    # The fullest record sets the order, so that a gap in the first cannot change the last column.
+    names = dict.fromkeys(name for row in (max(rows, key=len, default=()), *rows) for name in row)
     check_size(source, len(names), len(rows))
     return [(name, [row.get(name) for row in rows]) for name in names]
 
@@ -96,7 +107,4 @@ def _objects(name: str, cells: list[Any]) -> pl.Series:
         return pl.Series(name, cells, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
     if not kinds <= {str}:
         cells = [None if cell is None else write_value(cell) for cell in cells]
-    try:
-        return pl.Series(name, cells, pl.String)
-    except (UnicodeError, TypeError):
-        raise TableError(f"{name}: a value is not valid Unicode text") from None
+    return pl.Series(name, cells, pl.String)
