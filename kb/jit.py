@@ -27,6 +27,7 @@ _log = logging.getLogger("kb")
 _lock = threading.RLock()
 _helpers: list[Callable[..., Any]] = []
 _n_registered = 0
+_steps_taken = 0.0
 
 
 class Kernel(Generic[P, R]):
@@ -35,19 +36,19 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
         self._compiled: Callable[P, R] | None = None
-        self._steps_taken = 0.0
 
     def sized(self, steps: float) -> Callable[P, R]:
         """Return the faster way to run about `steps` inner steps.
 
-        Steps add up over calls, so a kernel that is called often is compiled too.
+        Steps add up over the calls of all kernels, so many small jobs get machine code too.
         """
-        self._steps_taken += steps
-        if self._steps_taken < INTERPRETED_STEPS:
+        global _steps_taken
+        _steps_taken += steps
+        if _steps_taken < INTERPRETED_STEPS:
             return self._interpret
-        with _lock:
-            if self._compiled is None:
-                self._compiled = _compile(self._function)
+        if self._compiled is None:
+            with _lock:
+                self._compiled = self._compiled or _compile(self._function)
         return self._compiled
 
     def _interpret(self, *args: P.args, **kwargs: P.kwargs) -> R:

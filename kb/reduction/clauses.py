@@ -1,0 +1,267 @@
+"""The discernibility function of a table: its clauses, absorbed as they stream by.
+
+A clause is the set of attributes on which two granules differ that must stay apart. There are two
+ways to get clauses. `scan` compares all pairs. `failures` tests given sets of attributes by
+hashing, in linear time, and learns clauses from those that fail (Birnick et al., "Hitting set
+enumeration with partial information for unique column combination discovery", 2020).
+"""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from kb.bits import ZERO, Codes, Flags, Ints, Words, n_words, pack, sizes
+from kb.jit import Kernel, helper
+from kb.reduction.criteria import label
+from kb.reduction.granules import Granules
+from kb.tables.packing import first_alike, hash_slots
+
+_CLAUSES_A_FAILURE = 24
+_STEPS_A_TASK = 20_000_000
+
+
+class Discernibility:
+    """The discernibility function under one criterion, as far as it is known.
+
+    `clauses` is absorbed and shortest first. It is the whole function once `complete`.
+    """
+
+    def __init__(self, granules: Granules, criterion: str) -> None:
+        self.granules = granules
+        self.criterion = criterion
+        self.work = granules.work
+        self.labels = label(granules, criterion)
+        self.n_attributes = granules.n_attributes
+        self.clauses: Words = np.zeros((0, n_words(self.n_attributes)), np.uint64)
+        self.complete = False
+        self._n_scanned = 0
+
+    @cached_property
+    def n_pairs(self) -> int:
+        """How many pairs of granules a scan compares."""
+        alike = np.bincount(self.labels.of_granule)
+        return (len(self.granules) ** 2 - int(alike @ alike)) // 2
+
+    def learn(self, clauses: Words) -> None:
+        """Add clauses to those known."""
+        self.clauses = absorb(np.concatenate([self.clauses, clauses]))
+
+    def holds(self, sets: Words) -> Flags:
+        """Return whether each set of attributes keeps apart all that must stay apart."""
+        return ~self.failures(sets, n_clauses=1)[0]
+
+    def failures(self, sets: Words, n_clauses: int = _CLAUSES_A_FAILURE) -> tuple[Flags, Words]:
+        """Return which sets fail, and up to `n_clauses` clauses that each of those misses."""
+        if self.granules.table.tolerant:
+            self.require_scan()
+        if self.complete:
+            failed = np.zeros(len(sets), np.bool_)
+            for clause in self.clauses:
+                failed |= ~(sets & clause).any(axis=1)
+            return failed, self.clauses[:0]
+        packed = self.granules.packed
+        steps = 4 * len(sets) * packed.rows.size
+        masks = packed.spread(sets)
+        n_tasks = min(len(sets), self.work.jobs) if steps > 1_000_000 else 1
+        test = partial(_test, packed.rows, self.labels.of_granule, n_clauses)
+        parts = self.work.map(test, np.array_split(masks, n_tasks), steps=steps)
+        failed, differences = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return failed, packed.gather(differences)
+
+    def require_scan(self) -> None:
+        """Complete the function by a scan, or raise LimitError."""
+        if not self.scan():
+            self.work.check("comparing all pairs of objects")
+
+    def scan(self, most_steps: float = np.inf) -> bool:
+        """Compare pairs until the function is complete, time is up or `most_steps` are spent.
+
+        A later call goes on from there. Return `complete`.
+        """
+        if self.complete:
+            return True
+        packed, n_granules = self.granules.packed, len(self.granules)
+        order = np.argsort(self.labels.of_granule, kind="stable")
+        labels = self.labels.of_granule[order]
+        apart = np.zeros((0, 0), np.bool_) if self.labels.apart is None else self.labels.apart
+        everything = pack(np.ones(self.n_attributes, np.bool_))
+        lows = packed.spread(everything, packed.fields ^ packed.tops)
+        partners = np.searchsorted(labels, labels, side="right")
+        scan = partial(
+            _scan_block,
+            packed.rows[order],
+            self.granules.known[order],
+            lows,
+            labels,
+            partners,
+            apart,
+        )
+        pairs_before = np.concatenate([[0], np.cumsum(n_granules - partners)])
+        steps_a_pair = 4.0 * packed.width + len(self.clauses) / 4
+        while pairs_before[self._n_scanned] < self.n_pairs:
+            if most_steps <= 0 or self.work.over:
+                return False
+            done = int(pairs_before[self._n_scanned])
+            self.work.report("Comparing pairs", done, self.n_pairs)
+            # Blocks start small: how much a pair costs depends on how many clauses there are.
+            share = min(_STEPS_A_TASK / steps_a_pair, 4 * done + 5_000)
+            ends = np.searchsorted(pairs_before, done + share * np.arange(1, 3))
+            ends = np.unique(ends.clip(self._n_scanned + 1, n_granules)).tolist()
+            known = packed.spread(self.clauses, packed.tops)
+            spans = zip([self._n_scanned, *ends], ends, strict=False)
+            parts = self.work.map(
+                scan, [(known, *span) for span in spans], steps=share * steps_a_pair
+            )
+            self.clauses = absorb(packed.gather(np.concatenate([found for found, _ in parts])))
+            self._n_scanned = ends[-1]
+            steps = sum(steps for _, steps in parts)
+            most_steps -= steps
+            steps_a_pair = max(1.0, steps / max(1, pairs_before[self._n_scanned] - done))
+        self.complete = True
+        return True
+
+    def core(self) -> Flags:
+        """Flag the attributes that no reduct can lack, with no matrix.
+
+        If the rest hold without a group of attributes, none of the group is in the core, so
+        halving groups needs few tests where the core is small.
+        """
+        core = np.zeros(self.n_attributes, np.bool_)
+        places = np.arange(self.n_attributes)
+        groups = [places] if len(places) else []
+        while groups:
+            rests = np.ones((len(groups), self.n_attributes), np.bool_)
+            for rest, members in zip(rests, groups, strict=True):
+                rest[members] = False
+            needed = [
+                g for g, held in zip(groups, self.holds(pack(rests)), strict=True) if not held
+            ]
+            core[[members[0] for members in needed if len(members) == 1]] = True
+            groups = [part for members in needed if len(members) > 1 for part in _parts(members)]
+        return core
+
+
+def absorb(clauses: Words) -> Words:
+    """Drop each clause that contains another; return the rest shortest first, in a fixed order.
+
+    >>> absorb(np.array([[0b111], [0b110], [0b001], [0b110]], np.uint64)).tolist()
+    [[1], [6]]
+    """
+    ordered = clauses[np.lexsort((*clauses.T, sizes(clauses)))]
+    return ordered[: _absorb.sized(ordered.size * min(len(ordered), 20))(ordered)]
+
+
+def _parts(members: Ints) -> list[Ints]:
+    return list(members[:, None]) if len(members) <= 8 else np.array_split(members, 3)
+
+
+def _test(rows: Words, labels: Ints, n_clauses: int, masks: Words) -> tuple[Flags, Words]:
+    failed = np.zeros(len(masks), np.bool_)
+    found = np.empty((len(masks) * n_clauses, rows.shape[1]), np.uint64)
+    collide = _collide.sized(4 * len(masks) * rows.size)
+    n_found = collide(rows, labels, masks, hash_slots(len(rows)), n_clauses, failed, found)
+    return failed, found[:n_found]
+
+
+def _scan_block(
+    rows: Words,
+    known: Words,
+    lows: Words,
+    labels: Ints,
+    partners: Ints,
+    apart: Flags,
+    task: tuple[Words, int, int],
+) -> tuple[Words, int]:
+    clauses, low, high = task
+    n_pairs = int((len(rows) - partners[low:high]).sum())
+    # Room for every pair costs nothing until it is written to.
+    found = np.empty((len(clauses) + n_pairs + 1, rows.shape[1]), np.uint64)
+    found[: len(clauses)] = clauses
+    scan = _scan.sized(8 * n_pairs * rows.shape[1])
+    n_found, steps = scan(
+        rows, known, lows, labels, partners, apart, low, high, found, len(clauses)
+    )
+    return found[:n_found].copy(), steps
+
+
+@helper
+def _first_within(clauses: Words, n_clauses: int, place: int) -> int:
+    """Return the first of `clauses[:n_clauses]` that lies within `clauses[place]`, or n_clauses."""
+    outside = ~clauses[place, 0]
+    for other in range(n_clauses):
+        if clauses[other, 0] & outside == ZERO:
+            beyond = ZERO
+            for word in range(1, clauses.shape[1]):
+                beyond |= clauses[other, word] & ~clauses[place, word]
+            if beyond == ZERO:
+                return other
+    return n_clauses
+
+
+@Kernel
+def _absorb(clauses: Words) -> int:
+    n_kept = 0
+    for place in range(len(clauses)):
+        if _first_within(clauses, n_kept, place) == n_kept:
+            for word in range(clauses.shape[1]):
+                clauses[n_kept, word] = clauses[place, word]
+            n_kept += 1
+    return n_kept
+
+
+@Kernel
+def _scan(
+    rows: Words,
+    known: Words,
+    lows: Words,
+    labels: Ints,
+    partners: Ints,
+    apart: Flags,
+    low: int,
+    high: int,
+    found: Words,
+    n_found: int,
+) -> tuple[int, int]:
+    width, steps = rows.shape[1], 0
+    for one in range(low, high):
+        for other in range(partners[one], len(rows)):
+            if len(apart) and not apart[labels[one], labels[other]]:
+                continue
+            differs = ZERO
+            for word in range(width):
+                # Adding all ones to a field's low bits carries into its top bit unless they are 0.
+                xor = rows[one, word] ^ rows[other, word]
+                tops = (((xor & lows[word]) + lows[word]) | xor) & known[one, word]
+                found[n_found, word] = tops & known[other, word]
+                differs |= found[n_found, word]
+            place = _first_within(found, n_found, n_found) if differs else 0
+            steps += place + 4 * width
+            if differs and place == n_found:
+                n_found += 1
+            # Clauses that absorb often drift to the front.
+            if place > 1:
+                for word in range(width):
+                    ahead = found[place // 2, word]
+                    found[place // 2, word] = found[place, word]
+                    found[place, word] = ahead
+    return n_found, steps
+
+
+@Kernel
+def _collide(
+    rows: Words, labels: Ints, masks: Words, slots: Codes, most: int, failed: Flags, found: Words
+) -> int:
+    n_found = 0
+    for place in range(len(masks)):
+        mask, enough = masks[place], n_found + most
+        slots[:] = -1
+        for row in range(len(rows)):
+            first = first_alike(rows, mask, row, slots)
+            if labels[first] != labels[row]:
+                failed[place] = True
+                for word in range(len(mask)):
+                    found[n_found, word] = rows[row, word] ^ rows[first, word]
+                n_found += 1
+                if n_found == enough:
+                    break
+    return n_found

@@ -1,0 +1,191 @@
+"""The prime implicants of a table's discernibility function, by pyeda or by the kernel."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kb.bits import Floats, Words, pack, sizes, unpack
+from kb.errors import LimitError, check_choice
+from kb.reduction.boolean import espresso
+from kb.reduction.clauses import Discernibility
+from kb.reduction.hitting import HittingSets, Problem
+
+ENGINES = ("auto", "pyeda", "kernel")
+# Espresso's time about triples with each attribute outside the core, and it cannot be stopped.
+MOST_FOR_PYEDA = 16
+_TEXTBOOK_ATTRIBUTES = 10
+_TEXTBOOK_PAIRS = 1_500
+_STEPS_A_TEST = 30_000_000
+
+
+@dataclass
+class Bounds:
+    """Which reducts are wanted. `max_size` and `max_cost` may be tightened during a search."""
+
+    required: Words
+    max_size: int | None = None
+    costs: Floats = field(default_factory=lambda: np.zeros(0))
+    max_cost: float = math.inf
+
+    def cost(self, sets: Words) -> Floats:
+        """Return the total cost of each set; 0 where attributes have no costs."""
+        return (
+            unpack(sets, len(self.costs)) @ self.costs
+            if len(self.costs)
+            else np.zeros(sets.shape[:-1])
+        )
+
+    def select(self, sets: Words) -> Words:
+        """Keep the sets within the bounds."""
+        wanted = ((sets & self.required) == self.required).all(axis=1)
+        if self.max_size is not None:
+            wanted &= sizes(sets) <= self.max_size
+        return sets[wanted & (self.cost(sets) <= self.max_cost)]
+
+
+class PrimeImplicants:
+    """The reducts within `bounds`, in batches, each once.
+
+    `engine` names what runs. `complete` is true after the last batch, unless time ran out.
+    """
+
+    def __init__(self, function: Discernibility, bounds: Bounds, engine: str = "auto") -> None:
+        check_choice("engine", engine, ENGINES)
+        self.function = function
+        self.bounds = bounds
+        self.complete = False
+        self.engine = self._choose(engine)
+
+    def __iter__(self) -> Iterator[Words]:
+        batches = self._by_pyeda() if self.engine == "pyeda" else self._by_kernel()
+        for sets in batches:
+            yield self._needing_all_required(sets)
+
+    def _choose(self, engine: str) -> str:
+        function = self.function
+        if engine == "kernel" or (engine == "auto" and function.n_pairs > _TEXTBOOK_PAIRS):
+            return "kernel"
+        if not function.scan():
+            return "kernel"
+        n_free = int(sizes(np.bitwise_or.reduce(function.clauses[sizes(function.clauses) > 1])))
+        if engine == "auto":
+            return "pyeda" if n_free <= _TEXTBOOK_ATTRIBUTES else "kernel"
+        if n_free > MOST_FOR_PYEDA:
+            raise LimitError(
+                f"the pyeda engine takes at most {MOST_FOR_PYEDA} attributes outside the core, and "
+                f"this table has {n_free}; use --engine kernel"
+            )
+        return engine
+
+    def _by_pyeda(self) -> Iterator[Words]:
+        clauses = unpack(self.function.clauses, self.function.n_attributes)
+        single = clauses.sum(axis=1) == 1
+        free = clauses[~single].any(axis=0)
+        implicants = espresso(clauses[~single][:, free])
+        reducts = np.tile(clauses[single].any(axis=0), (len(implicants), 1))
+        reducts[:, free] = implicants
+        self.complete = True
+        sets = pack(reducts)
+        yield self.bounds.select(sets[np.lexsort((*sets.T, sizes(sets)))])
+
+    def _by_kernel(self) -> Iterator[Words]:
+        """Search the clauses known so far, test what that finds, and learn from what fails.
+
+        A minimal set for some of the clauses that passes the test is a reduct. When all such sets
+        pass, there is no other. Whenever tests have cost as much as scanning all pairs would,
+        the scan gets the same effort: once it ends, nothing needs testing.
+        """
+        function, work = self.function, self.function.work
+        if function.granules.table.tolerant and not function.scan():
+            return
+        given: set[bytes] = set()
+        steps_a_set = 4 * function.granules.packed.rows.size
+        scan_steps = 8 * function.n_pairs * function.granules.packed.width
+        tested_steps = 0
+        while not function.complete:
+            n_seen, n_failed, missed = 0, 0, []
+            search = self._search()
+            for sets in self._chunks(search, max(2, _STEPS_A_TEST // steps_a_set)):
+                n_seen += len(sets)
+                sets = _without(sets, given)
+                if tested_steps + len(sets) * steps_a_set > scan_steps:
+                    if function.scan(most_steps=2 * scan_steps):
+                        break
+                    scan_steps *= 3
+                failed, clauses = function.failures(sets)
+                tested_steps += len(sets) * steps_a_set
+                n_failed += int(failed.sum())
+                missed.append(clauses)
+                given.update(_keys(sets[~failed]))
+                yield sets[~failed]
+                if work.over:
+                    return
+                if n_failed > n_seen / 4 + len(function.clauses) / 64:
+                    break
+            else:
+                if not n_failed:
+                    self.complete = search.complete
+                    return
+            if work.over:
+                return
+            if not function.complete:
+                function.learn(np.concatenate(missed))
+        search = self._search()
+        for sets in self._chunks(search):
+            self.complete = search.complete
+            yield _without(sets, given)
+
+    def _search(self) -> HittingSets:
+        clauses = self.function.clauses
+        left = clauses[~(clauses & self.bounds.required).any(axis=1)]
+        problem = Problem.of(left, self.function.n_attributes)
+        self._bound(problem)
+        return HittingSets(problem, self.function.work)
+
+    def _bound(self, problem: Problem) -> None:
+        """Hand the search what the required attributes leave of the bounds."""
+        bounds = self.bounds
+        if bounds.max_size is not None:
+            problem.max_size = bounds.max_size - int(sizes(bounds.required))
+        problem.costs = bounds.costs
+        problem.max_cost = bounds.max_cost - float(bounds.cost(bounds.required))
+
+    def _chunks(self, search: HittingSets, most: int | None = None) -> Iterator[Words]:
+        """Yield what a search finds, with the required attributes, in chunks that grow to `most`."""
+        size = 16
+        for sets in search:
+            if most is None:
+                yield sets | self.bounds.required
+            while most and len(sets):
+                size = min(2 * size, most)
+                yield sets[:size] | self.bounds.required
+                sets = sets[size:]
+            self._bound(search.problem)
+
+    def _needing_all_required(self, sets: Words) -> Words:
+        """Drop the sets that would hold without one of the required attributes: no reducts."""
+        required = unpack(self.bounds.required, self.function.n_attributes)
+        for place in np.flatnonzero(required):
+            sets = sets[~self.function.holds(sets & pack(np.arange(len(required)) != place))]
+        return sets
+
+
+def _keys(sets: Words) -> list[bytes]:
+    keys: list[bytes] = np.ascontiguousarray(sets).view(f"V{8 * sets.shape[1]}").ravel().tolist()
+    return keys
+
+
+def _without(sets: Words, keys: set[bytes]) -> Words:
+    """Drop the sets that have these keys."""
+    if not keys:
+        return sets
+    suspects = np.arange(len(sets))
+    if len(sets) > len(keys):
+        firsts = np.frombuffer(b"".join(keys), np.uint64)[:: sets.shape[1]]
+        sieve = np.zeros(65_521, np.bool_)
+        sieve[firsts % len(sieve)] = True
+        suspects = np.flatnonzero(sieve[sets[:, 0] % len(sieve)])
+    known = np.array([key in keys for key in _keys(sets[suspects])], np.bool_)
+    return np.delete(sets, suspects[known], axis=0)

@@ -1,0 +1,239 @@
+"""One rule: its conditions, its conclusion, its evidence, and its text in the rule language."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from kb.tables.values import NUMBER, Value, write_value
+
+Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~"]
+ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})
+POLICIES = ("agree", "priority", "vote", "collect", "unite", "risk")
+
+KEYWORDS = frozenset(
+    "always and at attribute because if in is missing not or otherwise policy priority score then"
+    " number integer date interval symbol".split()
+)
+BARE_WORD = re.compile(r"[^\W\d]\w*")
+
+
+class Condition(NamedTuple):
+    """A test of one attribute.
+
+    `value` is a tuple of values for `in` and `not in`, and None for `missing`. `~` holds for an
+    interval whose similarity to `value` is at least `level`.
+    """
+
+    attribute: str
+    op: Op
+    value: Value | tuple[Value, ...] | None = None
+    level: float | None = None
+
+    @property
+    def values(self) -> tuple[Value, ...]:
+        """The values that the condition names."""
+        if self.value is None:
+            return ()
+        return self.value if self.op in ("in", "not in") else (self.value,)  # type: ignore[return-value]
+
+    @property
+    def text(self) -> str:
+        name, values = quote(self.attribute), [literal(value) for value in self.values]
+        if self.op == "missing":
+            return f"{name} is missing"
+        if self.op in ("in", "not in"):
+            return f"{name} {self.op} {{{', '.join(values)}}}"
+        level = "" if self.level is None else f" at {write_value(self.level)}"
+        return f"{name} {self.op} {values[0]}{level}"
+
+    def to_json(self) -> dict[str, object]:
+        level = {} if self.level is None else {"level": self.level}
+        return {
+            "attribute": self.attribute,
+            "op": self.op,
+            "value": json_value(self.value),
+            **level,
+        }
+
+
+class Conclusion(NamedTuple):
+    """What a rule says: that `attribute` has one of `values`.
+
+    `scores`, one for each value, count under the policy `vote`, and `priority` under `priority`.
+    An `otherwise` applies only when no other rule fires or could fire.
+    """
+
+    attribute: str
+    values: tuple[str, ...]
+    scores: tuple[float, ...] | None = None
+    priority: int = 0
+    otherwise: bool = False
+
+    @property
+    def text(self) -> str:
+        values = ", ".join(map(literal, self.values))
+        text = quote(self.attribute) + (
+            f" = {values}" if len(self.values) == 1 else f" in {{{values}}}"
+        )
+        if self.scores is not None:
+            text += " score " + ", ".join(map(write_value, self.scores))
+        return f"{text} priority {self.priority}" if self.priority else text
+
+
+class Policy(NamedTuple):
+    """How the rules that fire make one answer. `risk` has the six losses PP, BP, NP, PN, BN, NN."""
+
+    name: str = "agree"
+    losses: tuple[float, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} {', '.join(map(write_value, self.losses))}".strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What a table says of a rule.
+
+    The rule matches `matched` of the table's `n_objects`. `counts` are those with each concluded
+    value, and `n_concluded` all the table's objects with one of these values.
+    """
+
+    counts: tuple[int, ...]
+    matched: int
+    n_concluded: int
+    n_objects: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """If all `conditions` hold, then `conclusion`. A written rule has no `evidence`.
+
+    A rule written with `or` is held as several rules with one id, which count once.
+    """
+
+    id: str
+    conditions: tuple[Condition, ...]
+    conclusion: Conclusion
+    because: str = ""
+    evidence: Evidence | None = None
+
+    @property
+    def deterministic(self) -> bool:
+        return len(self.conclusion.values) == 1
+
+    @property
+    def support(self) -> int | None:
+        """The matched objects whose decision is among those concluded."""
+        return sum(self.evidence.counts) if self.evidence else None
+
+    @property
+    def strength(self) -> float | None:
+        """Support as a share of all objects."""
+        return sum(self.evidence.counts) / self.evidence.n_objects if self.evidence else None
+
+    @property
+    def coverage(self) -> float | None:
+        """Support as a share of the objects with a concluded decision."""
+        return sum(self.evidence.counts) / self.evidence.n_concluded if self.evidence else None
+
+    @property
+    def certainty(self) -> dict[str, float] | None:
+        """For each concluded value, its share of the matched objects."""
+        if not self.evidence:
+            return None
+        shares = (count / max(1, self.evidence.matched) for count in self.evidence.counts)
+        return dict(zip(self.conclusion.values, shares, strict=True))
+
+    @property
+    def text(self) -> str:
+        """The rule in the rule language, without its id and its reason."""
+        return rule_text(premise_text(self.conditions), self.conclusion)
+
+    @property
+    def line(self) -> str:
+        """The whole rule as a line of the rule language, with its evidence as a comment."""
+        because = f" because {json.dumps(self.because, ensure_ascii=False)}" if self.because else ""
+        line = f"{quote(self.id)}: {self.text}{because}"
+        if not self.evidence:
+            return line
+        certainty = "/".join(f"{share:.0%}" for share in (self.certainty or {}).values())
+        uncertain = self.evidence.counts != (self.evidence.matched,)
+        shown = f", certainty {certainty}" if uncertain and len(self.evidence.counts) <= 4 else ""
+        return f"{line}  # support {self.support}{shown}"
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_json(self) -> dict[str, object]:
+        conclusion = self.conclusion
+        optional = {
+            "scores": conclusion.scores,
+            "priority": conclusion.priority,
+            "otherwise": conclusion.otherwise,
+            "because": self.because,
+        }
+        return {
+            "id": self.id,
+            "conditions": [condition.to_json() for condition in self.conditions],
+            "conclusion": {"attribute": conclusion.attribute, "values": conclusion.values},
+            "deterministic": self.deterministic,
+            "support": self.support,
+            "strength": self.strength,
+            "coverage": self.coverage,
+            "certainty": self.certainty,
+            "text": self.text,
+            **{name: value for name, value in optional.items() if value},
+        }
+
+
+def premise_text(conditions: Iterable[Condition]) -> str:
+    """Join conditions by `and`; a lower bound and the upper one after it are written as a range.
+
+    >>> premise_text([Condition("age", ">=", 18.0), Condition("age", "<", 65.0)])
+    '18 <= age < 65'
+    """
+    parts: list[str] = []
+    lower: Condition | None = None
+    for condition in conditions:
+        if lower and lower.attribute == condition.attribute and condition.op in ("<", "<="):
+            parts[-1] = f"{literal(lower.values[0])} {lower.op.replace('>', '<')} {condition.text}"
+        else:
+            parts.append(condition.text)
+        lower = condition if condition.op in (">", ">=") else None
+    return " and ".join(parts)
+
+
+def rule_text(premise: str, conclusion: Conclusion) -> str:
+    """Write a rule, given the text of its conditions."""
+    if premise:
+        return f"if {premise} then {conclusion.text}"
+    return f"{'otherwise' if conclusion.otherwise else 'always'} {conclusion.text}"
+
+
+def quote(word: str) -> str:
+    """Write a name or symbol bare if the rule language allows that, else in double quotes.
+
+    >>> quote("high"), quote("very high"), quote("if")
+    ('high', '"very high"', '"if"')
+    """
+    if BARE_WORD.fullmatch(word) and word.lower() not in KEYWORDS:
+        return word
+    return json.dumps(word, ensure_ascii=False)
+
+
+def literal(value: Value) -> str:
+    """Write a value in the rule language. Symbols that look like numbers need no quotes."""
+    if isinstance(value, str):
+        return value if NUMBER.fullmatch(value) else quote(value)
+    return write_value(value)
+
+
+def json_value(value: object) -> object:
+    """Return a value as JSON should show it: 65 rather than 65.0."""
+    if isinstance(value, tuple):
+        return [json_value(each) for each in value]
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if whole else value  # type: ignore[call-overload]

@@ -1,0 +1,277 @@
+"""Many rules, kept as arrays until someone looks at them."""
+
+import html
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
+
+import numpy as np
+
+from kb.bits import Ints
+from kb.rules.model import Conclusion, Condition, Evidence, Policy, Rule, literal, quote
+from kb.rules.ragged import Ragged
+from kb.tables.table import Table
+from kb.tables.values import Attribute
+from kb.text import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from kb.rules.answer import Answer
+    from kb.rules.system import RuleSystem
+
+T = TypeVar("T")
+
+NO_EVIDENCE = -1
+_SHOWN = 30
+
+
+class Counts(NamedTuple):
+    """For each rule: the objects it matches, and those among them with each concluded value.
+
+    A written rule has NO_EVIDENCE as its `matched`, and counts of 1.
+    """
+
+    matched: Ints
+    by_value: Ragged
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The table that rules were learned from, and how. `classes` counts the objects of each class."""
+
+    decision: str
+    classes: Mapping[str, int]
+    options: Mapping[str, object]
+    table: Callable[[], Table]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RuleSet(Sequence[Rule]):
+    """A sequence of rules, with the attributes and policies that they need.
+
+    Rule i has the conditions numbered `premises.at(i)` and the conclusion numbered `concludes[i]`.
+    Without `names`, ids run r1, r2, … `counter` gives the evidence when it is first needed.
+    `complete` is false when a limit or the time cut induction short.
+    """
+
+    conditions: Sequence[Condition]
+    premises: Ragged
+    conclusions: Sequence[Conclusion]
+    concludes: Ints
+    attributes: tuple[Attribute, ...] = ()
+    policies: Mapping[str, Policy] = field(default_factory=dict)
+    names: Sequence[str] | None = None
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    origin: Origin | None = None
+    counter: Callable[[], Counts] | None = None
+    complete: bool = True
+    n_streamed: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        rules: Iterable[Rule],
+        attributes: Iterable[Attribute] = (),
+        policies: Mapping[str, Policy] | None = None,
+    ) -> Self:
+        """Pack rules, leaving out their evidence. Rules with one id must lie side by side."""
+        rules = list(rules)
+        conditions: dict[Condition, int] = {}
+        conclusions: dict[Conclusion, int] = {}
+        premises = [[_number(conditions, each) for each in rule.conditions] for rule in rules]
+        concludes = [_number(conclusions, rule.conclusion) for rule in rules]
+        return cls(
+            list(conditions),
+            Ragged.of(premises),
+            list(conclusions),
+            np.array(concludes, np.int64),
+            tuple(attributes),
+            policies or {},
+            names=[rule.id for rule in rules],
+            reasons={rule.id: rule.because for rule in rules if rule.because},
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["RuleSet"]) -> "RuleSet":
+        """Put rules one after another. At most one part may have an origin."""
+        if len(parts) == 1:
+            return parts[0]
+        conditions: dict[Condition, int] = {}
+        conclusions: dict[Conclusion, int] = {}
+        premises, concludes = [], [np.zeros(0, np.int64)]
+        for part in parts:
+            numbers = np.array([_number(conditions, c) for c in part.conditions], np.int64)
+            premises.append(Ragged(part.premises.starts, numbers[part.premises.items]))
+            numbers = np.array([_number(conclusions, c) for c in part.conclusions], np.int64)
+            concludes.append(numbers[part.concludes])
+        return cls(
+            list(conditions),
+            Ragged.join(premises),
+            list(conclusions),
+            np.concatenate(concludes),
+            names=[name for part in parts for name in part.ids],
+            reasons={name: why for part in parts for name, why in part.reasons.items()},
+            origin=next((part.origin for part in parts if part.origin), None),
+            counter=lambda: Counts(
+                np.concatenate([part.counts.matched for part in parts] + [concludes[0]]),
+                Ragged.join([part.counts.by_value for part in parts]),
+            ),
+            complete=all(part.complete for part in parts),
+        )
+
+    @property
+    def n_found(self) -> int:
+        """How many rules there are, with those that were streamed and not kept."""
+        return len(self) + self.n_streamed
+
+    @cached_property
+    def ids(self) -> Sequence[str]:
+        if self.names is not None:
+            return self.names
+        return [f"r{number}" for number in range(1, len(self) + 1)]
+
+    @cached_property
+    def counts(self) -> Counts:
+        if self.counter:
+            return self.counter()
+        lengths = np.array([len(each.values) for each in self.conclusions], np.int64)[
+            self.concludes
+        ]
+        ones = Ragged.sized(lengths, np.ones(lengths.sum(), np.int64))
+        return Counts(np.full(len(self), NO_EVIDENCE), ones)
+
+    def take(self, rules: Ints | Sequence[int]) -> "RuleSet":
+        """Return the rules at these places, with their ids and evidence."""
+        places = np.asarray(rules, np.int64)
+        premises = self.premises.take(places)
+        conditions, items = _used(self.conditions, premises.items)
+        conclusions, concludes = _used(self.conclusions, self.concludes[places])
+        ids = self.ids
+        return replace(
+            self,
+            conditions=conditions,
+            premises=Ragged(premises.starts, items),
+            conclusions=conclusions,
+            concludes=concludes,
+            names=[ids[place] for place in places.tolist()],
+            counter=cache(
+                lambda: Counts(self.counts.matched[places], self.counts.by_value.take(places))
+            ),
+        )
+
+    def classify(self, case: Mapping[str, object]) -> "Answer":
+        """Answer one case with these rules."""
+        return self.system.classify(case)
+
+    @cached_property
+    def system(self) -> "RuleSystem":
+        """These rules, compiled for answering."""
+        from kb.rules.system import RuleSystem
+
+        return RuleSystem({"rules": self})
+
+    def declarations(self) -> Iterator[str]:
+        """Yield the lines that the rules need before them to mean the same when read back."""
+        for attribute in self.attributes:
+            if attribute.declared and attribute.kind == "symbol":
+                values = ", ".join(map(literal, attribute.values))
+                yield f"attribute {quote(attribute.name)}: {values}"
+            elif attribute.declared or attribute.kind != self._evident_kinds.get(
+                attribute.name, attribute.kind
+            ):
+                yield f"attribute {quote(attribute.name)}: {attribute.kind}"
+        for name, policy in self.policies.items():
+            if policy != Policy():
+                yield f"policy {quote(name)}: {policy.text}"
+
+    @cached_property
+    def _evident_kinds(self) -> dict[str, str]:
+        from kb.rules.linking import evident_attributes
+
+        return {each.name: each.kind for each in evident_attributes(self.conditions)}
+
+    def __len__(self) -> int:
+        return len(self.concludes)
+
+    def __iter__(self) -> Iterator[Rule]:
+        for start in range(0, len(self), 10_000):
+            yield from self[start : start + 10_000]
+
+    @overload
+    def __getitem__(self, place: int) -> Rule: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Rule]: ...
+    def __getitem__(self, place: int | slice) -> Rule | list[Rule]:
+        chosen = range(len(self))[place]
+        if isinstance(chosen, int):
+            return self.pick([chosen])[0]
+        return self.pick(np.arange(chosen.start, chosen.stop, chosen.step))
+
+    def pick(self, rules: Ints | Sequence[int]) -> list[Rule]:
+        """Build the rules at these places."""
+        places, ids = np.asarray(rules, np.int64), self.ids
+        classes = self.origin.classes if self.origin else {}
+        n_objects, condition = sum(classes.values()), self.conditions.__getitem__
+        picked = []
+        for place, premise, concludes, matched, counts in zip(
+            places.tolist(),
+            self.premises.take(places).lists(),
+            self.concludes[places].tolist(),
+            self.counts.matched[places].tolist(),
+            self.counts.by_value.take(places).lists(),
+            strict=True,
+        ):
+            conclusion, evidence = self.conclusions[concludes], None
+            if matched != NO_EVIDENCE:
+                n_concluded = sum(classes[value] for value in conclusion.values)
+                evidence = Evidence(tuple(counts), matched, n_concluded, n_objects)
+            because = self.reasons.get(ids[place], "")
+            conditions = tuple(map(condition, premise))
+            picked.append(Rule(ids[place], conditions, conclusion, because, evidence))
+        return picked
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return a polars frame with a row for each rule."""
+        import polars as pl
+
+        columns = {"id": pl.String, "text": pl.String, "deterministic": pl.Boolean}
+        columns |= {"support": pl.Int64, "strength": pl.Float64, "coverage": pl.Float64}
+        rules = list(self)
+        return pl.DataFrame({name: [getattr(r, name) for r in rules] for name in columns}, columns)
+
+    def __str__(self) -> str:
+        return "\n".join([*self.declarations(), *(rule.line for rule in self)])
+
+    def __repr__(self) -> str:
+        lines = [rule.line for rule in self[:_SHOWN]] + ["…"] * (len(self) > _SHOWN)
+        return "\n".join([f"<{self._summary}>", *lines])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><td>{html.escape(rule.id)}</td>"
+            f"<td style='text-align:left'><code>{html.escape(rule.text)}</code></td>"
+            f"<td>{'' if rule.support is None else rule.support}</td></tr>"
+            for rule in self[:_SHOWN]
+        )
+        head = "<tr><th>id</th><th style='text-align:left'>rule</th><th>support</th></tr>"
+        shown = f", the first {_SHOWN} shown" if len(self) > _SHOWN else ""
+        return f"<table><caption>{self._summary}{shown}</caption>{head}{rows}</table>"
+
+    @property
+    def _summary(self) -> str:
+        return counted(self.n_found, "rule") + ("" if self.complete else " (incomplete)")
+
+
+def _number(numbers: dict[T, int], key: T) -> int:
+    return numbers.setdefault(key, len(numbers))
+
+
+def _used(pool: Sequence[T], numbers: Ints) -> tuple[list[T], Ints]:
+    """Keep the entries of a pool that `numbers` name, and renumber."""
+    used = np.zeros(len(pool), np.bool_)
+    used[numbers] = True
+    return [pool[number] for number in np.flatnonzero(used).tolist()], (np.cumsum(used) - 1)[
+        numbers
+    ]
