@@ -79,7 +79,7 @@ class Typist:
         """Read varied numbers in one pass, if the guess from the first rows holds for all."""
         head = series.head(SHORT).to_list() if series.dtype == pl.String else []
         sample = _texts(head, base)
-        if len(sample) < _VARIED or 2 * sum(text[-1].isalpha() for text in sample) > len(sample):
+        if len(sample) < _VARIED or all(str(cell)[:1].isalpha() for cell in head):
             return None
         trial = replace(self.guesser, notes=Notes())
         if base.kind in NUMERIC:

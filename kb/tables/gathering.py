@@ -28,7 +28,8 @@ def gather(chunks: Iterable[Raw]) -> Raw:
     raw = replace(raw, cells=cells, lines=np.concatenate(lines))
     if raw.grid:
         raw = _without_rows(raw, "blank row", lambda name: "")
-        if raw.cells.width > 1:
+        # In one or two columns, a row may equal the names by chance.
+        if raw.cells.width > 2:
             raw = _without_rows(raw, "repeated header", lambda name: name)
     if 0 in raw.cells.shape:
         raise TableError(f"{raw.source}: the table is empty: it has no rows")

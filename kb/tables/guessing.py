@@ -12,7 +12,9 @@ from kb.text import listed
 CODE = r"^[+-]?(0[0-9]+|[0-9]{16,})$"
 # What programs write for a number that they do not have.
 _USUAL_NA = frozenset(
-    {"na", "n/a", "nan", "null", "<na>", "\\n", "-", ".", "#n/a", "#div/0!", "#value!", "#num!"}
+    spell(mark)
+    for mark in ("NA", "N/A", "NaN", "Null", "<NA>", "\\N", "-", ".", "#N/A", "#DIV/0!", "#VALUE!")
+    for spell in (str, str.lower, str.upper)
 )
 _UNIT = re.compile(r"^[-+−]?([$€£¥₹])|([%$€£¥₹]|zł)$")
 _THOUSANDS = re.compile(r"[+-]?([1-9]\d{0,2}\.\d{3}|\d{1,3})")
@@ -79,7 +81,7 @@ class Guesser:
 
         `first` tells which of some texts comes first, and where.
         """
-        marks = {text for text in texts if text.lower() in _USUAL_NA}
+        marks = _USUAL_NA.intersection(texts)
         rest = [text for text in texts if text not in marks] if marks else texts
         typed = self._typed(base, rest) if len(rest) > bool(marks) else None
         if typed is None:

@@ -16,8 +16,8 @@ _GROUPED = {
 }
 # The minus sign, and the wide forms of East Asian keyboards.
 _ASCII = str.maketrans("−０１２３４５６７８９．，＋－", "-0123456789.,+-")
-# As accountants write them. A whole number in brackets is more likely a label.
-_NEGATIVE = re.compile(r"^(?:\((?!\d+\))([^-+()]+)\)|([^-+()]+)-)$")
+# As accountants write them. With bare digits, (1) and 3- are more likely labels.
+_NEGATIVE = re.compile(r"^(?:\((?!\d+\))([^-+()]+)\)|(?!\d+-)([^-+()]+)-)$")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )

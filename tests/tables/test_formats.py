@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kb.errors import KBError, LimitError, OptionError, TableError
@@ -129,6 +129,7 @@ def test_json_layouts(write, text):
 
 def test_a_workbook(folder):
     book = openpyxl.Workbook()
+    book.active["A1"] = "Read me"
     sheet = book.create_sheet("survey")
     for row in [
         [],
@@ -226,6 +227,7 @@ def test_damaged_text_gives_a_table_or_an_error(scratch, name, edits):
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
 @given(st.floats(0, 1), st.binary(max_size=4))
+@example(0.9993, b"\x18")
 def test_damaged_bytes_give_a_table_or_an_error(scratch, name, share, insert):
     frame, stream = pl.DataFrame({"a": [1.5, 2], "d": ["p", "q"]}), io.BytesIO()
     (frame.write_excel if name == "t.xlsx" else frame.write_parquet)(stream)

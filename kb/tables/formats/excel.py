@@ -21,11 +21,14 @@ _ROW = re.compile(rb"""row r=["'](\d{1,9})[^<>]*+(?<!/)>""")
 
 
 def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield one sheet: by default the first that is visible and not empty."""
+    """Yield one sheet: by default the first visible one that holds a table."""
     with source.binary() as stream:
         data = stream.read()
         if zipfile.is_zipfile(io.BytesIO(data)):
-            _check_size(source, zipfile.ZipFile(io.BytesIO(data)))
+            try:
+                _check_size(source, zipfile.ZipFile(io.BytesIO(data)))
+            except (ValueError, RuntimeError) as error:
+                raise zipfile.BadZipFile(error) from error
     try:
         raw = _sheet(source, fastexcel.read_excel(data), layout)
     except fastexcel.FastExcelError as error:
@@ -78,16 +81,24 @@ def _restored(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 def _choose(source: Source, book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
     names = book.sheet_names
     if wanted is None:
-        sheets = (book.load_sheet(name, header_row=None, n_rows=1) for name in names)
-        filled = (sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.width)
-        if len(names) == 1 or (name := next(filled, None)) is None:
-            return names[0] if names else ""
-        return name
+        return names[0] if len(names) == 1 else _first_table(book)
     if str(wanted) in names:
         return str(wanted)
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise OptionError(f"{source.name}: {unknown_name('sheet', wanted, names)}")
+
+
+def _first_table(book: fastexcel.ExcelReader) -> str:
+    """Pass over hidden sheets, and over a cover sheet of one column if a wider one follows."""
+    filled = []
+    for name in book.sheet_names:
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
+        if sheet.visible == "visible" and sheet.width:
+            if sheet.width > 1 and sheet.height > 1:
+                return name
+            filled.append(name)
+    return [*filled, *book.sheet_names, ""][0]
 
 
 def _check_size(source: Source, archive: zipfile.ZipFile) -> None:

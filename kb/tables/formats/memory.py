@@ -48,7 +48,7 @@ def _columns(data: Any, source: str, unit: str) -> list[tuple[object, Any]]:
         return [(series.name, series) for series in data.get_columns()]
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         return list(data.items())
-    if hasattr(data, "__arrow_c_stream__"):
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return _columns(pl.DataFrame(data), source, unit)
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return [(f"c{place}", column) for place, column in enumerate(data.T, 1)]
