@@ -68,6 +68,7 @@ class RuleSet(Sequence[Rule]):
     counter: Callable[[], Counts] | None = None
     complete: bool = True
     n_streamed: int = 0
+    first_number: int = 1
 
     @classmethod
     def of(
@@ -130,7 +131,7 @@ class RuleSet(Sequence[Rule]):
     def ids(self) -> Sequence[str]:
         if self.names is not None:
             return self.names
-        return [f"r{number}" for number in range(1, len(self) + 1)]
+        return [f"r{self.first_number + place}" for place in range(len(self))]
 
     @cached_property
     def counts(self) -> Counts:
