@@ -1,18 +1,150 @@
 """Cutting numbers and dates into ranges."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from kb.tables.table import Table
+import numpy as np
+
+from kb.errors import CaseError, OptionError, check_choice
+from kb.tables.cuts import Cuts, with_cuts
+from kb.tables.discerning import discern
+from kb.tables.mdl import entropy_terms, mdl_boundaries
+from kb.tables.table import Column, Table
+from kb.tables.values import Attribute
+from kb.text import counted, listed
+from kb.work import Work
+
+METHODS = ("supervised", "mdl", "width", "frequency")
+DEFAULT_BINS = 5
+FINE_BINS = 32
+MOST_BINS = 1_000_000
+
+_HOW = {
+    "supervised": "where the classes change",
+    "mdl": "by description length",
+    "width": "to equal width",
+    "frequency": "to equal frequency",
+}
 
 
-def discretize(table: Table) -> Table:
-    """Give cuts to each ordered column that has none: one below each of its values."""
-    if all(column.cuts is not None or not column.ordered for column in table.conditions):
+def discretize(
+    table: Table,
+    *,
+    method: str = "supervised",
+    bins: int | None = None,
+    cuts: Mapping[str, Iterable[object]] | None = None,
+    work: Work | None = None,
+) -> Table:
+    """Give cuts to each column of numbers or dates that has none, and say so in `notes`.
+
+    `supervised` keeps apart any two objects of different classes that raw values tell apart, so
+    no generalized decision changes; with no decision, each value is its own range. `mdl` keeps
+    only the cuts that pay for themselves. `width` and `frequency` make up to `bins` ranges.
+    `cuts` gives the named columns their cuts outright.
+
+    >>> from kb.tables.reading import read_table
+    >>> table = read_table({"age": [30, 61, 68, 80], "risk": ["low", "low", "high", "high"]})
+    >>> discretize(table).conditions[0].cuts
+    (65.0,)
+    """
+    _check(method, bins)
+    if cuts:
+        table = _replaced(table, [_given(table, name, each) for name, each in cuts.items()])
+    columns = [c for c in table.conditions if c.ordered and c.cuts is None]
+    if not columns:
         return table
-    conditions = tuple(
-        replace(column, cuts=column.values[1:] or column.values)
-        if column.ordered and column.cuts is None
-        else column
-        for column in table.conditions
+    if method == "supervised" and table.decision is None:
+        return _replaced(table, [with_cuts(column, column.values[1:]) for column in columns])
+    chosen = [Cuts(column) for column in columns]
+    if method in ("supervised", "mdl"):
+        _supervise(table, chosen, work or Work(), exact=method == "supervised")
+    else:
+        for each in chosen:
+            (_equal_width if method == "width" else _equal_frequency)(each, bins or DEFAULT_BINS)
+    columns = [each.done() for each in chosen]
+    n_cuts = counted(sum(len(column.cuts or ()) for column in columns), "cut")
+    note = f"{listed((c.name for c in columns), most=5)}: cut {_HOW[method]} ({n_cuts})"
+    return replace(_replaced(table, columns), notes=(*table.notes, note))
+
+
+def cut_for(method: str | None, table: Table, cutting: Mapping[str, Any] | None = None) -> Table:
+    """Cut a table for a method of induction. `cutting` holds the user's options of `discretize`.
+
+    Scored rules choose their own bounds, so by default they get many fine ranges to choose from.
+    """
+    options = dict(cutting or {})
+    if method == "weighted" and options.keys() <= {"cuts"}:
+        options |= {"method": "frequency", "bins": FINE_BINS}
+    return discretize(table, **options)
+
+
+def _check(method: str, bins: int | None) -> None:
+    check_choice("way to discretize", method, METHODS)
+    if bins is not None and method not in ("width", "frequency"):
+        raise OptionError("--bins needs --discretize width or --discretize frequency")
+    if bins is not None and not 2 <= bins <= MOST_BINS:
+        raise OptionError(f"--bins: expected 2 to {MOST_BINS:,}, found {bins}")
+
+
+def _replaced(table: Table, columns: Iterable[Column]) -> Table:
+    named = {column.name: column for column in columns}
+    return replace(table, conditions=tuple(named.get(c.name, c) for c in table.conditions))
+
+
+def _given(table: Table, name: str, cuts: Iterable[object]) -> Column:
+    column = table.conditions[table.positions(name)[0]]
+    kind = column.attribute.kind
+    if not column.ordered:
+        raise OptionError(f"--cuts: expected numbers or dates in {name}, found {kind}s")
+    reader = Attribute(
+        name, "date" if kind == "date" else "number", na=(), date_order=column.attribute.date_order
     )
-    return replace(table, conditions=conditions)
+    several = isinstance(cuts, Iterable) and not isinstance(cuts, str)
+    try:
+        values = [reader.read(cut) for cut in (cuts if several else [cuts])]
+    except CaseError as error:
+        raise OptionError(f"--cuts {error}") from error
+    known = [value for value in values if value is not None]
+    if len(known) < len(values):
+        raise OptionError(f"--cuts {name}: a cut cannot be missing")
+    return with_cuts(column, tuple(sorted(set(known))))
+
+
+def _supervise(table: Table, chosen: Sequence[Cuts], work: Work, *, exact: bool) -> None:
+    find = partial(
+        mdl_boundaries, decision=table.require_decision(), terms=entropy_terms(len(table))
+    )
+    step = max(work.jobs, 2_000_000 // max(1, len(table)))
+    for start in range(0, len(chosen), step):
+        work.check("cutting numbers into ranges")
+        work.report("Cutting columns", start, len(chosen))
+        batch = chosen[start : start + step]
+        found = work.map(find, [each.column for each in batch], steps=len(table) * len(batch))
+        for each, codes in zip(batch, found, strict=True):
+            each.add(codes, codes + 1)
+    if exact:
+        discern(table, chosen, work)
+
+
+def _equal_width(cuts: Cuts, bins: int) -> None:
+    if len(cuts.column.values) < 2:
+        return
+    points = np.array(cuts.column.values)
+    if cuts.column.attribute.kind == "date":
+        points = points.astype("datetime64[us]").astype(np.int64)
+    shares = np.arange(1, bins) / bins
+    edges = np.searchsorted(points, points[0] * (1 - shares) + points[-1] * shares)
+    codes = np.unique(edges.clip(1, len(points) - 1))
+    cuts.add(codes, codes + 1)
+
+
+def _equal_frequency(cuts: Cuts, bins: int) -> None:
+    n_values = len(cuts.column.values)
+    codes = np.arange(1, n_values)
+    if n_values > bins:
+        below = np.cumsum(np.bincount(cuts.column.codes, minlength=n_values + 1)[1:])
+        halfway = (below[:-2] + below[1:-1]) / 2
+        codes = np.unique(np.searchsorted(halfway, np.arange(1, bins) * below[-1] / bins)) + 1
+    cuts.add(codes, codes + 1)
