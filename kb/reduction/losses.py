@@ -1,4 +1,4 @@
-"""Six losses, and the cheapest of three actions under them (Yao's decision-theoretic rough sets)."""
+"""Six losses, and the cheapest of three actions under them (Yao's three-way decisions)."""
 
 import operator
 from collections.abc import Iterable
