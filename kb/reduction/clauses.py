@@ -6,18 +6,21 @@ hashing, in linear time, and learns clauses from those that fail (Birnick et al.
 enumeration with partial information for unique column combination discovery", 2020).
 """
 
+from fractions import Fraction
 from functools import cached_property, partial
 
 import numpy as np
 
 from kb.bits import ZERO, Codes, Flags, Ints, Words, n_words, pack, sizes
+from kb.errors import OptionError
 from kb.jit import Kernel, helper
-from kb.reduction.criteria import label
+from kb.reduction.criteria import CERTAIN, label
 from kb.reduction.granules import Granules
 from kb.tables.packing import first_alike, hash_slots
 
 _CLAUSES_A_FAILURE = 24
 _STEPS_A_TASK = 20_000_000
+_WORDS_A_BROADCAST = 1 << 18
 
 
 class Discernibility:
@@ -26,11 +29,12 @@ class Discernibility:
     `clauses` is absorbed and shortest first. It is the whole function once `complete`.
     """
 
-    def __init__(self, granules: Granules, criterion: str) -> None:
+    def __init__(self, granules: Granules, criterion: str, precision: Fraction = CERTAIN) -> None:
         self.granules = granules
         self.criterion = criterion
+        self.precision = precision
         self.work = granules.work
-        self.labels = label(granules, criterion)
+        self.labels = label(granules, criterion, precision)
         self.n_attributes = granules.n_attributes
         self.clauses: Words = np.zeros((0, n_words(self.n_attributes)), np.uint64)
         self.complete = False
@@ -41,6 +45,26 @@ class Discernibility:
         """How many pairs of granules a scan compares."""
         alike = np.bincount(self.labels.of_granule)
         return (len(self.granules) ** 2 - int(alike @ alike)) // 2
+
+    @property
+    def n_pairs_apart(self) -> int:
+        """How many pairs of granules have labels that must stay apart."""
+        apart = self.labels.apart
+        if apart is None:
+            return self.n_pairs
+        alike = np.bincount(self.labels.of_granule)
+        rows = zip(alike.tolist(), np.triu(apart, 1), strict=True)
+        return sum(count * int(alike[others].sum()) for count, others in rows)
+
+    @property
+    def monotone(self) -> bool:
+        """Whether the function is the criterion. For `vprs` it is that of `vprs-lower`."""
+        return self.criterion != "vprs" or self.precision == 1
+
+    def require_monotone(self, what: str) -> None:
+        """Raise OptionError for a criterion that clauses do not describe."""
+        if not self.monotone:
+            raise OptionError(f"criterion 'vprs' has no clauses, and so no {what}; use vprs-lower")
 
     def learn(self, clauses: Words) -> None:
         """Add clauses to those known."""
@@ -55,10 +79,7 @@ class Discernibility:
         if self.granules.table.tolerant:
             self.require_scan()
         if self.complete:
-            failed = np.zeros(len(sets), np.bool_)
-            for clause in self.clauses:
-                failed |= ~(sets & clause).any(axis=1)
-            return failed, self.clauses[:0]
+            return ~meet_all(sets, self.clauses), self.clauses[:0]
         packed = self.granules.packed
         steps = 4 * len(sets) * packed.rows.size
         masks = packed.spread(sets)
@@ -139,6 +160,15 @@ class Discernibility:
             core[[members[0] for members in needed if len(members) == 1]] = True
             groups = [part for members in needed if len(members) > 1 for part in _parts(members)]
         return core
+
+
+def meet_all(sets: Words, clauses: Words) -> Flags:
+    """Return whether each set has a member in every clause."""
+    meets = np.ones(len(sets), np.bool_)
+    step = max(1, _WORDS_A_BROADCAST // max(1, sets.size))
+    for start in range(0, len(clauses), step):
+        meets &= (sets & clauses[start : start + step, None]).any(axis=2).all(axis=0)
+    return meets
 
 
 def absorb(clauses: Words) -> Words:

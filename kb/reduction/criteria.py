@@ -1,12 +1,14 @@
 """Criteria: which granules a reduct must keep apart. Each is only a way to label granules."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from kb.bits import Flags, Ints
 from kb.errors import LimitError, OptionError, TableError, check_choice
 from kb.reduction.granules import Granules
+from kb.reduction.precision import Precision, least_counts, read_precision
 from kb.tables.table import Table
 
 CRITERIA = (
@@ -19,7 +21,10 @@ CRITERIA = (
     "generalized",
     "positive",
 )
+WITH_PRECISION = ("vprs", "vprs-lower")
+_BY_PROPORTION = ("shannon", "metric")
 MOST_TOLERANT_LABELS = 20_000
+CERTAIN = Fraction(1)
 
 
 @dataclass(frozen=True)
@@ -39,9 +44,39 @@ def default_criterion(table: Table) -> str:
     return "absolute" if table.decision is None else "generalized"
 
 
-def label(granules: Granules, criterion: str) -> Labels:
-    """Label the granules by a criterion."""
-    check_choice("criterion", criterion, CRITERIA)
+def criteria_for(table: Table, *, precise: bool) -> list[str]:
+    """Return the criteria that apply to a table; with `precise`, also those with a precision."""
+    if table.decision is None:
+        usable = ["absolute"]
+    else:
+        usable = [each for each in CRITERIA if not table.tolerant or each not in _BY_PROPORTION]
+    return [*usable, *(WITH_PRECISION if precise else ())]
+
+
+def choose_criterion(
+    table: Table, criterion: str | None, precision: Precision | None
+) -> tuple[str, Fraction]:
+    """Check a criterion and its precision. A precision alone means `vprs-lower`."""
+    criterion = criterion or (default_criterion(table) if precision is None else "vprs-lower")
+    check_choice("criterion", criterion, CRITERIA + WITH_PRECISION)
+    if precision is None:
+        if criterion in WITH_PRECISION:
+            raise OptionError(f"criterion {criterion!r} needs --precision, such as 0.8")
+        return criterion, CERTAIN
+    share = read_precision(precision)
+    if criterion not in WITH_PRECISION:
+        raise OptionError(f"criterion {criterion!r} takes no precision; vprs and vprs-lower do")
+    return criterion, share
+
+
+def label(granules: Granules, criterion: str, precision: Fraction = CERTAIN) -> Labels:
+    """Label the granules by a criterion.
+
+    `vprs-lower` labels a granule with the class that holds enough of it, if any. A class's share
+    of a block is a mean of its shares of the granules, so a block of one label has that label
+    too. `vprs` gets the same labels, which are enough for it but not needed.
+    """
+    check_choice("criterion", criterion, CRITERIA + WITH_PRECISION)
     each_its_own = np.arange(len(granules))
     if criterion == "absolute":
         return Labels(each_its_own)
@@ -60,6 +95,11 @@ def label(granules: Granules, criterion: str) -> Labels:
     if criterion == "positive":
         return Labels(np.minimum(own, k))
     tally = granules.tally
+    if criterion in WITH_PRECISION:
+        enough = tally.counts >= least_counts(precision, granules.sizes)[tally.granules]
+        labels = np.full(len(granules), k)
+        labels[tally.granules[enough]] = tally.classes[enough]
+        return Labels(labels)
     divisors = np.gcd.reduceat(tally.counts, np.searchsorted(tally.granules, each_its_own))
     proportions = np.column_stack([tally.classes, tally.counts // divisors[tally.granules]])
     return Labels(granules.label_alike(proportions)[0])

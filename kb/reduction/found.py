@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import overload
+from typing import TypeVar, overload
 
 import numpy as np
 
 from kb.bits import Ints, Words, sizes, unpack
+from kb.reduction.working import Working
 from kb.text import counted
 
 Reduct = tuple[str, ...]
+T = TypeVar("T")
 
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
 _REVERSED_BYTES = np.packbits(_BYTE_BITS, axis=1).ravel()
@@ -24,16 +26,23 @@ class Reducts(Sequence[Reduct]):
     `complete` is false when a limit or the time cut the search short; what is listed is still
     right. `optimal` says, for a search for the best reduct, whether it is proved to be the best.
     `n_found` and `occurrences` also count reducts that were streamed and not kept.
+    `core` is None in the rare case that it too could not be found in time. `verdict` says in
+    words what `certified` rests on, and `steps` is the working; both only on request.
     """
 
     attributes: tuple[str, ...]
     sets: Words
-    core: Reduct = ()
+    core: Reduct | None = ()
     complete: bool = True
     criterion: str = ""
     engine: str = ""
     optimal: bool | None = None
     cost: float | None = None
+    precision: float | None = None
+    strategy: str | None = None
+    certified: bool | None = None
+    verdict: str | None = None
+    steps: Working | None = None
     n_streamed: int = 0
     streamed_counts: Ints | int = field(default=0, repr=False)
 
@@ -48,12 +57,8 @@ class Reducts(Sequence[Reduct]):
         return dict(zip(self.attributes, counts.tolist(), strict=True))
 
     @cached_property
-    def _ordered(self) -> Words:
-        # With the bits reversed and negated, the set with the earlier column is the smaller number.
-        keys = ~_REVERSED_BYTES[self.sets.view(np.uint8)].view(">u8").astype(np.uint64)
-        order = np.argsort(keys[:, 0]) if keys.shape[1] == 1 else np.lexsort(keys.T[::-1])
-        lengths = sizes(self.sets).astype(np.uint16)[order]
-        return self.sets[order[np.argsort(lengths, kind="stable")]]
+    def ordered(self) -> Words:
+        return in_order(self.sets)
 
     def __len__(self) -> int:
         return len(self.sets)
@@ -68,8 +73,8 @@ class Reducts(Sequence[Reduct]):
     def __getitem__(self, place: slice) -> list[Reduct]: ...
     def __getitem__(self, place: int | slice) -> Reduct | list[Reduct]:
         if not isinstance(place, slice):
-            return self._named(self._ordered[place][None])[0]
-        return self._named(self._ordered[place])
+            return named(self.ordered[place][None], self.attributes)[0]
+        return named(self.ordered[place], self.attributes)
 
     def __repr__(self) -> str:
         shown = ", ".join("{" + ", ".join(reduct) + "}" for reduct in self[:_SHOWN])
@@ -78,7 +83,7 @@ class Reducts(Sequence[Reduct]):
         return f"<{counted(self.n_found, 'reduct')}{state}: {shown}{rest}>"
 
     def to_json(self, *, listing: bool = True) -> dict[str, object]:
-        optional = {"optimal": self.optimal, "cost": self.cost}
+        optional = ("precision", "optimal", "cost", "strategy", "certified", "verdict")
         return {
             **({"reducts": list(self)} if listing else {}),
             "count": self.n_found,
@@ -87,14 +92,27 @@ class Reducts(Sequence[Reduct]):
             "criterion": self.criterion,
             "engine": self.engine,
             "occurrences": self.occurrences,
-            **{name: value for name, value in optional.items() if value is not None},
+            **{name: value for name in optional if (value := getattr(self, name)) is not None},
+            **({"steps": self.steps.to_json()} if self.steps else {}),
         }
 
-    def _named(self, sets: Words) -> list[Reduct]:
-        places = np.flatnonzero(unpack(sets, len(self.attributes))) % max(1, len(self.attributes))
-        names = tuple(np.array(self.attributes, object)[places].tolist())
-        ends = np.cumsum(sizes(sets)).tolist()
-        return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+def in_order(sets: Words) -> Words:
+    """Sort sets shortest first, and then by column order."""
+    # With the bits reversed and negated, the set with the earlier column is the smaller number.
+    octets = np.ascontiguousarray(sets).view(np.uint8)
+    keys = ~_REVERSED_BYTES[octets].view(">u8").astype(np.uint64)
+    order = np.argsort(keys[:, 0]) if keys.shape[1] == 1 else np.lexsort(keys.T[::-1])
+    lengths = sizes(sets).astype(np.min_scalar_type(64 * sets.shape[1]))[order]
+    return sets[order[np.argsort(lengths, kind="stable")]]
+
+
+def named(sets: Words, names: Sequence[T]) -> list[tuple[T, ...]]:
+    """Turn sets into tuples of the names of their members."""
+    places = np.flatnonzero(unpack(sets, len(names))) % max(1, len(names))
+    members = tuple(np.array(names, object)[places].tolist())
+    ends = np.cumsum(sizes(sets)).tolist()
+    return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def count_members(sets: Words, n_members: int) -> Ints:

@@ -1,19 +1,19 @@
 """Granules: the groups of objects that all conditions together cannot tell apart."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
-from kb.bits import ZERO, Flags, Ints, Words, n_words, pack, unpack
+from kb.bits import ZERO, Flags, Ints, Words, pack, unpack
 from kb.jit import Kernel
 from kb.tables.discretize import discretize
 from kb.tables.packing import Packed, group
 from kb.tables.table import MISSING, Table
 from kb.work import Work
 
-_PAIRS_A_TASK = 30_000_000
+_STEPS_A_TASK = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Granules:
 
     @cached_property
     def generalized(self) -> ClassSets:
-        """The generalized decision ∂: the classes of all objects that a granule cannot be told from."""
+        """The generalized decision ∂: the classes of all that a granule cannot be told from."""
         return self._tolerant_classes() if self.table.tolerant else self.own
 
     @property
@@ -128,42 +128,78 @@ class Granules:
         labels[mixed] += self.n_classes
         return labels, [np.frombuffer(key, np.int64).reshape(-1, entries.shape[1]) for key in seen]
 
+    def block_totals(self, amounts: Ints) -> Ints:
+        """Add up `amounts`, a row for each granule, over all that a granule cannot be told from."""
+        if not self.table.tolerant:
+            return amounts
+        return self._reach(amounts.astype(np.uint64), adding=True).astype(np.int64)
+
+    @property
+    def n_tolerant_steps(self) -> int:
+        """About how many steps it takes to find the granules that each cannot be told from."""
+        return 2 * len(self._gapped) * self.packed.rows.size
+
+    @cached_property
+    def _gapped(self) -> Ints:
+        everything = pack(np.ones(self.n_attributes, np.bool_))
+        whole = self.packed.spread(everything, self.packed.tops)
+        return np.flatnonzero((self.known != whole).any(axis=1))
+
     def _tolerant_classes(self) -> ClassSets:
-        """Compute ∂ under Kryszkiewicz's tolerance relation. Takes O(n_granules²) time."""
+        """Compute ∂ under Kryszkiewicz's tolerance relation."""
         own = pack(self.own.flags(self.n_classes))[self.own.labels]
-        fields = self.packed.spread(self.packed.gather(self.known))
-        rows, fields = np.ascontiguousarray(self.packed.rows), np.ascontiguousarray(fields)
-        step = max(1, _PAIRS_A_TASK // (len(self) * self.packed.width))
-        spans = list(pairwise([*range(0, len(self), step), len(self)]))
-        parts: list[Words] = []
-        for done in range(0, len(spans), self.work.jobs):
-            self.work.check("comparing objects with missing values")
-            self.work.report("Comparing objects", spans[done][0], len(self))
-            tasks = [(rows, fields, own, *span) for span in spans[done : done + self.work.jobs]]
-            parts += self.work.map(_reached, tasks, steps=len(self) ** 2)
         single = pack(np.eye(self.n_classes, dtype=np.bool_))
-        reached = np.concatenate([single, *parts]).reshape(-1, n_words(self.n_classes))
+        reached = np.concatenate([single, self._reach(own, adding=False)])
         labels, firsts = group(reached)
         sets = [tuple(np.flatnonzero(s).tolist()) for s in unpack(reached[firsts], self.n_classes)]
         return ClassSets(labels[self.n_classes :], sets)
 
+    def _reach(self, own: Words, *, adding: bool) -> Words:
+        """Unite or add the rows of `own` over each tolerance class.
 
-def _reached(task: tuple[Words, Words, Words, int, int]) -> Words:
-    rows, fields, own, low, high = task
+        Two granules with no missing value differ, so this takes O(n_granules * n_with_gaps) time.
+        """
+        fields = np.ascontiguousarray(self.packed.spread(self.packed.gather(self.known)))
+        rows, own = np.ascontiguousarray(self.packed.rows), np.ascontiguousarray(own)
+        has_gap = np.zeros(len(self), np.bool_)
+        has_gap[self._gapped] = True
+        steps = np.cumsum(np.where(has_gap, len(self), len(self._gapped))) * self.packed.width
+        ends = np.flatnonzero(np.diff(steps // _STEPS_A_TASK)) + 1
+        spans = list(pairwise([0, *ends.tolist(), len(self)]))
+        reach = partial(_reached, rows, fields, own, has_gap, adding)
+        parts: list[Words] = []
+        for done in range(0, len(spans), self.work.jobs):
+            if done:
+                self.work.check("comparing objects with missing values")
+            self.work.report("Comparing objects", spans[done][0], len(self))
+            parts += self.work.map(reach, spans[done : done + self.work.jobs], steps=steps[-1])
+        return np.concatenate(parts)
+
+
+def _reached(
+    rows: Words, fields: Words, own: Words, has_gap: Flags, adding: bool, span: tuple[int, int]
+) -> Words:
+    low, high = span
     reached = own[low:high].copy()
-    _reach.sized((high - low) * rows.size)(rows, fields, own, low, reached)
+    _reach.sized((high - low) * rows.size)(rows, fields, own, has_gap, adding, low, reached)
     return reached
 
 
 @Kernel
-def _reach(rows: Words, fields: Words, own: Words, low: int, reached: Words) -> None:
+def _reach(
+    rows: Words, fields: Words, own: Words, has_gap: Flags, adding: bool, low: int, reached: Words
+) -> None:
+    everyone, gapped = np.arange(len(rows)), np.flatnonzero(has_gap)
     for place in range(len(reached)):
         one = low + place
-        for other in range(len(rows)):
+        for other in everyone if has_gap[one] else gapped:
             differs = ZERO
             for word in range(rows.shape[1]):
                 known = fields[one, word] & fields[other, word]
                 differs |= (rows[one, word] ^ rows[other, word]) & known
-            if differs == ZERO:
+            if differs == ZERO and other != one:
                 for word in range(own.shape[1]):
-                    reached[place, word] |= own[other, word]
+                    if adding:
+                        reached[place, word] += own[other, word]
+                    else:
+                        reached[place, word] |= own[other, word]

@@ -9,6 +9,7 @@ from kb.bits import Flags, Floats, Ints, Words, pack, unpack
 from kb.errors import check_choice
 from kb.jit import Kernel, helper
 from kb.reduction.clauses import Discernibility
+from kb.reduction.criteria import WITH_PRECISION
 
 STRATEGIES = ("core-first", "bottom-up", "top-down")
 
@@ -23,14 +24,16 @@ _LOSSES = {
     "metric": (_METRIC, "metric"),
     "generalized": (_ENTROPY, "entropy of the generalized decision"),
     "positive": (_OUTSIDE, "dependency"),
+    **dict.fromkeys(WITH_PRECISION, (_ENTROPY, "entropy of the β-lower approximations")),
 }
 
 
 @dataclass(frozen=True)
 class Step:
-    """One step: `core`, `add`, `drop` or `keep` an attribute, given by its place.
+    """One step: `core`, `add`, `drop`, `keep` or `shrink` an attribute, given by its place.
 
-    An `add` carries the significance that each attribute had then, by the named `measure`.
+    An `add` carries the significance that each attribute had then, by the named `measure`, as do
+    the steps of `top-down`. `shrink` drops an attribute together with the others so marked.
     """
 
     action: str
@@ -48,9 +51,12 @@ def one_reduct(function: Discernibility, strategy: str) -> tuple[Flags, list[Ste
     check_choice("strategy", strategy, STRATEGIES)
     chosen = np.zeros(function.n_attributes, np.bool_)
     steps: list[Step] = []
+    alone, measure = None, ""
     if strategy == "top-down":
         chosen[:] = True
-        doubtful = np.argsort(_unresolved(function).significance(), kind="stable").tolist()
+        left = _unresolved(function)
+        alone, measure = left.significance(), left.measure
+        doubtful = np.argsort(alone, kind="stable").tolist()
     else:
         if strategy == "core-first":
             chosen = function.core()
@@ -63,13 +69,14 @@ def one_reduct(function: Discernibility, strategy: str) -> tuple[Flags, list[Ste
         function.work.report("Dropping attributes", done, len(doubtful))
         chosen[place] = False
         chosen[place] = not function.holds(pack(chosen[None]))[0]
-        steps.append(Step("keep" if chosen[place] else "drop", place))
+        steps.append(Step("keep" if chosen[place] else "drop", place, alone, measure))
     return chosen, steps
 
 
 def _grow(function: Discernibility, chosen: Flags) -> list[Step]:
     """Add the most significant attribute to `chosen` until it holds, even if it gains nothing."""
-    left, steps = _unresolved(function), []
+    left = _unresolved(function)
+    steps: list[Step] = []
     for place in np.flatnonzero(chosen):
         left.split(int(place))
     while left:
@@ -120,7 +127,7 @@ class _Blocks:
         self.work, self.packed = function.work, granules.packed
         self.loss, self.measure = _LOSSES[function.criterion]
         self.scale = float(len(granules.table)) ** (2 if self.loss == _PAIRS else 1)
-        if function.criterion in ("absolute", "generalized"):
+        if function.criterion in ("absolute", "generalized", *WITH_PRECISION):
             members, classes, counts = np.arange(len(granules)), labels, granules.sizes
         else:
             tally = granules.tally
@@ -157,7 +164,8 @@ class _Blocks:
             for part in np.array_split(np.arange(len(words)), self.work.jobs)
         ]
         losses = np.concatenate(self.work.map(_measure, tasks, steps=steps)) / self.scale
-        return np.round(np.maximum(losses[-1] - losses[:-1], 0), 12)
+        gains: Floats = np.round(np.maximum(losses[-1] - losses[:-1], 0), 12)
+        return gains
 
     def split(self, attribute: int) -> None:
         packed, n_items = self.packed, int(self.starts[-1])
@@ -188,7 +196,7 @@ def _losses(
     logs = np.zeros(min(starts[-1] + 1, 256))
     for count in range(1, len(logs)):
         logs[count] = count * math.log2(count)
-    # For each level: its objects in this class and in this block, and the sum of its classes' terms.
+    # For each level: its objects in this class and in this block, and its classes' terms, added.
     in_class, in_block = np.zeros(n_levels, np.int64), np.zeros(n_levels, np.int64)
     terms = np.zeros(n_levels)
     class_levels, block_levels = np.empty(n_levels + 1, np.int64), np.empty(n_levels + 1, np.int64)

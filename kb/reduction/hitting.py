@@ -239,7 +239,7 @@ def _fits(
     size_left: int,
     cost_left: float,
 ) -> bool:
-    """Return False if the bounds cannot be met: disjoint clauses each need a member of their own."""
+    """Return False if the bounds cannot be met: each disjoint clause needs a member."""
     taken[:] = 0
     for word in range(len(missed)):
         left = missed[word]

@@ -42,7 +42,8 @@ class Bounds:
         wanted = ((sets & self.required) == self.required).all(axis=1)
         if self.max_size is not None:
             wanted &= sizes(sets) <= self.max_size
-        return sets[wanted & (self.cost(sets) <= self.max_cost)]
+        wanted &= self.cost(sets) <= self.max_cost
+        return sets.compress(wanted, axis=0)
 
 
 class PrimeImplicants:
@@ -153,7 +154,7 @@ class PrimeImplicants:
         problem.max_cost = bounds.max_cost - float(bounds.cost(bounds.required))
 
     def _chunks(self, search: HittingSets, most: int | None = None) -> Iterator[Words]:
-        """Yield what a search finds, with the required attributes, in chunks that grow to `most`."""
+        """Yield what a search finds, plus the required attributes, in chunks growing to `most`."""
         size = 16
         for sets in search:
             if most is None:

@@ -8,55 +8,74 @@ from itertools import compress
 
 import numpy as np
 
-from kb.bits import Flags, Ints, Words, n_words, pack, sizes, unpack
-from kb.errors import LimitError, OptionError
+from kb.bits import Flags, pack
+from kb.errors import LimitError, OptionError, check_choice
+from kb.reduction.certification import prove
 from kb.reduction.clauses import Discernibility
-from kb.reduction.criteria import default_criterion
-from kb.reduction.found import Reduct, Reducts, count_members
+from kb.reduction.criteria import WITH_PRECISION, choose_criterion
+from kb.reduction.found import Reduct, Reducts
 from kb.reduction.granules import Granules
-from kb.reduction.heuristics import one_reduct
-from kb.reduction.implicants import Bounds, PrimeImplicants
+from kb.reduction.heuristics import Step, one_reduct
+from kb.reduction.implicants import ENGINES, Bounds, PrimeImplicants
+from kb.reduction.precision import Precision
+from kb.reduction.searching import Search, best_reduct, collect
+from kb.reduction.steps import heuristic_working, search_working
+from kb.reduction.vprs import Levelwise, smallest_subset, vprs_core
 from kb.tables.table import Table
 from kb.work import DEFAULT_SECONDS, Work, check_limit
 
-# The most words of reducts kept in memory: 32 million reducts of up to 64 attributes.
-MOST_WORDS_KEPT = 32_000_000
+DEFAULT_STRATEGY = "core-first"
 
 
 def core(
     table: Table,
     *,
     criterion: str | None = None,
+    precision: Precision | None = None,
+    seconds: float | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> Reduct:
-    """Return the attributes that are in every reduct. Takes time linear in the rows."""
-    return _names(table, _function(table, criterion, Work(None, jobs, executor)).core())
+    """Return the attributes that are in every reduct. Takes time linear in the rows.
+
+    Only for `vprs` is this a search, which by default raises LimitError after ten seconds.
+    """
+    work = Work(budget(criterion, seconds), jobs, executor)
+    return _names(table, _core(_function(table, criterion, precision, work)))
 
 
 def reduct(
     table: Table,
     *,
     criterion: str | None = None,
-    strategy: str = "core-first",
+    precision: Precision | None = None,
+    strategy: str = DEFAULT_STRATEGY,
     seconds: float | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> Reduct:
-    """Return one reduct, by the heuristic `core-first`, `bottom-up` or `top-down`."""
-    function = _function(table, criterion, Work(seconds, jobs, executor))
-    return _names(table, one_reduct(function, strategy)[0])
+    """Return one reduct, by the heuristic `core-first`, `bottom-up` or `top-down`.
+
+    Only for `vprs` is this a search, which by default raises LimitError after ten seconds.
+    """
+    work = Work(budget(criterion, seconds), jobs, executor)
+    return _names(table, _one(_function(table, criterion, precision, work), strategy)[0])
 
 
 def reducts(
     table: Table,
     *,
     criterion: str | None = None,
+    precision: Precision | None = None,
     engine: str = "auto",
     require: Iterable[str] = (),
     max_size: int | None = None,
     shortest: bool = False,
     cost: Mapping[str, float] | None = None,
+    one: bool = False,
+    strategy: str | None = None,
+    certify: bool = False,
+    steps: bool = False,
     limit: int | None = None,
     seconds: float | None = DEFAULT_SECONDS,
     each: Callable[[Reducts], object] | None = None,
@@ -69,33 +88,103 @@ def reducts(
     The search ends after `limit` of them or after `seconds`, and the result then says so.
 
     `require` and `max_size` narrow the search. `shortest`, or a `cost` for attributes (1 where
-    not given), asks for the one best reduct. `each` is handed the reducts batch by batch as they
-    are found, and then none is kept.
+    not given), asks for the one best reduct; `one`, or a `strategy`, for that of a heuristic.
+    `certify` adds an independent proof, which gets `seconds` of its own, and `steps` the working.
+    `each` is handed the reducts batch by batch as they are found, and a list is then not kept.
     """
     check_limit(limit)
-    function = _function(table, criterion, Work(seconds, jobs, executor))
+    check_choice("engine", engine, ENGINES)
     bounds = _bounds(table, require, max_size, cost)
-    search = PrimeImplicants(function, bounds, engine)
-    nothing = Reducts(table.names, function.clauses[:0], criterion=function.criterion)
-    if shortest or cost is not None:
-        if shortest and cost is not None:
-            raise OptionError("ask for the shortest reduct or for the cheapest, not both")
-        found = _best(search, nothing)
+    narrowed = bool(bounds.required.any()) or max_size is not None
+    strategy = strategy or (DEFAULT_STRATEGY if one else None)
+    if shortest + (cost is not None) + (strategy is not None) > 1:
+        raise OptionError("ask for just one of: the shortest reduct, the cheapest, a heuristic's")
+    if strategy and narrowed:
+        raise OptionError("a heuristic takes no --require or --max-size; use --shortest with them")
+    function = _function(table, criterion, precision, Work(seconds, jobs, executor))
+    if certify:
+        function.require_monotone("certificate")
+    share = float(function.precision) if function.criterion in WITH_PRECISION else None
+    found = Reducts(table.names, function.clauses, criterion=function.criterion, precision=share)
+    listing = not (strategy or shortest or cost is not None)
+    taken: list[Step] = []
+    if strategy:
+        chosen, taken = _one(function, strategy)
+        found = replace(
+            found, sets=pack(chosen[None]), complete=False, engine="heuristic", strategy=strategy
+        )
+    elif listing:
+        found = collect(_search(function, bounds, engine), found, limit, each, keep=certify)
     else:
-        found = _all(search, nothing, limit, each)
-    if found.complete and found.optimal is None and not require and max_size is None and not each:
-        in_all = unpack(np.bitwise_and.reduce(found.sets), function.n_attributes)
-    else:
-        in_all = function.core()
-    return replace(found, core=_names(table, in_all), engine=search.engine)
+        found = best_reduct(_search(function, bounds, engine), found)
+    if each and not listing:
+        each(found)
+    found = _with_core(function, found, all_found=listing and found.complete and not narrowed)
+    if steps and strategy:
+        found = replace(found, steps=heuristic_working(function, taken, found))
+    elif steps:
+        found = replace(found, steps=search_working(function, found))
+    return _certified(function, found, bounds, Work(seconds)) if certify else found
 
 
-def _function(table: Table, criterion: str | None, work: Work) -> Discernibility:
-    return Discernibility(Granules(table, work), criterion or default_criterion(table))
+def budget(criterion: str | None, seconds: float | None) -> float | None:
+    """Return the seconds for the core or one reduct: by default no limit, but for a search."""
+    return DEFAULT_SECONDS if seconds is None and criterion == "vprs" else seconds
+
+
+def _function(
+    table: Table, criterion: str | None, precision: Precision | None, work: Work
+) -> Discernibility:
+    chosen = choose_criterion(table, criterion, precision)
+    return Discernibility(Granules(table, work), *chosen)
 
 
 def _names(table: Table, flags: Flags) -> Reduct:
     return tuple(compress(table.names, flags))
+
+
+def _core(function: Discernibility) -> Flags:
+    return function.core() if function.monotone else vprs_core(function)
+
+
+def _one(function: Discernibility, strategy: str) -> tuple[Flags, list[Step]]:
+    chosen, steps = one_reduct(function, strategy)
+    if function.monotone:
+        return chosen, steps
+    chosen, last = smallest_subset(function, chosen)
+    return chosen, steps + last
+
+
+def _search(function: Discernibility, bounds: Bounds, engine: str) -> Search:
+    if engine != "auto":
+        function.require_monotone("engine to choose")
+    if function.monotone:
+        return PrimeImplicants(function, bounds, engine)
+    return Levelwise(function, bounds)
+
+
+def _with_core(function: Discernibility, found: Reducts, *, all_found: bool) -> Reducts:
+    """Add the core, which the reducts show if they are all there or have nothing in common."""
+    shared = tuple(name for name, count in found.occurrences.items() if count == found.n_found)
+    if all_found or not shared:
+        return replace(found, core=shared)
+    try:
+        return replace(found, core=_names(function.granules.table, _core(function)))
+    except LimitError:
+        return replace(found, core=None)
+
+
+def _certified(function: Discernibility, found: Reducts, bounds: Bounds, work: Work) -> Reducts:
+    """Check all that the result claims. After a search for the best, `bounds` allow only better."""
+    proof = prove(function, found.sets, bounds if found.complete else None, work)
+    certified, verdict = proof.certified, proof.verdict
+    if certified and found.strategy:
+        verdict = "the set is a reduct"
+    elif certified and not found.complete:
+        certified, verdict = False, f"{verdict}, but the search was cut short"
+    elif certified and found.optimal and len(found):
+        verdict = "the set is a reduct, and there is no better one"
+    return replace(found, certified=certified, verdict=verdict)
 
 
 def _bounds(
@@ -113,62 +202,3 @@ def _bounds(
                 raise OptionError(f"the cost of {name} must be 0 or more, not {price:g}")
         bounds.costs = np.array([cost.get(name, 1) for name in table.names], np.float64)
     return bounds
-
-
-def _all(
-    search: PrimeImplicants,
-    nothing: Reducts,
-    limit: int | None,
-    each: Callable[[Reducts], object] | None,
-) -> Reducts:
-    n_attributes = len(nothing.attributes)
-    if limit is None and each is None:
-        limit = MOST_WORDS_KEPT // n_words(n_attributes)
-    kept: list[Words] = [nothing.sets]
-    counts: Ints | int = 0
-    n_found, cut = 0, False
-    for sets in search:
-        if cut := limit is not None and n_found + len(sets) > limit:
-            sets = sets[: (limit or 0) - n_found]
-        n_found += len(sets)
-        search.function.work.report("Reducts found", n_found)
-        if each:
-            counts += count_members(sets, n_attributes)
-            each(replace(nothing, sets=sets))
-        else:
-            kept.append(sets)
-        if cut:
-            break
-    return replace(
-        nothing,
-        sets=np.concatenate(kept),
-        complete=search.complete and not cut,
-        n_streamed=n_found if each else 0,
-        streamed_counts=counts,
-    )
-
-
-def _best(search: PrimeImplicants, nothing: Reducts) -> Reducts:
-    """Branch and bound: start from a heuristic's reduct, and then ask only for better ones."""
-    bounds, best = search.bounds, nothing.sets
-    priced = len(bounds.costs) > 0
-
-    def consider(sets: Words) -> None:
-        nonlocal best
-        if len(sets := bounds.select(sets)):
-            best = sets[[np.argmin(bounds.cost(sets) if priced else sizes(sets))]]
-            if priced:
-                # Sums of floats depend on their order, so "cheaper" needs a margin.
-                bounds.max_cost = float(bounds.cost(best[0])) * (1 - 1e-12) - 1e-300
-            else:
-                bounds.max_size = int(sizes(best[0])) - 1
-
-    try:
-        consider(pack(one_reduct(search.function, "core-first")[0][None]))
-    except LimitError:
-        return replace(nothing, complete=False, optimal=False)
-    for sets in search:
-        consider(sets)
-        search.function.work.report("Size of the best reduct so far", int(sizes(best).sum()))
-    cost = round(float(bounds.cost(best[0])), 9) if priced and len(best) else None
-    return replace(nothing, sets=best, complete=search.complete, optimal=search.complete, cost=cost)

@@ -38,7 +38,7 @@ class Packed:
         rows = np.zeros((word + 1, n_rows), np.uint64)
         deposit = _deposit.sized(n_rows * len(columns))
         for column, floor, (word, shift, _) in zip(columns, floors, places, strict=True):
-            deposit(rows[word], np.require(column.levels, np.int32, "CW"), floor, shift)
+            deposit(rows[word], np.require(column.levels, np.int32, ("C", "W")), floor, shift)
         words, shifts, lengths = np.array(places, np.int64).reshape(-1, 3).T.copy()
         return cls(
             np.ascontiguousarray(rows.T), words, shifts.view(np.uint64), lengths.view(np.uint64)

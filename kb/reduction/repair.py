@@ -1,0 +1,293 @@
+"""Five ways to make an inconsistent table consistent."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kb.bits import Flags, Ints
+from kb.errors import OptionError, StorageError, TableError, check_choice
+from kb.files import PathLike
+from kb.reduction.approximations import Objects, class_place, unknown_object
+from kb.reduction.granules import Granules
+from kb.reduction.steps import cell
+from kb.reduction.working import braces
+from kb.tables.coding import column_of
+from kb.tables.table import Table
+from kb.tables.values import Attribute
+from kb.text import listed
+
+METHODS = ("expert", "split", "quantitative", "qualitative", "generalized")
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Question:
+    """An inconsistent granule: its objects, its values, and how many objects have each decision."""
+
+    objects: Objects
+    values: dict[str, str]
+    decisions: dict[str, int]
+
+
+# A decision for one object of each inconsistent granule, a file of those, or someone to ask.
+Answers = Mapping[int | str, str] | PathLike | Callable[[Question], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """What a repair did. Objects are given by number, or by id if the table has ids.
+
+    `ties` are the granules where the method could not choose, and the class seen first won.
+    `split` loses no object, so `removed` is empty; `parts` lists what each table leaves out.
+    """
+
+    method: str
+    n_inconsistent: int
+    removed: Objects
+    changed: Objects
+    ties: list[Objects]
+    parts: list[Objects]
+    files: tuple[str, ...]
+    notes: tuple[str, ...]
+    _whole: Table = field(repr=False)
+    _kept: Sequence[Flags] = field(repr=False)
+
+    @property
+    def tables(self) -> Iterator[Table]:
+        """The consistent tables: several for `split`, else one."""
+        return (self._whole.take(kept) for kept in self._kept)
+
+    @property
+    def table(self) -> Table:
+        """The consistent table; for `split`, the first."""
+        return next(self.tables)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "method": self.method,
+            "inconsistent": self.n_inconsistent,
+            "removed": self.removed,
+            "changed": self.changed,
+            "ties": self.ties,
+            "parts": self.parts,
+            "files": self.files,
+            "notes": self.notes,
+        }
+
+
+def repair(
+    table: Table,
+    *,
+    method: str,
+    output: PathLike | None = None,
+    answers: Answers | None = None,
+    upper: bool = False,
+) -> Repair:
+    """Make a table consistent, and write it to `output` if given; never over an input.
+
+    `expert` gives each inconsistent granule the decision that `answers` name. `split` makes a table
+    for each rival decision, and numbers its files. `quantitative` keeps a granule's most frequent
+    decision, and `qualitative` the one whose class has the largest lower (or `upper`)
+    approximation. `generalized` replaces the decision by ∂.
+
+    >>> from kb.tables.reading import read_table
+    >>> table = read_table({"cough": ["yes", "yes", "yes"], "flu": ["no", "yes", "yes"]})
+    >>> repair(table, method="quantitative").removed
+    [1]
+    """
+    _check(table, method, answers, upper)
+    rivals = _Rivals(Granules(table))
+    inputs = [table.source, answers if isinstance(answers, str | Path) else None]
+    files = _files(output, rivals.most if method == "split" else None, inputs)
+    whole, kept = table, [np.ones(len(table), np.bool_)]
+    changed, tied = np.zeros(len(table), np.bool_), np.zeros(0, np.int64)
+    if method == "split":
+        kept = [rivals.keeping(rivals.nth(place)) for place in range(rivals.most)]
+    elif method == "generalized":
+        whole, changed = _generalized(table, rivals.granules), rivals.in_mixed
+    elif answers is not None:
+        whole, changed = _decided(table, rivals, _answered(rivals, answers))
+    else:
+        winners, tied = rivals.best(_merits(rivals, method, upper))
+        kept = [rivals.keeping(winners)]
+
+    def objects(flags: Flags) -> Objects:
+        return table.objects(np.flatnonzero(flags).tolist())
+
+    unwritten = listed(name for name in table.unused if not table.ids or name != table.ids.name)
+    done = Repair(
+        method,
+        len(rivals.mixed),
+        removed=[] if method == "split" else objects(~kept[0]),
+        changed=objects(changed),
+        ties=[table.objects(rivals.rows(granule).tolist()) for granule in tied.tolist()],
+        parts=[objects(~flags) for flags in kept] if method == "split" else [],
+        files=files,
+        notes=(f"{unwritten}: left out in reading, and so not in the output",) * bool(unwritten),
+        _whole=whole,
+        _kept=kept,
+    )
+    _write(done, inputs)
+    return done
+
+
+def _check(table: Table, method: str, answers: Answers | None, upper: bool) -> None:
+    check_choice("method", method, METHODS)
+    table.require_decision()
+    if table.tolerant:
+        raise OptionError("a repair needs granules that do not overlap; leave out --missing any")
+    if (method == "expert") != (answers is not None):
+        raise OptionError("the method expert needs answers, and no other method takes any")
+    if upper and method != "qualitative":
+        raise OptionError("only the method qualitative can go by upper approximations")
+
+
+def _files(
+    output: PathLike | None, n_parts: int | None, inputs: Iterable[PathLike | None]
+) -> tuple[str, ...]:
+    """Name the files: `out.csv`, or `out-1.csv` and on. Refuse them all if one is an input."""
+    if output is None:
+        return ()
+    paths = [path := Path(output)]
+    if n_parts is not None and path.name:
+        stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+        ending = path.name.removeprefix(stem)
+        paths = [path.with_name(f"{stem}-{part + 1}{ending}") for part in range(n_parts)]
+    read = [each for each in inputs if each and Path(each).exists()]
+    for path in paths:
+        if path.exists() and any(map(path.samefile, read)):
+            raise StorageError(f"{path}: this file is an input; choose another output")
+    return tuple(map(str, paths))
+
+
+def _write(done: Repair, inputs: Sequence[PathLike | None]) -> None:
+    from kb.tables.writing import write_table
+
+    for path, table in zip(done.files, done.tables, strict=False):
+        write_table(table, path, inputs=inputs)
+
+
+class _Rivals:
+    """The decisions that each granule holds. A cell is the objects of one class in one granule."""
+
+    def __init__(self, granules: Granules) -> None:
+        self.granules, self.tally = granules, granules.tally
+        self.decision = granules.table.require_decision()
+        self.classes = self.decision.codes.astype(np.int64) - 1
+        self.starts = np.searchsorted(self.tally.granules, np.arange(len(granules) + 1))
+        self.most = int(np.diff(self.starts).max())
+        self.mixed = np.flatnonzero(~granules.consistent)
+        self.in_mixed: Flags = ~granules.consistent[granules.of_row]
+
+    def keeping(self, cells: Ints) -> Flags:
+        """Flag the objects in these cells, one cell for each granule."""
+        kept: Flags = self.classes == self.tally.classes[cells][self.granules.of_row]
+        return kept
+
+    def nth(self, place: int) -> Ints:
+        """Return each granule's cell of that place in order of appearance, or else its last."""
+        return self._as_seen[np.minimum(self.starts[:-1] + place, self.starts[1:] - 1)]
+
+    def best(self, merits: Sequence[Ints]) -> tuple[Ints, Ints]:
+        """Return each granule's cell that is highest by `merits` in turn, and the granules tied."""
+        first_seen = np.unique(self.classes, return_index=True)[1][self.tally.classes]
+        order = np.lexsort((first_seen, *(-merit for merit in merits[::-1]), self.tally.granules))
+        first, second = order[self.starts[self.mixed]], order[self.starts[self.mixed] + 1]
+        tied = np.all([merit[first] == merit[second] for merit in merits], axis=0)
+        return order[self.starts[:-1]], self.mixed[tied]
+
+    def rows(self, granule: int) -> Ints:
+        order, ends = self._by_granule
+        return order[ends[granule] - self.granules.sizes[granule] : ends[granule]]
+
+    def question(self, granule: int) -> Question:
+        table, cells = self.granules.table, range(self.starts[granule], self.starts[granule + 1])
+        return Question(
+            table.objects(self.rows(granule).tolist()),
+            {c.name: cell(c, self.granules.firsts[granule]) for c in table.conditions},
+            {
+                str(self.decision.values[self.tally.classes[at]]): int(self.tally.counts[at])
+                for at in cells
+            },
+        )
+
+    @cached_property
+    def _as_seen(self) -> Ints:
+        cells = self.granules.of_row * self.granules.n_classes + self.classes
+        return np.lexsort((np.unique(cells, return_index=True)[1], self.tally.granules))
+
+    @cached_property
+    def _by_granule(self) -> tuple[Ints, Ints]:
+        return np.argsort(self.granules.of_row, kind="stable"), np.cumsum(self.granules.sizes)
+
+
+def _merits(rivals: _Rivals, method: str, upper: bool) -> list[Ints]:
+    granules, tally = rivals.granules, rivals.tally
+    if method == "quantitative":
+        return [tally.counts, np.bincount(rivals.classes)[tally.classes]]
+    counted = granules.sizes * (upper | granules.consistent)
+    return [np.bincount(tally.classes, counted[tally.granules]).astype(np.int64)[tally.classes]]
+
+
+def _generalized(table: Table, granules: Granules) -> Table:
+    decision, generalized = table.require_decision(), granules.generalized
+    used, codes = np.unique(generalized.labels[granules.of_row], return_inverse=True)
+    sets = ([str(decision.values[each]) for each in generalized.sets[label]] for label in used)
+    values = [braces(names) if names[1:] else names[0] for names in sets]
+    attribute = decision.attribute if granules.consistent.all() else Attribute(decision.name)
+    return replace(table, decision=column_of(attribute, values, codes.astype(np.int32)))
+
+
+def _decided(table: Table, rivals: _Rivals, classes: Sequence[int]) -> tuple[Table, Flags]:
+    of_granule = rivals.granules.own.labels.copy()
+    of_granule[rivals.mixed] = classes
+    codes = (of_granule[rivals.granules.of_row] + 1).astype(np.int32)
+    decision = replace(rivals.decision, codes=codes)
+    return replace(table, decision=decision), codes != rivals.decision.codes
+
+
+def _answered(rivals: _Rivals, answers: Answers) -> list[int]:
+    """Return the class chosen for each inconsistent granule."""
+    granules, decision, mixed = rivals.granules, rivals.decision, rivals.mixed.tolist()
+    if callable(answers):
+        return [class_place(decision, answers(rivals.question(each))) for each in mixed]
+    table = granules.table
+    source = "answers" if isinstance(answers, Mapping) else str(answers)
+    granule_of = dict(zip(map(str, table.objects(range(len(table)))), granules.of_row, strict=True))
+    chosen: dict[int, int] = {}
+    for name, value in answers.items() if isinstance(answers, Mapping) else _read(answers):
+        if (granule := granule_of.get(str(name))) is None:
+            raise OptionError(f"{source}: {unknown_object(table, str(name))}")
+        try:
+            place = class_place(decision, value)
+        except OptionError as error:
+            raise OptionError(f"{source}, object {name}: {error}") from None
+        if place != granules.own.labels[granule] < granules.n_classes:
+            raise OptionError(f"{source}: object {name} is consistent, and keeps its decision")
+        if chosen.setdefault(granule, place) != place:
+            raise OptionError(f"{source}: two decisions for the objects {_named(rivals, granule)}")
+    if lacking := [each for each in mixed if each not in chosen]:
+        more = f", nor for {len(lacking) - 1:,} more granules" if lacking[1:] else ""
+        raise OptionError(
+            f"{source}: no decision for the objects {_named(rivals, lacking[0])}{more}"
+        )
+    return [chosen[each] for each in mixed]
+
+
+def _named(rivals: _Rivals, granule: int) -> str:
+    return braces(rivals.granules.table.objects(rivals.rows(granule).tolist()), most=_MOST_NAMED)
+
+
+def _read(path: PathLike) -> list[tuple[object, object]]:
+    from kb.tables.reading import read_table
+
+    file = read_table(path, symbolic=True, header=True)
+    if len(file.conditions) != 1:
+        raise TableError(
+            f"{path}: expected two columns, an object and its decision, found {len(file.columns)}"
+        )
+    objects, decisions = file.conditions[0], file.require_decision()
+    return [(objects.value(row), decisions.value(row)) for row in range(len(file))]

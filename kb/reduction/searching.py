@@ -1,0 +1,110 @@
+"""Running a search for reducts: collecting what it finds, or keeping only the best."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from kb.bits import Ints, Words, n_words, pack, sizes
+from kb.errors import LimitError
+from kb.reduction.clauses import Discernibility
+from kb.reduction.found import Reducts, count_members
+from kb.reduction.heuristics import one_reduct
+from kb.reduction.implicants import Bounds
+
+# The most words of reducts kept in memory: 32 million reducts of up to 64 attributes.
+MOST_WORDS_KEPT = 32_000_000
+
+
+class Search(Protocol):
+    """Yields the reducts within `bounds` in batches; `complete` once it has yielded all."""
+
+    function: Discernibility
+    bounds: Bounds
+    engine: str
+    complete: bool
+
+    def __iter__(self) -> Iterator[Words]: ...
+
+
+def collect(
+    search: Search,
+    nothing: Reducts,
+    limit: int | None,
+    each: Callable[[Reducts], object] | None,
+    *,
+    keep: bool = False,
+) -> Reducts:
+    """Fill `nothing` with up to `limit` reducts. Given `each`, keep them only if asked to."""
+    n_attributes, keep = len(nothing.attributes), keep or each is None
+    most = limit or (MOST_WORDS_KEPT // n_words(n_attributes) if keep else None)
+    kept: list[Words] = [nothing.sets]
+    counts: Ints | int = 0
+    n_found, cut = 0, False
+    for sets in search:
+        if most is not None and n_found + len(sets) > most:
+            sets, cut = sets[: most - n_found], True
+        n_found += len(sets)
+        search.function.work.report("Reducts found", n_found)
+        if each and len(sets):
+            each(replace(nothing, sets=sets))
+        if keep:
+            kept.append(sets)
+        elif len(sets):
+            counts += count_members(sets, n_attributes)
+        if cut:
+            break
+    return replace(
+        nothing,
+        sets=np.concatenate(kept),
+        complete=search.complete and not cut,
+        engine=search.engine,
+        n_streamed=0 if keep else n_found,
+        streamed_counts=counts,
+    )
+
+
+def best_reduct(search: Search, nothing: Reducts) -> Reducts:
+    """Branch and bound: start from a heuristic's reduct, and then ask only for better ones."""
+    bounds, best = search.bounds, nothing.sets
+    priced = len(bounds.costs) > 0
+
+    def consider(sets: Words) -> None:
+        nonlocal best
+        if len(sets := bounds.select(sets)):
+            best = sets[[np.argmin(bounds.cost(sets) if priced else sizes(sets))]]
+            if priced:
+                # Sums of floats depend on their order, so "cheaper" needs a margin.
+                bounds.max_cost = float(bounds.cost(best[0])) * (1 - 1e-12) - 1e-300
+            else:
+                bounds.max_size = int(sizes(best[0])) - 1
+
+    consider(_first_guess(search.function))
+    for sets in search:
+        consider(sets)
+        search.function.work.report("Size of the best reduct so far", int(sizes(best).sum()))
+    return replace(
+        nothing,
+        sets=best,
+        complete=search.complete,
+        engine=search.engine,
+        optimal=search.complete,
+        cost=round(float(bounds.cost(best[0])), 9) if priced and len(best) else None,
+    )
+
+
+def _first_guess(function: Discernibility) -> Words:
+    """Return a heuristic's reduct, or none. Where that takes near linear time, it may run late."""
+    work, deadline = function.work, function.work.deadline
+    if not function.monotone:
+        return function.clauses[:0]
+    if not function.granules.table.tolerant:
+        work.deadline = math.inf
+    try:
+        return pack(one_reduct(function, "core-first")[0][None])
+    except LimitError:
+        return function.clauses[:0]
+    finally:
+        work.deadline = deadline
