@@ -42,7 +42,7 @@ class Cuts:
             else short_numbers(below, above).tolist()
         )
         for cut, low, high in zip(cuts, lows.tolist(), highs.tolist(), strict=True):
-            self._by_code[bisect_left(values, cut, low, high) + 1] = cut  # type: ignore[type-var]
+            self._by_code[bisect_left(values, cut, low, high) + 1] = cut
         self._starts = np.array([MISSING + 1, *sorted(self._by_code)], np.int64)
 
     def levels(self, codes: Codes) -> Codes:

@@ -105,7 +105,7 @@ def _discern_tolerant(
 ) -> None:
     """Separate the pairs that only a missing cell told apart. Takes O(n_rows²) time."""
     raw = np.stack([c.column.codes for c in cuts] + [c.levels for c in fixed], 1, dtype=np.int32)
-    levels, classes = raw.copy(), np.require(classes, np.int32, "CW")
+    levels, classes = raw.copy(), np.require(classes, np.int32, ["C", "W"])
     gapped = np.flatnonzero((raw == MISSING).any(axis=1))
     step, stale = max(1, _PAIRS_A_CALL // len(raw)), True
     for start in range(0, len(gapped), step):

@@ -21,7 +21,7 @@ def mdl_boundaries(column: Column, decision: Column, terms: Floats) -> Ints:
 
     Takes time in proportion to the rows times the depth of the splitting.
     """
-    codes, classes = (np.require(each.codes, np.int32, "CW") for each in (column, decision))
+    codes, classes = (np.require(each.codes, np.int32, ["C", "W"]) for each in (column, decision))
     ends = np.cumsum(np.bincount(codes, minlength=len(column.values) + 1))
     chosen = np.zeros(len(ends), np.bool_)
     _split.sized(10 * len(codes))(codes, classes, len(decision.values) + 1, ends, terms, chosen)
