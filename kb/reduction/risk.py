@@ -13,7 +13,11 @@ from kb.tables.table import Table
 
 @dataclass(frozen=True)
 class Risk:
-    """What it costs to decide by `attributes`. `regions` holds the objects of each action."""
+    """What it costs to decide by `attributes`. `regions` holds the objects of each action.
+
+    `alone` counts the objects that are similar to no other. Each is certain of its own class, so
+    where they are many, a low risk says little about new cases.
+    """
 
     attributes: tuple[str, ...]
     similarity: float
@@ -21,6 +25,7 @@ class Risk:
     risk: float
     significance: float
     regions: dict[str, list[int | str]]
+    alone: int
 
     def to_json(self) -> dict[str, object]:
         losses = self.losses
@@ -49,7 +54,12 @@ def risk(
     (5.0, {'accept': [3], 'defer': [1, 2], 'reject': []})
     """
     problem = RiskProblem(table, similarity, losses)
-    places = table.positions(table.names if attributes is None else attributes)
+    return assess(problem, table.names if attributes is None else attributes)
+
+
+def assess(problem: RiskProblem, attributes: Iterable[str]) -> Risk:
+    table = problem.table
+    places = table.positions(attributes)
     relation = problem.root.refine_by(places)
     tops, sizes = relation.each_share()
     shares, which = np.unique(tops << 32 | sizes, return_inverse=True)
@@ -62,4 +72,5 @@ def risk(
         float(problem.risk(relation)),
         float(problem.significance(relation)),
         {each: table.objects(np.flatnonzero(actions == each).tolist()) for each in ACTIONS},
+        int((relation.count(np.ones(len(table), np.bool_)) == 1).sum()),
     )

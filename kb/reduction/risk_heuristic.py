@@ -107,3 +107,11 @@ class Heuristic:
             self.chosen.remove(attribute)
             self.risk = risk
         return drops
+
+
+def finished_heuristic(problem: RiskProblem) -> Heuristic:
+    """Run the heuristic to its end, or raise LimitError."""
+    heuristic = Heuristic(problem)
+    if not heuristic.finished:
+        problem.work.check("choosing attributes of low risk")
+    return heuristic

@@ -1,17 +1,19 @@
 """Least-risk reducts: the non-empty sets of attributes of least risk that hold no smaller one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.bits import Words, members, pack, unpack
+from kb.errors import LimitError, OptionError
 from kb.reduction import risk_certain
-from kb.reduction.found import Reducts
-from kb.reduction.risk_heuristic import Heuristic, Step
+from kb.reduction.found import Reduct, Reducts
+from kb.reduction.risk_heuristic import Heuristic, finished_heuristic
 from kb.reduction.risk_problem import GivenLosses, RiskProblem
 from kb.reduction.risk_search import LeastRiskSearch
+from kb.reduction.risk_steps import risk_working
 from kb.reduction.risk_totals import Total
 from kb.tables.table import Table
 from kb.work import DEFAULT_SECONDS, Work, check_limit
@@ -24,12 +26,12 @@ class RiskReducts(Reducts):
     """Sets of attributes that all have the risk `risk`; None if there was no time to find any.
 
     Only when `optimal` are they proved to be least-risk reducts, and only when `complete` are they
-    all there are. `engine` is "heuristic" for the set that Xu's heuristic reached by `steps`.
+    all there are. `engine` is "heuristic" for the set that Xu's heuristic reached.
+    `core` is what all least-risk reducts share, and None unless all were found.
     """
 
     risk: float | None = None
     similarity: float = 1.0
-    steps: Sequence[Step] = field(default=())
 
     def __repr__(self) -> str:
         proof = "least risk" if self.optimal else "not proved least: risk"
@@ -40,47 +42,71 @@ class RiskReducts(Reducts):
         return super().to_json(listing=listing) | added
 
 
+def asks_for_risk(
+    criterion: str | None, similarity: object, losses: object, **unsuited: object
+) -> bool:
+    """Tell whether options mean the criterion `risk`; if so, `unsuited` must be None or False."""
+    if criterion != "risk" and similarity is None and losses is None:
+        return False
+    if criterion not in (None, "risk"):
+        raise OptionError(f"--similarity and --losses go with the criterion risk, not {criterion}")
+    for name, value in unsuited.items():
+        if value is not None and value is not False:
+            raise OptionError(f"the criterion risk takes no --{name.replace('_', '-')}")
+    return True
+
+
 def least_risk_reducts(
     table: Table,
     *,
     losses: GivenLosses,
     similarity: float | None = None,
     shortest: bool = False,
+    one: bool = False,
+    steps: bool = False,
     limit: int | None = None,
     seconds: float | None = DEFAULT_SECONDS,
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> RiskReducts:
-    """Return all least-risk reducts, or a `shortest` one. It can take exponential time.
+    """Return all least-risk reducts, or a `shortest` one; or the `one` set of Xu's heuristic.
 
-    After `seconds` the result holds the best sets seen, and says that it is not complete.
+    The exact search can take exponential time. After `seconds` its result holds the best sets
+    seen, and says that they are not proved; the heuristic raises LimitError.
     """
-    check_limit(limit)
     problem = RiskProblem(table, similarity, losses, Work(seconds, jobs, executor))
-    return search(problem, Heuristic(problem), limit=limit or MOST_KEPT, shortest=shortest)
+    return solve(problem, shortest=shortest, one=one, steps=steps, limit=limit)
 
 
-def low_risk_reduct(
-    table: Table,
-    *,
-    losses: GivenLosses,
-    similarity: float | None = None,
-    seconds: float | None = None,
-    jobs: int | None = None,
-    executor: Executor | None = None,
+def least_risk_core(
+    table: Table, similarity: float | None, losses: GivenLosses, work: Work
+) -> Reduct:
+    """Return the attributes that all least-risk reducts share, or raise LimitError."""
+    problem = RiskProblem(table, similarity, losses, work)
+    if (core := search(problem, Heuristic(problem)).core) is None:
+        work.check("the search for all least-risk reducts")
+        raise LimitError(f"{table.source}: there are more than {MOST_KEPT:,} least-risk reducts")
+    return core
+
+
+def solve(
+    problem: RiskProblem, *, shortest: bool, one: bool, steps: bool = False, limit: int | None
 ) -> RiskReducts:
-    """Return the one set that Xu's heuristic finds, with its steps. It may not be of least risk."""
-    problem = RiskProblem(table, similarity, losses, Work(seconds, jobs, executor))
-    heuristic = Heuristic(problem)
-    if not heuristic.finished:
-        problem.work.check("the heuristic")
-    return of_heuristic(problem, heuristic)
+    check_limit(limit)
+    if shortest and one:
+        raise OptionError("ask for the shortest reduct or for the heuristic's, not both")
+    if one:
+        found = _of_heuristic(problem, heuristic := finished_heuristic(problem))
+    else:
+        heuristic = Heuristic(problem)
+        found = search(problem, heuristic, limit=limit or MOST_KEPT, shortest=shortest)
+    return replace(found, steps=risk_working(problem, heuristic, one=one)) if steps else found
 
 
-def of_heuristic(problem: RiskProblem, heuristic: Heuristic) -> RiskReducts:
+def _of_heuristic(problem: RiskProblem, heuristic: Heuristic) -> RiskReducts:
     sets = _packed(problem, [heuristic.chosen] if heuristic.chosen else [])
     found = _found(problem, sets, heuristic.risk, complete=False, optimal=False)
-    return replace(found, engine="heuristic", steps=tuple(heuristic.steps))
+    return replace(found, engine="heuristic", strategy="xu")
 
 
 def search(
@@ -88,7 +114,7 @@ def search(
 ) -> RiskReducts:
     """Search exactly, starting from what the heuristic found and falling back on it."""
     if not heuristic.finished:
-        return of_heuristic(problem, heuristic)
+        return _of_heuristic(problem, heuristic)
     if risk_certain.suits(problem):
         sets, complete = risk_certain.certain_sets(problem, limit=limit, shortest=shortest)
         risk = problem.risk(problem.root.refine_by(range(len(problem.table.names))))
@@ -99,7 +125,7 @@ def search(
         sets, risk = _packed(problem, map(members, walk.kept)), walk.risk
         complete = optimal and not walk.overflowed
     if not len(sets):
-        return of_heuristic(problem, heuristic)
+        return _of_heuristic(problem, heuristic)
     found = _found(problem, sets, risk, complete=complete, optimal=optimal)
     if not complete or shortest:
         return found
@@ -128,6 +154,7 @@ def _found(
     return RiskReducts(
         problem.table.names,
         sets,
+        core=None,
         complete=complete,
         criterion="risk",
         engine="kernel",

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kb.bits import Ints
-from kb.reduction.risk_heuristic import Heuristic
+from kb.reduction.risk_heuristic import finished_heuristic
 from kb.reduction.risk_problem import GivenLosses, RiskProblem
 from kb.reduction.risk_reducts import search
 from kb.rules.literals import range_conditions
@@ -54,9 +54,7 @@ def least_risk_rules(
 
 
 def _reduct(problem: RiskProblem) -> tuple[tuple[str, ...], str]:
-    heuristic = Heuristic(problem)
-    if not heuristic.finished:
-        problem.work.check("choosing attributes of low risk")
+    heuristic = finished_heuristic(problem)
     found = search(problem, heuristic, shortest=True)
     # Not the best set seen so far, which would depend on the speed of the machine.
     return (found[0], "exact") if found.optimal else (problem.names(heuristic.chosen), "heuristic")

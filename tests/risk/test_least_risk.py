@@ -10,7 +10,7 @@ from kb.errors import LimitError, OptionError, TableError
 from kb.reduction import risk_certain, similarity_pairs
 from kb.reduction.losses import Losses
 from kb.reduction.risk import risk
-from kb.reduction.risk_reducts import least_risk_reducts, low_risk_reduct
+from kb.reduction.risk_reducts import least_risk_reducts
 from kb.reduction.risk_totals import Price, Shares, Total
 from kb.reduction.similarity_classes import overlaps, significance, tolerance_classes
 from kb.tables.reading import read_table
@@ -124,7 +124,7 @@ def test_the_search_finds_exactly_the_least_risk_reducts(plain):
 
 @given(problems())
 def test_the_heuristic_follows_its_definition(plain):
-    found, right = low_risk_reduct(plain.table, **plain.options), plain.heuristic()
+    found, right = least_risk_reducts(plain.table, one=True, **plain.options), plain.heuristic()
     assert (list(found), found.risk) == ([plain.names(right)], float(plain.risk(right)))
     assert not found.optimal and not found.complete
 
@@ -160,7 +160,7 @@ def test_a_search_cut_short_claims_nothing(when):
     plain = scattered(60, 9, spread=2)
     with watching(lambda what, *_: what == when and watch.stop.set()) as watch:
         found = least_risk_reducts(plain.table, **OPTIONS)
-    assert (found.complete, found.optimal, found.core) == (False, False, ())
+    assert (found.complete, found.optimal, found.core) == (False, False, None)
     assert bool(found) == (when != "Adding attributes") == (found.risk is not None)
     assert all(risk(plain.table, attributes=each, **OPTIONS).risk == found.risk for each in found)
     assert "not proved least" in repr(found)
@@ -169,7 +169,7 @@ def test_a_search_cut_short_claims_nothing(when):
 def test_a_heuristic_cut_short_is_an_error(table):
     with watching() as watch, pytest.raises(LimitError, match="stopped"):
         watch.stop.set()
-        low_risk_reduct(table, **OPTIONS)
+        least_risk_reducts(table, one=True, **OPTIONS)
 
 
 def test_workers_change_nothing():
