@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from types import FunctionType
@@ -28,6 +29,8 @@ _lock = threading.RLock()
 _helpers: list[Callable[..., Any]] = []
 _n_registered = 0
 _steps_taken = 0.0
+_compiles_begun: list[float] = []
+_seconds_compiling = 0.0
 
 
 class Kernel(Generic[P, R]):
@@ -54,6 +57,11 @@ class Kernel(Generic[P, R]):
     def _interpret(self, *args: P.args, **kwargs: P.kwargs) -> R:
         with np.errstate(over="ignore"):  # hashes wrap around on purpose
             return self._function(*args, **kwargs)
+
+
+def clock() -> float:
+    """Return seconds on a clock that stands still while numba compiles, which no budget pays for."""
+    return min([time.monotonic(), *_compiles_begun]) - _seconds_compiling
 
 
 def helper(function: F) -> F:
@@ -117,9 +125,13 @@ def _prepare_numba() -> None:
     class Announcer(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
             _announce()
+            _compiles_begun.append(time.monotonic())
 
         def on_end(self, _: object) -> None:
-            pass
+            global _seconds_compiling
+            if len(_compiles_begun) == 1:
+                _seconds_compiling += time.monotonic() - _compiles_begun[0]
+            _compiles_begun.pop()
 
     event.register("numba:compile", Announcer())
     for function in (popcount, lowest):

@@ -1,5 +1,6 @@
-"""Small pieces of English that messages share."""
+"""Small pieces of English that messages share, and JSON text."""
 
+import json
 from collections.abc import Iterable
 
 
@@ -22,3 +23,32 @@ def listed(items: Iterable[object], *, last: str = "and", most: int | None = Non
     if most is not None and len(words) > most + 1:
         words[most:] = [f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def dumps(document: object) -> str:
+    """Write JSON of any depth: a derivation may be nested past Python's recursion limit."""
+    try:
+        return _encode(document)
+    except RecursionError:
+        pass
+    parts: list[str] = []
+    stack: list[tuple[str, object]] = [("", document)]
+    while stack:
+        before, item = stack.pop()
+        parts.append(before)
+        if isinstance(item, dict | list | tuple) and item:
+            keys = (
+                [f"{_encode(key)}: " for key in item]
+                if isinstance(item, dict)
+                else [""] * len(item)
+            )
+            opening, closing = "{}" if isinstance(item, dict) else "[]"
+            prefixes = [(", " if place else opening) + key for place, key in enumerate(keys)]
+            children = item.values() if isinstance(item, dict) else item
+            stack += [(closing, ...), *reversed(list(zip(prefixes, children, strict=True)))]
+        elif item is not ...:
+            parts.append(_encode(item))
+    return "".join(parts)

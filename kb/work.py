@@ -3,7 +3,6 @@
 import math
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from functools import cache
 from typing import TypeVar
 
 from kb.errors import LimitError, OptionError
+from kb.jit import clock
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -61,7 +61,7 @@ class Work:
             raise OptionError(f"seconds must be above 0, not {seconds:g}")
         if jobs is not None and jobs < 1:
             raise OptionError(f"jobs must be at least 1, not {jobs}")
-        self.deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        self.deadline = clock() + (math.inf if seconds is None else seconds)
         self.jobs = jobs or _n_cores()
         self.executor = executor
         self._watch = _watch.get() or Watch()
@@ -69,7 +69,7 @@ class Work:
     @property
     def over(self) -> bool:
         """Whether the time is up, or someone asked the work to stop."""
-        return time.monotonic() >= self.deadline or self._watch.stop.is_set()
+        return clock() >= self.deadline or self._watch.stop.is_set()
 
     def check(self, what: str) -> None:
         """Raise LimitError if `over`. For work that has no partial result to give."""

@@ -16,6 +16,17 @@ def names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] 
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _case(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    case: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals or not name.strip():
+            raise click.UsageError(f'expected name=value, found {pair!r}; quote spaces: "a=b c"')
+        if case.setdefault(name.strip(), value) != value:
+            raise click.UsageError(f"{name} is given twice")
+    return case
+
+
 def stacked(*decorators: Decorator) -> Decorator:
     """Join options into one decorator; help lists them in this order."""
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
@@ -29,7 +40,13 @@ version_option = click.option(
 goal_option = click.option(
     "--goal", metavar="NAME", help="The decision to answer.  [default: the final one]"
 )
-message_option = click.option("-m", "--message", default="", help="Why this version was made.")
+case_argument = click.argument("case", metavar="[NAME=VALUE]...", nargs=-1, callback=_case)
+author_option = click.option(
+    "--author", metavar="NAME", help="Who does this.  [default: $KB_AUTHOR, or your login]"
+)
+entry_options = stacked(
+    click.option("-m", "--message", default="", help="Why this version was made."), author_option
+)
 attributes_option = click.option(
     "--attributes", metavar="A,B", callback=names, help="Use only these attributes."
 )

@@ -1,18 +1,19 @@
 """Printing. Results go to standard output; notes and progress to standard error."""
 
-import json
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import click
 
-from kb.text import counted
+from kb.text import counted, dumps
 
 SHOWN_ON_A_TERMINAL = 40
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_status_width = 0
 
 
 def _inert(text: str) -> str:
@@ -20,29 +21,61 @@ def _inert(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def show_status(text: str) -> None:
+    """Show a line on the terminal that the next status, or any output, replaces."""
+    global _status_width
+    if text or _status_width:
+        sys.stderr.write(f"\r{text:{_status_width}}\r")
+        sys.stderr.flush()
+        _status_width = len(text)
+
+
+def _write(text: str) -> None:
+    show_status("")
+    sys.stdout.write(text)
+
+
 def say(text: object = "", *, bold: bool = False) -> None:
     """Print a result."""
+    show_status("")
     click.secho(_inert(str(text)), bold=bold or None)
 
 
 def note(text: str) -> None:
     """Print a remark beside the result."""
+    show_status("")
     click.secho(_inert(f"note: {text}"), err=True, dim=True)
 
 
 def emit(document: object) -> None:
     """Print the one JSON document of --json."""
-    sys.stdout.write(json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n")
+    _write(dumps(document) + "\n")
 
 
-def say_lines(lines: Iterable[str], total: int, noun: str) -> None:
-    """Print a list: all of it into a file or pipe, its start and a hint on a terminal."""
+def emit_list(name: str, items: Iterable[object], **others: object) -> None:
+    """Print a document with one long list, which waits on disk: an error leaves no half of it."""
+    remaining = iter(items)
+    with tempfile.SpooledTemporaryFile(1 << 25, "w+", encoding="utf-8") as spool:
+        while chunk := list(islice(remaining, 10_000)):
+            spool.write(", " * bool(spool.tell()) + dumps(chunk)[1:-1])
+        spool.seek(0)
+        _write(dumps({**others, name: []})[:-2])
+        shutil.copyfileobj(spool, sys.stdout)
+    _write("]}\n")
+
+
+def say_lines(lines: Iterable[str], total: int | None, noun: str) -> None:
+    """Print a list: all of it into a file or pipe, its start and a hint on a terminal.
+
+    Without `total`, the lines are counted by running through them all.
+    """
+    lines = iter(lines)
     most = SHOWN_ON_A_TERMINAL if sys.stdout.isatty() else None
     shown = islice(lines, most)
     while chunk := list(islice(shown, 10_000)):
-        sys.stdout.write(_inert("\n".join(chunk)) + "\n")
-    if most is not None and total > most:
-        note(f"{counted(total - most, 'more ' + noun)}; pipe or redirect the output to get all")
+        _write(_inert("\n".join(chunk)) + "\n")
+    if most is not None and (rest := sum(1 for _ in lines) if total is None else total - most) > 0:
+        note(f"{counted(rest, 'more ' + noun)}; pipe or redirect the output to get all")
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,11 +8,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kb.cli.output import note
+from kb.cli.output import note, show_status
 from kb.work import watching
 
 _QUIET_SECONDS = 0.7
-_CLEAR_LINE = "\r" + " " * 79 + "\r"
 
 
 class _Line:
@@ -27,8 +26,7 @@ class _Line:
         if self.reported >= self.due and sys.stderr.isatty():
             self.due = self.reported + 0.1
             amount = f"{done:,} of {total:,} ({done / total:.0%})" if total else f"{done:,}"
-            sys.stderr.write(f"{_CLEAR_LINE}{what}: {amount}\r")
-            sys.stderr.flush()
+            show_status(f"{what}: {amount}")
 
 
 class _Notes(logging.Handler):
@@ -58,6 +56,7 @@ def attended() -> Iterator[None]:
         try:
             yield
         finally:
+            show_status("")
             log.removeHandler(notes)
             if before is not None:
                 signal.signal(signal.SIGINT, before)

@@ -118,7 +118,9 @@ def induce(
         policy = Policy("agree" if precision is None else "vote")
         found = cover_rules(granules, precision=precision)
         rules = learned(found, _with_cuts(table, granules.table), options, policy)
-    rules = _choose(rules, min_support, max_length, conclusion, limit)
+    rules = rules.where(
+        min_support=min_support, max_length=max_length, conclusion=conclusion, limit=limit
+    )
     if each is None:
         return rules
     each(rules)
@@ -134,7 +136,8 @@ def learned(rules: RuleSet, table: Table, options: Mapping[str, object], policy:
         rules,
         attributes=tuple(column.attribute for column in (*table.conditions, decision)),
         policies={decision.name: policy},
-        origin=Origin(decision.name, classes, options, lambda: table),
+        origin=Origin(decision.name, options, lambda: table),
+        classes={decision.name: classes},
         counter=cache(lambda: count_evidence(rules, table)),
     )
 
@@ -181,23 +184,3 @@ def _with_cuts(table: Table, cut: Table) -> Table:
     columns = {column.name: column for column in cut.conditions}
     conditions = tuple(columns.get(column.name, column) for column in table.conditions)
     return replace(table, conditions=conditions, notes=cut.notes)
-
-
-def _choose(
-    rules: RuleSet, min_support: int, max_length: int | None, value: str | None, limit: int | None
-) -> RuleSet:
-    wanted = np.ones(len(rules), np.bool_)
-    if min_support > 1:
-        wanted &= rules.counts.by_value.sums() >= min_support
-    if max_length is not None:
-        wanted &= np.array(
-            [len({c.attribute for c in r.conditions}) <= max_length for r in rules], bool
-        )
-    if value is not None:
-        wanted &= np.array([value in each.values for each in rules.conclusions], bool)[
-            rules.concludes
-        ]
-    places = np.flatnonzero(wanted)[:limit]
-    if len(places) == len(rules):
-        return rules
-    return replace(rules.take(places), complete=rules.complete and len(places) == wanted.sum())

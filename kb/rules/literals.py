@@ -28,11 +28,12 @@ class Planes:
     absent: Words
 
     @classmethod
-    def of(cls, granules: Granules) -> Self:
-        table, width = granules.table, n_words(len(granules))
+    def of(cls, table: Table, rows: Ints) -> Self:
+        """Make the planes of granules given by one row each."""
+        width = n_words(len(rows))
         planes, absent = [np.zeros((0, width), np.uint64)], [np.zeros((0, width), np.uint64)]
         for column in table.conditions:
-            levels = column.levels[granules.firsts]
+            levels = column.levels[rows]
             weights = 1 << np.arange((column.n_levels - 1).bit_length(), dtype=np.int32)
             planes.append(pack(levels & weights[:, None] != 0))
             if table.tolerant:

@@ -98,7 +98,7 @@ class MinimalRules:
 
     @cached_property
     def _planes(self) -> Planes:
-        return Planes.of(self.granules)
+        return Planes.of(self.granules.table, self.granules.firsts)
 
     @cached_property
     def _offsets(self) -> Ints:

@@ -13,8 +13,29 @@ ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})
 POLICIES = ("agree", "priority", "vote", "collect", "unite", "risk")
 
 KEYWORDS = frozenset(
-    "always and at attribute because if in is missing not or otherwise policy priority score then"
-    " number integer date interval symbol".split()
+    [
+        "always",
+        "and",
+        "at",
+        "attribute",
+        "because",
+        "if",
+        "in",
+        "is",
+        "missing",
+        "not",
+        "or",
+        "otherwise",
+        "policy",
+        "priority",
+        "score",
+        "then",
+        "number",
+        "integer",
+        "date",
+        "interval",
+        "symbol",
+    ]
 )
 BARE_WORD = re.compile(r"[^\W\d]\w*")
 

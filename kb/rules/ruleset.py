@@ -1,7 +1,7 @@
 """Many rules, kept as arrays until someone looks at them."""
 
 import html
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
@@ -14,6 +14,7 @@ from kb.rules.ragged import Ragged
 from kb.tables.table import Table
 from kb.tables.values import Attribute
 from kb.text import counted
+from kb.work import check_limit
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,10 +40,9 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """The table that rules were learned from, and how. `classes` counts the objects of each class."""
+    """The table that rules were learned from, and how."""
 
     decision: str
-    classes: Mapping[str, int]
     options: Mapping[str, object]
     table: Callable[[], Table]
 
@@ -53,7 +53,8 @@ class RuleSet(Sequence[Rule]):
 
     Rule i has the conditions numbered `premises.at(i)` and the conclusion numbered `concludes[i]`.
     Without `names`, ids run r1, r2, … `counter` gives the evidence when it is first needed.
-    `complete` is false when a limit or the time cut induction short.
+    `complete` is false when a limit or the time cut induction short. `text` is the file that
+    written rules came from. `classes` counts the objects of each class of each learned decision.
     """
 
     conditions: Sequence[Condition]
@@ -65,10 +66,12 @@ class RuleSet(Sequence[Rule]):
     names: Sequence[str] | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)
     origin: Origin | None = None
+    classes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     counter: Callable[[], Counts] | None = None
     complete: bool = True
     n_streamed: int = 0
     first_number: int = 1
+    text: str | None = None
 
     @classmethod
     def of(
@@ -96,7 +99,7 @@ class RuleSet(Sequence[Rule]):
 
     @classmethod
     def join(cls, parts: Sequence["RuleSet"]) -> "RuleSet":
-        """Put rules one after another. At most one part may have an origin."""
+        """Put rules one after another. The origin is that of the first learned part."""
         if len(parts) == 1:
             return parts[0]
         conditions: dict[Condition, int] = {}
@@ -115,6 +118,7 @@ class RuleSet(Sequence[Rule]):
             names=[name for part in parts for name in part.ids],
             reasons={name: why for part in parts for name, why in part.reasons.items()},
             origin=next((part.origin for part in parts if part.origin), None),
+            classes={name: each for part in parts for name, each in part.classes.items()},
             counter=lambda: Counts(
                 np.concatenate([part.counts.matched for part in parts] + [concludes[0]]),
                 Ragged.join([part.counts.by_value for part in parts]),
@@ -157,10 +161,67 @@ class RuleSet(Sequence[Rule]):
             conclusions=conclusions,
             concludes=concludes,
             names=[ids[place] for place in places.tolist()],
+            text=None,
             counter=cache(
                 lambda: Counts(self.counts.matched[places], self.counts.by_value.take(places))
             ),
         )
+
+    def without(self, ids: Collection[str]) -> "RuleSet":
+        """Return the rules that have none of these ids."""
+        if not ids:
+            return self
+        return self.take([place for place, name in enumerate(self.ids) if name not in ids])
+
+    def where(
+        self,
+        *,
+        min_support: int = 1,
+        max_length: int | None = None,
+        conclusion: str | None = None,
+        limit: int | None = None,
+    ) -> "RuleSet":
+        """Choose rules by support, by the number of attributes tested, or by a concluded value."""
+        check_limit(limit)
+        wanted = np.ones(len(self), np.bool_)
+        if min_support > 1:
+            wanted &= self.counts.by_value.sums() >= min_support
+        if max_length is not None:
+            names = [condition.attribute for condition in self.conditions]
+            lengths = [len({names[each] for each in premise}) for premise in self.premises.lists()]
+            wanted &= np.array(lengths) <= max_length
+        if conclusion is not None:
+            concluding = [conclusion in each.values for each in self.conclusions]
+            wanted &= np.array(concluding, np.bool_)[self.concludes]
+        places = np.flatnonzero(wanted)[:limit]
+        if len(places) == len(self):
+            return self
+        return replace(
+            self.take(places), complete=self.complete and len(places) == int(wanted.sum())
+        )
+
+    @property
+    def advice(self) -> tuple[str, ...]:
+        """A pointer to `weighted`, where a cover mostly memorises its table."""
+        if len(self) < 200 or not self.origin or self.origin.options.get("method") != "cover":
+            return ()
+        n_objects = sum(self.classes[self.origin.decision].values())
+        if np.median(self.counts.by_value.sums()) > n_objects / 100:
+            return ()
+        return (
+            f"{len(self):,} rules, most of tiny support, suggest noisy data; "
+            "--method weighted gives a few rules that often predict better",
+        )
+
+    def to_json(self, *, listing: bool = True) -> dict[str, object]:
+        rules = {"rules": [rule.to_json() for rule in self]} if listing else {}
+        return {**rules, "count": self.n_found, "complete": self.complete}
+
+    def meanings(self) -> list[Hashable]:
+        """Return a key for each rule, equal where conditions and conclusion are."""
+        condition, conclusions = self.conditions.__getitem__, self.conclusions
+        pairs = zip(self.premises.lists(), self.concludes.tolist(), strict=True)
+        return [(frozenset(map(condition, each)), conclusions[number]) for each, number in pairs]
 
     def classify(self, case: Mapping[str, object]) -> "Answer":
         """Answer one case with these rules."""
@@ -213,8 +274,7 @@ class RuleSet(Sequence[Rule]):
     def pick(self, rules: Ints | Sequence[int]) -> list[Rule]:
         """Build the rules at these places."""
         places, ids = np.asarray(rules, np.int64), self.ids
-        classes = self.origin.classes if self.origin else {}
-        n_objects, condition = sum(classes.values()), self.conditions.__getitem__
+        condition, totals = self.conditions.__getitem__, self._totals
         picked = []
         for place, premise, concludes, matched, counts in zip(
             places.tolist(),
@@ -226,12 +286,20 @@ class RuleSet(Sequence[Rule]):
         ):
             conclusion, evidence = self.conclusions[concludes], None
             if matched != NO_EVIDENCE:
-                n_concluded = sum(classes[value] for value in conclusion.values)
-                evidence = Evidence(tuple(counts), matched, n_concluded, n_objects)
+                evidence = Evidence(tuple(counts), matched, *totals[concludes])
             because = self.reasons.get(ids[place], "")
             conditions = tuple(map(condition, premise))
             picked.append(Rule(ids[place], conditions, conclusion, because, evidence))
         return picked
+
+    @cached_property
+    def _totals(self) -> list[tuple[int, int]]:
+        """For each conclusion: the objects with one of its values, and all objects of its table."""
+        n_objects = {name: sum(classes.values()) for name, classes in self.classes.items()}
+        return [
+            (sum(self.classes.get(name, {}).get(v, 0) for v in values), n_objects.get(name, 0))
+            for name, values, *_ in self.conclusions
+        ]
 
     def to_frame(self) -> "pl.DataFrame":
         """Return a polars frame with a row for each rule."""
