@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,17 @@ def expected():
 def both_ways(request, monkeypatch):
     """Run a test with kernels as plain Python, and again as machine code."""
     monkeypatch.setattr(jit, "INTERPRETED_STEPS", request.param)
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skip a test whose outside program is absent; fail instead if KB_REQUIRE_ALL is set."""
+
+    def need(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("KB_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
+
+    return need
 
 
 @pytest.fixture

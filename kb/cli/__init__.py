@@ -31,7 +31,7 @@ TASKS = {
         "query": "asking",
         "consult": "consult",
     },
-    "Check it": {"check": "checking", "test": "checking", "graph": "graph"},
+    "Check it": {"check": "checking", "test": "trials", "graph": "graph"},
     "Audit it": {
         "log": "history",
         "tag": "history",
@@ -42,7 +42,7 @@ TASKS = {
         "replay": "records",
         "verify": "records",
     },
-    "Share it": {"report": "exchange", "export": "exchange", "serve": "serve"},
+    "Share it": {"report": "report", "export": "export", "serve": "serve"},
 }
 _MODULES = {name: module for task in TASKS.values() for name, module in task.items()}
 
