@@ -6,7 +6,6 @@ chunks that a rule cannot match.
 """
 
 from collections.abc import Iterator
-from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,9 +50,8 @@ class Regions(NamedTuple):
         leaves = list(_Splitter(granules).leaves())
         order = np.concatenate([members for members, _ in leaves])
         paths = [path for _, path in leaves]
-        moved = copy(granules)
-        moved.firsts = rows = granules.firsts[order]
-        planes = Planes.of(moved)
+        rows = granules.firsts[order]
+        planes = Planes.of(table, rows)
         columns = np.empty((granules.n_attributes, len(rows)), np.int32)
         for place, column in enumerate(table.conditions):
             columns[place] = column.levels[rows]
