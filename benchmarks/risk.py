@@ -37,7 +37,7 @@ def generate(n_objects: int, n_attributes: int) -> tuple[Ints, Ints, Ints]:
     """
     random = np.random.default_rng(0)
     classes = random.integers(0, N_CLASSES, n_objects)
-    shifts = 100 * classes * (np.arange(n_attributes) % 4 == 0)[:, None]
+    shifts = 150 * classes * (np.arange(n_attributes) % 4 == 0)[:, None]
     lows = random.normal(1000 + shifts, 100).astype(np.int64)
     return lows, lows + random.integers(200, 400, lows.shape), classes
 

@@ -85,15 +85,22 @@ def sweep(
 ) -> Sweep:
     """Find the least-risk reducts at each level or, with `one`, the set of Xu's heuristic.
 
-    Each level gets an equal part of what is left of `seconds` (default: 10; with `one`, no limit).
+    The levels share `seconds` (default: 10; with `one`, no limit). Those whose part was too short
+    are tried again in the time that the others left.
     """
     if not (levels := sorted(set(map(read_level, similarity)))):
         raise OptionError("similarity: expected at least one level")
     deadline = Work((math.inf if one else DEFAULT_SECONDS) if seconds is None else seconds).deadline
-    table, results = prepared(table), []
-    for done, level in enumerate(levels):
-        part = max(1e-9, deadline - time.monotonic()) / (len(levels) - done)
-        problem = RiskProblem(table, level, losses, Work(part, jobs, executor))
-        found = solve(problem, shortest=shortest, one=one, limit=limit)
-        results.append(Level(found, assess(problem, found[0]) if found else None))
-    return Sweep(tuple(results), table.source)
+    table, results = prepared(table), dict[float, Level]()
+    waiting = levels
+    for _ in range(2):
+        for done, level in enumerate(waiting):
+            part = max(1e-9, deadline - time.monotonic()) / (len(waiting) - done)
+            problem = RiskProblem(table, level, losses, Work(part, jobs, executor))
+            found = solve(problem, shortest=shortest, one=one, limit=limit)
+            if level not in results or found.optimal:
+                results[level] = Level(found, assess(problem, found[0]) if found else None)
+        waiting = [level for level in levels if not (one or results[level].found.optimal)]
+        if time.monotonic() >= deadline:
+            break
+    return Sweep(tuple(results.values()), table.source)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
 
+import numpy as np
 from hypothesis import strategies as st
 
 from kb.tables.reading import read_table
@@ -23,8 +24,8 @@ def losses(draw):
         middle = low + draw(st.integers(0, 6))
         return low, middle, middle + draw(st.integers(1, 12))
 
-    (pp, bp, np), (nn, bn, pn) = rising(), rising()
-    return tuple(Fraction(tenths, 10) for tenths in (pp, bp, np, pn, bn, nn))
+    right, wrong = rising(), rising()
+    return tuple(Fraction(tenths, 10) for tenths in (*right, *wrong[::-1]))
 
 
 @st.composite
@@ -100,9 +101,12 @@ class Plain:
         return Fraction(max(map(found.count, found)), len(found))
 
     def prices(self, p):
-        pp, bp, np, pn, bn, nn = self.losses
         # In this order, the first of the cheapest is the action that the thresholds give.
-        lines = {"accept": (pp, pn), "reject": (np, nn), "defer": (bp, bn)}
+        lines = {
+            "accept": self.losses[::3],
+            "reject": self.losses[2::3],
+            "defer": self.losses[1::3],
+        }
         return {action: p * right + (1 - p) * wrong for action, (right, wrong) in lines.items()}
 
     def action(self, p):
@@ -141,3 +145,13 @@ class Plain:
                 if rest and self.risk(rest) <= self.risk(chosen):
                     chosen = rest
         return chosen
+
+
+def scattered(n_rows, n_attributes, spread, seed=0):
+    """Random intervals and classes; the smaller the `spread`, the more of them are similar."""
+    random = np.random.default_rng(seed)
+    lows = random.integers(0, spread, (n_rows, n_attributes))
+    ends = np.stack([lows, lows + random.integers(2, 6, lows.shape)], axis=-1).tolist()
+    rows = tuple(tuple(map(tuple, row)) for row in ends)
+    decisions = tuple(random.choice(list("pqr"), n_rows, p=[0.6, 0.3, 0.1]).tolist())
+    return Plain(("interval",) * n_attributes, rows, decisions, Fraction(1, 2), (0, 2, 6, 8, 3, 0))

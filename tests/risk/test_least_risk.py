@@ -15,7 +15,7 @@ from kb.reduction.risk_totals import Price, Shares, Total
 from kb.reduction.similarity_classes import overlaps, significance, tolerance_classes
 from kb.tables.reading import read_table
 from kb.work import watching
-from tests.risk.plain import Plain, losses, problems
+from tests.risk.plain import Plain, losses, problems, scattered
 
 OPTIONS = {"similarity": 0.5, "losses": "0,2,6,8,3,0"}
 LOSSES = Losses.of(OPTIONS["losses"])
@@ -24,15 +24,6 @@ LOSSES = Losses.of(OPTIONS["losses"])
 @pytest.fixture
 def table(data):
     return read_table(data / "interval.csv")
-
-
-def scattered(n_rows, n_attributes, spread, seed=0):
-    random = np.random.default_rng(seed)
-    lows = random.integers(0, spread, (n_rows, n_attributes))
-    ends = np.stack([lows, lows + random.integers(2, 6, lows.shape)], axis=-1).tolist()
-    rows = tuple(tuple(map(tuple, row)) for row in ends)
-    decisions = tuple(random.choice(list("pqr"), n_rows, p=[0.6, 0.3, 0.1]).tolist())
-    return Plain(("interval",) * n_attributes, rows, decisions, Fraction(1, 2), LOSSES.exact)
 
 
 def test_the_worked_table(table, expected, both_ways):
