@@ -9,6 +9,7 @@ from kb.cli.common import attributes_option, given, json_option, names, seconds_
 from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import SHOWN_ON_A_TERMINAL, emit, note, say, say_table
 from kb.cli.reading import reading_options
+from kb.cli.risk import similarity_option
 from kb.text import counted, listed
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ criterion_options = stacked(
         "--criterion",
         metavar="NAME",
         help="What to keep: absolute, discernibility, liang, granulation, shannon, metric, "
-        "generalized, positive, vprs or vprs-lower.  [default: generalized]",
+        "generalized, positive, vprs, vprs-lower or risk.  [default: generalized]",
     ),
     precision_option,
 )
@@ -127,6 +128,7 @@ def _say_significance(title: str, about: "Description", which: str) -> None:
 )
 @attributes_option
 @precision_option
+@similarity_option
 @json_option
 @reading_options
 @cut_options
@@ -140,19 +142,20 @@ def approximate(path: str, as_json: bool, reading: Options, cutting: Options, **
     """
     from kb.reduction.approximations import approximate as approximate_set
 
-    regions = approximate_set(load_cut_table(path, reading, cutting), **given(**asked))
+    method = None if asked["similarity"] is None else "risk"
+    regions = approximate_set(load_cut_table(path, reading, cutting, method), **given(**asked))
     if as_json:
         emit(regions.to_json())
         return
     for name in ("lower", "upper", "boundary", "negative"):
-        _say_region(name, getattr(regions, name))
+        say_region(name, getattr(regions, name))
     ratio = f"{len(regions.lower):,} of {len(regions.upper):,}"
     say(f"accuracy  {regions.accuracy:.6g} ({ratio}; {'exact' if regions.exact else 'rough'})")
     if max(len(regions.upper), len(regions.negative)) > _MOST_OBJECTS + 1:
         note("--json lists every object")
 
 
-def _say_region(name: str, objects: Sequence[object]) -> None:
+def say_region(name: str, objects: Sequence[object]) -> None:
     from textwrap import fill
 
     from kb.reduction.working import WIDTH, braces

@@ -11,6 +11,7 @@ from kb.cli.common import given, json_option, limit_option, names, seconds_optio
 from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import emit, note, say, say_lines, say_table
 from kb.cli.reading import reading_options
+from kb.cli.risk import losses_option, risk_criterion, similarity_option
 from kb.text import counted, listed
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def _costs(
 @click.command()
 @click.argument("path", metavar="TABLE")
 @criterion_options
+@similarity_option
+@losses_option
 @seconds_option
 @json_option
 @reading_options
@@ -57,7 +60,8 @@ def core(
     from kb.reduction.listing import spelt
     from kb.reduction.reducts import core as find_core
 
-    found = find_core(load_cut_table(path, reading, cutting), **given(**asked), **workers)
+    method = None if asked["losses"] is None else "risk"
+    found = find_core(load_cut_table(path, reading, cutting, method), **given(**asked), **workers)
     if as_json:
         emit({"core": found})
     elif found:
@@ -98,6 +102,7 @@ def core(
 @reading_options
 @cut_options
 @worker_options
+@risk_criterion
 def reducts(
     path: str,
     count: bool,

@@ -65,7 +65,7 @@ class Matrix(Document):
 
     entries: list[Entry] = Field(description="Empty when there are too many; `notes` says so.")
     clauses: list[Names] = Field(description="After absorption.")
-    compared: int = Field(description="How many entries the matrix has, listed or not.")
+    count: int = Field(description="How many entries the matrix has, listed or not.")
     criterion: str
     complete: bool
     notes: list[str]

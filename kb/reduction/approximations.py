@@ -10,6 +10,7 @@ from kb.bits import Flags
 from kb.errors import OptionError, unknown_name
 from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision, least_counts, read_precision
+from kb.reduction.similarity_classes import overlaps
 from kb.tables.discretize import discretize
 from kb.tables.table import Column, Table
 
@@ -47,11 +48,13 @@ def approximate(
     objects: Iterable[int | str] | None = None,
     attributes: Iterable[str] | None = None,
     precision: Precision | None = None,
+    similarity: float | None = None,
 ) -> Approximation:
     """Approximate a class, or the `objects` with these ids or numbers, over `attributes`.
 
     An object is in the lower approximation when at least the share `precision` (default 1) of its
-    block lies in the set, and in the upper one when more than 1 − `precision` does.
+    block lies in the set, and in the upper one when more than 1 − `precision` does. With
+    `similarity`, an object's block is its tolerance class of similar intervals.
 
     >>> from kb.tables.reading import read_table
     >>> table = read_table({"cough": ["no", "yes", "yes"], "flu": ["no", "no", "yes"]})
@@ -63,18 +66,24 @@ def approximate(
     if (class_ is None) == (objects is None):
         raise OptionError("name the set to approximate: either a class or some objects")
     inside = _of_class(table, class_) if objects is None else object_flags(table, objects)
-    granules = _granules(table, attributes)
-    own = np.bincount(granules.of_row[inside], minlength=len(granules))
-    sizes, within = granules.block_totals(np.column_stack([granules.sizes, own])).T
+    chosen = table.names if attributes is None else table.select(attributes).names
+    if similarity is None:
+        granules = _granules(table, chosen)
+        own = np.bincount(granules.of_row[inside], minlength=len(granules))
+        sizes, within = granules.block_totals(np.column_stack([granules.sizes, own]))[
+            granules.of_row
+        ].T
+    else:
+        within, sizes = overlaps(table, inside, similarity=similarity, attributes=chosen)
     least = least_counts(share, sizes)
-    lower, upper = (within >= least)[granules.of_row], (sizes - within < least)[granules.of_row]
+    lower, upper = within >= least, sizes - within < least
     names = np.array(table.objects(range(len(table))), object)
     return Approximation(
         lower=names[lower].tolist(),
         upper=names[upper].tolist(),
         boundary=names[upper & ~lower].tolist(),
         negative=names[~upper].tolist(),
-        attributes=granules.table.names,
+        attributes=chosen,
         precision=float(share),
     )
 

@@ -58,7 +58,9 @@ def choose_criterion(
 ) -> tuple[str, Fraction]:
     """Check a criterion and its precision. A precision alone means `vprs-lower`."""
     criterion = criterion or (default_criterion(table) if precision is None else "vprs-lower")
-    check_choice("criterion", criterion, CRITERIA + WITH_PRECISION)
+    check_choice("criterion", criterion, (*CRITERIA, *WITH_PRECISION, "risk"))
+    if criterion == "risk":
+        raise OptionError("criterion 'risk' has no clauses, and so no matrix and no certificate")
     if precision is None:
         if criterion in WITH_PRECISION:
             raise OptionError(f"criterion {criterion!r} needs --precision, such as 0.8")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import TypeVar, overload
 
 import numpy as np
@@ -55,6 +56,12 @@ class Reducts(Sequence[Reduct]):
         """In how many of the reducts found each attribute occurs."""
         counts = count_members(self.sets, len(self.attributes)) + self.streamed_counts
         return dict(zip(self.attributes, counts.tolist(), strict=True))
+
+    @property
+    def shared(self) -> Reduct:
+        """The attributes that are in all of the reducts found."""
+        in_kept = unpack(np.bitwise_and.reduce(self.sets), len(self.attributes))
+        return tuple(compress(self.attributes, in_kept & (self.streamed_counts == self.n_streamed)))
 
     @cached_property
     def ordered(self) -> Words:

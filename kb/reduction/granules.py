@@ -51,8 +51,8 @@ class Granules:
     """
 
     def __init__(self, table: Table, work: Work | None = None) -> None:
-        self.table = discretize(table)
         self.work = work or Work()
+        self.table = discretize(table, work=self.work)
         packed = Packed.of(self.table.conditions, len(table))
         self.of_row, self.firsts = packed.blocks()
         self.packed = packed if len(self.firsts) == len(table) else packed.take(self.firsts)

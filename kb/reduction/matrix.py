@@ -38,7 +38,7 @@ class Entry:
 class Matrix:
     """The `entries` of a matrix, unless they are too many, and its absorbed `clauses`.
 
-    `n_entries` counts the pairs compared. When the time ran out, `complete` is false and the
+    `n_entries` counts them even then. When the time ran out, `complete` is false and the
     clauses are those of the pairs compared by then. `sizes` has the entries of IDM, IDM′ and SIDM.
     """
 
@@ -61,7 +61,7 @@ class Matrix:
         return {
             "entries": [dict(vars(entry)) for entry in self.entries],
             "clauses": self.clauses,
-            "compared": self.n_entries,
+            "count": self.n_entries,
             "criterion": self.criterion,
             "complete": self.complete,
             "notes": self.notes,
@@ -169,8 +169,8 @@ def matrix_of(
     granules, table = function.granules, function.granules.table
     entries, axis, n_entries = [], [], function.n_pairs_apart
     if n_entries <= limit:
-        pairs = _pairs(function)
-        entries, n_entries = _entries(granules, pairs), len(pairs)
+        entries = _entries(granules, _pairs(function))
+        n_entries = len(entries)
         axis = table.objects(granules.firsts[: _MOST_IN_A_GRID + 1].tolist())
     note = f"the matrix has {n_entries:,} entries, too many to list; only its clauses are given"
     return Matrix(

@@ -18,6 +18,8 @@ from kb.reduction.granules import Granules
 from kb.reduction.heuristics import Step, one_reduct
 from kb.reduction.implicants import ENGINES, Bounds, PrimeImplicants
 from kb.reduction.precision import Precision
+from kb.reduction.risk_problem import GivenLosses
+from kb.reduction.risk_reducts import asks_for_risk, least_risk_core, least_risk_reducts
 from kb.reduction.searching import Search, best_reduct, collect
 from kb.reduction.steps import heuristic_working, search_working
 from kb.reduction.vprs import Levelwise, smallest_subset, vprs_core
@@ -32,14 +34,20 @@ def core(
     *,
     criterion: str | None = None,
     precision: Precision | None = None,
+    similarity: float | None = None,
+    losses: GivenLosses = None,
     seconds: float | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> Reduct:
     """Return the attributes that are in every reduct. Takes time linear in the rows.
 
-    Only for `vprs` is this a search, which by default raises LimitError after ten seconds.
+    For `vprs` and `risk` this is a search, which by default raises LimitError after ten seconds.
     """
+    if asks_for_risk(criterion, similarity, losses, precision=precision):
+        return least_risk_core(
+            table, similarity, losses, Work(budget("risk", seconds), jobs, executor)
+        )
     work = Work(budget(criterion, seconds), jobs, executor)
     return _names(table, _core(_function(table, criterion, precision, work)))
 
@@ -49,6 +57,8 @@ def reduct(
     *,
     criterion: str | None = None,
     precision: Precision | None = None,
+    similarity: float | None = None,
+    losses: GivenLosses = None,
     strategy: str = DEFAULT_STRATEGY,
     seconds: float | None = None,
     jobs: int | None = None,
@@ -56,8 +66,21 @@ def reduct(
 ) -> Reduct:
     """Return one reduct, by the heuristic `core-first`, `bottom-up` or `top-down`.
 
-    Only for `vprs` is this a search, which by default raises LimitError after ten seconds.
+    For `vprs` this is a search, which by default raises LimitError after ten seconds. For `risk`
+    it is Xu's heuristic.
     """
+    if asks_for_risk(
+        criterion, similarity, losses, precision=precision, strategy=strategy != DEFAULT_STRATEGY
+    ):
+        return least_risk_reducts(
+            table,
+            similarity=similarity,
+            losses=losses,
+            one=True,
+            seconds=seconds,
+            jobs=jobs,
+            executor=executor,
+        )[0]
     work = Work(budget(criterion, seconds), jobs, executor)
     return _names(table, _one(_function(table, criterion, precision, work), strategy)[0])
 
@@ -67,6 +90,8 @@ def reducts(
     *,
     criterion: str | None = None,
     precision: Precision | None = None,
+    similarity: float | None = None,
+    losses: GivenLosses = None,
     engine: str = "auto",
     require: Iterable[str] = (),
     max_size: int | None = None,
@@ -91,7 +116,33 @@ def reducts(
     not given), asks for the one best reduct; `one`, or a `strategy`, for that of a heuristic.
     `certify` adds an independent proof, which gets `seconds` of its own, and `steps` the working.
     `each` is handed the reducts batch by batch as they are found, and a list is then not kept.
+    `losses` and `similarity` belong to the criterion `risk`.
     """
+    if asks_for_risk(
+        criterion,
+        similarity,
+        losses,
+        precision=precision,
+        engine=engine != "auto",
+        require=bool(require),
+        max_size=max_size,
+        cost=cost,
+        strategy=strategy,
+        certify=certify,
+        each=each,
+    ):
+        return least_risk_reducts(
+            table,
+            similarity=similarity,
+            losses=losses,
+            shortest=shortest,
+            one=one,
+            steps=steps,
+            limit=limit,
+            seconds=seconds,
+            jobs=jobs,
+            executor=executor,
+        )
     check_limit(limit)
     check_choice("engine", engine, ENGINES)
     bounds = _bounds(table, require, max_size, cost)
@@ -105,7 +156,9 @@ def reducts(
     if certify:
         function.require_monotone("certificate")
     share = float(function.precision) if function.criterion in WITH_PRECISION else None
-    found = Reducts(table.names, function.clauses, criterion=function.criterion, precision=share)
+    found = Reducts(
+        table.names, function.clauses[:0], criterion=function.criterion, precision=share
+    )
     listing = not (strategy or shortest or cost is not None)
     taken: list[Step] = []
     if strategy:
@@ -129,7 +182,7 @@ def reducts(
 
 def budget(criterion: str | None, seconds: float | None) -> float | None:
     """Return the seconds for the core or one reduct: by default no limit, but for a search."""
-    return DEFAULT_SECONDS if seconds is None and criterion == "vprs" else seconds
+    return DEFAULT_SECONDS if seconds is None and criterion in ("vprs", "risk") else seconds
 
 
 def _function(
@@ -165,8 +218,7 @@ def _search(function: Discernibility, bounds: Bounds, engine: str) -> Search:
 
 def _with_core(function: Discernibility, found: Reducts, *, all_found: bool) -> Reducts:
     """Add the core, which the reducts show if they are all there or have nothing in common."""
-    shared = tuple(name for name, count in found.occurrences.items() if count == found.n_found)
-    if all_found or not shared:
+    if not (shared := found.shared) or all_found:
         return replace(found, core=shared)
     try:
         return replace(found, core=_names(function.granules.table, _core(function)))
