@@ -1,7 +1,6 @@
 """How the reduct and the risk move with the level of similarity."""
 
 import math
-import time
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from kb.errors import OptionError
 from kb.files import PathLike, replacing
+from kb.jit import clock
 from kb.reduction.risk import Risk, assess
 from kb.reduction.risk_plot import Bar, plot
 from kb.reduction.risk_problem import GivenLosses, RiskProblem
@@ -95,12 +95,12 @@ def sweep(
     waiting = levels
     for _ in range(2):
         for done, level in enumerate(waiting):
-            part = max(1e-9, deadline - time.monotonic()) / (len(waiting) - done)
+            part = max(1e-9, deadline - clock()) / (len(waiting) - done)
             problem = RiskProblem(table, level, losses, Work(part, jobs, executor))
             found = solve(problem, shortest=shortest, one=one, limit=limit)
             if level not in results or found.optimal:
                 results[level] = Level(found, assess(problem, found[0]) if found else None)
         waiting = [level for level in levels if not (one or results[level].found.optimal)]
-        if time.monotonic() >= deadline:
+        if clock() >= deadline:
             break
     return Sweep(tuple(results.values()), table.source)

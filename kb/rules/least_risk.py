@@ -12,7 +12,7 @@ from kb.reduction.risk_reducts import search
 from kb.rules.literals import range_conditions
 from kb.rules.model import Conclusion, Condition, Policy
 from kb.rules.ragged import Ragged
-from kb.rules.ruleset import RuleSet
+from kb.rules.ruleset import Counts, RuleSet
 from kb.tables.packing import Packed
 from kb.tables.table import MISSING, Column, Table
 from kb.work import Work
@@ -29,13 +29,14 @@ def least_risk_rules(
     """Make a rule for each distinct object on `attributes`, scored by its objects of each class.
 
     By default the attributes are a shortest least-risk reduct. If `work` leaves no time to prove
-    one, they are those of Xu's heuristic, and the rules are not `complete`. The origin's options
-    hold the `reduct`, its `risk`, and its `search`: "exact", "heuristic" or "given".
+    one, they are those of Xu's heuristic, which always runs to its end, and the rules are not
+    `complete`. The origin's options hold the `reduct`, its `risk`, and its `search`: "exact",
+    "heuristic" or "given". A rule's evidence is its own objects, not those similar to them.
     """
     from kb.rules.induction import learned
 
-    problem = RiskProblem(table, similarity, losses, work)
-    names, how = _reduct(problem) if attributes is None else (attributes, "given")
+    problem = RiskProblem(table, similarity, losses, Work(None, work.jobs, work.executor))
+    names, how = _reduct(problem, work) if attributes is None else (attributes, "given")
     places = table.positions(names)
     chosen = problem.names(places)
     options = {
@@ -50,11 +51,20 @@ def least_risk_rules(
     rules = replace(
         _rules(problem.table.select(chosen), problem.level), complete=how != "heuristic"
     )
-    return learned(rules, problem.table, options, Policy("risk", problem.losses.numbers))
+    whole = learned(rules, problem.table, options, Policy("risk", problem.losses.numbers))
+    return replace(whole, counter=rules.counter)
 
 
-def _reduct(problem: RiskProblem) -> tuple[tuple[str, ...], str]:
+def own_rows(table: Table, reduct: Iterable[str], ids: Iterable[str]) -> list[list[int]]:
+    """Return the rows that each of these rules stands for, given their origin's table and reduct."""
+    of_row = Packed.of(table.select(reduct).conditions, len(table)).blocks()[0]
+    rows = Ragged.sized(np.bincount(of_row), np.argsort(of_row, kind="stable"))
+    return [rows.at(int(each.removeprefix("r")) - 1) for each in ids]
+
+
+def _reduct(problem: RiskProblem, work: Work) -> tuple[tuple[str, ...], str]:
     heuristic = finished_heuristic(problem)
+    problem.work = work
     found = search(problem, heuristic, shortest=True)
     # Not the best set seen so far, which would depend on the speed of the machine.
     return (found[0], "exact") if found.optimal else (problem.names(heuristic.chosen), "heuristic")
@@ -74,9 +84,10 @@ def _rules(table: Table, level: float) -> RuleSet:
     cells = cells.reshape(-1, len(firsts)).T + np.array(starts[:-1], np.int64)
     taken = Ragged.join(parts).take(cells.ravel())
     premises = Ragged(taken.starts[np.arange(len(firsts) + 1) * len(parts)], taken.items)
-    rules = RuleSet(list(conditions), premises, *_conclusions(table.require_decision(), of_row))
+    conclusions, concludes, counts = _conclusions(table.require_decision(), of_row)
+    rules = RuleSet(list(conditions), premises, conclusions, concludes)
     # Taking leaves out the conditions that no rule has.
-    return replace(rules.take(np.arange(len(rules))), names=None)
+    return replace(rules.take(np.arange(len(rules))), names=None, counter=lambda: counts)
 
 
 def _meanings(column: Column, level: float, missing_matches: bool) -> list[list[Condition]]:
@@ -87,19 +98,19 @@ def _meanings(column: Column, level: float, missing_matches: bool) -> list[list[
     return [missing, *(range_conditions(column, each, each) for each in range(1, column.n_levels))]
 
 
-def _conclusions(decision: Column, of_row: Ints) -> tuple[list[Conclusion], Ints]:
-    """Return the distinct tallies of classes, and which of them each block has."""
+def _conclusions(decision: Column, of_row: Ints) -> tuple[list[Conclusion], Ints, Counts]:
+    """Return the distinct tallies of classes, which of them each block has, and its counts."""
     cells, counts = np.unique(of_row * decision.n_levels + decision.codes, return_counts=True)
     blocks, codes = np.divmod(cells, decision.n_levels)
-    lists = (Ragged.sized(np.bincount(blocks), items).lists() for items in (codes, counts))
+    present, tallies = (Ragged.sized(np.bincount(blocks), items) for items in (codes, counts))
     numbers: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
     concludes = [
         numbers.setdefault((tuple(classes), tuple(tally)), len(numbers))
-        for classes, tally in zip(*lists, strict=True)
+        for classes, tally in zip(present.lists(), tallies.lists(), strict=True)
     ]
     values = ["", *map(str, decision.values)]
     conclusions = [
         Conclusion(decision.name, tuple(values[c] for c in classes), tuple(map(float, tally)))
         for classes, tally in numbers
     ]
-    return conclusions, np.array(concludes, np.int64)
+    return conclusions, np.array(concludes, np.int64), Counts(tallies.sums(), tallies)

@@ -1,8 +1,11 @@
+from itertools import chain
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.reduction.risk_reducts import least_risk_reducts
 from kb.rules.induction import induce
+from kb.rules.least_risk import own_rows
 from kb.tables.reading import read_table
 from kb.work import watching
 from tests.risk.plain import CELLS, problems, scattered, written
@@ -26,6 +29,8 @@ def test_the_rules_that_fire_are_the_tolerance_class(plain, data):
         if not (similar := plain.around(case, places)):
             assert (answer.status, answer.action) == ("no_match", "defer")
             continue
+        rows = own_rows(rules.origin.table(), options["reduct"], answer.rules)
+        assert sorted(chain(*rows)) == list(similar)
         p = plain.share(similar)
         assert (answer.action, answer.confidence) == (plain.action(p), float(p))
         assert answer.expected_loss == float(min(plain.prices(p).values()))
