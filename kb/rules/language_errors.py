@@ -1,0 +1,121 @@
+"""Mistakes in a file of rules: where they are, and plain words for them."""
+
+import re
+from collections.abc import Collection
+
+from lark import Token
+
+from kb.errors import RuleError
+from kb.text import listed
+
+_SHOWN_AROUND = 36
+_ATOMS = {"ATOM", "RISK"}
+_NEXT_WORD = re.compile(r'"[^"\n]{0,30}"|[\w.-]{1,30}|.', re.DOTALL)
+_STATEMENT = re.compile(
+    r'(if|always|otherwise|attribute|policy)\b|([\w.-]+|"[^"\n]*")[ \t]*:', re.IGNORECASE
+)
+# What a terminal is called, in the order in which a message lists them.
+_WORDS = {
+    "_EQUALS": "'='",
+    "_DIFFERS": "'!='",
+    "ORDER": "a comparison such as '<'",
+    **{name: f"'{name[1:].lower()}'" for name in ("_IN", "_IS", "_AND", "_OR", "_THEN", "_AT")},
+    "_MISSING": "'missing'",
+    "_COMMA": "a comma",
+    "_CLOSE": "')'",
+    "_OPEN_SET": "a list such as {a, b}",
+    "_CLOSE_SET": "'}'",
+    "_OPEN_INTERVAL": "an interval such as [2,6]",
+    "_CLOSE_INTERVAL": "']'",
+    **{name: f"'{name.lower()}'" for name in ("SCORE", "PRIORITY", "BECAUSE")},
+}
+_ATOM_AFTER = {
+    **dict.fromkeys(("IF", "_AND", "_OR", "OPEN"), "a condition such as 'age >= 65'"),
+    **dict.fromkeys(("_THEN", "ALWAYS", "OTHERWISE"), "a conclusion such as 'risk = high'"),
+    **dict.fromkeys(("SCORE", "PRIORITY", "RISK", "_AT", "_OPEN_INTERVAL"), "a number"),
+    "ORDER": "a number or a date",
+    "BECAUSE": "a reason in double quotes",
+    "LABEL": "a kind, a list of values or a policy",
+}
+_QUOTE_IT = "a name or value with spaces or punctuation goes in double quotes"
+_HINTS = {
+    '"': "the closing quote is absent",
+    **dict.fromkeys("'‘’“”`", 'use straight double quotes, as in "very high"'),  # noqa: RUF001
+    "&": "write 'and'",
+    "|": "write 'or'",
+    "[": "write a list as {a, b}, and a range as 2 <= x <= 6",
+    "else": "write 'otherwise' on a line of its own",
+    ";": "a statement needs no semicolon",
+}
+
+
+class RuleSyntaxError(RuleError):
+    """A mistake at a `line` and `column` of a `file`, which both count from 1."""
+
+    def __init__(self, cause: str, file: str, text: str, offset: int) -> None:
+        super().__init__(cause, file, text, offset)
+        self.cause, self.file = cause, file
+        self.line = text.count("\n", 0, offset) + 1
+        start = text.rfind("\n", 0, offset) + 1
+        self.column = offset - start + 1
+        self._before, self._after = text[start:offset], text[offset:].partition("\n")[0]
+
+    def __str__(self) -> str:
+        before, after = self._before, self._after
+        if len(before + after) > 2 * _SHOWN_AROUND:
+            before = "..." * (len(before) > _SHOWN_AROUND) + before[-_SHOWN_AROUND:]
+            after = after[:_SHOWN_AROUND] + "..." * (len(after) > _SHOWN_AROUND)
+        shown = "".join(each if each.isprintable() else " " for each in before + after)
+        return (
+            f"{self.file}, line {self.line}, column {self.column}: {self.cause}\n"
+            f"  {shown}\n  {' ' * len(before)}^"
+        )
+
+
+class MistakeError(Exception):
+    """A mistake at a token, found by code that does not know the file."""
+
+    def __init__(self, token: Token, cause: str) -> None:
+        self.offset, self.cause = token.start_pos or 0, cause
+
+
+def unexpected(
+    text: str, offset: int, accepted: Collection[str], last: Token | None
+) -> tuple[str, int]:
+    """Word what the parser met at `offset`, after the token `last`, and return where to point."""
+    wanted, end = _wanted(accepted, last), (last.end_pos or 0) if last else 0
+    new_line = last is None or "\n" in text[end:offset]
+    match = _NEXT_WORD.match(text, offset)
+    if not match or (last and new_line and _STATEMENT.match(text, offset)):
+        return f"expected {wanted}, but the line ends", end
+    found = match[0]
+    if new_line and "$END" in accepted:
+        wanted = "'if', 'always', 'otherwise', 'attribute' or 'policy'"
+        last = None
+    hint = _HINTS.get(found.lower()) or _hint(found, last)
+    return f"expected {wanted}, found {found!r}" + (f"; {hint}" if hint else ""), offset
+
+
+def _wanted(accepted: Collection[str], last: Token | None) -> str:
+    if not _ATOMS.isdisjoint(accepted):
+        return _ATOM_AFTER.get(last.type if last else "", "a value")
+    words = [word for name, word in _WORDS.items() if name in accepted]
+    if "$END" in accepted:
+        return listed([*words, "the end of the line"], last="or")
+    if "IF" in accepted:
+        return "'if', 'always' or 'otherwise'"
+    return listed(words, last="or") or "a name and a colon"
+
+
+def _hint(found: str, last: Token | None) -> str:
+    if last is None or last.type != "ATOM":
+        return ""
+    if last.lower() == "not":
+        return "to negate a condition, write '!=', 'not in' or the opposite comparison"
+    if last.lower() in ("then", "and", "or", "if"):
+        return f"something is absent before '{last}'"
+    if found.lower() == "and":
+        return "a rule has one conclusion"
+    if found.lower() == "or":
+        return "conclude several values with 'in {a, b}'"
+    return "" if found.lower() == "then" or found in "=<>(){}]," else _QUOTE_IT
