@@ -95,7 +95,7 @@ def plain(lows: Ints, highs: Ints, classes: Ints) -> Callable[[], Answer]:
         before: list[int] = []
         while before != chosen:
             before = list(chosen)
-            for attribute in before:
+            for attribute in reversed(before):
                 rest = [a for a in chosen if a != attribute]
                 current[:] = True
                 for a in rest:

@@ -17,7 +17,7 @@ from kb.text import counted
     "--by", metavar="COLUMN", multiple=True, help="Keep its values apart; may be repeated."
 )
 @click.option("--full", is_flag=True, help="Leave out windows of fewer than N readings.")
-@click.option("-o", "--output", required=True, metavar="FILE", help="The table to write.")
+@click.option("--output", required=True, metavar="FILE", help="The table to write.")
 @json_option
 @reading_options
 def windows(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kb.reduction.risk_problem import RiskProblem
-from kb.reduction.risk_totals import Total
+from kb.reduction.risk_totals import Shares, Total
 from kb.reduction.similarity_relation import Relation
 
 # Candidates that are tried side by side take no more steps together, which bounds their memory.
@@ -31,12 +31,13 @@ class Heuristic:
     """Runs when made. `chosen` are the attributes in the order added, and `risk` is theirs.
 
     Add the attribute of highest joint significance (ties: fewest distinct tolerance classes, then
-    column order) until that would raise the risk. Then drop, oldest first and until none is left
+    column order) until that would raise the risk. Then drop, newest first and until none is left
     to drop, each attribute whose removal does not raise it. `finished` is false if time ran out.
     """
 
     def __init__(self, problem: RiskProblem) -> None:
         self._problem = problem
+        self._shares: dict[tuple[int, ...], Shares] = {}
         self.chosen: list[int] = []
         self.steps: list[Step] = []
         self.risk = problem.risk(problem.root)
@@ -68,6 +69,7 @@ class Heuristic:
                 break
             relation, self.risk = finest, risk
             self.chosen.append(best)
+            self._shares[tuple(self.chosen)] = relation.shares
             free.remove(best)
         return True
 
@@ -85,23 +87,26 @@ class Heuristic:
         problem = self._problem
         tried: set[int] = set()  # since the last removal
         while len(tried) < len(self.chosen) > 1:
-            before = problem.root
-            for attribute in list(self.chosen):
+            newer = problem.root
+            for place, attribute in reversed(list(enumerate(self.chosen))):
                 if problem.work.over:
                     return False
                 if attribute not in tried and len(self.chosen) > 1:
-                    without = before.refine_by(self.chosen[self.chosen.index(attribute) + 1 :])
-                    if self._drop(attribute, without):
+                    rest = (*self.chosen[:place], *self.chosen[place + 1 :])
+                    shares = self._shares.get(rest) or newer.refine_by(rest[:place]).shares
+                    if self._drop(attribute, shares):
                         tried.clear()
                         continue
                     tried.add(attribute)
-                before = before.refine(attribute)
+                newer = newer.refine(attribute)
         return True
 
-    def _drop(self, attribute: int, without: Relation) -> bool:
-        risk = self._problem.risk(without)
+    def _drop(self, attribute: int, without: Shares) -> bool:
+        risk, significance = (
+            Total(self._problem.price, without),
+            Total(self._problem.share, without),
+        )
         drops = risk.compare(self.risk) <= 0
-        significance = self._problem.significance(without)
         self.steps.append(Step("drop" if drops else "keep", attribute, significance, risk, {}))
         if drops:
             self.chosen.remove(attribute)

@@ -91,8 +91,8 @@ def _heuristic(problem: RiskProblem, heuristic: Heuristic) -> list[Section]:
     ]
     how = (
         "Add the attribute of highest joint significance, and stop before a step that would raise "
-        "the risk. Then drop each attribute whose removal does not raise it. For a stop or a "
-        "keep, the figures are those of the move that was not made."
+        "the risk. Then drop, newest first, each attribute whose removal does not raise it. For a "
+        "stop or a keep, the figures are those of the move that was not made."
     )
     ties = "Ties go to the fewest distinct tolerance classes, and then to column order."
     reached = "It ends at" if heuristic.finished else "Time ran out at"

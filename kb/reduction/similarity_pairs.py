@@ -181,8 +181,14 @@ def _narrow(
                 met[slots[sweep, n_met] >> 6] |= bit(slots[sweep, n_met])
                 n_met += 1
             granule = granules[sweep, turn]
-            for entry in range(np.uint64(starts[granule]), np.uint64(starts[granule + 1])):
-                words[entry] &= met[places[entry]]
+            # Unsigned indices need no test of sign, and a full row takes vector instructions.
+            first, end = np.uint64(starts[granule]), np.uint64(starts[granule + 1])
+            if starts[granule + 1] - starts[granule] == len(met):
+                for entry in range(first, end):
+                    words[entry] &= met[entry - first]
+            else:
+                for entry in range(first, end):
+                    words[entry] &= met[places[entry]]
     n_kept, start = 0, 0
     for granule in range(len(tops)):
         top, size, run, latest = 0, 0, 0, -1

@@ -55,13 +55,6 @@ def least_risk_rules(
     return replace(whole, counter=rules.counter)
 
 
-def own_rows(table: Table, reduct: Iterable[str], ids: Iterable[str]) -> list[list[int]]:
-    """Return the rows that each of these rules stands for, given their origin's table and reduct."""
-    of_row = Packed.of(table.select(reduct).conditions, len(table)).blocks()[0]
-    rows = Ragged.sized(np.bincount(of_row), np.argsort(of_row, kind="stable"))
-    return [rows.at(int(each.removeprefix("r")) - 1) for each in ids]
-
-
 def _reduct(problem: RiskProblem, work: Work) -> tuple[tuple[str, ...], str]:
     heuristic = finished_heuristic(problem)
     problem.work = work

@@ -140,7 +140,7 @@ class Plain:
         before = None
         while before != chosen:
             before = list(chosen)
-            for a in before:
+            for a in reversed(before):
                 rest = [b for b in chosen if b != a]
                 if rest and self.risk(rest) <= self.risk(chosen):
                     chosen = rest

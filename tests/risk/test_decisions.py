@@ -1,11 +1,9 @@
-from itertools import chain
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.reduction.risk_reducts import least_risk_reducts
+from kb.rules.evidence import supporters
 from kb.rules.induction import induce
-from kb.rules.least_risk import own_rows
 from kb.tables.reading import read_table
 from kb.work import watching
 from tests.risk.plain import CELLS, problems, scattered, written
@@ -21,6 +19,8 @@ def test_the_rules_that_fire_are_the_tolerance_class(plain, data):
     assert tuple(options["reduct"]) in reducts and len(options["reduct"]) == len(reducts[0])
     assert (options["risk"], options["search"], rules.complete) == (float(least), "exact", True)
     places = [int(name[1:]) for name in options["reduct"]]
+    rows = dict(zip(rules.ids, supporters(rules, rules.origin.table()), strict=True))
+    assert [rule.support for rule in rules] == list(map(len, rows.values()))
     names = plain.names(range(len(plain.kinds)))
     for case in (*plain.rows, data.draw(st.tuples(*(CELLS[kind] for kind in plain.kinds)))):
         if None in case and plain.missing == "any":
@@ -29,8 +29,7 @@ def test_the_rules_that_fire_are_the_tolerance_class(plain, data):
         if not (similar := plain.around(case, places)):
             assert (answer.status, answer.action) == ("no_match", "defer")
             continue
-        rows = own_rows(rules.origin.table(), options["reduct"], answer.rules)
-        assert sorted(chain(*rows)) == list(similar)
+        assert sorted(row for rule in answer.rules for row in rows[rule]) == list(similar)
         p = plain.share(similar)
         assert (answer.action, answer.confidence) == (plain.action(p), float(p))
         assert answer.expected_loss == float(min(plain.prices(p).values()))

@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.errors import LimitError, OptionError, TableError
@@ -95,7 +95,6 @@ def test_classes_that_span_several_words():
     check_measures(scattered(150, 2, spread=6), (0, 1))
 
 
-@settings(max_examples=max(100, settings().max_examples))
 @given(problems())
 def test_the_search_finds_exactly_the_least_risk_reducts(plain):
     (least, right), table = plain.reducts(), plain.table

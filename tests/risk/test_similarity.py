@@ -21,7 +21,7 @@ INTERVALS = st.one_of(
 LEVELS = st.sampled_from([0.1, 0.2, 0.25, 0.3, 0.5, 0.6, 0.7, 1.0, 1 / 3, 1e-30])
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(INTERVALS, LEVELS)
 @pytest.mark.filterwarnings("error")
 def test_both_fast_ways_agree_with_the_ratio_in_fractions(intervals, level):

@@ -33,7 +33,7 @@ def test_windows_agree_with_a_plain_loop(rows, size):
 
 
 def test_the_command_writes_a_table_that_reads_back(run, write, folder):
-    words = ("windows", write("r.csv", READINGS), "--size", 2, "--by", "pump", "-o", "w.csv")
+    words = ("windows", write("r.csv", READINGS), "--size", 2, "--by", "pump", "--output", "w.csv")
     made = Windows(**run(*words, "--json"))
     assert (made.readings, made.windows, made.intervals) == (5, 3, ["load"])
     assert (folder / "w.csv").read_text() == (
@@ -58,11 +58,11 @@ def test_a_column_of_ids_can_name_the_groups():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("--size", 0, "-o", "w.csv"), "1 or more"),
-        (("--size", 2, "--by", "pumps", "-o", "w.csv"), "did you mean 'pump'"),
-        (("--size", 9, "--full", "-o", "w.csv"), "the longest has 4 of 9"),
-        (("--size", 2, "--symbolic", "-o", "w.csv"), "a column of numbers"),
-        (("--size", 2, "-o", "r.csv"), "is an input"),
+        (("--size", 0, "--output", "w.csv"), "1 or more"),
+        (("--size", 2, "--by", "pumps", "--output", "w.csv"), "did you mean 'pump'"),
+        (("--size", 9, "--full", "--output", "w.csv"), "the longest has 4 of 9"),
+        (("--size", 2, "--symbolic", "--output", "w.csv"), "a column of numbers"),
+        (("--size", 2, "--output", "r.csv"), "is an input"),
     ],
 )
 def test_bad_input_writes_nothing(run, write, folder, words, message):
