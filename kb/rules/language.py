@@ -7,14 +7,17 @@ from functools import cache
 from importlib.resources import files
 from typing import TypeVar, cast
 
-from lark import Lark, UnexpectedInput, UnexpectedToken
+from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
+from kb.errors import CaseError
+from kb.rules.evident import needed_kind
 from kb.rules.identity import UNNAMED
 from kb.rules.language_errors import MistakeError, RuleSyntaxError, unexpected
-from kb.rules.language_syntax import Builder, Declaration, Statement, alternatives
-from kb.rules.model import Policy, Rule, quote
+from kb.rules.language_syntax import Builder, Declaration, Statement, alternatives, conditions
+from kb.rules.linking import typed_value
+from kb.rules.model import ORDER_OPS, Condition, Policy, Rule, quote
 from kb.rules.ruleset import RuleSet
-from kb.tables.values import Attribute
+from kb.tables.values import NUMERIC, Attribute
 
 __all__ = ["RuleSyntaxError", "parse_rules"]
 
@@ -43,7 +46,7 @@ def parse_rules(content: bytes, file: str) -> RuleSet:
     try:
         statements = _statements(text, file)
         attributes = _declared(statements, Attribute)
-        rules = _rules([each for each in statements if isinstance(each, Statement)])
+        rules = _rules([each for each in statements if isinstance(each, Statement)], attributes)
         packed = RuleSet.of(rules, attributes.values(), _declared(statements, Policy))
     except MistakeError as mistake:
         raise RuleSyntaxError(mistake.cause, file, text, mistake.offset) from None
@@ -85,9 +88,10 @@ def _declared(
     return found
 
 
-def _rules(statements: list[Statement]) -> Iterator[Rule]:
+def _rules(statements: list[Statement], declared: dict[str, Attribute]) -> Iterator[Rule]:
     """Yield the alternatives of each rule side by side, however many statements give them."""
     _check_size(statements)
+    _check_kinds(statements, declared)
     for name, some in _by_name(statements).items():
         because = next((each.because for each in some if each.because), "")
         for each in some:
@@ -134,3 +138,32 @@ def _check_size(statements: list[Statement]) -> None:
         raise MistakeError(
             start, f"{cause}; use 'in {{a, b}}', or a decision of its own for a part"
         )
+
+
+def _check_kinds(statements: list[Statement], declared: dict[str, Attribute]) -> None:
+    """Find, while lines are still known, the values that cannot be of their attribute's kind."""
+    uses: dict[Condition, Token] = {}
+    for start, _, premise, conclusion, _ in statements:
+        for each in (
+            *conditions(premise),
+            Condition(conclusion.attribute, "in", conclusion.values),
+        ):
+            uses.setdefault(each, start)
+    kinds = {
+        name: (each.kind, f"is declared to hold {each.kind}s") for name, each in declared.items()
+    }
+    for each, start in uses.items():
+        if needed := needed_kind([each]):
+            source = f"holds {needed}s, by line {start.line}"
+            kind, source = kinds.setdefault(each.attribute, (needed, source))
+            if kind != needed and not {kind, needed} <= NUMERIC:
+                cause = f"{quote(each.attribute)} {source}, which '{each.text}' does not fit"
+                raise MistakeError(start, cause)
+    for each, start in uses.items():
+        if each.attribute in kinds:
+            kind, source = kinds[each.attribute]
+            try:
+                for value in each.values if kind != "symbol" and each.op not in ORDER_OPS else ():
+                    typed_value(Attribute(each.attribute, kind), value)
+            except CaseError as error:
+                raise MistakeError(start, f"{error}; it {source}") from None

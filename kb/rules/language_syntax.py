@@ -71,6 +71,12 @@ def alternatives(premise: Premise | Condition) -> Iterator[tuple[Condition, ...]
             yield tuple(chain.from_iterable(picked))
 
 
+def conditions(premise: Premise) -> Iterator[Condition]:
+    """Yield the conditions of a premise as they are written."""
+    for part in premise.parts:
+        yield from (part,) if isinstance(part, Condition) else conditions(part)
+
+
 def _measured(part: Premise | Condition) -> Premise:
     return Premise((part,)) if isinstance(part, Condition) else part
 

@@ -1,0 +1,116 @@
+"""Consultations, from Python and from the command."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kb.documents.expert import Consultation as ConsultationDocument
+from kb.errors import CaseError, OptionError
+from kb.rules.consultation import Consultation
+from kb.rules.language import parse_rules
+from tests.plain_rules import INPUTS, completions, plain_systems
+
+RULES = """
+attribute age: integer
+attribute flu: yes, no
+old: if age >= 65 then risk = high because "guideline 1"
+if age < 65 then risk = low
+go: if flu = yes and risk = high then advice = doctor
+otherwise advice = rest
+"""
+
+
+def start(text, **case):
+    return Consultation(parse_rules(text.encode(), "t.rules").system, None, case)
+
+
+def extensions(case, names):
+    """Yield a case with any of some inputs added."""
+    cases = [case]
+    for name in names:
+        cases += [each | {name: value} for each in cases for value in INPUTS[name]]
+    return cases
+
+
+@given(plain_systems(), st.sampled_from(completions({})), st.sets(st.sampled_from(list(INPUTS))))
+def test_each_question_matters_and_none_is_left_out(plain, truth, unknown):
+    system, goal = plain.system(), plain.goal
+    talk = Consultation(system, goal)
+
+    def outcome(case):
+        answer = system.classify(case, goal)
+        return (answer.status, answer.decisions) if answer.decisions or not talk.skipped else None
+
+    while not talk.done:
+        name = talk.question.attribute
+        others = INPUTS.keys() - {name, *talk.case, *talk.skipped}
+        assert any(
+            outcome(case) != outcome(case | {name: value})
+            for case in extensions(talk.case, others)
+            for value in INPUTS[name]
+        )
+        document = talk.to_json()
+        ConsultationDocument.model_validate_json(json.dumps(document))
+        again = Consultation(system, goal, document["case"], document["skipped"])
+        assert again.to_json() == document
+        talk.skip() if name in unknown else talk.answer(truth[name])
+    if talk.result.status == "needs_input":
+        rest = INPUTS.keys() - {*talk.case, *talk.skipped}
+        assert talk.skipped
+        assert {outcome(case) for case in extensions(talk.case, rest)} == {None}
+
+
+def test_a_redundant_condition_is_not_asked_for():
+    talk = start(
+        "if a = 1 and z = 1 then d = p\nif z = 1 then d = p\nif a = 2 and z = 1 then d = p"
+    )
+    assert talk.question.attribute == "z"
+
+
+def test_a_skip_ends_the_questions_of_a_rule_that_can_no_longer_fire():
+    talk = start("if a = 1 and b = 1 then d = p")
+    talk.skip()
+    assert (talk.done, talk.result.status) == (True, "needs_input")
+
+
+def test_steps_can_be_taken_back_and_bad_replies_change_nothing():
+    talk = start(RULES, flu="yes")
+    assert talk.question == ("age", "integer", (), True)
+    assert [line.split()[0] for line in talk.why().splitlines()] == [
+        *("age", "if", "Reason:", "risk", "if")
+    ]
+    with pytest.raises(CaseError, match="a whole number"):
+        talk.answer("2.5")
+    with pytest.raises(OptionError, match="no earlier"):
+        talk.back()
+    talk.answer(70)
+    assert (talk.done, talk.result.decisions) == (True, ("doctor",))
+    with pytest.raises(OptionError, match="is done"):
+        talk.answer(1)
+    talk.back()
+    talk.answer(None)
+    assert talk.result.decisions == ("rest",)
+
+
+def test_a_learned_decision_asks_first_for_the_greatest_gain(run, data):
+    run("learn", "b.kb", data / "weather.csv", "--symbolic")
+    assert run("consult", "b.kb", "--json", stdin="")["question"]["attribute"] == "outlook"
+
+
+def test_the_command_takes_its_words_and_asks_again(run, write):
+    run("add", "b.kb", write("t.rules", RULES))
+    replies = "back\nold\n\nwhy\nunknown\nback\n70\nmaybe\nYES\n"
+    output = run("consult", "b.kb", stdin=replies).stdout
+    for part in ["no earlier question", "found 'old'", "guideline 1", "expected yes or no"]:
+        assert part in output
+    assert output.endswith("advice is doctor.\n")
+    assert run("consult", "b.kb", "flu=no").stdout == "advice is rest.\n"
+    assert run("consult", "b.kb", stdin="70\n").stdout.endswith("\nadvice needs input: flu.\n")
+
+
+def test_a_value_may_be_spelt_like_a_command(run, write):
+    run("add", "b.kb", write("t.rules", "if job = unknown then d = p"))
+    assert run("consult", "b.kb", "--json", stdin="unknown\n")["answer"]["decisions"] == ["p"]
+    assert run("consult", "b.kb", "--json", stdin="/unknown\n")["skipped"] == ["job"]

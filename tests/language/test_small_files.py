@@ -1,0 +1,72 @@
+"""Small files of rules, of kinds that rule engines often get wrong, through the command."""
+
+import pytest
+
+LIGHTS = ["if light != red then d = go", "if light != green then d = wait"]
+RIVALS = ["one: if a = yes and b = yes then d = p", "two: if a = yes and c = yes then d = q"]
+RANGE = ["if 2.0 < x < 7 then d = inside", "otherwise d = outside"]
+MODES = ['if mode = "by road" then d = p', 'if mode in {"by rail, night", air} then d = q']
+ZONES = ["attribute zone: north, south", "if zone in {north, south} then d = ship"]
+ZONES += ["otherwise d = review"]
+HEAT = ["attribute t: number", "hot: if t > 10 then d = fan", "cold: if t < 15 then d = coat"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("lines", "case", "status", "decisions"),
+    [
+        (LIGHTS, ["light=red"], "decided", ["wait"]),
+        (LIGHTS, [], "needs_input", []),
+        (RIVALS, ["a=yes", "b=yes", "c=yes"], "conflict", ["p", "q"]),
+        *((RANGE, [f"x={x}"], "decided", ["inside"]) for x in ("2.5", "3")),
+        *((RANGE, [f"x={x}"], "decided", ["outside"]) for x in ("2", "2.0", "7.0")),
+        (MODES, ["mode=by rail, night"], "decided", ["q"]),
+        (MODES, ["mode=by road"], "decided", ["p"]),
+        (MODES, ["mode=night"], "no_match", []),
+        (ZONES, ["zone="], "decided", ["review"]),
+        (ZONES, [], "needs_input", []),
+        (HEAT, ["t=12"], "conflict", ["coat", "fan"]),
+    ],
+)
+def test_one_case(run, write, lines, order, case, status, decisions):
+    run("add", "b.kb", write("r.rules", "\n".join(lines[::order])))
+    answer = run("classify", "b.kb", *case, "--json")
+    assert (answer["status"], answer["decisions"]) == (status, decisions)
+    assert len(answer["needs"]) == (status == "needs_input")
+    assert lines != RIVALS or sorted(answer["rules"]) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cases", "decisions"),
+    [
+        ("if a = x then d = yes\nif a = y then d = no", "a x x y x", ["yes", "yes", "no", "yes"]),
+        ("if score > 50 then d = alert", "score 51 50 52", ["alert", "", "alert"]),
+    ],
+)
+def test_a_file_of_cases(run, write, text, cases, decisions):
+    run("add", "b.kb", write("r.rules", text))
+    found = run("classify", "b.kb", "--cases", write("c.csv", cases.replace(" ", "\n")), "--json")
+    assert ["".join(each["decisions"]) for each in found["answers"]] == decisions
+
+
+def test_an_undeclared_value_in_a_case_is_bad_input(run, write):
+    run("add", "b.kb", write("r.rules", "\n".join(ZONES)))
+    assert "north or south" in run("classify", "b.kb", "zone=east", status=2).stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--join"]])
+def test_a_listing_can_be_added_to_another_base(run, write, options):
+    run("learn", "b.kb", write("t.csv", "heat,d\nvery high,see a doctor\nlow,rest\n"))
+    run("add", "c.kb", write("out.rules", run("rules", "b.kb", *options).stdout))
+    assert run("classify", "c.kb", "heat=very high", "--json")["decisions"] == ["see a doctor"]
+
+
+def test_a_file_with_one_bad_line_adds_nothing(run, write):
+    run("add", "b.kb", write("r.rules", LIGHTS[0]))
+    error = run("add", "b.kb", write("s.rules", f"{RANGE[0]}\nif x then d = 1"), status=2).stderr
+    assert "s.rules, line 2, column 6" in error
+    assert (
+        len(run("log", "b.kb", "--json")["versions"])
+        == run("rules", "b.kb", "--json")["count"]
+        == 1
+    )

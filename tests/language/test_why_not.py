@@ -1,0 +1,122 @@
+"""Why-not against trying every case."""
+
+import json
+from itertools import product
+
+import pytest
+from hypothesis import given
+
+from kb.documents.expert import WhyNot
+from kb.errors import OptionError
+from kb.rules.changes import gives, smallest_changes
+from kb.rules.explanation import Explanation
+from kb.rules.language import parse_rules
+from kb.rules.why_not import why_not
+from kb.work import Work
+from tests.plain_rules import INPUTS, partial_cases, plain_systems
+
+
+def ask(text, case, value, goal=None):
+    return why_not(parse_rules(text.encode(), "t.rules").system.classify(case, goal), value)
+
+
+def all_changes(system, goal, case):
+    """Yield each case with any inputs changed, and how many."""
+    tests = [c for decision in system.plan(goal) for c in decision.rules.conditions]
+    missing = {each.attribute for each in tests if each.op == "missing"}
+    choices = [
+        [{}] + [{n: v} for v in values if (v is not None or n in missing) and case.get(n, ...) != v]
+        for n, values in INPUTS.items()
+    ]
+    for a, b, n in product(*choices):
+        yield case | a | b | n, len(a | b | n)
+
+
+@given(plain_systems(), partial_cases())
+def test_changes_work_and_none_is_smaller(plain, case):
+    system, goal = plain.system(), plain.goal
+    answer = system.classify(case, goal)
+    tried = [(system.classify(each, goal), n) for each, n in all_changes(system, goal, case)]
+    for value in system.decisions[goal].values:
+        found = why_not(answer, value)
+        least = min((n for each, n in tried if gives(each, value)), default=None)
+        assert found.smallest
+        assert {len(each) for each in found.changes} == ({least} if least else set())
+        assert all(gives(system.classify(case | each, goal), value) for each in found.changes)
+        explanation = Explanation(answer, found)
+        WhyNot.model_validate_json(json.dumps(explanation.to_json()))
+        assert bool(found.obstacles) == (least != 0)
+        assert value in str(explanation)
+
+
+def test_failed_conditions_are_followed_down_a_chain():
+    text = """
+        old: if age >= 65 then risk = high
+        young: if age < 65 then risk = low
+        go: if risk = high and flu = yes then advice = doctor"""
+    found = ask(text, {"age": 40, "flu": "yes"}, "doctor")
+    failed = [(o.rule.id, [f.condition for f in o.failed]) for o in found.obstacles if o.failed]
+    assert failed == [("go", ["risk = high"]), ("old", ["age >= 65"])]
+    assert (found.changes, found.smallest) == ([{"age": 65}], True)
+
+
+@pytest.mark.parametrize(
+    ("policy", "kind"), [("agree", "contradicted"), ("priority", "overruled"), ("vote", "outvoted")]
+)
+def test_the_rule_that_stands_against_a_value_is_named(policy, kind):
+    text = f"policy d: {policy}\nif a > 0 then d = p\nno: if b > 0 then d = q score 2 priority 1"
+    found = ask(text, {"a": 1, "b": 1}, "p")
+    assert [(each.kind, each.rule.id) for each in found.obstacles] == [(kind, "no")]
+    assert found.changes == [{"b": 0}]
+
+
+@pytest.mark.parametrize(
+    ("condition", "now", "then"),
+    [
+        ("18 < x < 65", 70, 64),
+        ("18 < x < 65", 3, 19),
+        ("0 < x < 0.4", 0.55, 0.39),
+        ("x <= 0.4", 0.55, 0.4),
+        ("2020-01-01 < x < 2024-03-01", "2025-01-01", "2024-02-29"),
+        ("x is missing", "a", None),
+        ("x ~ [2,6] at 0.9", "[7,9]", (2, 6)),
+    ],
+)
+def test_a_change_goes_no_farther_than_it_must(condition, now, then):
+    assert ask(f"if {condition} then d = p", {"x": now}, "p").changes == [{"x": then}]
+
+
+def test_a_given_step_is_changed_like_an_input():
+    text = "if a = 1 then r = high\nif r = high then d = p"
+    assert ask(text, {"a": 0, "r": "low"}, "p").changes == [{"r": "high"}]
+
+
+def test_a_long_chain_that_needs_a_change_at_every_step():
+    lines = [f"if d{i} = yes and x{i} > 0 then d{i + 1} = yes" for i in range(1000)]
+    found = ask("\n".join(lines), {"d0": "yes"} | {f"x{i}": 0 for i in range(1000)}, "yes")
+    assert (len(found.changes[0]), found.smallest, len(found.obstacles)) == (1000, True, 1000)
+    assert len(str(found).splitlines()) < 120
+
+
+def test_many_rules_stand_between_a_case_and_the_default():
+    lines = [f"if x{i} > 0 then risk = high" for i in range(30)]
+    text = "\n".join([*lines, "if risk = high then d = no", "otherwise d = yes"])
+    found = ask(text, {f"x{i}": i % 2 for i in range(30)}, "yes")
+    assert (found.changes, found.smallest) == ([{f"x{i}": 0 for i in range(1, 30, 2)}], True)
+
+
+def test_a_search_cut_short_claims_no_proof():
+    lines = [f"if x{i} > 0 then d = p\nif x{i} <= 0 then d = q" for i in range(21)]
+    system = parse_rules("\n".join(["policy d: vote", *lines]).encode(), "t.rules").system
+    answer = system.classify({f"x{i}": 0 for i in range(21)})
+    ways, proved = smallest_changes(answer, "p", Work(), steps=4000)
+    assert (len(ways[0]), proved) == (11, False)
+
+
+def test_values_that_cannot_be_had():
+    text = "attribute d: yes, no, maybe\nif a > 1 and a < 0 then d = yes"
+    for value, kind in [("yes", "failed"), ("maybe", "absent")]:
+        found = ask(text, {"a": 5}, value)
+        assert (found.obstacles[0].kind, found.changes, found.smallest) == (kind, [], True)
+    with pytest.raises(OptionError, match="did you mean 'maybe'"):
+        ask(text, {"a": 5}, "mabye")
