@@ -23,13 +23,16 @@ Options = Mapping[str, Any]
 MOST_LISTED = 1_000_000
 _MOST_NAMED = 12
 _ONE_LINE = 74
+_WIDEST_SET = 22
 
 
 def _costs(
     _: click.Context, __: click.Parameter, texts: tuple[str, ...]
 ) -> dict[str, float] | None:
     costs = {}
-    for pair in (pair for text in texts for pair in text.split(",")):
+    for pair in (
+        pair for text in texts for pair in (text.split(",") if text.count("=") > 1 else [text])
+    ):
         name, price = pair.rpartition("=")[::2]
         try:
             costs[name.strip()] = float(price if name else "")
@@ -184,10 +187,11 @@ def _summary(found: "Reducts", options: Options) -> list[str]:
         what = f"a {best} reduct, proved" if found.optimal else f"the {best} reduct found"
         what += "" if found.cost is None else f"; cost {found.cost:.12g}"
     else:
-        what = ("" if found.complete else "at least ") + counted(found.n_found, "reduct")
+        what = counted(found.n_found, "reduct") + ("" if found.complete else " so far")
         what += " within the bounds" if options.keys() & {"require", "max_size"} else ""
+    in_all = "not found in time" if found.core is None else listed(found.core, most=_MOST_NAMED)
     at = "" if found.precision is None else f" at {found.precision:g}"
-    remarks = [f"{what} ({found.criterion}{at})", f"core: {_spelt(found.core, _MOST_NAMED)}"]
+    remarks = [f"{what} ({found.criterion}{at})", f"core: {in_all or 'none'}"]
     if len(line := "; ".join(remarks)) < _ONE_LINE:
         remarks = [line]
     if found.certified is not None:
@@ -216,29 +220,37 @@ def _say_occurrences(found: "Reducts") -> None:
     )
 
 
-def _spelt(attributes: "Reduct | None", most: int | None = None) -> str:
-    if attributes is None:
-        return "not found in time"
-    return listed(attributes, most=most) if most and attributes else ", ".join(attributes) or "none"
-
-
 def _compare(table: "Table", options: Options, as_json: bool) -> None:
     from kb.reduction.comparison import compare
+    from kb.reduction.working import Lines
 
     comparison = compare(table, **options)
     if as_json:
         emit(comparison.to_json())
         return
+    sets = list(dict.fromkeys(s for each in comparison for s in (each.core, each.shortest) if s))
+    wide = max((len(", ".join(each)) for each in sets), default=0) > _WIDEST_SET
+    marks = {each: f"[{number}]" for number, each in enumerate(sets, 1) if wide}
+
+    def cell(attributes: "Reduct | None") -> str:
+        if attributes and wide:
+            return f"{marks[attributes]} {counted(len(attributes), 'attribute')}"
+        return "not found in time" if attributes is None else ", ".join(attributes) or "none"
+
     rows = [
         (
             each.criterion,
-            _spelt(each.core),
+            cell(each.core),
             each.count if each.complete else f"≥ {each.count:,}",
-            _spelt(each.shortest) + ("" if each.optimal else " (not proved)"),
+            cell(each.shortest) + ("" if each.optimal else " *"),
             each.seconds,
         )
         for each in comparison
     ]
     say_table(("criterion", "core", "reducts", "a shortest reduct", "seconds"), rows)
+    if marks:
+        say("\n" + Lines([f"{mark} {', '.join(each)}" for each, mark in marks.items()]).text())
+    if not all(each.optimal for each in comparison):
+        say("* not proved to be shortest")
     if not all(each.complete and each.optimal for each in comparison):
         say("# incomplete: some searches were cut short; allow more --seconds")

@@ -93,8 +93,8 @@ def _ask(question: "Question", decision: "Column") -> str:
 
 
 def _show(done: "Repair") -> None:
-    def named(objects: list[int | str]) -> str:
-        return f"object{'s' * (len(objects) > 1)} {listed(objects, most=_MOST_NAMED)}"
+    def named(objects: list[int]) -> str:
+        return f"object{'s' * (len(objects) > 1)} {listed(done.named(objects), most=_MOST_NAMED)}"
 
     if done.n_inconsistent:
         say(f"repaired {counted(done.n_inconsistent, 'inconsistent granule')} ({done.method})")

@@ -136,13 +136,13 @@ class Comparison(Document):
 
 
 class Repair(Document):
-    """The output of `kb repair`."""
+    """The output of `kb repair`. Objects are given by their numbers."""
 
     method: str
     inconsistent: int = Field(description="How many granules were inconsistent.")
-    removed: Objects
-    changed: Objects
-    ties: list[Objects] = Field(description="The granules that went to the class seen first.")
-    parts: list[Objects] = Field(description="For split: what each table leaves out.")
+    removed: list[int]
+    changed: list[int]
+    ties: list[list[int]] = Field(description="The granules that went to the class seen first.")
+    parts: list[list[int]] = Field(description="For split: what each table leaves out.")
     files: list[str]
     notes: list[str]

@@ -20,6 +20,7 @@ from kb.tables.packing import first_alike, hash_slots
 
 _CLAUSES_A_FAILURE = 24
 _STEPS_A_TASK = 20_000_000
+_HOPELESS = 8
 _WORDS_A_BROADCAST = 1 << 18
 
 
@@ -39,6 +40,7 @@ class Discernibility:
         self.clauses: Words = np.zeros((0, n_words(self.n_attributes)), np.uint64)
         self.complete = False
         self._n_scanned = 0
+        self._steps_a_pair = 4.0 * granules.packed.width
 
     @cached_property
     def n_pairs(self) -> int:
@@ -68,7 +70,7 @@ class Discernibility:
 
     def learn(self, clauses: Words) -> None:
         """Add clauses to those known."""
-        self.clauses = absorb(np.concatenate([self.clauses, clauses]))
+        self.clauses = absorb(np.concatenate([self.clauses, clauses]), len(self.clauses))
 
     def holds(self, sets: Words) -> Flags:
         """Return whether each set of attributes keeps apart all that must stay apart."""
@@ -97,6 +99,7 @@ class Discernibility:
     def scan(self, most_steps: float = np.inf) -> bool:
         """Compare pairs until the function is complete, time is up or `most_steps` are spent.
 
+        It also stops once the rest looks many times that long: half a scan only slows the search.
         A later call goes on from there. Return `complete`.
         """
         if self.complete:
@@ -118,11 +121,13 @@ class Discernibility:
             apart,
         )
         pairs_before = np.concatenate([[0], np.cumsum(n_granules - partners)])
-        steps_a_pair = 4.0 * packed.width + len(self.clauses) / 4
+        steps_a_pair = max(self._steps_a_pair, 4.0 * packed.width + len(self.clauses) / 4)
+        hopeless = _HOPELESS * most_steps
         while pairs_before[self._n_scanned] < self.n_pairs:
-            if most_steps <= 0 or self.work.over:
-                return False
             done = int(pairs_before[self._n_scanned])
+            steps_left = self._steps_a_pair * (self.n_pairs - done)
+            if most_steps <= 0 or steps_left > hopeless or self.work.over:
+                return False
             self.work.report("Comparing pairs", done, self.n_pairs)
             # Blocks start small: how much a pair costs depends on how many clauses there are.
             share = min(_STEPS_A_TASK / steps_a_pair, 4 * done + 5_000)
@@ -133,11 +138,12 @@ class Discernibility:
             parts = self.work.map(
                 scan, [(known, *span) for span in spans], steps=share * steps_a_pair
             )
-            self.clauses = absorb(packed.gather(np.concatenate([found for found, _ in parts])))
+            self.learn(packed.gather(np.concatenate([found for found, _ in parts])))
             self._n_scanned = ends[-1]
             steps = sum(steps for _, steps in parts)
             most_steps -= steps
             steps_a_pair = max(1.0, steps / max(1, pairs_before[self._n_scanned] - done))
+            self._steps_a_pair = steps_a_pair
         self.complete = True
         return True
 
@@ -171,14 +177,18 @@ def meet_all(sets: Words, clauses: Words) -> Flags:
     return meets
 
 
-def absorb(clauses: Words) -> Words:
+def absorb(clauses: Words, n_absorbed: int = 0) -> Words:
     """Drop each clause that contains another; return the rest shortest first, in a fixed order.
+
+    None of the first `n_absorbed` may contain another, and those are not compared again.
 
     >>> absorb(np.array([[0b111], [0b110], [0b001], [0b110]], np.uint64)).tolist()
     [[1], [6]]
     """
-    ordered = clauses[np.lexsort((*clauses.T, sizes(clauses)))]
-    return ordered[: _absorb.sized(ordered.size * min(len(ordered), 20))(ordered)]
+    order = np.lexsort((*clauses.T, sizes(clauses)))
+    ordered = clauses[order]
+    run = _absorb.sized(ordered.size * min(len(ordered), 20))
+    return ordered[: run(ordered, order >= n_absorbed)]
 
 
 def _parts(members: Ints) -> list[Ints]:
@@ -229,13 +239,24 @@ def _first_within(clauses: Words, n_clauses: int, place: int) -> int:
 
 
 @Kernel
-def _absorb(clauses: Words) -> int:
-    n_kept = 0
+def _absorb(clauses: Words, is_new: Flags) -> int:
+    new, n_new, n_kept = np.empty_like(clauses), 0, 0
     for place in range(len(clauses)):
-        if _first_within(clauses, n_kept, place) == n_kept:
+        repeats = place > 0
+        for word in range(clauses.shape[1]):
+            repeats &= clauses[place, word] == clauses[place - 1, word]
+            new[n_new, word] = clauses[place, word]
+        if repeats:
+            continue
+        if is_new[place]:
+            kept = _first_within(clauses, n_kept, place) == n_kept
+        else:
+            kept = _first_within(new, n_new, n_new) == n_new
+        if kept:
             for word in range(clauses.shape[1]):
                 clauses[n_kept, word] = clauses[place, word]
             n_kept += 1
+            n_new += int(is_new[place])
     return n_kept
 
 

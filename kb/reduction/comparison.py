@@ -1,12 +1,12 @@
 """All criteria side by side on one table."""
 
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
+from kb.jit import clock
 from kb.reduction.criteria import CERTAIN, WITH_PRECISION, criteria_for, label
 from kb.reduction.found import Reduct, Reducts
 from kb.reduction.granules import Granules
@@ -76,7 +76,7 @@ def _asks(granules: Granules, criterion: str, precision: Fraction) -> bytes:
 
 
 def _outcome(search: "partial[Reducts]", seconds: float | None) -> Outcome:
-    began = time.perf_counter()
+    began = clock()
     best = search(shortest=True, seconds=seconds and seconds / 2)
     counted = search(each=lambda _: None, seconds=seconds and seconds / 2)
     return Outcome(
@@ -86,5 +86,5 @@ def _outcome(search: "partial[Reducts]", seconds: float | None) -> Outcome:
         counted.complete,
         best[0] if len(best) else None,
         bool(best.optimal),
-        round(time.perf_counter() - began, 3),
+        round(clock() - began, 3),
     )

@@ -128,7 +128,7 @@ class Matrix:
         first = named(in_order(self.absorbed)[: MOST_CLAUSES_SHOWN + 1], self.attributes)
         lead = f"Absorption leaves {counted(len(self.absorbed), 'clause')}"
         lead += ":" if self.complete else " so far; the function is incomplete, as time ran out:"
-        blocks += [lead, *_product(first, len(self.absorbed))]
+        blocks += [lead, *(_product(first, len(self.absorbed)) if first or self.complete else ())]
         if core := [c[0] for c in named(self.absorbed[sizes(self.absorbed) == 1], self.attributes)]:
             which = "the core" if self.complete else "in the core"
             blocks.append(f"The clauses of one attribute are {which}: {braces(core)}.")

@@ -38,7 +38,7 @@ Answers = Mapping[int | str, str] | PathLike | Callable[[Question], str]
 
 @dataclass(frozen=True, eq=False)
 class Repair:
-    """What a repair did. Objects are given by number, or by id if the table has ids.
+    """What a repair did. Objects are given by their numbers.
 
     `ties` are the granules where the method could not choose, and the class seen first won.
     `split` loses no object, so `removed` is empty; `parts` lists what each table leaves out.
@@ -46,10 +46,10 @@ class Repair:
 
     method: str
     n_inconsistent: int
-    removed: Objects
-    changed: Objects
-    ties: list[Objects]
-    parts: list[Objects]
+    removed: list[int]
+    changed: list[int]
+    ties: list[list[int]]
+    parts: list[list[int]]
     files: tuple[str, ...]
     notes: tuple[str, ...]
     _whole: Table = field(repr=False)
@@ -64,6 +64,10 @@ class Repair:
     def table(self) -> Table:
         """The consistent table; for `split`, the first."""
         return next(self.tables)
+
+    def named(self, numbers: Sequence[int]) -> Objects:
+        """Turn object numbers into ids, if the table has ids."""
+        return self._whole.objects(np.flatnonzero(np.isin(self._whole.numbers, numbers)).tolist())
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -114,8 +118,9 @@ def repair(
         winners, tied = rivals.best(_merits(rivals, method, upper))
         kept = [rivals.keeping(winners)]
 
-    def objects(flags: Flags) -> Objects:
-        return table.objects(np.flatnonzero(flags).tolist())
+    def objects(rows: Flags | Ints) -> list[int]:
+        numbers: list[int] = table.numbers[rows].tolist()
+        return numbers
 
     unwritten = listed(name for name in table.unused if not table.ids or name != table.ids.name)
     done = Repair(
@@ -123,7 +128,7 @@ def repair(
         len(rivals.mixed),
         removed=[] if method == "split" else objects(~kept[0]),
         changed=objects(changed),
-        ties=[table.objects(rivals.rows(granule).tolist()) for granule in tied.tolist()],
+        ties=[objects(rivals.rows(granule)) for granule in tied.tolist()],
         parts=[objects(~flags) for flags in kept] if method == "split" else [],
         files=files,
         notes=(f"{unwritten}: left out in reading, and so not in the output",) * bool(unwritten),

@@ -43,7 +43,7 @@ def collect(
     kept: list[Words] = [nothing.sets]
     counts: Ints | int = 0
     n_found, cut = 0, False
-    for sets in search:
+    for sets in _at_least_one(search):
         if most is not None and n_found + len(sets) > most:
             sets, cut = sets[: most - n_found], True
         n_found += len(sets)
@@ -93,6 +93,16 @@ def best_reduct(search: Search, nothing: Reducts) -> Reducts:
         optimal=search.complete,
         cost=round(float(bounds.cost(best[0])), 9) if priced and len(best) else None,
     )
+
+
+def _at_least_one(search: Search) -> Iterator[Words]:
+    """Yield what a search finds; if it is cut short before any, a heuristic's reduct."""
+    any_found = False
+    for sets in search:
+        any_found |= len(sets) > 0
+        yield sets
+    if not (any_found or search.complete):
+        yield search.bounds.select(_first_guess(search.function))
 
 
 def _first_guess(function: Discernibility) -> Words:

@@ -184,7 +184,7 @@ def _subsets(function: Discernibility, found: Reducts) -> Section:
 
 
 def _outcome(found: Reducts) -> list[Block]:
-    remarks = [] if found.complete else ["the search was cut short"]
+    remarks = [] if found.complete else ["incomplete, as it was cut short"]
     if len(found) > _MOST_ROWS:
         remarks.append(f"the first {_MOST_ROWS} are shown")
     lead = f"The search gives {counted(found.n_found, 'reduct')}"

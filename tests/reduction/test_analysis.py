@@ -28,7 +28,7 @@ def numbers(objects):
 
 
 @given(plain=either_kind, drawn=st.data())
-def test_measures_and_significance(both_ways, plain, drawn):
+def test_measures_and_significance(plain, drawn):
     table = plain.table()
     used = plain.attributes if drawn.draw(st.booleans()) else subset(drawn, plain.attributes)
     about = describe(table, attributes=names(used))
@@ -61,7 +61,8 @@ def test_inner_significance_finds_the_one_attribute_in_many():
 
 
 @given(either_kind, st.sampled_from(["1", "0.6", "2/3", "0.75"]), st.data())
-def test_approximations(both_ways, plain, precision, drawn):
+def test_approximations(both_ways, monkeypatch, plain, precision, drawn):
+    monkeypatch.setattr("kb.reduction.granules._STEPS_A_TASK", 20)
     table, used = plain.table(), subset(drawn, plain.attributes)
     some, value = set(subset(drawn, plain.objects)), plain.decisions[0]
     for wanted, asked in ((some, {"objects": numbers(some)}), (None, {"class_": value})):

@@ -54,7 +54,7 @@ def test_a_search_that_drops_a_reduct_is_caught(weather, monkeypatch):
 
 def test_a_fault_in_the_clauses_is_caught(weather, monkeypatch):
     absorb = clauses.absorb
-    monkeypatch.setattr(clauses, "absorb", lambda found: absorb(found)[:-1])
+    monkeypatch.setattr(clauses, "absorb", lambda *given: absorb(*given)[:-1])
     assert reducts(weather, certify=True).verdict == "{outlook, windy} does not keep the criterion"
 
 

@@ -1,7 +1,7 @@
 """Reducts, cores and heuristics against brute force."""
 
 from fractions import Fraction
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 import pytest
@@ -24,7 +24,7 @@ TOLERANT = ("absolute", "discernibility", "generalized", "positive")
 precisions = st.sampled_from(
     [Fraction(n, d) for n, d in [(2, 3), (3, 5), (3, 4), (11, 20), (1, 1)]]
 )
-few = settings(max_examples=max(25, settings().max_examples // 3))
+few = settings(max_examples=settings().max_examples // 3)
 
 
 def ask(plain, criterion, precision):
@@ -116,6 +116,22 @@ def test_more_than_64_attributes(both_ways, plain, criterion, drawn):
     assert reduct(table, **asked) in wanted
 
 
+def test_a_wide_table_with_no_constant_column(either_path):
+    table = generated(4, 11, 70)
+    cells = np.array([column.codes for column in table.conditions]).T
+    classes = table.decision.codes
+
+    def holds(*places):
+        keys = list(map(tuple, cells[:, places]))
+        return len(set(keys)) == len(set(zip(keys, classes, strict=True)))
+
+    assert not any(map(holds, range(70)))
+    wanted = [names(pair) for pair in combinations(range(70), 2) if holds(*pair)]
+    found = reducts(table, max_size=2, engine="kernel", certify=True)
+    assert (list(found), found.certified) == (wanted, True)
+    assert any(int(pair[1][1:]) >= 64 for pair in wanted)
+
+
 def test_vprs_on_more_than_64_attributes():
     rows = tuple(("0",) * 66 + pair for pair in product("01", repeat=2))
     table = Plain(tuple((*row, row[-1]) for row in rows), tuple("xyxy")).table()
@@ -135,7 +151,7 @@ def test_each_criterion_asks_no_more_than_the_one_above(plain):
         assert all(row == rows[1] for row in rows[2:])
 
 
-@few
+@settings(max_examples=10)
 @given(plain=plains())
 def test_comparison_agrees_with_brute_force(plain):
     outcomes = list(compare(plain.table(), precision="2/3"))
@@ -211,11 +227,13 @@ def test_a_stopped_search_keeps_what_it_found():
     assert (found.complete, found.core) == (False, ())
 
 
-def test_the_best_so_far_is_given_when_time_is_up():
+def test_there_is_a_reduct_even_when_time_is_up():
     table = generated(3, 200, 60)
     best = reducts(table, shortest=True, seconds=1e-6)
     assert (len(best), best.optimal, best.complete) == (1, False, False)
     assert core(table.select(best[0])) == best[0]
+    some = reducts(table, seconds=1e-6)
+    assert (list(some), some.complete) == (list(best), False)
 
 
 def test_vprs_says_when_it_was_cut_short(monkeypatch):

@@ -140,6 +140,14 @@ def test_a_quoted_mark_stays_apart_from_a_missing_cell(run, write):
     assert (about["objects"], about["missing"], about["consistent"]) == (3, 1, True)
 
 
+def test_ids_name_objects_in_text_and_numbers_do_in_json(run, write):
+    write("t.csv", "who,a,d\nann,x,p\nbo,x,q\ncy,y,q\n")
+    words = ("repair", "t.csv", "--id", "who", "--method", "quantitative", "--output", "out.csv")
+    assert "removed object ann" in run(*words).stdout
+    assert run(*words, "--json")["removed"] == [1]
+    assert Path("out.csv").read_text(encoding="utf-8") == "who,a,d\nbo,x,q\ncy,y,q\n"
+
+
 def test_several_decisions_are_written_back_as_columns(run, write):
     write("t.csv", "a,d,e\nx,p,u\nx,p,u\nx,q,u\ny,q,v\n")
     words = ("--decision", "d", "--decision", "e", "--output", "out.csv")

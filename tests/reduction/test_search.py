@@ -30,6 +30,9 @@ def listed(sets):
 def test_absorption(both_ways, clauses):
     wanted = {tuple(sorted(c)) for c in clauses if not any(other < c for other in clauses)}
     assert listed(absorb(words(clauses))) == sorted(wanted, key=lambda c: (len(c), c))
+    known = absorb(words(clauses[::2]))
+    stepwise = absorb(np.concatenate([known, words(clauses[1::2])]), len(known))
+    assert stepwise.tolist() == absorb(words(clauses)).tolist()
 
 
 @given(functions)
