@@ -1,0 +1,1 @@
+"""Questions about all complete cases at once, for `check` and `diff`."""

@@ -1,0 +1,176 @@
+"""`check` and `diff` against running every case through the engine."""
+
+from dataclasses import replace
+from itertools import combinations, product
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kb.errors import CaseError
+from kb.rules.checking import check
+from kb.rules.diffing import diff
+from kb.rules.model import Conclusion, Condition, Policy, Rule
+from kb.rules.proofs.changes import Comparison
+from kb.rules.ruleset import RuleSet
+from kb.rules.system import RuleSystem
+from kb.tables.values import Attribute
+from tests.plain_rules import VALUES, plain_systems
+
+POLICIES = ("agree", "agree", "priority", "priority", "vote", "unite", "risk")
+LOSSES = (0, 2, 6, 8, 3, 0)
+ALL_VALUES = {
+    "a": ["p", "q", "unseen", None],
+    "b": ["p", "q", "unseen", None],
+    "n": [0.0, 1.0, 1.5, 2.0, 3.0, None],
+}
+UNLIMITED = {"limit": None, "seconds": None}
+more_examples = settings(max_examples=max(100, settings().max_examples))
+
+
+@st.composite
+def declarations(draw):
+    symbols = [Attribute(name, values=("p", "q"), declared=draw(st.booleans())) for name in "ab"]
+    return [*symbols, Attribute("n", draw(st.sampled_from(["number", "integer"])), declared=True)]
+
+
+def built(plain, attributes):
+    policies = {n: Policy(p, LOSSES * (p == "risk")) for n, p in plain.policies.items()}
+    steps = [Attribute(name) for name in plain.policies]
+    return RuleSystem({"plain": RuleSet.of(plain.rules, [*attributes, *steps], policies)})
+
+
+def without(plain, name):
+    """Keep a rule that never fires in its place, so that its decision stays one."""
+    never = (Condition("n", "<", 1.0), Condition("n", ">", 2.0))
+    rules = (
+        replace(r, conditions=never, conclusion=r.conclusion._replace(otherwise=False))
+        if r.id == name
+        else r
+        for r in plain.rules
+    )
+    return replace(plain, rules=tuple(rules))
+
+
+def answer(system, case, goal):
+    if goal not in system.decisions:
+        return "no_match", ()
+    try:
+        found = system.classify({n: v for n, v in case.items() if n in system.attributes}, goal)
+    except CaseError:
+        return "invalid", ()
+    return found.status, found.decisions
+
+
+def listing(values):
+    return [dict(zip(values, row, strict=True)) for row in product(*values.values())]
+
+
+def checked_cases(plain, system, *, named_only=False):
+    def counts(name, value):
+        ops = {c.op for rule in plain.rules for c in rule.conditions if c.attribute == name}
+        if value is None:
+            return "missing" in ops
+        if answer(system, {name: value}, plain.goal)[0] == "invalid":
+            return False
+        return value != "unseen" or not named_only or bool(ops & {"!=", "not in"})
+
+    return listing({n: [v for v in some if counts(n, v)] for n, some in ALL_VALUES.items()})
+
+
+def of_kind(findings, kind):
+    assert findings.complete
+    return [each for each in findings if each.kind == kind]
+
+
+@more_examples
+@given(plain_systems(policies=POLICIES), declarations())
+def test_gaps_and_conflicts_are_found_if_and_only_if_some_case_has_them(plain, attributes):
+    system = built(plain, attributes)
+    findings = check(system, **UNLIMITED)
+    for goal in system.goals:
+        named = checked_cases(plain, system, named_only=True)
+        gaps = [each for each in of_kind(findings, "gap") if each.goal == goal]
+        assert bool(gaps) == any(answer(system, case, goal)[0] == "no_match" for case in named)
+        assert all(answer(system, each.witness, goal)[0] == "no_match" for each in gaps)
+    for each in of_kind(findings, "conflict"):
+        assert answer(system, each.witness, each.goal)[0] == "conflict"
+        assert set(each.rules) <= set(system.classify(each.witness, each.attribute).rules)
+    if "risk" not in plain.policies.values():
+        cases = product(checked_cases(plain, system), system.goals)
+        expected = any(answer(system, *each)[0] == "conflict" for each in cases)
+        assert bool(of_kind(findings, "conflict")) == expected
+
+
+@more_examples
+@given(plain_systems(most_steps=1), declarations())
+def test_every_pair_that_clashes_is_told_once(plain, attributes):
+    system, expected = built(plain, attributes), set()
+    values = {rule.id: set(rule.conclusion.values) for rule in plain.rules}
+    for case in checked_cases(plain, system):
+        found = system.classify(case)
+        pairs = combinations(found.rules, 2) if found.status == "conflict" else ()
+        expected |= {(a, b) for a, b in pairs if not values[a] & values[b]}
+    told = [each.rules for each in of_kind(check(system, **UNLIMITED), "conflict")]
+    assert sorted(rules for rules in told if len(rules) == 2) == sorted(expected)
+
+
+@more_examples
+@given(plain_systems(most_steps=3, policies=POLICIES), declarations())
+def test_unreachable_and_redundant_rules_are_exactly_those_that_listing_shows(plain, attributes):
+    system = built(plain, attributes)
+    questions = list(product(checked_cases(plain, system), system.decisions))
+    answers = [system.classify(*each) for each in questions]
+    ids = {rule.id for rule in plain.rules}
+    unreachable = ids - {name for each in answers for name in each.rules}
+
+    def is_redundant(name):
+        other = built(without(plain, name), attributes)
+        pairs = zip(questions, answers, strict=True)
+        return all(answer(other, *asked) == (was.status, was.decisions) for asked, was in pairs)
+
+    findings = check(system, **UNLIMITED)
+    assert {each.rules[0] for each in of_kind(findings, "unreachable")} == unreachable
+    assert {each.rules[0] for each in of_kind(findings, "redundant")} == set(
+        filter(is_redundant, ids - unreachable)
+    )
+
+
+@st.composite
+def edits(draw, plain):
+    """Change a little, so that many edits change no answer."""
+    rule = draw(st.sampled_from(plain.rules))
+    name, others = rule.conclusion.attribute, tuple(r for r in plain.rules if r.id != rule.id)
+    how = draw(st.sampled_from(["remove", "remove", "repeat", "conclude", "policy", "ask"]))
+    if how == "policy" and name != plain.goal:
+        return replace(plain, policies=plain.policies | {name: draw(st.sampled_from(POLICIES))})
+    if how == "ask" and name != plain.goal:
+        return replace(plain, rules=tuple(r for r in plain.rules if r.conclusion[0] != name))
+    if how == "repeat" and not rule.conclusion.otherwise:
+        return replace(plain, rules=(*plain.rules, replace(rule, id="again")))
+    if how == "conclude":
+        conclusion = Conclusion(name, (draw(st.sampled_from(VALUES)),))
+        return replace(plain, rules=(*others, Rule("new", rule.conditions, conclusion)))
+    return without(plain, rule.id)
+
+
+@more_examples
+@given(plain_systems(policies=POLICIES), declarations(), st.booleans(), st.data())
+def test_versions_are_equivalent_if_and_only_if_no_case_differs(plain, attributes, guess, data):
+    before = built(plain, attributes)
+    redeclared = data.draw(st.integers(0, 9)) == 9
+    after = built(data.draw(edits(plain)), data.draw(declarations()) if redeclared else attributes)
+    with pytest.MonkeyPatch.context() as patch:
+        if not guess:
+            patch.setattr(Comparison, "_likely", lambda *_: iter(()))
+        result = diff(before, after, goal=plain.goal, **UNLIMITED)
+    asked = {n: [*VALUES, "unseen", None] for n in after.inputs(plain.goal) if n in plain.policies}
+    expected = all(
+        answer(before, case, plain.goal) == answer(after, case, plain.goal)
+        for case in listing(ALL_VALUES | asked)
+    )
+    assert result.equivalent is expected
+    for change in result.changes:
+        assert change.before != change.after
+        assert change.before[:2] == answer(before, change.witness, plain.goal)
+        assert change.after[:2] == answer(after, change.witness, plain.goal)
