@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from kb.reduction.matrix import matrix
     from kb.reduction.reducts import core, reduct, reducts
     from kb.reduction.repair import repair
+    from kb.reduction.risk import risk
+    from kb.reduction.risk_sweep import sweep
     from kb.rules.answer import Answer
     from kb.rules.evaluation import evaluate
     from kb.rules.induction import induce
@@ -46,6 +48,8 @@ _MODULES = {
     "reduction.matrix": "matrix",
     "reduction.reducts": "core reduct reducts",
     "reduction.repair": "repair",
+    "reduction.risk": "risk",
+    "reduction.risk_sweep": "sweep",
     "rules.answer": "Answer",
     "rules.evaluation": "evaluate",
     "rules.induction": "induce",
@@ -62,9 +66,9 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 
 __all__ = [
     "Answer", "Discretizer", "KBError", "KnowledgeBase", "ReductSelector", "Reducts", "Rule",
-    "RuleClassifier", "RuleSet", "Table", "approximate", "compare", "core", "describe", "discretize",
-    "evaluate", "induce", "matrix", "read_table", "reduct", "reducts", "repair", "watching",
-    "windows", "write_table",
+    "RuleClassifier", "RuleSet", "Table", "approximate", "compare", "core", "describe",
+    "discretize", "evaluate", "induce", "matrix", "read_table", "reduct", "reducts", "repair",
+    "risk", "sweep", "watching", "windows", "write_table",
 ]  # fmt: skip
 
 

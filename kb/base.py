@@ -1,7 +1,7 @@
 """The knowledge base: rules and tables, versioned in one SQLite file."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from kb.errors import OptionError, RuleError
 from kb.files import PathLike
 from kb.rules.answer import Answer
+from kb.rules.listing import advice
 from kb.rules.ruleset import RuleSet
 from kb.rules.system import Case, RuleSystem
 from kb.storage import chain, history, records
@@ -144,9 +145,15 @@ class KnowledgeBase:
         """Answer one case. An attribute left out is unknown; None or "" is missing."""
         answer = self._store.system(version).classify(case, goal)
         if record:
-            with self._store.database.writing() as connection:
-                answer.record = records.add(connection, [(answer.case, answer.to_json())])[0]
+            self.record_answers([answer])
         return answer
+
+    def record_answers(self, answers: Sequence[Answer]) -> None:
+        """Keep answers in one transaction, and give each its `record` number."""
+        with self._store.database.writing() as connection:
+            numbers = records.add(connection, ((each.case, each.to_json()) for each in answers))
+        for answer, number in zip(answers, numbers, strict=True):
+            answer.record = number
 
     def classify_many(self, cases: object, **options: Any) -> Any:
         """Answer a frame, records or a file of cases, with the options of `answer_cases`.
@@ -290,7 +297,8 @@ class KnowledgeBase:
         """Return recorded decisions, oldest first.
 
         Filter by values of the `case`, by `version`, `goal`, `status` or `decision`, by time
-        (`since`, `until`), or take those `after` a record's number.
+        (`since`, `until`), or take those `after` or `before` a record's number; `newest_first`
+        turns the order round.
         """
         wanted = _recorded(self.system(version), case or {})
         number = version and self.system(version).version
@@ -319,7 +327,7 @@ class KnowledgeBase:
         return replay(self.system(version), ((r.record, r.case, r.answer) for r in recorded()))
 
     def verify(self, head: str | None = None) -> chain.Verification:
-        """Check the file and its history; also that `head`, from an earlier check, is part of it."""
+        """Check the file and its history, and that the `head` of an earlier check is in it."""
         with self._store.database.reading() as connection:
             return chain.verify(connection, head)
 
@@ -334,7 +342,7 @@ class KnowledgeBase:
         export(self.system(version), output, to=to, inputs=[self.path], **options)
 
     def graph(self, output: PathLike | None = None, *, version: Ref = None, **options: Any) -> str:
-        """Draw the dependency graph, or one derivation. Returns the text, also written to `output`."""
+        """Return a drawing of the dependency graph or of one derivation; write it to `output`."""
         from kb.exchange.graphs import draw
 
         return draw(self.system(version), output, inputs=[self.path], **options)
@@ -371,7 +379,7 @@ class KnowledgeBase:
             source=read.source,
             sha256=read.digest,
             options={**rules.origin.options, **({"append": True} if appended_to else {})},
-            notes=[*rules.origin.table().notes, *rules.advice],
+            notes=[*rules.origin.table().notes, *advice(rules)],
         )
 
     def _appended_to(self, name: str) -> tuple[str, history.Part, RuleSet]:

@@ -60,7 +60,7 @@ class Kernel(Generic[P, R]):
 
 
 def clock() -> float:
-    """Return seconds on a clock that stands still while numba compiles, which no budget pays for."""
+    """Return seconds on a clock that stands still while numba compiles: budgets ignore that."""
     return min([time.monotonic(), *_compiles_begun]) - _seconds_compiling
 
 

@@ -28,6 +28,7 @@ class Watch:
 
     progress: Progress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+    within_task: bool = False
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
@@ -62,7 +63,7 @@ class Work:
         if jobs is not None and jobs < 1:
             raise OptionError(f"jobs must be at least 1, not {jobs}")
         self.deadline = clock() + (math.inf if seconds is None else seconds)
-        self.jobs = jobs or _n_cores()
+        self.jobs = jobs or getattr(executor, "width", None) or _n_cores()
         self.executor = executor
         self._watch = _watch.get() or Watch()
 
@@ -88,14 +89,20 @@ class Work:
 
         `steps` estimates the inner steps of all tasks together: a small job stays on this thread.
         For a cluster, `function` and the tasks must pickle, and tasks must not rely on being
-        changed in place. A task must not itself call `map` with several jobs.
+        changed in place. Work that a task starts stays on the task's thread.
         """
         tasks = list(tasks)
         if self.executor:
             return list(self.executor.map(function, tasks))
-        if self.jobs == 1 or len(tasks) < 2 or steps < _THREADED_STEPS:
+        if self.jobs == 1 or len(tasks) < 2 or steps < _THREADED_STEPS or self._watch.within_task:
             return [function(task) for task in tasks]
-        return list(_threads(self.jobs, os.getpid()).map(function, tasks))
+        inner = Watch(stop=self._watch.stop, within_task=True)
+
+        def run(task: T) -> R:
+            _watch.set(inner)
+            return function(task)
+
+        return list(_threads(self.jobs, os.getpid()).map(run, tasks))
 
 
 def check_limit(limit: int | None) -> None:

@@ -20,6 +20,7 @@ TASKS = {
         "matrix": "analysis",
         "core": "reducts",
         "reducts": "reducts",
+        "risk": "risk",
         "rules": "rules",
         "evaluate": "evaluate",
     },

@@ -16,7 +16,7 @@ from kb.cli.common import (
     version_option,
     worker_options,
 )
-from kb.cli.output import emit, emit_list, note, say
+from kb.cli.output import emit, emit_list, note, say, say_lines
 from kb.cli.reading import case_file_options
 from kb.cli.rules import say_rules
 from kb.text import counted, listed
@@ -116,11 +116,7 @@ def query(path: str, case: dict[str, str], as_json: bool, **options: Any) -> Non
     """
     from kb.base import KnowledgeBase
 
-    found = KnowledgeBase(path).query(case, **options)
-    if as_json:
-        emit(found.to_json())
-    else:
-        say_rules(found)
+    say_rules(KnowledgeBase(path).query(case, **options), as_json=as_json)
 
 
 def _classify_file(
@@ -159,7 +155,6 @@ def _classify_file(
 
 
 def _say_answers(parts: Iterator["AnsweredCases"]) -> None:
-    from kb.cli.output import say_lines
     from kb.rules.answer import sentence
 
     def lines() -> Iterator[str]:

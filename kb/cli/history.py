@@ -13,7 +13,7 @@ from kb.cli.common import (
     json_option,
     version_option,
 )
-from kb.cli.output import emit, say
+from kb.cli.output import emit, say, say_lines
 from kb.text import counted
 
 
@@ -27,6 +27,7 @@ def log(path: str, as_json: bool) -> None:
     Example: kb log clinic.kb
     """
     from kb.base import KnowledgeBase
+    from kb.tables.values import write_value
 
     versions = KnowledgeBase(path).log()
     if as_json:
@@ -38,7 +39,10 @@ def log(path: str, as_json: bool) -> None:
         stored = f": {counted(each.rules, 'rule')}" if each.action in ("learn", "add") else ""
         say(f"  {each.action} {each.source}{stored}{'' if each.complete else ', not complete'}")
         if each.options:
-            say("  " + ", ".join(f"{name} {value}" for name, value in each.options.items()))
+            say(
+                "  "
+                + ", ".join(f"{name} {write_value(value)}" for name, value in each.options.items())
+            )
         if each.sha256:
             say(f"  sha256 {each.sha256}")
         if each.message:
@@ -100,7 +104,6 @@ def table(path: str, output: str | None, **options: Any) -> None:
     from pathlib import Path
 
     from kb.base import KnowledgeBase
-    from kb.cli.output import say_lines
     from kb.tables.writing import write_table
 
     stored = KnowledgeBase(path).table(**options)

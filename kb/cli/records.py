@@ -64,11 +64,11 @@ def replay(path: str, as_json: bool, **options: Any) -> None:
     if as_json:
         emit(result.to_json())
         return
-    say(
-        f"Version {result.version} changes {result.changed:,} of {counted(result.replayed, 'recorded decision')}."
-    )
+    replayed = counted(result.replayed, "recorded decision")
+    say(f"Version {result.version} changes {result.changed:,} of {replayed}.")
     lines = (
-        f"record {each['record']}: {each['goal']} {_answer(each['before_status'], each['before'])}, "
+        f"record {each['record']}: {each['goal']} "
+        f"{_answer(each['before_status'], each['before'])}, "
         f"now {_answer(each['after_status'], each['after'])}\n  {_case(each['case'])}"
         for each in result.changes
     )
@@ -95,8 +95,8 @@ def verify(path: str, head: str | None, as_json: bool) -> None:
     if as_json:
         emit(result.to_json())
     elif result.ok:
-        held = f"{counted(result.n_versions, 'version')}, {counted(result.n_records, 'recorded decision')}"
-        say(f"{path} is intact: {held}.\nhead {result.head}")
+        held = counted(result.n_versions, "version"), counted(result.n_records, "recorded decision")
+        say(f"{path} is intact: {listed(held)}.\nhead {result.head}")
     else:
         say("\n  ".join([f"{path} was altered:", *result.problems]))
     sys.exit(0 if result.ok else 1)

@@ -1,22 +1,25 @@
 """`kb rules`: derive the rules of a table, or list those of a base."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import given, goal_option, json_option, version_option, worker_options
+from kb.cli.analysis import markdown_option, say_working
+from kb.cli.common import goal_option, json_option, version_option, worker_options
 from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.induction import induction_options
-from kb.cli.output import emit, note, say, say_lines
+from kb.cli.output import emit, emit_list, note, say, say_lines
 from kb.cli.reading import reading_options
-from kb.text import counted
 
 if TYPE_CHECKING:
     from kb.rules.ruleset import RuleSet
+
+Options = dict[str, Any]
+Sink = Callable[["RuleSet"], object]
 
 _FILTERS = {"min_support", "max_length", "conclusion", "limit"}
 
@@ -26,8 +29,8 @@ _FILTERS = {"min_support", "max_length", "conclusion", "limit"}
 @induction_options
 @click.option("--count", is_flag=True, help="Only count the rules.")
 @click.option("--join", is_flag=True, help='Join rules with one conclusion by "or".')
-@click.option("--steps", is_flag=True, help="Show the working, object by object.")
-@click.option("--markdown", is_flag=True, help="Write the working as Markdown.")
+@click.option("--steps", is_flag=True, help="Show the working, granule by granule.")
+@markdown_option
 @click.option("--output", metavar="FILE", help="Write the rules to a file as they are found.")
 @goal_option
 @version_option
@@ -37,18 +40,13 @@ _FILTERS = {"min_support", "max_length", "conclusion", "limit"}
 @worker_options
 def rules(
     path: str,
-    induction: dict[str, Any],
     count: bool,
     join: bool,
     steps: bool,
     markdown: bool,
     output: str | None,
-    goal: str | None,
-    version: str | None,
     as_json: bool,
-    cutting: dict[str, Any],
-    reading: dict[str, Any],
-    workers: dict[str, Any],
+    **options: Any,
 ) -> None:
     """Derive the rules of a table, or list those of a base.
 
@@ -57,82 +55,111 @@ def rules(
     \b
     Example: kb rules flu.csv --method minimal
     """
-    from kb.files import replacing
+    from kb.rules.listing import advice, summary
+    from kb.rules.steps import rule_steps
 
-    with ExitStack() as stack:
-        write = None
-        if output:
-            draft = stack.enter_context(replacing(output, inputs=[path]))
-            stream = stack.enter_context(draft.open("w", encoding="utf-8", newline="\n"))
-
-            def write(some: "RuleSet") -> None:
-                lines = _lines(some, join, declared=stream.tell() > 0)
-                stream.writelines(f"{line}\n" for line in lines)
-
-        if _is_base(path):
-            if steps or markdown or cutting or reading or induction.keys() - _FILTERS:
-                raise click.UsageError(
-                    "a base's rules can only be listed and filtered; give a table"
-                )
-            found = _stored(path, goal, version, induction)
-            if write:
-                write(found)
-        else:
-            from kb.rules.induction import induce
-
-            if given(goal=goal, version=version):
-                raise click.UsageError(
-                    "--goal and --version go with a base; a table takes --decision"
-                )
-            table = load_cut_table(path, reading, cutting, induction.get("method"))
-            found = induce(table, each=write or (len if count else None), **induction, **workers)
-    listing = not (count or output)
-    working = None
-    if steps or markdown:
-        from kb.rules.steps import rule_steps
-
-        working = rule_steps(found)
-    if as_json:
-        emit(found.to_json(listing=listing) | ({"steps": working.to_json()} if working else {}))
+    if (steps or markdown) and (count or output):
+        raise click.UsageError(
+            "--steps shows the rules, so it does not go with --count or --output"
+        )
+    find = _stored if _is_base(path) else _induced
+    if output:
+        with _writing(output, path, join) as write:
+            found = find(path, write, **options)
+    else:
+        found = find(path, len if count else None, **options)
+    working = rule_steps(found) if steps or markdown else None
+    if working and as_json:
+        emit(found.to_json() | {"steps": working.to_json()})
     elif working:
-        say(working.markdown() if markdown else working.text())
-    elif listing:
-        say_rules(found, join=join)
+        say_working(working, markdown)
+    elif not (count or output):
+        say_rules(found, as_json=as_json, join=join)
+    elif as_json:
+        emit(found.to_json(listing=False))
     else:
         say(summary(found) + (f", written to {output}" if output else ""))
-    for text in found.advice:
+    for text in advice(found):
         note(text)
 
 
-def say_rules(found: "RuleSet", *, join: bool = False) -> None:
+def say_rules(found: "RuleSet", *, as_json: bool, join: bool = False) -> None:
     """Print rules in the rule language, under a comment that counts them."""
+    from kb.rules.listing import summary
+
+    if as_json:
+        emit_list("rules", (rule.to_json() for rule in found), **found.to_json(listing=False))
+        return
     say(f"# {summary(found)}")
-    say_lines(_lines(found, join), 0 if join else len(found), "rule")
+    for line in found.declarations():
+        say(line)
+    say_lines(_lines(found, join), None if join else len(found), "rule")
+    if not found.complete:
+        note("the search was cut short; see --limit and --seconds")
 
 
-def summary(found: "RuleSet") -> str:
-    cut = "" if found.complete else " (not complete: see --limit and --seconds)"
-    return counted(found.n_found, "rule") + cut
+def _lines(found: "RuleSet", join: bool) -> Iterator[str]:
+    from kb.rules.listing import joined_lines, lines
+
+    return joined_lines(found) if join else lines(found)
 
 
-def _lines(found: "RuleSet", join: bool, *, declared: bool = False) -> Iterator[str]:
-    from kb.rules.listing import joined_lines
+@contextmanager
+def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
+    from kb.files import replacing
 
-    lines = joined_lines(found) if join else (rule.line for rule in found)
-    return chain(() if declared else found.declarations(), lines)
+    declared: set[str] = set()
+    with replacing(output, inputs=[source]) as draft, draft.open("w", encoding="utf-8") as stream:
+
+        def write(some: "RuleSet") -> None:
+            new = [line for line in some.declarations() if line not in declared]
+            declared.update(new)
+            stream.writelines(f"{line}\n" for line in chain(new, _lines(some, join)))
+
+        yield write
 
 
 def _is_base(path: str) -> bool:
-    if path.lower().endswith(".kb"):
-        return True
     try:
-        with Path(path).open("rb") as stream:
-            return Path(path).is_file() and stream.read(16) == b"SQLite format 3\0"
-    except OSError:  # the table reader words the error
-        return False
+        if Path(path).is_file():  # a pipe can be read only once
+            with Path(path).open("rb") as stream:
+                if stream.read(16) == b"SQLite format 3\0":
+                    return True
+    except OSError:  # the reader will word the error
+        pass
+    return path.lower().endswith(".kb")
 
 
-def _stored(path: str, goal: str | None, version: str | None, filters: dict[str, Any]) -> "RuleSet":
+def _induced(
+    path: str,
+    each: Sink | None,
+    induction: Options,
+    goal: str | None,
+    version: str | None,
+    **how: Options,
+) -> "RuleSet":
+    from kb.rules.induction import induce
+
+    if goal or version:
+        raise click.UsageError("--goal and --version go with a base; a table takes --decision")
+    method = "risk" if "losses" in induction else induction.get("method")
+    table = load_cut_table(path, how["reading"], how["cutting"], method)
+    return induce(table, each=each, **induction, **how["workers"])
+
+
+def _stored(
+    path: str,
+    each: Sink | None,
+    induction: Options,
+    goal: str | None,
+    version: str | None,
+    **how: Options,
+) -> "RuleSet":
     from kb.base import KnowledgeBase
 
-    return KnowledgeBase(path).rules(goal=goal, version=version).where(**filters)
+    if how["cutting"] or how["reading"] or induction.keys() - _FILTERS:
+        raise click.UsageError("the rules of a base can only be listed and filtered; give a table")
+    found = KnowledgeBase(path).rules(goal=goal, version=version).where(**induction)
+    if each:
+        each(found)
+    return found

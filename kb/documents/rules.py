@@ -68,7 +68,7 @@ class Answer(Document):
     action: Literal["accept", "defer", "reject"] | None = None
     confidence: float | None = None
     expected_loss: float | None = None
-    notes: list[str] = []
+    notes: tuple[str, ...] = ()
     record: int | None = None
     error: str | None = None
     extra: dict[str, Any] | None = None
@@ -103,7 +103,7 @@ class Node(Document):
     given: bool = False
     status: Status | None = None
     rules: list[FiredRule] | None = None
-    steps: list["Node"] = []
+    steps: tuple["Node", ...] = ()
     scores: dict[str, float] | None = None
     prices: dict[str, float] | None = None
     repeated: bool = False

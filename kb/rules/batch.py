@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from kb.work import Work
 
 if TYPE_CHECKING:
     from kb.rules.system import RuleSystem
+
+T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
@@ -83,7 +85,7 @@ class Answers:
         for kind, places in zip(self.kinds.tolist(), self.fired.lists(), strict=True):
             yield {**shared[kind], "rules": [ids[place] for place in places]}
 
-    def _spread(self, items: list) -> list:  # type: ignore[type-arg]
+    def _spread(self, items: list[T]) -> list[T]:
         return [items[kind] for kind in self.kinds.tolist()]
 
 
@@ -136,12 +138,12 @@ def answer_columns(
     for row, error in errors.items():
         singly[row], redone[row] = False, (number(Outcome(Verdict("invalid"), error=error)), [])
     rows, seen = np.flatnonzero(singly), {}
-    for row, values in zip(rows.tolist(), _rows(given, rows), strict=True):
-        key = tuple(values.values())
+    for row, case in zip(rows.tolist(), _rows(given, rows), strict=True):
+        key = tuple(case.values())
         if key not in seen:
             work.check("answering the cases")
             work.report("Answering cases", row, n_cases)
-            answer = system.answer(values, goal)
+            answer = system.answer(case, goal)
             finding = answer.findings[last.name]
             places = {int(last.heads[p]) for p in members(finding.fired ^ finding.overruled)}
             seen[key] = number(Outcome(finding.verdict, answer.best, answer.needs)), sorted(places)

@@ -31,7 +31,10 @@ class Ballots:
         self.values = Ragged(places.starts, ranks.items[places.items])
         scores = np.array([score for each in pairs for _, score in each], np.float64)
         self.weights = scores[places.items] if decision.scored else rules.counts.by_value.items
-        self.learned = pack(rules.counts.matched != NO_EVIDENCE)
+        # Under `risk`, similarity has already said which objects are near.
+        self.learned = pack(
+            (rules.counts.matched != NO_EVIDENCE) & (decision.policy.name != "risk")
+        )
         self.among = cache(self._among)
 
     def leaders(self, voters: Ragged, among: Flags | None = None) -> Flags:
@@ -100,7 +103,7 @@ def _nearest(masks: Words, picks: Codes, rules: Words) -> Words:
             spared = within[:-1].copy()
             within &= masks[pick]
             within[1:] |= spared
-        reached = within.any(axis=2)
+        reached = np.asarray(within.any(axis=2))
         nearest[cases] = within[reached.argmax(axis=0), np.arange(len(cases))]
         cases, most = cases[~reached[-1]], 2 * most
     return nearest

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -120,7 +121,7 @@ def answers_frame(parts: Sequence[AnsweredCases], like: object) -> Any:
         np.array(ids, object)[answers.fired.items].tolist(),
         answers.fired.starts.tolist(),
     )
-    rules = [names[start:end] for start, end in zip(starts, starts[1:], strict=False)]
+    rules = [names[start:end] for start, end in pairwise(starts)]
     columns["rules"] = pd.Series(rules, like.index, object)
     if parts[0].records is not None:
         columns["record"] = pd.Series(frame["record"].to_list(), like.index, "Int64")
@@ -176,5 +177,5 @@ def _frame(answers: Answers) -> pl.DataFrame:
     fired = answers.fired
     names = pl.lit(ids.gather(fired.items).implode())
     spans = pl.DataFrame({"start": fired.starts[:-1], "length": fired.lengths})
-    rules = spans.select(rules=names.list.slice("start", "length")).to_series()
-    return pl.DataFrame([*columns, rules.head(len(answers)), error])
+    rules = spans.select(rules=names.list.slice("start", "length") if len(answers) else names)
+    return pl.DataFrame([*columns, rules.to_series().head(len(answers)), error])

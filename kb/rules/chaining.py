@@ -21,7 +21,8 @@ def follow(plan: Sequence[Decision], case: Values) -> dict[str, Finding]:
     """Return the finding of each decision of `plan`, which ends in the goal, unless it is given."""
     if len(plan) == 1:
         return {plan[0].name: plan[0].judge(case, {})}
-    values, opened, findings = dict(case), {}, {}
+    values, findings = dict(case), {}
+    opened: dict[str, Open] = {}
     for decision in plan:
         name = decision.name
         if name in case:
@@ -51,7 +52,7 @@ class _Fact(NamedTuple):
 
 _Row = tuple[_Fact, ...]
 # The facts of some steps that vary together: one row for each branch. Factors are independent.
-_Factor = list[_Row]
+_Factor = tuple[_Row, ...]
 
 
 class _State(NamedTuple):
@@ -118,7 +119,7 @@ class _Branches:
             for each, disputed, kept in ends
             for fact in _facts(decision, each, disputed)
         )
-        self.factors |= dict.fromkeys([*keep, decision.name], list(dict.fromkeys(rows)))
+        self.factors |= dict.fromkeys([*keep, decision.name], tuple(dict.fromkeys(rows)))
 
     def _ends(
         self, decision: Decision, factors: list[_Factor], keep: Iterable[str]
@@ -192,10 +193,14 @@ def _finish(decision: Decision, state: _State, seen: int) -> tuple[Finding, bool
 def _facts(decision: Decision, finding: Finding, disputed: bool) -> _Row:
     status, values, _ = finding.verdict
     if status == "needs_input":
-        return (_Fact(decision.name, decision.opening(finding)),)
+        return (
+            _Fact(
+                decision.name, decision.opening(finding._replace(shaky=finding.shaky or disputed))
+            ),
+        )
     disputed |= status == "conflict"
-    passed = [decision.feeds[value] for value in values] or [None]
-    return tuple(_Fact(decision.name, value, disputed) for value in passed)
+    passed = [decision.feeds[value] for value in values]
+    return tuple(_Fact(decision.name, value, disputed) for value in passed or (None,))
 
 
 def _merged(decision: Decision, findings: list[Finding]) -> Finding:
@@ -207,6 +212,7 @@ def _merged(decision: Decision, findings: list[Finding]) -> Finding:
         fired & ~_any(each.fired ^ each.overruled for each in findings),
         _any(each.pending for each in findings),
         frozenset().union(*(each.needs for each in findings)),
+        any(each.shaky for each in findings),
     )
 
 

@@ -1,6 +1,6 @@
-"""One decision, compiled: its rules, their index, and the verdict for any set of them that fires."""
+"""One decision, compiled: its rules, their index, and the verdict for those that fire."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property, reduce
 from operator import and_, getitem, or_
@@ -13,8 +13,9 @@ from kb.errors import CaseError, RuleError
 from kb.reduction.losses import Losses
 from kb.rules.index import Index
 from kb.rules.linking import typed_value
-from kb.rules.model import Policy
+from kb.rules.model import Conclusion, Policy
 from kb.rules.policies import (
+    DEFER,
     NEEDS_INPUT,
     SCORE_UNITS,
     SCORED,
@@ -36,17 +37,19 @@ _MOST_COMPLETIONS = 2_000
 class Open(NamedTuple):
     """An attribute with no value yet: the inputs that it waits for, and what it may become.
 
-    `candidates` is None for an input, which may become anything.
+    `candidates` is None for an input, which may become anything. A `shaky` one may end in conflict.
     """
 
     needs: frozenset[str]
     candidates: frozenset[Value | None] | None = None
+    shaky: bool = False
 
 
 class Finding(NamedTuple):
     """What became of one decision in one case. Sets of rules are masks over the decision's rules.
 
     `pending` are the rules that could still fire and matter; `needs` the inputs they wait for.
+    It is `shaky` if it waits for a step that may end in conflict.
     """
 
     verdict: Verdict
@@ -54,6 +57,7 @@ class Finding(NamedTuple):
     overruled: int = 0
     pending: int = 0
     needs: frozenset[str] = frozenset()
+    shaky: bool = False
 
 
 class Decision:
@@ -66,6 +70,7 @@ class Decision:
         self._attributes = attributes
         self.scored = policy.name in SCORED
         self._losses = Losses.of(policy.losses) if policy.name == "risk" else None
+        self._waiting = NEEDS_INPUT._replace(risk=DEFER if self._losses else None)
         self.otherwise = self.concluding([each.otherwise for each in rules.conclusions])
         if self.otherwise.bit_count() > 1:
             raise RuleError(f"{name} has more than one 'otherwise'")
@@ -120,7 +125,7 @@ class Decision:
 
     @cached_property
     def scores(self) -> list[tuple[tuple[str, int], ...]]:
-        """For each conclusion, its values with their scores in whole units; 1 where none is given."""
+        """For each conclusion, its values with their scores in whole units; by default 1."""
         return [
             tuple(
                 (value, round(score * SCORE_UNITS))
@@ -207,27 +212,34 @@ class Decision:
         }
         possible = reduce(and_, (reduce(or_, some) for some in choices.values()), allowed)
         fired = reduce(and_, (masks[name].free for name in choices), possible)
-        if fired == possible:
-            return self.conclude(fired)
-        finding = self.conclude(fired) if fired else Finding(NEEDS_INPUT, 0)
-        pending = self._threats(fired, possible ^ fired) if fired else possible
+        finding = self.conclude(fired)
         if self.policy.name == "agree" and fired:
-            if finding.verdict.status != "ambiguous":
-                return finding
-        elif fired:
-            if not pending or self._settled(finding.verdict, possible, choices):
-                return finding
-            finding = Finding(NEEDS_INPUT, fired)
+            ambiguous = finding.verdict.status == "ambiguous"
+            pending = self._threats(fired, possible ^ fired) if ambiguous else 0
+        else:
+            pending = self._threats(fired, possible ^ fired) if fired else possible
+            if fired and pending and self._settled(finding.verdict, possible, choices):
+                pending = 0
+            # A step that may yet end in conflict could pass that on through any rule that tests it.
+            shaky = allowed & reduce(or_, (masks[n].tested for n in choices if unknown[n].shaky), 0)
+            shaky ^= self.outranked(shaky, by=fired)
+            if pending := pending | shaky:
+                finding = Finding(self._waiting, fired, shaky=bool(shaky))
         needs = (unknown[name].needs for name in choices if masks[name].tested & pending)
         return finding._replace(pending=pending, needs=frozenset().union(*needs))
 
     def opening(self, finding: Finding) -> Open:
         """Return what other rules can know of this attribute while it needs input."""
-        reach = finding.fired | finding.pending | self.otherwise
-        conclusions = {self._concludes[place] for place in members(reach)}
-        values = (v for number in conclusions for v in self.rules.conclusions[number].values)
+        reach = list(self._alike(finding.fired | finding.pending | self.otherwise))
+        conclusions = [self.rules.conclusions[self._concludes[r.bit_length() - 1]] for r in reach]
+        candidates = [self.feeds[value] for each in conclusions for value in each.values]
         absent = [] if finding.fired or self.otherwise else [None]
-        return Open(finding.needs, frozenset([*map(self.feeds.__getitem__, values), *absent]))
+        rivals: dict[int, list[Conclusion]] = defaultdict(list)
+        for each in conclusions if self.policy.name in ("agree", "priority", "risk") else ():
+            if not each.otherwise:
+                rivals[each.priority * (self.policy.name == "priority")].append(each)
+        clash = any(combine("agree", some).status == "conflict" for some in rivals.values())
+        return Open(finding.needs, frozenset([*candidates, *absent]), finding.shaky or clash)
 
     def _verdict(self, tally: tuple[int, ...] | frozenset[tuple[str, int]]) -> Verdict:
         if isinstance(tally, tuple):

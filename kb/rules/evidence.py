@@ -7,6 +7,7 @@ import numpy as np
 
 from kb.bits import Ints
 from kb.rules.index import Cells, Index, fire, spans_to_match
+from kb.rules.model import Condition, Rule
 from kb.rules.ragged import Ragged
 from kb.rules.ruleset import Counts, RuleSet
 from kb.tables.table import Table
@@ -21,7 +22,9 @@ def table_cells(table: Table) -> dict[str, Cells]:
 def matches(rules: RuleSet, table: Table) -> Iterator[tuple[Ints, Ints]]:
     """Yield, in parts, every pair of a row and a rule that matches it: rows, then rules."""
     work = Work()
-    index = Index(rules, {column.name: column.attribute for column in table.conditions})
+    index = Index(
+        _literal(rules, table), {column.name: column.attribute for column in table.conditions}
+    )
     for span, masks, picks in index.allowing(table_cells(table), len(table)):
         parts = spans_to_match(masks, picks)
         for done in range(0, len(parts), work.jobs):
@@ -30,6 +33,22 @@ def matches(rules: RuleSet, table: Table) -> Iterator[tuple[Ints, Ints]]:
             results = work.map(partial(fire, masks, picks), some, steps=picks.size * masks.shape[1])
             for (first, _), fired in zip(some, results, strict=True):
                 yield span.start + first + fired.owners, fired.items
+
+
+def _literal(rules: RuleSet, table: Table) -> RuleSet:
+    """Make least-risk rules match just the objects that they stand for, not those like them."""
+    reduct = rules.origin.options.get("reduct") if rules.origin else None
+    if not isinstance(reduct, list):
+        return rules
+    gappy = {c.name for c in table.conditions if c.name in reduct and not c.codes.all()}
+    exact = []
+    for premise in rules.premises.lists():
+        tests = [rules.conditions[number] for number in premise]
+        tests = [Condition(c.attribute, "=", c.value) if c.op == "~" else c for c in tests]
+        untested = gappy - {each.attribute for each in tests}
+        tests += [Condition(name, "missing") for name in untested]
+        exact.append(Rule("", tuple(tests), rules.conclusions[0]))
+    return RuleSet.of(exact)
 
 
 def count_evidence(rules: RuleSet, table: Table) -> Counts:

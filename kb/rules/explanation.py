@@ -1,6 +1,6 @@
 """Why an answer is what it is: as a tree for programs, and as sentences for people."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -82,14 +82,18 @@ class Explanation:
                 node["repeated"] = True
                 continue
             seen.add(name)
-            below = []
+            below: list[tuple[str, Node]] = []
             for use in self.steps[name]:
-                premises = {condition.attribute: {} for condition in use.rule.conditions}
+                premises: dict[str, Node] = {
+                    condition.attribute: {} for condition in use.rule.conditions
+                }
                 node["rules"].append(
                     self._rule_node(name, use) | {"premises": list(premises.values())}
                 )
                 below += premises.items()
-            awaited = {n: {} for n in self._awaited(name, self.steps[name]) if n in self.steps}
+            awaited: dict[str, Node] = {
+                n: {} for n in self._awaited(name, self.steps[name]) if n in self.steps
+            }
             if awaited:
                 node["steps"] = list(awaited.values())
             stack += reversed([*below, *awaited.items()])
@@ -161,7 +165,7 @@ class Explanation:
         if name != answer.goal:
             needs = tuple(each for each in answer.system.attributes if each in finding.needs)
             yield "In turn, " + sentence(name, finding.verdict, needs, None)
-        if finding.verdict.risk:
+        if finding.verdict.risk and finding.verdict.status != "needs_input":
             yield "\n".join(self._risk_lines(name, finding))
             return
         shown = uses if decision.policy.name == "vote" else uses[:_RULES_SHOWN]
@@ -198,21 +202,26 @@ class Explanation:
             support += f"; {against:,} more match it with another {name}" if against else ""
             yield support + (":" if rows and use.rows else ".")
             if rows:
-                yield from _grid(table, use.rows, list(tested))
+                narrow = sum(len(each) + 2 for each in table.names) < 50
+                yield from _grid(table, use.rows, table.names if narrow else tested)
 
     def _risk_lines(self, name: str, finding: Finding) -> Iterator[str]:
         uses, risk = self.steps[name], finding.verdict.risk
         if not risk or not risk.prices:
-            yield f"No one set of objects is similar to this case, so {name} is deferred."
+            lone = finding.verdict.status == "no_match"
+            why = "No object is similar enough to this case" if lone else "The branches disagree"
+            yield f"{why}, so {name} is deferred."
             return
         if rows := sorted(row for use in uses for row in use.rows or ()):
             table, tested = self._table(name), self.answer.system.decisions[name].inputs
             yield f"The case is similar to {counted(len(rows), 'row')} of {table.source}:"
-            yield from _grid(table, rows, list(tested), most=2 * _RULES_SHOWN)
+            yield from _grid(table, rows, tested, most=2 * _RULES_SHOWN)
         else:
             yield from (f"Rule {use.rule.id} fires: {use.rule.text}" for use in uses)
-        yield f"The likeliest class has {risk.confidence:.0%} of them. The expected losses are:"
-        for action, price in risk.prices.items():
+        votes = self.answer.system.decisions[name].votes(finding.fired)
+        likeliest = listed(sorted(v for v in votes if votes[v] == max(votes.values())), last="or")
+        yield f"The likeliest class, {likeliest}, has {risk.confidence:.0%} of them. Expected losses:"
+        for action, price in risk.prices:
             yield f"    {action:7} {price:.4g}" + ("  (the least)" if action == risk.action else "")
 
     def _fact(self, name: str) -> str:
@@ -229,13 +238,10 @@ class Explanation:
 
 
 def _grid(
-    table: Table, rows: list[int], names: list[str], most: int = _ROWS_SHOWN
+    table: Table, rows: list[int], names: Collection[str], most: int = _ROWS_SHOWN
 ) -> Iterator[str]:
-    """Show some rows: all columns of a narrow table, else the named ones and the decision."""
-    narrow = sum(len(name) + 2 for name in table.names) < 50
-    columns = [c for c in table.conditions if narrow or c.name in names] + [
-        table.require_decision()
-    ]
+    """Show the named columns and the decision of the first rows."""
+    columns = [*(c for c in table.conditions if c.name in names), table.require_decision()]
     lines = [[table.ids.name if table.ids else "row", *(column.name for column in columns)]]
     for row, name in zip(rows, table.objects(rows[:most]), strict=False):
         lines.append([str(name), *(_cell(column.value(row)) for column in columns)])

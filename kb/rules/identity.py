@@ -34,7 +34,7 @@ def with_ids(
             if earlier.get(meaning):
                 name = earlier[meaning].pop()
             else:
-                # Rules that were chosen from a listing, or imported, keep their numbers if they can.
+                # Filtered or imported rules keep their numbers if they can.
                 wish = _LEARNED_ID.fullmatch(name) if before is None else None
                 highest = max(highest + 1, int(wish[1]) if wish else 0)
                 while (name := f"{prefix}{highest}") in taken or name in own:

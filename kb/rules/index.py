@@ -174,7 +174,7 @@ class Index:
 
 
 def _part(cells: Cells, span: slice) -> Cells:
-    used, codes = np.unique(cells.codes[span], return_inverse=True)
+    used, codes = np.unique(cells.codes[span].astype(np.int64), return_inverse=True)
     values = cells.values
     return Cells(
         values[used] if isinstance(values, np.ndarray) else [values[i] for i in used], codes

@@ -101,6 +101,8 @@ def induce(
     if method == "risk":
         from kb.rules.least_risk import least_risk_rules
 
+        if options.keys() - {"method", "attributes"}:
+            raise OptionError("a least-risk decision needs all its rules; it takes no filters")
         if losses is None:
             raise OptionError("the criterion 'risk' needs --losses PP,BP,NP,PN,BN,NN")
         rules = least_risk_rules(

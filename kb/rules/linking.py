@@ -1,40 +1,17 @@
 """Making rules from several tables and files agree on their attributes, policies and ids."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from kb.errors import CaseError, RuleError
-from kb.rules.model import ORDER_OPS, Condition, Policy
+from kb.rules.evident import evident_attributes, needed_kind
+from kb.rules.model import Condition, Policy
 from kb.rules.ruleset import RuleSet
 from kb.tables.spelling import folded
-from kb.tables.values import ORDERED, Attribute, Kind, Value, write_value
-
-# A leading zero marks a code, such as 007.
-_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)?(\.\d+)?(?<=\d)([eE][+-]?\d{1,2})?", re.ASCII)
-
-
-def evident_attributes(conditions: Iterable[Condition]) -> list[Attribute]:
-    """Return attributes as conditions alone show them.
-
-    One is a number when it is compared with numbers, or when every value named for it is one.
-
-    >>> [a.kind for a in evident_attributes([Condition("n", "=", "5"), Condition("id", "=", "007")])]
-    ['number', 'symbol']
-    """
-    tests: dict[str, list[Condition]] = defaultdict(list)
-    for condition in conditions:
-        tests[condition.attribute].append(condition)
-    attributes = []
-    for name, some in tests.items():
-        values = sorted({write_value(value) for each in some for value in each.values})
-        numeric = values and all(map(_PLAIN_NUMBER.fullmatch, values))
-        kind = _needed_kind(some) or ("number" if numeric else "symbol")
-        attributes.append(Attribute(name, kind, tuple(values) if kind == "symbol" else ()))
-    return attributes
+from kb.tables.values import ORDERED, Attribute, Value, write_value
 
 
 def link_attributes(sources: Mapping[str, RuleSet]) -> dict[str, Attribute]:
@@ -60,13 +37,14 @@ def link_attributes(sources: Mapping[str, RuleSet]) -> dict[str, Attribute]:
     evident = {a.name: a for a in evident_attributes(c for some in uses.values() for c in some)}
     attributes = {}
     for name in {**order, **dict.fromkeys(sorted(uses))}:
-        attribute = _merged(learned[name]) if name in learned else evident.get(name)
+        attribute = (
+            _merged(learned[name]) if name in learned else evident.get(name) or declared[name]
+        )
         if name in declared:
             stated = declared[name]
-            attribute = replace(attribute or stated, kind=stated.kind, declared=stated.declared)
+            attribute = replace(attribute, kind=stated.kind, declared=stated.declared)
             if stated.declared:
                 attribute = replace(attribute, values=stated.values)
-        assert attribute is not None
         attributes[name] = _fitted(attribute, uses[name], stated=name in declared)
     return attributes
 
@@ -127,15 +105,6 @@ def typed_value(attribute: Attribute, value: Value) -> Value:
     return text
 
 
-def _needed_kind(conditions: Iterable[Condition]) -> Kind | None:
-    for each in conditions:
-        if isinstance(each.value, tuple) and each.op in ("~", "=", "!="):
-            return "interval"
-        if each.op in ORDER_OPS:
-            return "date" if isinstance(each.value, str) else "number"
-    return None
-
-
 def _meaning(attribute: Attribute) -> tuple[str, frozenset[str]]:
     return attribute.kind, attribute.known
 
@@ -153,11 +122,11 @@ def _merged(columns: list[Attribute]) -> Attribute:
 
 def _fitted(attribute: Attribute, uses: list[Condition], *, stated: bool) -> Attribute:
     """Make an attribute fit the written rules that use it, or raise RuleError."""
-    needed = _needed_kind(uses)
+    needed = needed_kind(uses)
     if needed and attribute.kind == "symbol":
         if stated:
             raise RuleError(
-                f"{attribute.name} is declared to hold symbols, but a rule compares it as a {needed}"
+                f"{attribute.name} is declared as symbols, but is compared as a {needed}"
             )
         return replace(attribute, kind=needed, values=(), declared=False)
     if needed and (needed in ORDERED) != (attribute.kind in ORDERED):

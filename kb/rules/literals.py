@@ -79,12 +79,12 @@ def targets(granules: Granules, *, possible: bool = False) -> Iterator[Target]:
             yield Target(classes, positives, ~positives)
         else:
             # Where blocks overlap, a rule may meet any object whose class it concludes.
-            spoils = np.delete(own, classes, axis=1).any(axis=1)
+            spoils = np.asarray(np.delete(own, classes, axis=1).any(axis=1))
             yield Target(classes, positives, spoils[granules.own.labels])
 
 
 def range_conditions(column: Column, low: int, high: int) -> list[Condition]:
-    """Return the conditions for the levels `low` to `high`; of a symbol, or if missing, one level."""
+    """Return the conditions for the levels `low` to `high`. Only ranges span several."""
     if low == MISSING:
         return [Condition(column.name, "missing")]
     if column.cuts is None:

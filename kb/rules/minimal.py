@@ -106,7 +106,7 @@ class MinimalRules:
 
     def _tasks(self) -> Iterator[_Task]:
         granules = self.granules
-        levels = self._levels() if self.case is None else self.case[None]
+        levels = granule_levels(granules) if self.case is None else self.case[None]
         size = max(1, _WORDS_A_TASK // max(1, granules.n_attributes * self._planes.bits.shape[1]))
         for number, target in enumerate(self.targets):
             self._conclusions.append(target.conclusion(granules.table))
@@ -123,14 +123,16 @@ class MinimalRules:
                 steps = min(len(seeds) * len(granules) * 4 * granules.n_attributes, longer(1 << 30))
                 yield replace(task, levels=levels[seeds], seeds=seeds, steps=max(steps, 100))
 
-    def _levels(self) -> Codes:
-        table, firsts = self.granules.table, self.granules.firsts
-        levels = np.empty((len(firsts), len(table.conditions)), np.int32)
-        for place, column in enumerate(table.conditions):
-            levels[:, place] = column.levels[firsts]
-        if table.tolerant:
-            levels[levels == MISSING] = UNUSED
-        return levels
+
+def granule_levels(granules: Granules) -> Codes:
+    """Return each granule's levels, with UNUSED for a missing value that matches anything."""
+    table = granules.table
+    levels = np.empty((len(granules), len(table.conditions)), np.int32)
+    for place, column in enumerate(table.conditions):
+        levels[:, place] = column.levels[granules.firsts]
+    if table.tolerant:
+        levels[levels == MISSING] = UNUSED
+    return levels
 
 
 def _search(

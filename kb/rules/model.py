@@ -12,31 +12,8 @@ Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~"]
 ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})
 POLICIES = ("agree", "priority", "vote", "collect", "unite", "risk")
 
-KEYWORDS = frozenset(
-    [
-        "always",
-        "and",
-        "at",
-        "attribute",
-        "because",
-        "if",
-        "in",
-        "is",
-        "missing",
-        "not",
-        "or",
-        "otherwise",
-        "policy",
-        "priority",
-        "score",
-        "then",
-        "number",
-        "integer",
-        "date",
-        "interval",
-        "symbol",
-    ]
-)
+# The language's other words are keywords only where it expects them.
+KEYWORDS = frozenset({"if", "then", "missing", "number", "integer", "date", "interval", "symbol"})
 BARE_WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -64,6 +41,8 @@ class Condition(NamedTuple):
         name, values = quote(self.attribute), [literal(value) for value in self.values]
         if self.op == "missing":
             return f"{name} is missing"
+        if self.op == "not in" and not values:
+            return f"{name} is not missing"
         if self.op in ("in", "not in"):
             return f"{name} {self.op} {{{', '.join(values)}}}"
         level = "" if self.level is None else f" at {write_value(self.level)}"

@@ -19,11 +19,11 @@ class Risk(NamedTuple):
 
     action: str
     confidence: float
-    prices: Mapping[str, float]
+    prices: tuple[tuple[str, float], ...] = ()
 
     @property
     def expected_loss(self) -> float | None:
-        return self.prices.get(self.action)
+        return dict(self.prices).get(self.action)
 
 
 class Verdict(NamedTuple):
@@ -32,6 +32,7 @@ class Verdict(NamedTuple):
     risk: Risk | None = None
 
 
+DEFER = Risk("defer", 0.0)
 NO_MATCH = Verdict("no_match")
 NEEDS_INPUT = Verdict("needs_input")
 
@@ -70,10 +71,10 @@ def weigh_risk(votes: Mapping[str, int], losses: Losses, ranks: Mapping[str, int
     """
     total = sum(votes.values())
     if total <= 0:
-        return Verdict("no_match", (), Risk("defer", 0.0, {}))
+        return Verdict("no_match", (), DEFER)
     likeliest = max(votes, key=lambda value: (votes[value], -ranks[value]))
     share = Fraction(votes[likeliest], total)
-    prices = {action: float(price) for action, price in losses.prices(share).items()}
+    prices = tuple((action, float(price)) for action, price in losses.prices(share).items())
     risk = Risk(losses.action(share), float(share), prices)
     if risk.action == "accept":
         return Verdict("decided", (likeliest,), risk)
@@ -84,13 +85,13 @@ def weigh_risk(votes: Mapping[str, int], losses: Losses, ranks: Mapping[str, int
 
 def over_branches(policy: str, verdicts: Collection[Verdict]) -> Verdict:
     """Combine the verdicts of the branches that ambiguous steps opened."""
-    if len(set(each[:2] for each in verdicts)) == 1:
+    if len({each[:2] for each in verdicts}) == 1:
         return min(verdicts, key=lambda each: each.risk.confidence if each.risk else 0)
     statuses = {each.status for each in verdicts}
     united = tuple(sorted({value for each in verdicts for value in each.decisions}))
+    risk = DEFER if policy == "risk" else None
     if "needs_input" in statuses and (policy != "agree" or not united):
-        return NEEDS_INPUT
-    risk = Risk("defer", 0.0, {}) if policy == "risk" else None
+        return Verdict("needs_input", (), risk)
     return Verdict("conflict" if "conflict" in statuses else "ambiguous", united, risk)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kb.bits import members
-from kb.errors import CaseError
+from kb.errors import CaseError, OptionError
 from kb.reduction.granules import Granules
 from kb.rules._clauses import UNUSED
 from kb.rules.decision import Values
@@ -34,6 +34,8 @@ def query(
     """
     name = system.learned_goal(goal)
     table, answer = system.table(name), system.classify(case, name)
+    if system.decisions[name].policy.name == "risk":
+        raise OptionError(f"{name} goes by similar objects, not by minimal rules; use explain")
     values = dict(answer.case)
     for step, (verdict, *_) in answer.findings.items():
         if step != name and verdict.status == "decided":

@@ -1,7 +1,7 @@
 """Lists of lists as two arrays: list i is `items[starts[i]:starts[i + 1]]`."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,7 +50,7 @@ class Ragged(NamedTuple):
 
     def lists(self) -> list[list[int]]:
         items, starts = self.items.tolist(), self.starts.tolist()
-        return [items[start:end] for start, end in zip(starts, starts[1:], strict=False)]
+        return [items[start:end] for start, end in pairwise(starts)]
 
     def places(self, lists: Ints) -> "Ragged":
         """Return, for the given lists, where their items lie in `items`."""

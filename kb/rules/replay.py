@@ -29,7 +29,7 @@ class Replay:
 def replay(
     system: RuleSystem, records: Iterable[tuple[int, Mapping[str, Any], Mapping[str, Any]]]
 ) -> Replay:
-    """Answer again each `(number, case, answer as it was)`. Attributes that are gone are left out."""
+    """Answer again each `(number, case, answer as it was)`. Lost attributes are left out."""
     n_replayed, n_changed, changes = 0, 0, []
     for number, case, was in records:
         status, decisions = _answer(system, case, was["goal"])

@@ -1,6 +1,5 @@
 """Many rules, kept as arrays until someone looks at them."""
 
-import html
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -9,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
 import numpy as np
 
 from kb.bits import Ints
-from kb.rules.model import Conclusion, Condition, Evidence, Policy, Rule, literal, quote
+from kb.rules import listing
+from kb.rules.model import Conclusion, Condition, Evidence, Policy, Rule
 from kb.rules.ragged import Ragged
 from kb.tables.table import Table
 from kb.tables.values import Attribute
-from kb.text import counted
 from kb.work import check_limit
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 NO_EVIDENCE = -1
-_SHOWN = 30
 
 
 class Counts(NamedTuple):
@@ -200,19 +198,6 @@ class RuleSet(Sequence[Rule]):
             self.take(places), complete=self.complete and len(places) == int(wanted.sum())
         )
 
-    @property
-    def advice(self) -> tuple[str, ...]:
-        """A pointer to `weighted`, where a cover mostly memorises its table."""
-        if len(self) < 200 or not self.origin or self.origin.options.get("method") != "cover":
-            return ()
-        n_objects = sum(self.classes[self.origin.decision].values())
-        if np.median(self.counts.by_value.sums()) > n_objects / 100:
-            return ()
-        return (
-            f"{len(self):,} rules, most of tiny support, suggest noisy data; "
-            "--method weighted gives a few rules that often predict better",
-        )
-
     def to_json(self, *, listing: bool = True) -> dict[str, object]:
         rules = {"rules": [rule.to_json() for rule in self]} if listing else {}
         return {**rules, "count": self.n_found, "complete": self.complete}
@@ -233,26 +218,6 @@ class RuleSet(Sequence[Rule]):
         from kb.rules.system import RuleSystem
 
         return RuleSystem({"rules": self})
-
-    def declarations(self) -> Iterator[str]:
-        """Yield the lines that the rules need before them to mean the same when read back."""
-        for attribute in self.attributes:
-            if attribute.declared and attribute.kind == "symbol":
-                values = ", ".join(map(literal, attribute.values))
-                yield f"attribute {quote(attribute.name)}: {values}"
-            elif attribute.declared or attribute.kind != self._evident_kinds.get(
-                attribute.name, attribute.kind
-            ):
-                yield f"attribute {quote(attribute.name)}: {attribute.kind}"
-        for name, policy in self.policies.items():
-            if policy != Policy():
-                yield f"policy {quote(name)}: {policy.text}"
-
-    @cached_property
-    def _evident_kinds(self) -> dict[str, str]:
-        from kb.rules.linking import evident_attributes
-
-        return {each.name: each.kind for each in evident_attributes(self.conditions)}
 
     def __len__(self) -> int:
         return len(self.concludes)
@@ -301,36 +266,22 @@ class RuleSet(Sequence[Rule]):
             for name, values, *_ in self.conclusions
         ]
 
+    def declarations(self) -> Iterator[str]:
+        """Yield the lines that the rules need before them to mean the same when read back."""
+        return listing.declarations(self)
+
     def to_frame(self) -> "pl.DataFrame":
         """Return a polars frame with a row for each rule."""
-        import polars as pl
-
-        columns = {"id": pl.String, "text": pl.String, "deterministic": pl.Boolean}
-        columns |= {"support": pl.Int64, "strength": pl.Float64, "coverage": pl.Float64}
-        rules = list(self)
-        return pl.DataFrame({name: [getattr(r, name) for r in rules] for name in columns}, columns)
+        return listing.frame(self)
 
     def __str__(self) -> str:
-        return "\n".join([*self.declarations(), *(rule.line for rule in self)])
+        return "\n".join([*self.declarations(), *listing.lines(self)])
 
     def __repr__(self) -> str:
-        lines = [rule.line for rule in self[:_SHOWN]] + ["…"] * (len(self) > _SHOWN)
-        return "\n".join([f"<{self._summary}>", *lines])
+        return listing.preview(self)
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><td>{html.escape(rule.id)}</td>"
-            f"<td style='text-align:left'><code>{html.escape(rule.text)}</code></td>"
-            f"<td>{'' if rule.support is None else rule.support}</td></tr>"
-            for rule in self[:_SHOWN]
-        )
-        head = "<tr><th>id</th><th style='text-align:left'>rule</th><th>support</th></tr>"
-        shown = f", the first {_SHOWN} shown" if len(self) > _SHOWN else ""
-        return f"<table><caption>{self._summary}{shown}</caption>{head}{rows}</table>"
-
-    @property
-    def _summary(self) -> str:
-        return counted(self.n_found, "rule") + ("" if self.complete else " (incomplete)")
+        return listing.html_preview(self)
 
 
 def _number(numbers: dict[T, int], key: T) -> int:

@@ -37,7 +37,7 @@ class Scale:
         self._cells: dict[Value | None, int] = {p: 2 * i + 1 for i, p in enumerate(self.points)}
         self._cells[None] = self.missing
 
-    def cell(self, value: Value | None) -> int:
+    def cell(self, value: Any) -> int:
         """Return the cell that a value lies in."""
         cell = self._cells.get(value)
         if cell is None:

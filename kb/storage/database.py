@@ -61,7 +61,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """Hold the one write lock, creating the base if need be. All of the block lands, or none."""
+        """Hold the one write lock, creating the base if need be. The block lands whole or not."""
         with self._transaction("rwc", "BEGIN IMMEDIATE") as connection:
             found = self._format(connection)
             if found is None:

@@ -108,7 +108,7 @@ def log(connection: Connection) -> list[Version]:
         tags[row.version].append(row.name)
     rows = connection.execute(select(schema.versions).order_by(schema.versions.c.number))
     return [
-        Version(*row[:5], **_read(row.details, row.number), tags=tuple(tags[row.number]))
+        Version(*row[:5], **_read(row.details, row.number) | {"tags": tuple(tags[row.number])})
         for row in rows
     ]
 

@@ -59,6 +59,8 @@ def find(
     connection: Connection,
     *,
     after: int = 0,
+    before: int | None = None,
+    newest_first: bool = False,
     version: int | None = None,
     goal: str | None = None,
     status: str | None = None,
@@ -66,7 +68,7 @@ def find(
     since: str | None = None,
     until: str | None = None,
 ) -> Iterator[Record]:
-    """Yield the records after number `after` that pass all the given filters, oldest first.
+    """Yield the records between `after` and `before` that pass all the given filters.
 
     `since` and `until` are ISO times, in UTC unless they say otherwise; a date counts whole.
     """
@@ -76,11 +78,14 @@ def find(
     if decision is not None:
         decided = func.json_each(columns.answer, "$.decisions").table_valued("value")
         query = query.where(select(decided).where(decided.c.value == decision).exists())
+    if before is not None:
+        query = query.where(columns.number < before)
     if since:
         query = query.where(columns.created >= _moment(since, "00:00:00"))
     if until:
         query = query.where(columns.created <= _moment(until, "23:59:59"))
-    for row in connection.execute(query.where(columns.number > after).order_by(columns.number)):
+    order = columns.number.desc() if newest_first else columns.number
+    for row in connection.execute(query.where(columns.number > after).order_by(order)):
         try:
             yield Record(
                 row.number, row.created, row.version, json.loads(row.given), json.loads(row.answer)

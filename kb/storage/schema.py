@@ -28,7 +28,7 @@ def _text(name: str) -> Column[str]:
 
 
 def _part_of_source(name: str, *columns: SchemaItem) -> Table:
-    source = Column("source", ForeignKey("sources.number"), primary_key=True)
+    source = Column("source", Integer, ForeignKey("sources.number"), primary_key=True)
     number = Column("number", Integer, primary_key=True)
     return Table(name, metadata, source, number, *columns, sqlite_with_rowid=False)
 

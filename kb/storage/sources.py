@@ -1,4 +1,4 @@
-"""Sources: the rules of one table or one file. Each is stored once, under the hash of its content."""
+"""Sources: the rules of one table or one file. Each is stored once, under its hash."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ PARTS = (schema.conditions, schema.conclusions, schema.rules)
 
 @dataclass(frozen=True)
 class StoredTable:
-    """A table as Parquet chunks by their hashes, so that versions share the rows they have in common."""
+    """A table as Parquet chunks by their hashes, so that versions share common rows."""
 
     layout: dict[str, Any]
     chunks: dict[str, bytes]
@@ -148,7 +148,7 @@ def _rule_set(
         zip(*rules, strict=True) if rules else [()] * 7
     )
     table = description.get("table")
-    evidence = table and Counts(np.array(matched, np.int64), _lists(counts))
+    evidence = Counts(np.array(matched if table else [], np.int64), _lists(counts if table else []))
     found = RuleSet(
         [
             Condition(name, op, _value(json.loads(value)), level)
@@ -176,7 +176,7 @@ def _rule_set(
         origin=table
         and Origin(table["decision"], table["options"], cache(lambda: _table(database, table))),
         classes={table["decision"]: table["classes"]} if table else {},
-        counter=table and (lambda: evidence),
+        counter=(lambda: evidence) if table else None,
         complete=description["complete"],
         text=description["text"],
     )

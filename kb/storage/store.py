@@ -82,7 +82,7 @@ class Store:
     def put(
         self, new: Mapping[str, RuleSet], expected: Mapping[str, Part], *entry: Any, **details: Any
     ) -> Version:
-        """Add or replace sources. Raises Overtaken unless the `expected` ones are still in place."""
+        """Add or replace sources. Raises Overtaken if an `expected` one has changed."""
         # The slow work comes before the write lock.
         tables = {n: sources.StoredTable.of(r.origin.table()) for n, r in new.items() if r.origin}
         for rules in new.values():

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A folder of tables for `make bench`; without one, generated tables are used.
+TABLES ?=
+
+.PHONY: install demo test lint generated bench clean
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/developing: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: install
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+
+test: .venv/developing
+	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
+
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites schemas/ and docs/commands.md from the code.
+generated: .venv/developing
+	$(BIN)/python -m tests.generated
+
+# The peers get an environment of their own, so that they never hold back our versions.
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+bench: .venv/developing .venv-peers/installed
+	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(TABLES)
+
+clean:
+	rm -rf .venv .venv-peers build dist

@@ -1,0 +1,85 @@
+"""The engine against the plain interpreter, and batches against single cases."""
+
+import json
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kb.documents.rules import Explanation as ExplanationDocument
+from kb.rules.explanation import Explanation
+from tests.plain_rules import INPUTS, PlainSystem, completions, fires, partial_cases, plain_systems
+
+
+@given(plain_systems())
+def test_complete_cases_get_the_answer_of_all_their_branches(plain):
+    system = plain.system()
+    for case in completions({}):
+        answer = system.classify(case, plain.goal)
+        assert (answer.status, answer.decisions, set(answer.rules)) == plain.answer(case), case
+        assert answer.best in answer.decisions or not answer.decisions
+
+
+@given(plain_systems(), st.sampled_from(["x", "y", "other"]))
+def test_a_given_value_takes_the_place_of_a_step(plain, value):
+    system = plain.system()
+    for case in completions({"b": "p"}) if plain.goal != "d0" else ():
+        answer = system.classify({**case, "d0": value}, plain.goal)
+        assert (answer.status, answer.decisions) == plain.answer({**case, "d0": value})[:2]
+
+
+@given(plain_systems(most_steps=1), partial_cases())
+def test_a_partial_case_is_answered_just_when_its_policy_allows(plain, case):
+    answer, rules = plain.system().classify(case), plain.ordinary("d0")
+    fired = any(fires(rule, case) for rule in rules)
+    could = any(fires(rule, whole) for rule in rules for whole in completions(case))
+    now, ends = plain.step("d0", case)[:2], {plain.answer(whole)[:2] for whole in completions(case)}
+    settled = (fired and (plain.policies["d0"] == "agree" or ends == {now})) or not could
+    assert (answer.status, answer.decisions) == (now if settled else ("needs_input", ()))
+    assert set(answer.needs) <= INPUTS.keys() - case.keys()
+    assert answer.needs or answer.status != "needs_input"
+
+
+@given(plain_systems(policies=("priority", "vote")), partial_cases())
+def test_a_chain_decides_a_partial_case_only_if_every_completion_agrees(plain, case):
+    answer = plain.system().classify(case, plain.goal)
+    ends = {plain.answer(whole)[:2] for whole in completions(case)}
+    if answer.status in ("decided", "no_match"):
+        assert ends == {(answer.status, answer.decisions)}
+    assert answer.needs or answer.status != "needs_input"
+
+
+@given(plain_systems(), st.randoms(use_true_random=True), partial_cases())
+def test_the_order_of_rules_never_matters(plain, rng, case):
+    order = {rule.id: rng.random() for rule in plain.rules}
+    shuffled = PlainSystem(tuple(sorted(plain.rules, key=lambda r: order[r.id])), plain.policies)
+    one, other = (each.system().classify(case, plain.goal) for each in (plain, shuffled))
+    assert one.to_json() | {"rules": set(one.rules)} == other.to_json() | {
+        "rules": set(other.rules)
+    }
+
+
+@pytest.mark.usefixtures("both_ways")
+@given(plain_systems(), st.sampled_from([(), (), ("a",), ("n",)]), st.booleans())
+def test_a_batch_gives_the_answers_of_single_cases(plain, unknown, with_step):
+    system, cases = plain.system(), completions({})
+    cases = [{k: v for k, v in case.items() if k not in unknown} for case in cases]
+    if with_step:
+        cases = [{**case, "d0": [None, "x", None][place % 3]} for place, case in enumerate(cases)]
+    if set(system.inputs(plain.goal)) == set(unknown) != set():
+        return
+    (part,) = system.answer_cases(pl.DataFrame(cases), plain.goal)
+    for case, found in zip(cases, part.answers.documents(), strict=True):
+        single = system.classify(case, plain.goal).to_json()
+        single.pop("notes", None)
+        assert found == single | {"rules": list(single["rules"])}, case
+
+
+@given(plain_systems(), partial_cases())
+def test_every_answer_has_a_derivation_and_words(plain, case):
+    explanation = Explanation(plain.system().classify(case, plain.goal))
+    document = ExplanationDocument.model_validate_json(json.dumps(explanation.to_json()))
+    assert document.derivation.values == document.decisions
+    assert {r.id for r in document.derivation.rules if not r.overruled} == set(document.rules)
+    assert str(explanation).startswith(plain.goal)

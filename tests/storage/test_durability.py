@@ -1,0 +1,133 @@
+"""Killed writers, a full disk, writers at once, and a folder that cannot be written to."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import kb
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and resource limits")
+PRELUDE = """
+import os, random, signal, sys, time
+import kb
+def rules(value, n=40):
+    return "".join(f"if a = v{i} then d = {value}\\n" for i in range(n))
+base = kb.KnowledgeBase("b.kb")
+"""
+
+
+def python(script, cwd=None):
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
+    done = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+@posix
+def test_a_writer_killed_at_200_moments_leaves_whole_versions(folder):
+    n_journals, n_versions = python("""
+        random.seed(0)
+        base.add("a.rules", text=rules("first"))
+        started = time.monotonic()
+        base.add("a.rules", text=rules("second"))
+        span, n_journals = 3 * (time.monotonic() - started), 0
+        for attempt in range(200):
+            if (child := os.fork()) == 0:
+                for edit in range(1000):
+                    base.add("a.rules", text=rules(f"v{attempt}_{edit}"))
+                os._exit(0)
+            time.sleep(random.uniform(0, span))
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            n_journals += os.path.exists("b.kb-journal")
+            stored = kb.KnowledgeBase("b.kb").rules()
+            assert (len(stored), len(stored.conclusions)) == (40, 1)
+        print(n_journals, len(base.log()))
+    """)
+    assert int(n_journals) > 0, "no kill fell inside a transaction"
+    verified = kb.KnowledgeBase("b.kb").verify()
+    assert (verified.ok, verified.n_versions) == (True, int(n_versions))
+
+
+@posix
+def test_a_full_disk_leaves_the_old_version(folder):
+    python("""
+        import resource
+        base.add("a.rules", text=rules("old"))
+        room = os.path.getsize("b.kb") + 8192
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        try:
+            base.add("a.rules", text=rules("new", 2000))
+        except kb.KBError as error:
+            assert "nothing was changed" in str(error)
+        else:
+            sys.exit("the write went through")
+    """)
+    base = kb.KnowledgeBase("b.kb")
+    assert (base.classify({"a": "v1"}).decisions, base.verify().ok) == (("old",), True)
+
+
+@posix
+def test_eight_writers_lose_no_version_and_readers_go_on(folder):
+    (n_reads,) = python("""
+        kb.KnowledgeBase("warm.kb").add("a.rules", text=rules("x"))
+        children = set()
+        for writer in range(8):
+            if (child := os.fork()) == 0:
+                for edit in range(5):
+                    base.add(f"{writer}.rules", text=f"if a = {edit} then d{writer} = x")
+                os._exit(0)
+            children.add(child)
+        n_reads = 0
+        while children:
+            n_reads += base.exists and len(base.rules()) > 0
+            child, status = os.waitpid(-1, os.WNOHANG)
+            assert status == 0
+            children.discard(child)
+        print(n_reads)
+    """)
+    base = kb.KnowledgeBase("b.kb")
+    assert [each.version for each in base.log()] == list(range(1, 41))
+    assert len({rule.id for rule in base.rules()}) == 8
+    assert int(n_reads) > 0
+
+
+def test_appends_at_once_lose_no_row(folder):
+    def row(number):
+        return kb.read_table({"a": [f"v{number}"], "d": [f"c{number % 2}"]})
+
+    kb.KnowledgeBase("b.kb").learn(row(0))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: kb.KnowledgeBase("b.kb").learn(row(n), append=True), range(1, 9)))
+    assert len(kb.KnowledgeBase("b.kb").table()) == 9
+
+
+@posix
+def test_a_base_in_a_read_only_folder_can_be_read():
+    with tempfile.TemporaryDirectory() as name:
+        said = python(
+            """
+            base.add("a.rules", text=rules("x"))
+            base.classify({"a": "v1"})
+            os.chmod("b.kb", 0o444), os.chmod(".", 0o555)
+            if os.geteuid() == 0:  # root may write anywhere
+                os.seteuid(65534)
+            base = kb.KnowledgeBase("b.kb")
+            print(base.classify({"a": "v1"}).status, base.verify().ok)
+            try:
+                base.tag("late")
+            except kb.KBError:
+                print("refused")
+            """,
+            cwd=name,
+        )
+        Path(name).chmod(0o700)
+    assert said == ["decided", "True", "refused"]
