@@ -37,6 +37,9 @@ class Ballots:
         )
         self.among = cache(self._among)
 
+    def __reduce__(self) -> tuple[type, tuple[Decision]]:
+        return Ballots, (self.decision,)
+
     def leaders(self, voters: Ragged, among: Flags | None = None) -> Flags:
         """Flag for each case the values with most votes from its `voters`, of those `among`."""
         n_values = len(self.decision.values)

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property, reduce
+from dataclasses import replace
+from functools import cached_property, partial, reduce
 from operator import and_, getitem, or_
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from kb.rules.policies import (
     count_votes,
     weigh_risk,
 )
-from kb.rules.ruleset import RuleSet
+from kb.rules.ruleset import Counts, RuleSet
 from kb.tables.values import Attribute, Value
 
 Values = dict[str, Value | None]
@@ -77,6 +78,11 @@ class Decision:
         self.ordinary = ((1 << len(rules)) - 1) ^ self.otherwise
         self._verdicts: dict[Hashable, Verdict] = {}
         self._others: dict[int, int] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Travel to a worker as bare rules: without their table, their base or any cache."""
+        rules = replace(self.rules, origin=None, counter=partial(Counts, *self.rules.counts))
+        return Decision, (self.name, rules, self.policy, self._attributes)
 
     @cached_property
     def index(self) -> Index:
