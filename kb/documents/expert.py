@@ -19,7 +19,7 @@ class Failure(Document):
 
 
 class Obstacle(Document):
-    """What keeps `attribute` from the `wanted` values. `omitted` counts more rules like this one."""
+    """What keeps `attribute` from the `wanted` values. `omitted` counts more such rules."""
 
     kind: ObstacleKind
     attribute: str

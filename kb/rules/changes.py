@@ -17,15 +17,17 @@ from typing import NamedTuple
 
 from kb.bits import members
 from kb.rules.answer import Answer
-from kb.rules.decision import Decision, Values
+from kb.rules.decision import Values
+from kb.rules.nearness import ascending, by_failures, nearest_rows, tested_by
 from kb.rules.policies import SCORE_UNITS
 from kb.rules.possibilities import conditions_on, possibilities
+from kb.rules.scale import Scale
 from kb.tables.values import Value
 from kb.work import Work
 
 MOST_CHANGES = 5
 # The budget counts steps, so that the result does not depend on the machine.
-MOST_STEPS = 240_000
+MOST_STEPS = 200_000
 _STEPS_FOR_OTHERS = 10_000
 
 
@@ -68,36 +70,15 @@ _Key = Callable[[_Node], tuple[float, float]]
 def smallest_changes(answer: Answer, value: str, work: Work, steps: int = MOST_STEPS) -> Changes:
     """Return changes to the fewest inputs that give the goal `value`, each checked by a run.
 
-    Giving an unknown input counts as a change. An input becomes missing only if a rule tests that.
+    Giving an unknown input counts as a change. An input becomes missing only if a rule tests that,
+    and a symbol of a learned table takes only values that are known.
     """
-    return _Search(answer, value, work).run(steps)
+    return _Search(answer, value, work, steps).run()
 
 
 def gives(answer: Answer, value: str) -> bool:
     """Return whether the goal is decided with this value, alone or in a collected list."""
     return answer.status == "decided" and value in answer.decisions
-
-
-def by_failures(rules: int, holding: list[int]) -> list[int]:
-    """Divide rules by how many of the masks in `holding` lack them: none, one, two, …
-
-    >>> [bin(layer) for layer in by_failures(0b111, [0b011, 0b001])]
-    ['0b1', '0b10', '0b100']
-    """
-    layers = [rules]
-    for mask in holding:
-        pairs = zip([*layers, 0], [0, *layers], strict=True)
-        layers = [same & mask | fewer & ~mask for same, fewer in pairs]
-        if not layers[-1]:
-            layers.pop()
-    return layers
-
-
-def ascending(rules: int) -> Iterator[int]:
-    """Yield the places of some rules, lowest first."""
-    while rules:
-        yield (rules & -rules).bit_length() - 1
-        rules &= rules - 1
 
 
 def _cheapest(node: _Node) -> tuple[float, float]:
@@ -109,12 +90,15 @@ def _nearest(node: _Node) -> tuple[float, float]:
 
 
 class _Search:
-    def __init__(self, answer: Answer, value: str, work: Work) -> None:
+    def __init__(self, answer: Answer, value: str, work: Work, steps: int) -> None:
         self.answer, self.value, self.work, self.system = answer, value, work, answer.system
         self.conditions = conditions_on(self.system, answer.goal)
+        self.most_steps = steps
         self.steps = {name: self.system.decisions[name] for name in answer.findings}
         self.order = {name: place for place, name in enumerate(self.steps)}
         self.inputs = self._inputs()
+        learned = (rules for rules in self.system.sources.values() if rules.origin)
+        self.tabled = {attribute.name for rules in learned for attribute in rules.attributes}
         self.options, self.holds = cache(self._options), cache(self._holds)
         self.rivals, self.naming = cache(self._rivals), cache(self._naming)
         self.frontier: list[tuple[tuple[float, float], int, _Node, Iterator[_Node]]] = []
@@ -123,11 +107,13 @@ class _Search:
         self.found: dict[frozenset[str], dict[str, int]] = {}
         self.size = math.inf
 
-    def run(self, steps: int) -> Changes:
-        goal = self.answer.goal
+    def run(self) -> Changes:
+        goal, steps = self.answer.goal, self.most_steps
         wanted = sum(1 << i for i, each in enumerate(self.options(goal)) if each == self.value)
         self._push(iter([_Node({goal: wanted}, frozenset({goal}), {})]), _cheapest)
         self._explore(_cheapest, steps // 4, lambda: bool(self.found))
+        for row in () if self.found else nearest_rows(self.answer, self.value):
+            self._copy(row)
         self._explore(_nearest, 3 * steps // 4, lambda: bool(self.found))
         self._explore(_cheapest, steps, lambda: self.frontier[0][2].cost >= self.size)
         exhaustive = all(self.system.attributes[name].kind != "interval" for name in self.inputs)
@@ -165,7 +151,7 @@ class _Search:
 
         def by(rule: int) -> Iterator[_Node]:
             conclusion = int(decision.rules.concludes[rule])
-            needed = {each: self.holds(name, rule, each) for each in _tested(decision, rule)}
+            needed = {each: self.holds(name, rule, each) for each in tested_by(decision, rule)}
             for value in decision.rules.conclusions[conclusion].values:
                 self.spent += 1 + len(node.domains) // 50
                 if value in wanted:
@@ -220,7 +206,7 @@ class _Search:
                 keeps = {
                     each: self.holds(name, rule, each)
                     | (strict and each not in self.steps and each not in self.answer.case)
-                    for each in _tested(decision, rule)
+                    for each in tested_by(decision, rule)
                 }
                 if keeps and all(self._domain(node, each) & keeps[each] for each in keeps):
                     return keeps
@@ -251,11 +237,22 @@ class _Search:
                 agenda |= {name}
         yield node._replace(domains=domains, agenda=agenda, cost=cost)
 
+    def _copy(self, row: Values) -> None:
+        """Try to make the case like a stored row, which gives a first bound where rules abound."""
+        way = {}
+        for name in (name for name in self.inputs if name in row):
+            cell = Scale(self.system.attributes[name], self.conditions[name]).cell
+            cells = [None if each is _UNKNOWN else cell(each) for each in self.options(name)]
+            if cell(row[name]) in cells[1:]:
+                way[name] = cells.index(cell(row[name]))
+        if gives(self._tried(way), self.value):
+            self._keep(way)
+
     def _keep(self, way: dict[str, int]) -> None:
         """Note a success, without the changes that it turns out not to need."""
         for name in list(way):
             fewer = {other: pick for other, pick in way.items() if other != name}
-            if self.spent < MOST_STEPS and gives(self._tried(fewer), self.value):
+            if self.spent < self.most_steps and gives(self._tried(fewer), self.value):
                 way = fewer
         if len(way) < self.size:
             self.size, self.found = len(way), {}
@@ -264,7 +261,7 @@ class _Search:
             self.found[frozenset(way)] = way
 
     def _tried(self, way: dict[str, int]) -> Answer:
-        self.spent += len(self.steps) + len(self.inputs) // 8
+        self.spent += 2 + len(self.steps) + len(self.inputs) // 3
         return self.system.answer({**self.answer.case, **self._values(way)}, self.answer.goal)
 
     def _values(self, way: dict[str, int]) -> Values:
@@ -286,7 +283,10 @@ class _Search:
         if name in self.steps:
             return [*self.steps[name].values, None, _UNKNOWN]
         case, conditions = self.answer.case, self.conditions[name]
-        others = possibilities(self.system.attributes[name], conditions, case.get(name))
+        attribute = self.system.attributes[name]
+        others = possibilities(attribute, conditions, case.get(name))
+        if attribute.kind == "symbol" and name in self.tabled:
+            others = [each for each in others if each in attribute.known]
         tested = name not in self.system.decisions and any(c.op == "missing" for c in conditions)
         return list(dict.fromkeys([case.get(name, _UNKNOWN), *others, *[None] * tested]))
 
@@ -318,8 +318,3 @@ class _Search:
         least = conclusions[conclusion].priority if policy == "priority" else -math.inf
         against = [value not in each.values and each.priority >= least for each in conclusions]
         return decision.concluding(against) & decision.ordinary
-
-
-def _tested(decision: Decision, rule: int) -> list[str]:
-    conditions = decision.rules.conditions
-    return list(dict.fromkeys(conditions[n].attribute for n in decision.rules.premises.at(rule)))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from kb.errors import CaseError, OptionError, unknown_name
 from kb.rules.answer import Answer
-from kb.rules.changes import ascending
 from kb.rules.decision import Values
 from kb.rules.model import json_value, quote
+from kb.rules.nearness import ascending
 from kb.rules.questions import next_question
 from kb.rules.system import Case, RuleSystem
 from kb.tables.values import Kind

@@ -68,7 +68,8 @@ def _statements(text: str, file: str) -> list[Statement | Declaration]:
     # The parser may have reduced on the bad token, so stop just before it to see what would fit.
     parser = _parser(building=False).parse_interactive(text[:offset])
     tokens = parser.exhaust_lexer()
-    cause, offset = unexpected(text, offset, parser.accepts(), tokens[-1] if tokens else None)
+    accepted: set[str] = parser.accepts()  # type: ignore[no-untyped-call]
+    cause, offset = unexpected(text, offset, accepted, tokens[-1] if tokens else None)
     raise RuleSyntaxError(cause, file, text, offset)
 
 

@@ -40,7 +40,7 @@ _ATOM_AFTER = {
 _QUOTE_IT = "a name or value with spaces or punctuation goes in double quotes"
 _HINTS = {
     '"': "the closing quote is absent",
-    **dict.fromkeys("'‘’“”`", 'use straight double quotes, as in "very high"'),  # noqa: RUF001
+    **dict.fromkeys("'‘’“”`", 'use straight double quotes, as in "very high"'),
     "&": "write 'and'",
     "|": "write 'or'",
     "[": "write a list as {a, b}, and a range as 2 <= x <= 6",

@@ -242,7 +242,7 @@ def _value(value: Token | Interval) -> Value:
 
 def _tested(value: Token | Interval) -> Value:
     if isinstance(value, Token) and value.lower() == "missing":
-        cause = f"write 'is missing' or 'is not missing' to test for no value, or \"{value}\" for the word"
+        cause = f"write 'is missing' to test for no value, or \"{value}\" for the word"
         raise MistakeError(value, cause)
     return _value(value)
 

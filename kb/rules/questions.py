@@ -9,6 +9,7 @@ import numpy as np
 from kb.bits import Flags, Floats, Ints, n_words, unpack
 from kb.rules.answer import Answer
 from kb.rules.decision import Decision, Values
+from kb.rules.nearness import row_cells
 from kb.rules.possibilities import conditions_on, possibilities
 from kb.tables.values import Value
 
@@ -106,23 +107,15 @@ def _is_open(answer: Answer, name: str) -> bool:
 def _gains(answer: Answer, decision: Decision, names: list[str]) -> Floats:
     """Return the bits that each attribute tells of the class, as far as the rules tell it apart."""
     table, masks = answer.system.table(decision.name), decision.index.masks
-    columns = {
-        column.name: column
-        for column in table.conditions
-        if column.name in masks and column.attribute.kind == masks[column.name].scale.attribute.kind
-    }
-
-    def cells(name: str, rows: Ints) -> Ints:
-        return masks[name].scale.cells([None, *columns[name].values])[columns[name].codes[rows]]
-
+    columns = row_cells(decision, table)
     rows = np.arange(len(table))
     for name in columns.keys() & answer.case.keys():
-        rows = rows[cells(name, rows) == masks[name].scale.cell(answer.case[name])]
+        rows = rows[columns[name][rows] == masks[name].scale.cell(answer.case[name])]
     classes = table.require_decision().codes[rows].astype(np.int64)
     gains, n_classes = np.zeros(len(names)), int(classes.max(initial=0)) + 1
     for place, name in enumerate(names):
         if name in columns and len(rows):
-            split = cells(name, rows)
+            split = columns[name][rows]
             gains[place] = (
                 _entropy(classes) + _entropy(split) - _entropy(split * n_classes + classes)
             )

@@ -169,7 +169,7 @@ def _expected(goal: Decision, attribute: Attribute, text: str, status: str) -> E
 
 
 def _spelt(goal: Decision, attribute: Attribute, text: str) -> str:
-    """Return the concluded value that a cell means, as a spreadsheet may have spelt it otherwise."""
+    """Return the concluded value that a cell means, which a spreadsheet may have respelt."""
     if text in goal.ranks:
         return text
     if attribute.kind != "symbol" and (number := read_number(text)) is not None:

@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 from kb.errors import OptionError, unknown_name
 from kb.rules.answer import Answer
-from kb.rules.changes import Changes, ascending, by_failures, gives, smallest_changes
+from kb.rules.changes import Changes, gives, smallest_changes
 from kb.rules.decision import Decision, Values
 from kb.rules.index import Masks
 from kb.rules.model import Rule, json_value, literal, premise_text, quote
+from kb.rules.nearness import ascending, by_failures, tested_by
 from kb.tables.spelling import folded
 from kb.tables.values import Value
 from kb.text import counted, listed
@@ -186,23 +187,28 @@ class _Step:
         self.answer, self.decision, self.wanted = answer, decision, wanted
         self.finding = answer.findings[decision.name]
         self.values = tuple(sorted(each for each in wanted if each is not None))
-        conclusions = decision.rules.conclusions
+        fired, conclusions = self.finding.fired, decision.rules.conclusions
+        waiting = self.finding.verdict.status == "needs_input"
+        overruled = decision.outranked(fired, by=fired) if waiting else self.finding.overruled
+        self.standing = fired & ~overruled
         self.helping = decision.concluding([not wanted.isdisjoint(c.values) for c in conclusions])
         self.pure = decision.concluding([wanted.issuperset(c.values) for c in conclusions])
 
     def opposed(self) -> Iterator[Obstacle]:
         """Yield the rules that fire against the wanted values, or still could."""
         decision, finding = self.decision, self.finding
-        standing = finding.fired & ~finding.overruled & decision.ordinary
+        standing = self.standing & decision.ordinary
         if not self.helping and None not in self.wanted:
             yield Obstacle("absent", decision.name, self.values)
             return
         helped = finding.fired & self.helping
         kind: Kind = "outvoted" if decision.scored else "contradicted"
-        if helped and not helped & ~finding.overruled:
+        if helped and not helped & self.standing:
             kind = "overruled"
         elif not helped and self.helping & decision.otherwise:
             kind = "preempted"
+        elif not helped and self.values and decision.name != self.answer.goal:
+            return  # below the goal, the rules that fail say enough
         if decision.policy.name != "collect" or kind == "preempted":
             against = standing & ~(self.pure if decision.scored else self.helping)
             yield from self._some(kind, [against])
@@ -215,14 +221,14 @@ class _Step:
         """Yield the rules for the wanted values that come nearest to firing; add to `wanted`."""
         decision = self.decision
         holding = {name: self._holding(name, masks) for name, masks in decision.index.masks.items()}
-        layers = by_failures(self.helping & decision.ordinary, list(holding.values()))
+        layers = by_failures(self._of_use(), list(holding.values()))
         fired = set(decision.ids(layers[0]))
         for place, obstacle in self._listed("failed", layers[1:]):
             rule = obstacle.rule
             assert rule
             if rule.id in fired:
                 continue
-            names = dict.fromkeys(each.attribute for each in rule.conditions)
+            names = tested_by(decision, place)
             failures = [self._failure(rule, n) for n in names if not holding[n] >> place & 1]
             for name in (each.attribute for each in failures if each.derived):
                 masks, feeds = decision.index.masks[name], self.answer.system.decisions[name].feeds
@@ -231,6 +237,20 @@ class _Step:
                     v for v, fed in options if masks[fed] >> place & 1
                 )
             yield obstacle._replace(failed=tuple(failures))
+
+    def _of_use(self) -> int:
+        """Return the rules for the wanted values, less those that would add nothing by firing."""
+        decision, fired = self.decision, self.finding.fired
+        rules = self.helping & decision.ordinary
+        if decision.policy.name == "priority" and fired & self.helping:
+            return rules & ~decision.outranked(rules, by=fired)
+        if decision.policy.name == "agree" and self.finding.verdict.status == "conflict":
+            # A conflict may also come from a step below, which other rules lead to.
+            derived = (
+                m.tested for n, m in decision.index.masks.items() if n in self.answer.findings
+            )
+            return rules & reduce(or_, derived, 0) if fired & self.pure else rules
+        return rules
 
     def _some(self, kind: Kind, layers: list[int]) -> list[Obstacle]:
         return [obstacle for _, obstacle in self._listed(kind, layers)]

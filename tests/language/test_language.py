@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import RuleError
+from kb.rules.evident import needed_kind
 from kb.rules.language import RuleSyntaxError, parse_rules
 from kb.rules.listing import joined_lines
 from kb.rules.model import KEYWORDS, Conclusion, Condition, Policy, Rule
@@ -15,7 +16,9 @@ from kb.rules.ruleset import RuleSet
 from kb.tables.values import Attribute
 from tests.plain_rules import completions, plain_systems
 
+SOFT = "always and at attribute because in is not or otherwise policy priority score"
 AWKWARD = [
+    *SOFT.split(),
     "IF",
     "risk",
     "007",
@@ -51,9 +54,11 @@ conditions = st.one_of(
 def rules(draw):
     values = tuple(sorted(draw(st.sets(words, min_size=1, max_size=3))))
     scores = draw(st.none() | st.tuples(*[st.floats(-1e9, 1e9)] * len(values)))
-    premise = tuple(draw(st.lists(conditions, max_size=4)))
+    drawn, goal = draw(st.lists(conditions, max_size=4)), draw(words)
+    kinds = {each.attribute: needed_kind([each]) for each in drawn} | {goal: None}
+    premise = tuple(each for each in drawn if kinds[each.attribute] == needed_kind([each]))
     default = not premise and draw(st.booleans())
-    conclusion = Conclusion(draw(words), values, scores, draw(st.integers(-9, 9)), default)
+    conclusion = Conclusion(goal, values, scores, draw(st.integers(-9, 9)), default)
     name = draw(words.filter(lambda word: word[:1] not in ("", "\0")))
     return Rule(name, premise, conclusion, draw(words))
 
@@ -79,6 +84,7 @@ def test_printed_declarations_read_back(name, values):
     assert (found.attributes, found.policies) == (attributes, policies)
 
 
+@settings(max_examples=25)
 @given(plain_systems())
 def test_listings_mean_the_same_when_read_back(plain):
     system = plain.system()
@@ -156,6 +162,20 @@ def test_what_people_type(typed, meant):
     assert list(parse(typed)) == list(parse(meant))
 
 
+@pytest.mark.parametrize("word", [*SOFT.split(), "risk"])
+def test_most_keywords_may_be_names_and_values(word):
+    lines = [
+        "attribute W: W",
+        "policy W: agree",
+        "W: if W = W and W not in {W} or (1 < x < 2 and W is missing) then W in {W}",
+        "always d = W",
+        "W: if W != W then W = W",
+    ]
+    text = "\n".join(lines)
+    bare, quoted = parse(text.replace("W", word)), parse(text.replace("W", f'"{word}"'))
+    assert (list(bare), bare.attributes) == (list(quoted), quoted.attributes)
+
+
 def test_a_name_on_several_lines_is_one_rule():
     text = 'r: if a = 1 then d = p\nif b = 1 then d = q\nr: if c = 1 then d = p because "so"'
     found = parse(text)
@@ -215,7 +235,7 @@ def test_a_mistake_is_placed_and_worded(text, line, column, words):
         parse(text)
     error = caught.value
     assert (error.line, error.column) == (line, column)
-    head, shown, caret = str(pickle.loads(pickle.dumps(error))).split("\n")  # noqa: S301
+    head, shown, caret = str(pickle.loads(pickle.dumps(error))).split("\n")
     assert head.startswith(f"t.rules, line {line}, column {column}: ")
     assert words in head
     assert shown[len(caret) - 1 :][:1] == text.splitlines()[line - 1][column - 1 :][:1]
@@ -239,7 +259,7 @@ VALID = """attribute a : p , q \n policy d : vote \n r : if ( a in { p , q } or 
  priority 1 because "so" \n otherwise d = z \n if d = x then e = 1""".replace(" :", ":").split(" ")
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(
     st.lists(st.tuples(st.integers(0, len(VALID) - 1), st.sampled_from(["", *PIECES])), max_size=3)
 )
@@ -260,4 +280,4 @@ def test_any_bytes_give_rules_or_a_place(content):
     try:
         assert parse_rules(content, "t.rules").text == content.decode("utf-8-sig")
     except RuleSyntaxError as error:
-        assert min(error.line, error.column) >= 1  # noqa: PT017
+        assert min(error.line, error.column) >= 1

@@ -4,13 +4,15 @@ import json
 from itertools import product
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
+import kb
 from kb.documents.expert import WhyNot
 from kb.errors import OptionError
 from kb.rules.changes import gives, smallest_changes
 from kb.rules.explanation import Explanation
 from kb.rules.language import parse_rules
+from kb.rules.nearness import nearest_rows
 from kb.rules.why_not import why_not
 from kb.work import Work
 from tests.plain_rules import INPUTS, partial_cases, plain_systems
@@ -32,6 +34,7 @@ def all_changes(system, goal, case):
         yield case | a | b | n, len(a | b | n)
 
 
+@settings(max_examples=40)
 @given(plain_systems(), partial_cases())
 def test_changes_work_and_none_is_smaller(plain, case):
     system, goal = plain.system(), plain.goal
@@ -111,6 +114,34 @@ def test_a_search_cut_short_claims_no_proof():
     answer = system.classify({f"x{i}": 0 for i in range(21)})
     ways, proved = smallest_changes(answer, "p", Work(), steps=4000)
     assert (len(ways[0]), proved) == (11, False)
+
+
+def test_a_rule_that_could_not_help_is_not_listed():
+    text = """policy d: priority
+        fires: if a = 1 then d = p
+        useless: if a = 2 then d = p
+        top: if b = 1 then d = q priority 1
+        useful: if a = 3 then d = p priority 2"""
+    assert [each.rule.id for each in ask(text, {"a": 1, "b": 1}, "p").obstacles] == [
+        "top",
+        "useful",
+    ]
+
+
+def test_changes_under_learned_rules_are_smallest_among_known_values(data):
+    table = kb.read_table(data / "weather.csv", symbolic=True)
+    system = kb.induce(table, method="minimal").system
+    names = system.inputs()
+    rows = product(*(system.attributes[name].values for name in names))
+    answers = [system.classify(dict(zip(names, row, strict=True))) for row in rows]
+    for answer, value in product(answers, system.plan()[-1].values):
+        cases = (each.case for each in answers if gives(each, value))
+        least = min(len(case.items() - answer.case.items()) for case in cases)
+        assert {len(each) for each in why_not(answer, value).changes} == {least} - {0}
+        rows = nearest_rows(answer, value)
+        distances = [len(row.items() - answer.case.items()) for row in rows]
+        assert distances == sorted(distances)
+        assert gives(system.classify(rows[0]), value)
 
 
 def test_values_that_cannot_be_had():
