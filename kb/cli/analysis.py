@@ -82,7 +82,7 @@ def describe(
     if len(about.attributes) == len(about.conditions):
         _say_significance("Outer significance: what it gains on its own", about, "alone")
     if len(shown) < len(about.significance):
-        note(f"each table shows {len(shown)} of the attributes, the last by rank; --json has all")
+        note(f"each table shows {len(shown)} of the attributes; --json has all")
 
 
 def _say_counts(about: "Description") -> None:
@@ -113,7 +113,9 @@ def _say_significance(title: str, about: "Description", which: str) -> None:
     measures = [m for m in _SHOWN_MEASURES if m in about.measures] or list(about.measures)
     gains = [(p.name, getattr(p, which)) for p in about.significance if getattr(p, which)]
     if len(gains) > SHOWN_ON_A_TERMINAL:
-        gains.sort(key=lambda pair: [-pair[1][m] for m in measures])
+        rank = "shannon" if "shannon" in measures else measures[0]
+        gains.sort(key=lambda pair: -pair[1][rank])
+        title += f" (highest first, by {rank})"
     if gains:
         say(f"\n{title}", bold=True)
         rows = [(name, *(gain[m] for m in measures)) for name, gain in gains]

@@ -184,6 +184,7 @@ def _missing(evidence: _Evidence, sets: Words, bounds: Bounds) -> Words | None:
                 chosen[place] = not evidence.holds(pack(chosen[None]))[0]
             if len(bounds.select(reduct := pack(chosen[None]))):
                 return reduct
+            sets = np.concatenate([sets, reduct])
             formula += _literals(reduct, n, -1)
 
 

@@ -71,6 +71,13 @@ def test_a_false_optimum_is_caught(monkeypatch, goal):
     assert (best.certified, best.verdict) == (False, "the reduct {c} is missing")
 
 
+def test_reducts_that_lack_a_required_attribute_are_passed_over():
+    table = read_table({name: ["x", "y"] for name in "abcd"})
+    for name in table.names:
+        found = reducts(table, require=[name], certify=True, seconds=2)
+        assert (list(found), found.certified) == ([(name,)], True)
+
+
 def test_a_list_that_was_cut_short_is_not_certified(weather):
     found = reducts(weather, limit=1, certify=True)
     assert (found.certified, found.verdict) == (
