@@ -47,8 +47,8 @@ def check(
     cut_short: dict[Kind, str] = {}
     for done, (kind, some) in enumerate(searches.items(), 1):
         work.report("Checking", done, len(searches))
-        # One hard question must not take the time of those after it.
-        work.deadline = deadline if done == len(searches) else (clock() + deadline) / 2
+        # One hard question must not take all the time of those after it.
+        work.deadline = deadline if done == len(searches) else (clock() + 3 * deadline) / 4
         for search in some:
             try:
                 for flaw in islice(search, None if limit is None else limit + 1 - len(found[kind])):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -158,7 +158,12 @@ def _lacking(rules: Sequence[RuleSet], others: Sequence[RuleSet]) -> tuple[Rule,
 
 
 def _whole_rules(rules: RuleSet) -> Iterator[tuple[Hashable, list[int]]]:
-    meanings = rules.meanings()
+    """Yield each rule's meaning, whatever the order of its lists, and its alternatives."""
+    conditions = [
+        each._replace(value=tuple(sorted(set(each.values)))) if each.op.endswith("in") else each
+        for each in rules.conditions
+    ]
+    meanings = replace(rules, conditions=conditions).meanings()
     for _, run in groupby(range(len(rules)), rules.ids.__getitem__):
         places = list(run)
         yield frozenset(meanings[place] for place in places), places

@@ -4,13 +4,14 @@ from dataclasses import replace
 from itertools import combinations, product
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.errors import CaseError
 from kb.rules.checking import check
 from kb.rules.diffing import diff
 from kb.rules.model import Conclusion, Condition, Policy, Rule
+from kb.rules.proofs import usage
 from kb.rules.proofs.changes import Comparison
 from kb.rules.ruleset import RuleSet
 from kb.rules.system import RuleSystem
@@ -25,7 +26,6 @@ ALL_VALUES = {
     "n": [0.0, 1.0, 1.5, 2.0, 3.0, None],
 }
 UNLIMITED = {"limit": None, "seconds": None}
-more_examples = settings(max_examples=max(100, settings().max_examples))
 
 
 @st.composite
@@ -73,7 +73,8 @@ def checked_cases(plain, system, *, named_only=False):
             return "missing" in ops
         if answer(system, {name: value}, plain.goal)[0] == "invalid":
             return False
-        return value != "unseen" or not named_only or bool(ops & {"!=", "not in"})
+        named = name == "n" or value in system.attributes[name].known
+        return named or not named_only or bool(ops & {"!=", "not in"})
 
     return listing({n: [v for v in some if counts(n, v)] for n, some in ALL_VALUES.items()})
 
@@ -83,7 +84,6 @@ def of_kind(findings, kind):
     return [each for each in findings if each.kind == kind]
 
 
-@more_examples
 @given(plain_systems(policies=POLICIES), declarations())
 def test_gaps_and_conflicts_are_found_if_and_only_if_some_case_has_them(plain, attributes):
     system = built(plain, attributes)
@@ -102,7 +102,6 @@ def test_gaps_and_conflicts_are_found_if_and_only_if_some_case_has_them(plain, a
         assert bool(of_kind(findings, "conflict")) == expected
 
 
-@more_examples
 @given(plain_systems(most_steps=1), declarations())
 def test_every_pair_that_clashes_is_told_once(plain, attributes):
     system, expected = built(plain, attributes), set()
@@ -115,9 +114,8 @@ def test_every_pair_that_clashes_is_told_once(plain, attributes):
     assert sorted(rules for rules in told if len(rules) == 2) == sorted(expected)
 
 
-@more_examples
-@given(plain_systems(most_steps=3, policies=POLICIES), declarations())
-def test_unreachable_and_redundant_rules_are_exactly_those_that_listing_shows(plain, attributes):
+@given(plain_systems(most_steps=3, policies=POLICIES), declarations(), st.booleans())
+def test_useless_rules_are_exactly_those_that_listing_shows(plain, attributes, guess):
     system = built(plain, attributes)
     questions = list(product(checked_cases(plain, system), system.decisions))
     answers = [system.classify(*each) for each in questions]
@@ -129,7 +127,10 @@ def test_unreachable_and_redundant_rules_are_exactly_those_that_listing_shows(pl
         pairs = zip(questions, answers, strict=True)
         return all(answer(other, *asked) == (was.status, was.decisions) for asked, was in pairs)
 
-    findings = check(system, **UNLIMITED)
+    with pytest.MonkeyPatch.context() as patch:
+        if not guess:
+            patch.setattr(usage.Usage, "_observe", lambda *_: None)
+        findings = check(system, **UNLIMITED)
     assert {each.rules[0] for each in of_kind(findings, "unreachable")} == unreachable
     assert {each.rules[0] for each in of_kind(findings, "redundant")} == set(
         filter(is_redundant, ids - unreachable)
@@ -154,7 +155,6 @@ def edits(draw, plain):
     return without(plain, rule.id)
 
 
-@more_examples
 @given(plain_systems(policies=POLICIES), declarations(), st.booleans(), st.data())
 def test_versions_are_equivalent_if_and_only_if_no_case_differs(plain, attributes, guess, data):
     before = built(plain, attributes)

@@ -98,7 +98,8 @@ class Comparison:
             readings = [(v.attributes[name], c[name]) for v, c in pairs if name in v.attributes]
             unused = name != self._goal and not any(name in v.decisions for v in self._readers)
             if name in asked or (unused and len({declaration(a) for a, _ in readings}) > 1):
-                domains[name] = [*domain(readings), None]
+                marks = set(readings[0][0].na) ^ set(readings[-1][0].na)
+                domains[name] = [*dict.fromkeys([*domain(readings), *sorted(marks)]), None]
         return domains
 
     def _attributes(self, name: str) -> list[Attribute]:

@@ -83,8 +83,7 @@ def _stretched(scope: Scope, name: str, known: list[Value], fits: list[bool], pl
 def _values(scope: Scope, name: str) -> Domain:
     if name in scope.space.domains:
         return scope.named(name)
-    step = scope.system.decisions[name]
-    return [*dict.fromkeys(step.feeds.values()), *[None] * (not step.otherwise)]
+    return [*dict.fromkeys(scope.system.decisions[name].feeds.values()), None]
 
 
 def _by_similarity(scope: Scope, name: str) -> bool:

@@ -10,50 +10,78 @@ from kb.rules.proofs.space import Space
 from kb.tables.values import Value
 
 _MOST_TRIED = 6
+_MOST_MOVES = 100
+_SHARE_AT_RANDOM = 0.1
+
+# The rules that allow a value, and the value.
+Option = tuple[int, Value | None]
 
 
 class Sampler:
-    """For one decision: the values of each input that its rules tell apart, with their masks."""
+    """For one decision: the values of each attribute that its rules tell apart."""
 
     def __init__(self, space: Space, decision: Decision) -> None:
-        self._decision = decision
-        self._choices: dict[str, list[tuple[int, Value | None]]] = {}
-        self._tested: dict[str, int] = {}
-        for name, masks in decision.index.masks.items():
+        self._decision, self._inputs = decision, space.domains
+        self._masks = decision.index.masks
+        self._options: dict[str, list[Option]] = {}
+        for name, masks in self._masks.items():
             if name in space.domains:
-                pairs = zip(space.read(masks.scale.attribute), space.domains[name], strict=True)
+                allowing = (masks[value] for value in space.read(masks.scale.attribute))
                 distinct: dict[int, Value | None] = {}
-                for read, value in pairs:
-                    distinct.setdefault(masks[read], value)
-                self._choices[name], self._tested[name] = list(distinct.items()), masks.tested
+                for mask, value in zip(allowing, space.domains[name], strict=True):
+                    distinct.setdefault(mask, value)
+                self._options[name] = list(distinct.items())
+            else:
+                self._options[name] = [(mask, None) for mask in sorted(masks.choices)]
 
     def around(self, place: int, rivals: int, random: Random) -> Values | None:
-        """Return inputs that meet a rule's tests of them, and greedily those of few `rivals`."""
-        rule, case = 1 << place, {}
-        names = random.sample(list(self._choices), len(self._choices))
-        for name in sorted(names, key=lambda name: not self._tested[name] & rule):
-            choices = self._choices[name]
-            if self._tested[name] & rule:
-                choices = [each for each in choices if each[0] & rule]
-                if not choices:
-                    return None
-            if len(choices) > _MOST_TRIED:
-                choices = random.sample(choices, _MOST_TRIED)
-            start = random.randrange(len(choices))
-            choices = choices[start:] + choices[:start]
-            mask, case[name] = min(choices, key=lambda each: (each[0] & rivals).bit_count())
-            rivals &= mask
-        return case
+        """Return inputs that meet a rule's tests of them, and those of few `rivals`.
+
+        As in WalkSAT, each move changes an attribute that some rival which fires tests.
+        """
+        options = self._options | self._meeting(place)
+        if not all(options.values()):
+            return None
+        chosen = {name: random.choice(some) for name, some in options.items()}
+        masks = {name: mask for name, (mask, _) in chosen.items()}
+        for _ in range(_MOST_MOVES):
+            firing = reduce(and_, masks.values(), rivals)
+            if not firing:
+                break
+            rival, moves = 1 << firing.bit_length() - 1, []
+            for name in [name for name, each in self._masks.items() if each.tested & rival]:
+                others = reduce(and_, (masks | {name: rivals}).values())
+                some = [each for each in options[name] if not each[0] & rival]
+                some = some[:: len(some) // _MOST_TRIED + 1]
+                moves += [((others & each[0]).bit_count(), name, each) for each in some]
+            if not moves:
+                rivals ^= rival
+                continue
+            fewest = min(move[0] for move in moves)
+            best = [move for move in moves if move[0] == fewest]
+            _, name, chosen[name] = random.choice(
+                moves if random.random() < _SHARE_AT_RANDOM else best
+            )
+            masks[name] = chosen[name][0]
+        return {name: value for name, (_, value) in chosen.items() if name in self._inputs}
 
     def overlapping(self, rules: int) -> int:
         """Return the rules whose tests of the inputs can hold together with those of `rules`."""
         return reduce(or_, map(self._overlapping, members(rules)), 0)
 
     def _overlapping(self, place: int) -> int:
-        rule, masks = 1 << place, self._decision.index.masks
         each_allows = (
-            reduce(or_, (mask for mask, _ in choices if mask & rule), 0)
-            for name, choices in self._choices.items()
-            if self._tested[name] & rule and masks[name].scale.attribute.kind != "interval"
+            reduce(or_, (mask for mask, _ in options), 0)
+            for name, options in self._meeting(place).items()
+            if name in self._inputs and self._masks[name].scale.attribute.kind != "interval"
         )
         return reduce(and_, each_allows, self._decision.ordinary)
+
+    def _meeting(self, place: int) -> dict[str, list[Option]]:
+        """Return, for each attribute that a rule tests, the options that it allows."""
+        rule = 1 << place
+        return {
+            name: [each for each in options if each[0] & rule]
+            for name, options in self._options.items()
+            if self._masks[name].tested & rule
+        }

@@ -39,9 +39,11 @@ class Scope:
         return follow(self.system.plan(goal), case)[goal].verdict.status
 
     def _domain(self, name: str) -> Domain:
-        conditions = self.conditions[name]
-        missing = [None] * any(each.op == "missing" for each in conditions)
-        return [*domain([(self.system.attributes[name], conditions)]), *missing]
+        attribute, conditions = self.system.attributes[name], self.conditions[name]
+        # Only `is missing` and `is not missing` name no value.
+        missing = [None] * any(not each.values for each in conditions)
+        values = domain([(attribute, conditions)])
+        return [*(value for value in values if attribute.read(value) == value), *missing]
 
 
 def plainest(space: Space, case: Values, holds: Callable[[Values], bool]) -> Values:

@@ -13,6 +13,7 @@ from kb.rules.decision import Decision, Values
 from kb.rules.model import Condition
 from kb.rules.proofs.circuit import Circuit, Dial, Levels, Wire
 from kb.rules.scale import Scale
+from kb.tables.spelling import folded
 from kb.tables.values import NUMERIC, Attribute, Value
 from kb.work import Work
 
@@ -48,13 +49,17 @@ def domain(readings: Sequence[tuple[Attribute, Sequence[Condition]]]) -> list[Va
         if attribute.kind == "symbol":
             symbols = dict.fromkeys(value for each, _ in alike for value in each.values)
             spare = (f"other{number or ''}" for number in count())
-            unnamed = next(each for each in spare if each not in symbols and each not in named)
+            taken = {folded(str(each)) for each in (*symbols, *named, *attribute.na)}
+            unnamed = next(each for each in spare if each not in taken)
             found += [*symbols, *sorted(named - symbols.keys()), unnamed]
         elif attribute.kind == "interval":
             beyond = 2 * max((abs(each[1]) for each in named if isinstance(each, tuple)), default=0)
             found += [*sorted(named), (beyond + 1.0, beyond + 2.0)]
         else:
-            examples = Scale(attribute, conditions).examples().values()
+            # A number that means missing cannot stand for those around it.
+            marks = [Condition(each.name, "=", n) for each, _ in alike for n in each.na_numbers]
+            marks = marks if attribute.kind in NUMERIC else []
+            examples = Scale(attribute, conditions + marks).examples().values()
             found += [value for value in examples if value is not None]
     if {attribute.kind for attribute, _ in readings} == NUMERIC:
         found.append(0.5)
@@ -148,7 +153,7 @@ class Space:
         if condition not in self._similarities:
             self._similarities[condition] = circuit.dial(2)
         values = self.domains[name]
-        last = [value for value in values if value is not None][-1:]
+        last = [value for value in values if isinstance(value, tuple)][-1:]
         other = circuit.all([self.unlisted, self.among(name, [[v] == last for v in values])])
         return circuit.choose(other, self._similarities[condition].at_least(1), listed)
 

@@ -21,7 +21,7 @@ from kb.rules.proofs.space import Undecided
 from kb.rules.proofs.step import Step
 from kb.text import listed
 
-_RANDOM_CASES = 32
+_RANDOM_CASES = 6
 _TRIES_A_RULE = 4
 
 
@@ -48,7 +48,6 @@ class Usage:
         self._unreachable: set[_Rule] = set()
         self._samplers: dict[Decision, Sampler] = {}
         self._rules = {decision: _whole_rules(decision) for decision in scope.plan}
-        self._n_observed = 0
 
     def unreachable(self) -> Iterator[Flaw]:
         return self._each("Looking for unreachable rules", self._if_unreachable)
@@ -57,9 +56,11 @@ class Usage:
         return self._each("Looking for redundant rules", self._if_redundant)
 
     def _each(self, what: str, examine: Callable[[_Rule], Flaw | None]) -> Iterator[Flaw]:
-        while self._n_observed < _RANDOM_CASES:
+        for _ in range(_RANDOM_CASES):
             self._observe(self._space.random_case(self._random))
-        rules, doubt = [r for some in self._rules.values() for r in dict.fromkeys(some)], None
+        # The last step comes first, as a case that reaches it shows much of the steps before.
+        rules = [rule for some in reversed(self._rules.values()) for rule in dict.fromkeys(some)]
+        doubt = None
         for done, rule in enumerate(rules):
             self._circuit.work.report(what, done, len(rules))
             try:
@@ -88,7 +89,6 @@ class Usage:
     def _observe(self, case: Values) -> None:
         """Note the rules that apply in a case and, where it has one branch, that are needed."""
         self._circuit.work.check("the proof")
-        self._n_observed += 1
         branched: set[str] = set()
         for decision, finding in walk(self._scope.plan, dict(case), {}):
             self._applies[decision] |= finding.fired ^ finding.overruled
@@ -111,30 +111,17 @@ class Usage:
 
     def _shown(self, rule: _Rule, known: dict[Decision, int]) -> bool:
         """Return whether a rule is among the `known`, if need be after a few cases around it."""
-        decision, places = rule.decision, [*members(rule.places)]
+        decision, places, random = rule.decision, [*members(rule.places)], self._random
         for attempt in range(_TRIES_A_RULE):
             if known[decision] & rule.places:
                 return True
             rivals = decision.ordinary & ~rule.places
-            if attempt % 2 and not decision.scored:
-                rivals &= self._hiding(decision, places[0])
-            inputs = self._sampler(decision).around(
-                self._random.choice(places), rivals, self._random
-            )
+            if attempt < _TRIES_A_RULE - 1 and not decision.scored:
+                rivals &= _hiding(decision, places[0], alike=known is self._needed)
+            inputs = self._sampler(decision).around(random.choice(places), rivals, random)
             if inputs is not None:
-                self._observe(self._space.random_case(self._random) | inputs)
+                self._observe(self._space.random_case(random) | inputs)
         return bool(known[decision] & rule.places)
-
-    def _hiding(self, decision: Decision, place: int) -> int:
-        """Return the rules that say the same as one, or outrank it."""
-        conclusions = decision.rules.conclusions
-        own = conclusions[decision.rules.concludes[place]]
-        return decision.concluding(
-            [
-                own.otherwise or c.values == own.values or c.priority > own.priority
-                for c in conclusions
-            ]
-        )
 
     def _sampler(self, decision: Decision) -> Sampler:
         if decision not in self._samplers:
@@ -233,6 +220,19 @@ def _whole_rules(decision: Decision) -> list[_Rule]:
         places[head] |= 1 << place
     rules = {head: _Rule(decision, decision.rules.ids[head], mask) for head, mask in places.items()}
     return [rules[head] for head in heads]
+
+
+def _hiding(decision: Decision, place: int, *, alike: bool) -> int:
+    """Return the rules that overrule one and, with `alike`, its equals that say the same."""
+    conclusions, ranked = decision.rules.conclusions, decision.policy.name == "priority"
+    own = conclusions[decision.rules.concludes[place]]
+    leads = [(each.priority - own.priority) * ranked for each in conclusions]
+    return decision.concluding(
+        [
+            own.otherwise or lead > 0 or (alike and lead == 0 and each.values == own.values)
+            for each, lead in zip(conclusions, leads, strict=True)
+        ]
+    )
 
 
 def _only(decision: Decision, rules: int) -> Decision:

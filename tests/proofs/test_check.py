@@ -1,0 +1,219 @@
+import random
+import shlex
+from itertools import product
+
+import pytest
+
+import kb
+from kb.documents.checking import Findings
+from kb.errors import OptionError
+from kb.rules.checking import check
+from kb.work import watching
+
+
+def told(findings, kind):
+    return [each.message for each in findings if each.kind == kind]
+
+
+def ids(findings, kind):
+    return [each.rules for each in findings if each.kind == kind]
+
+
+@pytest.fixture
+def checked(run, write):
+    def checked(*lines, status=1):
+        run("add", "b.kb", write("r.rules", "\n".join(lines)))
+        document = run("check", "b.kb", "--json", status=status)
+        Findings.model_validate(document)
+        return document["findings"]
+
+    return checked
+
+
+def test_overlapping_ranges_conflict_with_a_witness_between_them(checked):
+    [found] = checked(
+        "attribute t: number", "hot: if t > 10 then d = fan", "cold: if t < 15 then d = coat"
+    )
+    assert (found["kind"], found["rules"]) == ("conflict", ["hot", "cold"])
+    assert 10 < found["witness"]["t"] < 15
+
+
+def test_a_test_for_missing_does_not_hide_a_gap(checked):
+    [found] = checked(
+        "attribute n: number",
+        "if n is missing then d = ask",
+        "if n < 3 then d = small",
+        "if n > 3 then d = big",
+    )
+    assert (found["kind"], found["witness"]) == ("gap", {"n": 3})
+
+
+def test_a_mistyped_attribute_is_named(checked):
+    found = checked(
+        "attribute colour: red, green",
+        "attribute d: stop, go",
+        "if colour = red then d = stop",
+        "if colour = green then d = go",
+        "if colur = red then d = go",
+    )
+    [slip] = [each for each in found if each["kind"] == "undeclared"]
+    assert slip["attribute"] == "colur"
+    assert "did you mean colour?" in slip["message"]
+
+
+def test_sound_rules_pass(checked, run):
+    assert not checked("if n < 3 then d = small", "otherwise d = big", status=0)
+    assert run("check", "b.kb").stdout == "No findings.\n"
+
+
+def test_a_printed_witness_can_be_given_to_classify(checked, run):
+    checked('if "the mode" = "by road" and n is missing then d = p', "always d = q")
+    witness = run("check", "b.kb", status=1).stdout.splitlines()[1]
+    assert run("classify", "b.kb", *shlex.split(witness), "--json")["status"] == "conflict"
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high", "gaps"),
+    [
+        ("integer", "3", "4", []),
+        ("number", "3", "4", ["3 < x < 4"]),
+        ("number", "0.3", "0.30000000000000004", []),
+        ("date", "2024-01-31", "2024-03-01", ["2024-01-31 < x < 2024-03-01"]),
+    ],
+)
+def test_gaps_are_exact_over_ranges(system, kind, low, high, gaps):
+    rules = system(
+        f"attribute x: {kind}", f"if x <= {low} then d = a", f"if x >= {high} then d = b"
+    )
+    messages = [each.replace('"', "") for each in told(check(rules), "gap")]
+    assert messages == [f"No rule gives d a value when {each}." for each in gaps]
+
+
+def test_a_gap_is_one_region_however_many_cases_it_holds(system):
+    rules = [f"if on = yes and x{i} > {i} then d = a" for i in range(20)]
+    found = check(system("attribute on: yes, no", *rules, "if on = yes then d = a"))
+    assert told(found, "gap") == ["No rule gives d a value when on = no."]
+
+
+def test_an_unnamed_symbol_is_a_gap_only_where_a_negation_accepts_it(system):
+    assert not check(system("if a = x then d = p", "if a = y then d = q"))
+    found = check(system("if a != x and n > 0 then d = p", "if a = x then d = q"))
+    assert told(found, "gap") == ["No rule gives d a value when a != x and n <= 0."]
+
+
+@pytest.mark.parametrize("test", ["a = x", "a is not missing"])
+def test_otherwise_is_needed_for_what_the_rules_leave(system, test):
+    assert not check(system(f"if {test} then d = p", "otherwise d = q"))
+
+
+def test_a_gap_in_a_step_counts_where_the_goal_shows_it(system):
+    step = ["if n > 0 then s = high", "if s = high then d = go"]
+    assert told(check(system(*step)), "gap") == ["No rule gives d a value when s has no answer."]
+    absorbed = system(*step, "otherwise d = stop")
+    assert not check(absorbed)
+    assert told(check(absorbed, goal="s"), "gap") == ["No rule gives s a value when n <= 0."]
+
+
+def test_three_rules_may_clash_though_no_two_do(system):
+    rules = system("a: always d in {x, y}", "b: always d in {y, z}", "c: if n > 0 then d in {x, z}")
+    assert ids(check(rules), "conflict") == [("a", "b", "c")]
+
+
+def test_two_paths_from_one_ambiguous_value_never_mix(system):
+    found = check(
+        system(
+            "always s in {x, y}",
+            "if s = x then left = yes",
+            "if s = y then right = yes",
+            "both: if left = yes and right = yes then d = odd",
+            "otherwise d = fine",
+        )
+    )
+    assert ids(found, "unreachable") == [("both",)]
+
+
+def test_a_rule_is_redundant_if_other_branches_hide_its_effect(system):
+    found = check(
+        system(
+            "always s in {x, y}",
+            "wide: always d in {p, q}",
+            "narrow: if s = x then d = p",
+        )
+    )
+    assert ids(found, "redundant") == [("narrow",)]
+
+
+def test_values_outside_a_declared_list_are_told(system):
+    found = check(system("attribute a: x, y", "attribute d: p", "w: if a != z then d = q"))
+    assert [each.split(",")[0] for each in told(found, "undeclared")] == ["z", "q"]
+
+
+def test_an_undeclared_attribute_is_told_only_where_declaring_is_the_habit(system):
+    declarations, rule = ["attribute x1: number", "attribute y: number"], "x1 > 0 and y > 0"
+    assert not told(check(system(declarations[0], "if x1 > 0 and x2 > 0 then d = p")), "undeclared")
+    found = check(system(*declarations, f"if {rule} and wind > 0 then d = p"))
+    assert [each.attribute for each in found if each.kind == "undeclared"] == ["wind"]
+
+
+def test_a_complete_table_has_no_findings():
+    rows = [(a, b, "yes" if a == b else "no") for a, b in product("xyz", repeat=2)]
+    table = kb.read_table(dict(zip("abd", zip(*rows, strict=True), strict=True)))
+    found = check(kb.induce(table).system)
+    assert found.complete and not found
+
+
+def test_a_table_contradicts_a_written_rule_where_that_is_in_force(checked, run, write):
+    run("learn", "b.kb", write("t.csv", "a,n,d\nx,1,yes\nx,9,no\ny,2,no\nx,8,no\nx,7,no\n"))
+    found = checked(
+        "policy d: priority",
+        "if n > 5 then size = big",
+        "broad: if a = x and size = big then d = yes priority 1",
+        "exception: if n = 8 then d = no priority 2",
+    )
+    [wrong] = [each for each in found if each["kind"] == "contradicted"]
+    assert (wrong["rules"], wrong["objects"]) == (["broad"], [2, 5])
+
+
+def test_a_number_that_means_missing_is_no_witness(run, write):
+    run("learn", "b.kb", write("t.csv", "x,d\n1.5,a\n-1,a\n9.5,b\n"), "--na", "-1")
+    run("add", "b.kb", write("r.rules", "if x >= 0 then e = ok"))
+    found = kb.KnowledgeBase("b.kb").check(goal="e")
+    [below] = [each.witness["x"] for each in found if each.message.endswith("x < 0.")]
+    assert below < 0 and below != -1
+
+
+def test_the_limit_is_for_each_kind_and_is_told(system):
+    rules = system(*(f"if n = {i} then d = p" for i in range(5)), "w: if n = 0 then d = q")
+    found = check(rules, limit=5)
+    assert (len(told(found, "gap")), len(told(found, "conflict"))) == (5, 1)
+    assert list(found.cut_short) == ["gap"]
+    assert check(rules, limit=6).complete
+    with pytest.raises(OptionError):
+        check(rules, limit=0)
+
+
+def test_a_check_that_is_stopped_claims_nothing(system):
+    with watching() as watch:
+        watch.stop.set()
+        found = check(system("if n < 3 then d = small", "otherwise d = big"))
+    assert set(found.cut_short) == {"gap", "conflict", "unreachable", "redundant"}
+
+
+def test_a_deep_chain_is_checked(system):
+    steps = (f"if d{i} = y and x{i} > 0 then d{i + 1} = y" for i in range(1000))
+    found = check(system(*steps, "otherwise d1000 = n"), seconds=None)
+    assert found.complete and not found
+
+
+def test_few_of_many_rules_need_the_solver(system, solver_calls):
+    rng = random.Random(0)
+
+    def rule():
+        tests = (f"a{a} = v{rng.randrange(3)}" for a in rng.sample(range(30), 4))
+        return f"if {' and '.join(tests)} then d = c{rng.randrange(3)}"
+
+    rules = [rule() for _ in range(1000)]
+    found = check(system(*rules, f"twin: {rules[0]}"), seconds=None)
+    assert ("twin",) in ids(found, "redundant")
+    assert set(found.cut_short) == {"gap", "conflict"}
+    assert len(solver_calls) < 100
