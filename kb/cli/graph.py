@@ -1,0 +1,58 @@
+"""`kb graph`: draw the dependencies of a base, or one derivation."""
+
+import click
+
+from kb.cli.common import base_argument, case_argument, json_option, version_option
+from kb.cli.output import emit, say
+
+
+@click.command()
+@base_argument
+@case_argument
+@click.option("--output", metavar="FILE", help="Write a .svg, .dot, .graphml or .mmd file.")
+@click.option(
+    "--format",
+    metavar="NAME",
+    help="svg, dot, graphml or mermaid.  [default: by the suffix; else mermaid]",
+)
+@click.option("--impact", metavar="ATTRIBUTE", help="Show what depends on this attribute.")
+@click.option("--goal", metavar="NAME", help="Show only what this decision depends on.")
+@click.option(
+    "--rules/--no-rules", default=None, help="Draw each rule.  [default: if there are at most 16]"
+)
+@version_option
+@json_option
+def graph(
+    path: str,
+    case: dict[str, str],
+    output: str | None,
+    format: str | None,
+    impact: str | None,
+    goal: str | None,
+    rules: bool | None,
+    version: str | None,
+    as_json: bool,
+) -> None:
+    """Draw what depends on what, or how one case is decided.
+
+    Without --output the graph is printed, and --impact is told in words or JSON.
+
+    \b
+    Example:
+      kb graph clinic.kb --output clinic.svg
+      kb graph clinic.kb headache=no temperature=high --output why.svg
+      kb graph clinic.kb --impact temperature
+    """
+    from kb.base import KnowledgeBase
+    from kb.rules.impact import impact as impact_of
+
+    base = KnowledgeBase(path)
+    if impact is not None and not (output or format or case or goal or rules is not None):
+        found = impact_of(base.system(version), impact)
+        emit(found.to_json()) if as_json else say(found)
+        return
+    if as_json:
+        raise click.UsageError("--json goes with --impact alone; for a graph use --format graphml")
+    options = {"format": format, "goal": goal, "impact": impact, "rules": rules}
+    text = base.graph(output, version=version, case=case or None, **options)
+    say(f"Wrote {output}." if output else text.rstrip("\n"))

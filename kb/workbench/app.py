@@ -1,0 +1,106 @@
+"""The application: the API, the workbench's own files, and the guard around them."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from kb.base import KnowledgeBase
+from kb.documents.service import Problem
+from kb.errors import OptionError
+from kb.files import PathLike
+from kb.workbench import answering, auditing, browsing, changing
+from kb.workbench.guard import Guard
+from kb.workbench.replies import REFUSALS, on_refusal
+from kb.workbench.service import Service
+
+VIEWS = ("learn", "data", "rules", "decide", "graph", "check", "history")
+
+_MEDIA = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+_PROBLEM: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused"}}
+
+
+def create_app(
+    path: PathLike,
+    *,
+    record: bool = False,
+    read_only: bool = False,
+    token: str | None = None,
+    allow_hosts: Collection[str] = (),
+) -> FastAPI:
+    """Return the ASGI application of a base, which need not exist unless it is `read_only`.
+
+    With `record`, the answers of classify and batch are kept, even if `read_only` forbids every
+    other change. `allow_hosts` are the names that it is reached by, beside loopback.
+    """
+    if token and not (token.isascii() and token.isprintable() and " " not in token):
+        raise OptionError("a token must be printable ASCII, without spaces")
+    base = KnowledgeBase(path)
+    if read_only:
+        base.system()
+    elif not base.path.absolute().parent.is_dir():
+        raise OptionError(f"{path}: cannot be a knowledge base: its folder does not exist")
+    service = Service(base, record=record, read_only=read_only)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if base.exists:
+            await run_in_threadpool(service.look)
+        yield
+        service.close()
+
+    # FastAPI's own pages of documentation would load their scripts from the network.
+    app = FastAPI(
+        title="kb",
+        summary="Answer, explain, browse and change one knowledge base.",
+        version=version("rough-kb"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        responses=_PROBLEM,
+        exception_handlers=dict.fromkeys(REFUSALS, on_refusal),
+    )
+    app.state.service = service
+    app.add_middleware(Guard, token=token, hosts=allow_hosts)
+    answering.add_classify(app)
+    for module in (answering, browsing, auditing, changing):
+        app.include_router(module.router, prefix="/api")
+    _add_pages(app)
+    return app
+
+
+def _add_pages(app: FastAPI) -> None:
+    """Give each packaged file a route of its own, so that no URL is ever taken for a path."""
+    pages = {
+        f"/static/{file.name}": (file.read_bytes(), _MEDIA[suffix])
+        for file in files("kb.workbench").joinpath("static").iterdir()
+        if (suffix := PurePath(file.name).suffix) in _MEDIA
+    }
+    pages |= {f"/{view}": pages["/static/index.html"] for view in ("", *VIEWS)}
+
+    def add(url: str, content: bytes, media_type: str) -> None:
+        async def page(_: Request) -> Response:
+            return Response(content, headers=_PAGE_HEADERS, media_type=media_type)
+
+        app.add_route(url, page, include_in_schema=False)
+
+    for url, (content, media_type) in pages.items():
+        add(url, content, media_type)

@@ -1,0 +1,147 @@
+"""The routes that show what a base holds."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from kb.documents import analysis, service
+from kb.exchange.graphs import draw
+from kb.rules.forms import form as inputs_of
+from kb.rules.impact import impact as impact_of
+from kb.rules.searching import search
+from kb.rules.survey import Survey, supporting_rows
+from kb.rules.system import RuleSystem
+from kb.workbench.replies import Json, Refusal, blaming
+from kb.workbench.service import Served, Service
+
+router = APIRouter(tags=["Browse"])
+
+
+@router.get("/base", response_model=service.Overview)
+def base(served: Served) -> Json:
+    """Tell the newest version, its decisions and its files of written rules."""
+    system = served.system() if served.base.exists else RuleSystem({})
+    decisions = [
+        {
+            "name": name,
+            "policy": decision.policy.name,
+            "values": decision.values,
+            "rules": len(set(decision.rules.ids)),
+            "learned": decision.rules.origin is not None,
+        }
+        for name, decision in system.decisions.items()
+    ]
+    job = served.jobs.running
+    return Json(
+        {
+            "name": served.base.path.name,
+            "version": system.version,
+            "read_only": served.read_only,
+            "recording": served.record,
+            "goals": system.goals,
+            "decisions": decisions,
+            "files": [name for name, rules in system.sources.items() if not rules.origin],
+            "job": job and job.number,
+        }
+    )
+
+
+@router.get("/form", response_model=service.Form)
+def form(served: Served, goal: str | None = None, version: str | None = None) -> Json:
+    """List the attributes that a case for this goal may have."""
+    system = served.system(version)
+    with blaming("goal"):
+        inputs = [each.to_json() for each in inputs_of(system, goal)]
+    return Json({"goal": system.plan(goal)[-1].name, "inputs": inputs})
+
+
+@router.get("/rules", response_model=service.RulePage)
+def rules(served: Served, asked: Annotated[service.RuleSearch, Query()]) -> Json:
+    """Search, sort and page through the rules."""
+    system = served.system(asked.version)
+    with blaming("goal"):
+        held = system.rules if asked.goal is None else system.rules_of(asked.goal)
+    options = asked.model_dump(include={"conclusion", "kind", "sort", "descending"})
+    places = search(held, asked.search, **options)
+    return Json(
+        {
+            "rules": [rule.to_json() for rule in held.pick(places[_span(asked)])],
+            "count": len(places),
+            "total": len(held),
+            "complete": held.complete,
+            "version": system.version,
+        }
+    )
+
+
+@router.get("/file", response_model=service.File)
+def file(served: Served, name: str, version: str | None = None) -> Json:
+    """Return the text of written rules that the base holds under this name."""
+    text = written_text(served.system(version), name)
+    if text is None:
+        raise Refusal(404, f"the base holds no written rules named {name!r}", "name")
+    return Json({"name": name, "text": text})
+
+
+@router.get("/table", response_model=service.Survey)
+def table(served: Served, goal: str | None = None, version: str | None = None) -> Json:
+    """Describe the table that a decision was learned from, and approximate its classes."""
+    return Json(_survey(served, goal, version).to_json())
+
+
+@router.get("/reducts", response_model=analysis.Reducts)
+def reducts(served: Served, goal: str | None = None, version: str | None = None) -> Json:
+    """List up to 1,000 reducts of that table, from a search of three seconds."""
+    return Json(_survey(served, goal, version).reducts.to_json())
+
+
+@router.get("/rows", response_model=service.Grid)
+def rows(served: Served, asked: Annotated[service.RowSearch, Query()]) -> Json:
+    """Page through a table, its inconsistent rows, or the rows that support a rule."""
+    if asked.rule is None:
+        survey = _survey(served, asked.goal, asked.version)
+        found = survey.inconsistent.tolist() if asked.inconsistent else range(len(survey.table))
+    else:
+        with blaming("rule"):
+            learned_from, found = supporting_rows(served.system(asked.version), asked.rule)
+        survey = served.survey(learned_from)
+    return Json({**survey.rows(found[_span(asked)]), "count": len(found)})
+
+
+@router.get("/graph", response_model=service.Text)
+def graph(
+    served: Served,
+    format: Literal["svg", "dot", "graphml", "mermaid"] = "svg",
+    goal: str | None = None,
+    impact: str | None = None,
+    rules: bool | None = None,
+    version: str | None = None,
+) -> Json:
+    """Draw what depends on what."""
+    text = draw(served.system(version), format=format, goal=goal, impact=impact, rules=rules)
+    return Json({"format": format, "text": text})
+
+
+@router.get("/impact", response_model=service.Impact)
+def impact(served: Served, attribute: str, version: str | None = None) -> Json:
+    """List the decisions and rules that an attribute bears on."""
+    with blaming("attribute"):
+        return Json(impact_of(served.system(version), attribute).to_json())
+
+
+def written_text(system: RuleSystem, name: str) -> str | None:
+    """Return a file's rules as they were written or, if some were removed, as they now stand."""
+    held = system.sources.get(name)
+    if held is None or held.origin:
+        return None
+    return f"{held}\n" if held.text is None else held.text
+
+
+def _survey(served: Service, goal: str | None, version: str | None) -> Survey:
+    system = served.system(version)
+    with blaming("goal"):
+        return served.survey(system.table(system.learned_goal(goal)))
+
+
+def _span(page: service.Page) -> slice:
+    return slice(page.offset, page.offset + page.limit)

@@ -1,0 +1,94 @@
+"""Learning in the background: one job at a time, which can be followed and cancelled."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Literal
+
+from kb.errors import KBError
+from kb.rules.ruleset import RuleSet
+from kb.storage.history import Version
+from kb.work import Work, watching
+from kb.workbench.replies import Refusal
+
+_MOST_KEPT = 20
+_log = logging.getLogger("kb")
+
+
+class Job:
+    """Finds rules and then stores them, unless it is cancelled before it starts to store."""
+
+    def __init__(
+        self, number: int, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]
+    ):
+        self.number, self.stop = number, threading.Event()
+        self.state: Literal["running", "done", "cancelled", "failed"] = "running"
+        self._progress: tuple[str, int, int | None] = ("Reading the table", 0, None)
+        self._version: Version | None = None
+        self._error: str | None = None
+        self.thread = threading.Thread(target=self._run, args=(find, store), daemon=True)
+
+    def to_json(self) -> dict[str, object]:
+        state, (what, done, total) = self.state, self._progress
+        return {
+            "job": self.number,
+            "state": state,
+            "step": what,
+            "done": done,
+            "total": total,
+            "version": self._version and self._version.to_json(),
+            "error": self._error,
+        }
+
+    def _report(self, what: str, done: int, total: int | None) -> None:
+        self._progress = what, done, total
+
+    def _run(self, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]) -> None:
+        try:
+            with watching(self._report) as watch:
+                watch.stop = self.stop
+                rules = find()
+                # A search that is stopped returns what it has, which must not be stored.
+                Work().check("learning")
+            self._report("Storing the rules", 0, None)
+            self._version, self.state = store(rules), "done"
+        except KBError as error:
+            self._error = None if self.stop.is_set() else str(error)
+        except Exception:
+            self._error = "learning failed unexpectedly; the server's log tells more"
+            _log.exception("learning failed")
+        finally:
+            if self.state != "done":
+                self.state = "failed" if self._error else "cancelled"
+
+
+class Jobs:
+    """The last few jobs, by number."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[int, Job] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def running(self) -> Job | None:
+        return next((job for job in list(self._jobs.values()) if job.state == "running"), None)
+
+    def start(self, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]) -> Job:
+        with self._lock:
+            if busy := self.running:
+                raise Refusal(409, f"job {busy.number} is still learning; wait, or cancel it")
+            job = Job(max(self._jobs, default=0) + 1, find, store)
+            self._jobs[job.number] = job
+            self._jobs.pop(job.number - _MOST_KEPT, None)
+        job.thread.start()
+        return job
+
+    def __getitem__(self, number: int) -> Job:
+        if number not in self._jobs:
+            raise Refusal(404, f"there is no job {number}", "job")
+        return self._jobs[number]
+
+    def close(self) -> None:
+        if job := self.running:
+            job.stop.set()
+            job.thread.join(5)

@@ -1,0 +1,73 @@
+"""JSON replies, and the turning of every kind of bad request into one with a field and a cause."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from kb.errors import KBError, LimitError, StorageError
+from kb.text import dumps
+
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+class Json(Response):
+    """A document of any depth, sent as it is: FastAPI does not validate or copy a `Response`."""
+
+    media_type = "application/json"
+
+    def __init__(
+        self, content: object, status_code: int = 200, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(dumps(content).encode(errors="replace"), status_code, headers)
+        self.raw_headers += _HEADERS
+
+
+class Refusal(HTTPException):
+    """A request that is not carried out. `field` is the part of it that is at fault."""
+
+    def __init__(self, status: int, cause: str, field: str | None = None, **place: int) -> None:
+        super().__init__(status, cause, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+        self.field, self.place = field, place
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Lay what the library refuses in this block to one field of the request."""
+    try:
+        yield
+    except KBError as error:
+        raise _refusal(error, field) from error
+
+
+def refuse(error: Exception) -> Json:
+    """Return the reply for one of `REFUSALS`."""
+    found = error if isinstance(error, HTTPException) else _refusal(error)
+    field, place = (found.field, found.place) if isinstance(found, Refusal) else (None, {})
+    return Json({"error": found.detail, "field": field, **place}, found.status_code, found.headers)
+
+
+async def on_refusal(_: Request, error: Exception) -> Json:
+    return refuse(error)
+
+
+REFUSALS = (HTTPException, RequestValidationError, KBError)
+
+
+def _refusal(error: Exception, field: str | None = None) -> Refusal:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        part, *path = first["loc"]
+        if first["type"] == "json_invalid":
+            return Refusal(400, f"the body is not JSON: {first['ctx']['error']}", part)
+        field = ".".join(map(str, path)) or part
+        cause = first["msg"]
+        if isinstance(first.get("input"), bytes):
+            cause = "expected JSON, sent with Content-Type: application/json"
+        return Refusal(422, f"{field}: {cause[0].lower()}{cause[1:]}", field)
+    if isinstance(error, StorageError):
+        return Refusal(503, str(error))
+    place = {name: at for name in ("line", "column") if (at := getattr(error, name, None))}
+    return Refusal(413 if isinstance(error, LimitError) else 422, str(error), field, **place)

@@ -1,0 +1,104 @@
+"""What the routes share: the base, its newest version, and work that is kept between requests."""
+
+import threading
+import time
+from functools import lru_cache
+from typing import Annotated
+
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+
+from kb.base import KnowledgeBase, Ref
+from kb.documents.service import Question
+from kb.errors import CaseError
+from kb.rules.answer import Answer
+from kb.rules.checking import check
+from kb.rules.survey import Survey
+from kb.rules.system import Case, RuleSystem
+from kb.workbench.jobs import Jobs
+from kb.workbench.replies import Refusal, blaming
+from kb.workbench.uploads import Uploads
+
+# The budget of a search that someone is waiting for at the screen.
+PROMPT_SECONDS = 3.0
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class Service:
+    """One base as it is served. With `record`, every answer of classify and batch is kept."""
+
+    def __init__(self, base: KnowledgeBase, *, record: bool, read_only: bool) -> None:
+        self.base, self.record, self.read_only = base, record, read_only
+        self.uploads, self.jobs = Uploads(), Jobs()
+        self.editing = threading.Lock()
+        self.survey = lru_cache(4)(Survey)
+        self.findings = lru_cache(4)(check)
+        self._newest: RuleSystem | None = None
+        self._looking, self._next_look = False, 0.0
+
+    def system(self, version: Ref = None, *, field: str = "version") -> RuleSystem:
+        """Return a version, compiled. This may wait for the file, so call it on a worker thread."""
+        if self._newest is None and not self.base.exists:
+            raise Refusal(404, "the base is empty: learn a table or add rules first")
+        with blaming(field):
+            return self.base.system(version)
+
+    async def newest(self) -> RuleSystem:
+        """Return the newest version. While one request loads a new one, the rest get the last."""
+        if self._newest and (self._looking or time.monotonic() < self._next_look):
+            return self._newest
+        self._looking = True
+        try:
+            return await run_in_threadpool(self.look)
+        finally:
+            self._looking = False
+
+    def look(self) -> RuleSystem:
+        """Make the newest version ready to answer, and answer with it from now on."""
+        system = self.system()
+        if system is not self._newest:
+            for decision in system.decisions.values():
+                decision.index  # noqa: B018 - build it here, not on the event loop
+            if self._newest is None or (system.version or 0) >= (self._newest.version or 0):
+                self._newest = system
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        return system
+
+    def answer(self, question: Question) -> Answer:
+        return answer_with(self.system(question.version), question.case, question.goal)
+
+    def records(self, asked: bool) -> bool:
+        """Tell whether an answer is to be recorded, given whether the request asked for that."""
+        if asked and self.read_only and not self.record:
+            raise Refusal(403, "this server is read-only", "record")
+        return asked or self.record
+
+    def close(self) -> None:
+        self.jobs.close()
+        self.uploads.close()
+
+
+def answer_with(system: RuleSystem, case: Case, goal: str | None) -> Answer:
+    """Answer a case, or refuse it naming the field at fault."""
+    try:
+        values = system.read(case)
+    except CaseError:
+        for name, raw in case.items():
+            with blaming(f"case.{name}"):
+                system.read({name: raw})
+        raise
+    with blaming("goal"):
+        return system.answer(values, goal)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]
+
+
+async def changes_allowed(service: Served) -> None:
+    if service.read_only:
+        raise Refusal(403, "this server is read-only")

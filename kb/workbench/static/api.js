@@ -1,0 +1,44 @@
+// Requests to the server, and the URLs of views.
+
+export class Problem extends Error {
+  constructor(status, { error, field, line, column }) {
+    super(error);
+    Object.assign(this, { status, field, line, column });
+  }
+}
+
+/** Add parameters to a path, leaving out the empty ones. */
+export function url(path, parameters = {}) {
+  const given = Object.entries(parameters).filter(([, value]) => value || value === 0);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+export async function send(method, path, body) {
+  const token = sessionStorage.getItem("token");
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  if (body && !(body instanceof Blob)) {
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  const reply = await fetch(`/api/${path}`, { method, headers, body }).catch(() => {
+    throw new Problem(0, { error: "The server does not answer. Is kb serve still running?" });
+  });
+  const found = await reply.json().catch(() => ({ error: `The server failed (${reply.status}).` }));
+  if (!reply.ok) throw new Problem(reply.status, found);
+  return found;
+}
+
+export const get = (path, parameters) => send("GET", url(path, parameters));
+export const post = (path, body) => send("POST", path, body);
+
+/** Open a view. */
+export function go(address) {
+  dispatchEvent(new CustomEvent("go", { detail: address }));
+}
+
+/** Keep the state of a view in its URL, so that it can be reloaded and shared. */
+export function remember(view, parameters) {
+  if (location.pathname === view) history.replaceState(null, "", url(view, parameters));
+}
+
+export const decideUrl = (given, others) => url("/decide", { ...others, case: JSON.stringify(given) });

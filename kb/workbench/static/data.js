@@ -1,0 +1,89 @@
+// Data: the table, how far it determines its outcome, and which columns matter.
+
+import { get, go, url } from "./api.js";
+import { counted, h, number, percent } from "./dom.js";
+import { card, empty, field, heading, link, muted, pagedRows, region, select } from "./parts.js";
+
+const MOST_BARS = 12;
+const MOST_REDUCTS = 8;
+
+export default function data(base, parameters) {
+  const learned = base.decisions.filter((each) => each.learned).map((each) => each.name);
+  if (!learned.length) {
+    const start = !base.read_only && link("/learn", "Learn from a table", "primary");
+    return [heading("Data"), empty("All rules here were written, so there is no table.", start)];
+  }
+  const scope = { goal: parameters.goal ?? learned[0], version: base.version };
+  const choose = select(learned, scope.goal, (goal) => go(url("/data", { goal })));
+  const survey = get("table", scope);
+  const told = (show) => region(async () => show(await survey));
+  return [
+    heading("Data", `The table that ${scope.goal} was learned from.`, learned.length > 1 && field("Decision", choose)),
+    h(".stack", {},
+      told(figures),
+      h(".columns", {},
+        card("How sure can the table be?",
+          "For each outcome: the rows that surely have it (its lower approximation), and those that only may, as they look like rows with another outcome (its boundary).",
+          told(regions)),
+        card("Which columns matter?", `How much of the doubt about ${scope.goal} each column removes on its own.`, told(importance))),
+      card("Which columns are enough?",
+        "A reduct is a set of columns that decides as well as all of them do, with none to spare. The core is in every reduct.",
+        region(async () => reducts(await survey && await get("reducts", scope)), "Searching…")),
+      told(({ description }) => !description.consistent &&
+        card("Rows that contradict each other", "Rows that look alike but have different outcomes are listed together.",
+          pagedRows({ ...scope, inconsistent: true }, 10))),
+      told(({ source, description: { notes } }) =>
+        card(source, null, pagedRows(scope, 20),
+          notes.length > 0 && h("details.more", {}, h("summary", {}, "How it was read"),
+            h("ul.notes", {}, notes.map((note) => h("li", {}, note))))))),
+  ];
+}
+
+function figures({ description: about, regions: classes }) {
+  const figure = (value, label) => h(".figure", {}, h("strong", {}, value), h("span", {}, label));
+  return h(".figures", {},
+    figure(number(about.objects), "rows"),
+    figure(number(about.conditions.length), "columns to decide by"),
+    figure(number(classes.length), "outcomes"),
+    figure(number(about.missing), "missing cells"),
+    figure(percent(about.positive / about.objects), "of rows have a sure outcome"));
+}
+
+const bar = (label, value, ...parts) =>
+  [h("span.label", { title: label }, label),
+    h("span.track", {}, parts.map(([look, share]) => h(`span.${look}`, { "--share": share }))),
+    h("span.value", {}, value)];
+
+const rest = (all, noun) => all.length > MOST_BARS && muted(`And ${counted(all.length - MOST_BARS, noun)}.`);
+
+function regions({ regions: classes, description: { objects } }) {
+  const key = (look, text) => h("span", {}, h(`i.${look}`), text);
+  return [
+    h(".bars", {}, classes.slice(0, MOST_BARS).map(({ value, lower, upper }) =>
+      bar(value, `${number(lower)} sure` + (upper > lower ? `, ${number(upper - lower)} maybe` : ""),
+        ["sure", lower / objects], ["maybe", (upper - lower) / objects]))),
+    rest(classes, "smaller outcome"),
+    h(".legend", {}, key("sure", "surely"), key("maybe", "maybe"), key("never", "surely not")),
+  ];
+}
+
+function importance({ importance: gains }) {
+  if (!gains.length) return muted("This was not measured for this table.");
+  return [
+    h(".bars", {}, gains.slice(0, MOST_BARS).map(([name, gain]) => bar(name, percent(gain), ["sure", gain]))),
+    rest(gains, "lesser column"),
+  ];
+}
+
+function reducts({ reducts: sets, core, count, complete }) {
+  const chips = (names) => h("span.chips", {},
+    names.map((name) => h(core?.includes(name) ? "span.chip.core" : "span.chip", {}, name)));
+  const shortest = count > MOST_REDUCTS ? `; the ${MOST_REDUCTS} shortest of them` : "";
+  return h("dl.sets", {},
+    h("dt", {}, "Core"),
+    h("dd", {}, core?.length ? chips(core) : muted(core ? "Empty: no one column is indispensable." : "Not found in time.")),
+    h("dt", {}, "Reducts"),
+    h("dd", {},
+      muted(complete ? `${number(count)} in all${shortest}:` : `The search was cut short at ${number(count)}${shortest}:`),
+      sets.slice(0, MOST_REDUCTS).map((names) => h("p", {}, names.length ? chips(names) : "No column is needed."))));
+}

@@ -1,0 +1,49 @@
+// The difference between two versions, as the editor and History show it.
+
+import { decideUrl } from "./api.js";
+import { counted, h, number } from "./dom.js";
+import { caseChips, link, muted, ruleText, statusBadge } from "./parts.js";
+
+const MOST_RULES = 30;
+
+export function difference(diff) {
+  const settings = [...diff.policies.map((each) => ["policy", each]), ...diff.declarations.map((each) => ["attribute", each])];
+  return [
+    verdict(diff),
+    diff.changes.length > 0 && h("ul.cases", {}, diff.changes.map((each) => change(each, diff.versions[1]))),
+    diff.changes.length > 0 && !diff.complete && muted("More cases may differ than these."),
+    changedRules("removed", "−", diff.removed, diff.n_removed),
+    changedRules("added", "+", diff.added, diff.n_added),
+    settings.length > 0 && [
+      h("h3", {}, "Declarations"),
+      h("ul.notes", {}, settings.slice(0, MOST_RULES).map(([what, { attribute, before, after }]) =>
+        h("li", {}, `${what} ${attribute}: ${before ?? "none"} → ${after ?? "none"}`))),
+      settings.length > MOST_RULES && muted(`And ${number(settings.length - MOST_RULES)} more.`),
+    ],
+  ];
+}
+
+function verdict({ equivalent, cut_short: cause }) {
+  if (equivalent) return h("p.notice", {}, "Proved: every complete case gets the same answer as before.");
+  if (equivalent === false) return h("p.notice.warn", {}, "Some cases get another answer. For example:");
+  return h("p.notice.warn", {}, `It is not known whether any answer changes: ${cause}.`);
+}
+
+function change(each, version) {
+  const answer = (status, values) => [status !== "decided" && statusBadge(status), " ", h("b", {}, values.join(", "))];
+  return h("li", {},
+    h("div", {},
+      h("p", {}, `${each.goal}: `, answer(each.before_status, each.before), " → ", answer(each.after_status, each.after)),
+      caseChips(each.witness)),
+    version && link(decideUrl(each.witness, { goal: each.goal, version }), "Open in Decide", "small"));
+}
+
+function changedRules(what, sign, rules, count) {
+  if (!count) return null;
+  return [
+    h("h3", {}, `${counted(count, "rule")} ${what}`),
+    rules.slice(0, MOST_RULES).map((rule) =>
+      h(`p.changed.${what}`, {}, h("span.id", {}, `${sign} ${rule.id}`), ruleText(rule.text))),
+    count > MOST_RULES && muted(`And ${number(count - MOST_RULES)} more.`),
+  ];
+}

@@ -1,0 +1,73 @@
+// The guided mode of Decide: one question at a time, and only those that can matter.
+
+import { answerCard, reasonsCard } from "./answer.js";
+import { decideUrl, post } from "./api.js";
+import { counted, fill, h } from "./dom.js";
+import { control } from "./inputs.js";
+import { button, caseChips, link, muted, problem, region } from "./parts.js";
+
+const MOST_BUTTONS = 12;
+
+export default function guided(page) {
+  const { given, question } = page;
+  const asked = [];
+  const step = () => post("consult", { ...question(), skipped: asked.filter((name) => !given.has(name)) });
+
+  /** A reply that the server refuses is taken back, and the question stays open. */
+  async function reply(name, value) {
+    asked.push(name);
+    if (value !== undefined) given.set(name, value);
+    try {
+      stage.refresh(await step());
+    } catch (error) {
+      given.delete(asked.pop());
+      throw error;
+    }
+  }
+  function back(steps) {
+    for (const name of asked.splice(-steps)) given.delete(name);
+    stage.refresh();
+  }
+
+  const stage = region(async (state) => {
+    state ??= await step();
+    const { case: values, ...scope } = question();
+    const trail = (asked.length > 0 || given.size > 0) && h(".card.stack", {},
+      given.size > 0 && caseChips(values, 100),
+      h(".tools", {},
+        asked.length > 0 && [button("Back", () => back(1)), button("Start again", () => back(asked.length))],
+        link(decideUrl(values, scope), "Open in the form")));
+    if (!state.done) return h(".stack", {}, ask(page, state.question, asked.length + 1, reply), trail);
+    const answer = await post("derivation", question());
+    return h(".stack", {},
+      muted(`No more to ask after ${counted(asked.length, "question")}.`),
+      answerCard(page, answer), trail, reasonsCard(answer));
+  });
+  return h(".guided", {}, stage);
+}
+
+function ask({ inputs }, { attribute, choices, why }, place, reply) {
+  const few = choices.length > 0 && choices.length <= MOST_BUTTONS;
+  const give = (value) => () => reply(attribute, value);
+  const answers = few
+    ? h(".tools", {}, choices.map((value) => button(value, give(value), "large")))
+    : typed(inputs.find((each) => each.name === attribute), reply);
+  answers.querySelector("input, select, button").autofocus = true;
+  return h("section.card.stack.question", {},
+    h("div", {}, h("small", {}, `Question ${place}`), h("h2", {}, `What is ${attribute}?`)),
+    answers,
+    h(".tools", {}, button("I don't know", give(undefined), "small"), button("There is no value", give(null), "small")),
+    h("details.more", {}, h("summary", {}, "Why is this asked?"), h("p.told.muted", {}, why)));
+}
+
+function typed(input, reply) {
+  let value;
+  const failure = h("div");
+  const onsubmit = (event) => {
+    event.preventDefault();
+    if (value !== undefined) reply(input.name, value).catch((error) => fill(failure, problem(error)));
+  };
+  const box = control(input, undefined, (each) => (value = each));
+  box.firstElementChild.ariaLabel = input.name;
+  return h("form.tools", { onsubmit }, box, h("button.primary", {}, "Next"), failure);
+}

@@ -1,0 +1,61 @@
+// Rules: search, sort and filter them; or, given a file, edit it.
+
+import { get, remember, url } from "./api.js";
+import { counted, debounced, h, number } from "./dom.js";
+import editor from "./editor.js";
+import { field, heading, link, muted, pager, region, ruleList, select } from "./parts.js";
+
+const PAGE = 50;
+const KINDS = [["", "All"], ["learned", "Learned"], ["written", "Written"], ["certain", "Certain"], ["uncertain", "Uncertain"]];
+const ORDERS = [
+  ["support-", "Most support"], ["support", "Least support"], ["certainty-", "Most certain"],
+  ["length", "Shortest"], ["length-", "Longest"], ["order", "As stored"],
+];
+
+export default function rules(base, parameters) {
+  if ("file" in parameters) return editor(base, parameters.file);
+  const usual = base.files.length ? "order" : "support-";
+  const state = { order: usual, ...parameters };
+  const change = (changes) => {
+    Object.assign(state, { offset: null }, changes);
+    remember("/rules", state);
+    list.refresh();
+  };
+  const list = region(async () => {
+    const { order, ...others } = state;
+    const page = await get("rules", { ...others, sort: order.replace("-", ""), descending: order.endsWith("-"), limit: PAGE });
+    const found = page.count < page.total ? `${number(page.count)} of ` : "";
+    return [
+      h("p.muted", { role: "status" }, found + counted(page.total, "rule"), !page.complete && " (learning was cut short)"),
+      page.count ? ruleList(page.rules, page) : muted("No rule fits this search."),
+      pager(Number(state.offset ?? 0), PAGE, page.count, (offset) => {
+        change({ offset });
+        scrollTo(0, 0);
+      }),
+    ];
+  });
+  const files = base.files.map((file) => link(url("/rules", { file }), `${base.read_only ? "Read" : "Edit"} ${file}`));
+  return [
+    heading("Rules", "Open a learned rule to see the rows behind it.",
+      files, !base.read_only && link("/rules?file=", "Write rules", "primary")),
+    h(".card", {}, filters(base, state, change), list),
+  ];
+}
+
+function filters(base, state, change) {
+  const search = h("input", { type: "search", value: state.search, maxLength: 200, placeholder: "A column, a value, a rule's id…" });
+  search.addEventListener("input", debounced(() => change({ search: search.value })));
+  const outcomes = base.decisions.flatMap(({ name, values }) => [
+    ...(base.decisions.length > 1 ? [[JSON.stringify([name, null]), name]] : []),
+    ...values.slice(0, 50).map((value) => [JSON.stringify([name, value]), `${name} = ${value}`]),
+  ]);
+  const conclude = (choice) => {
+    const [goal, conclusion] = JSON.parse(choice);
+    change({ goal, conclusion });
+  };
+  return h(".filters", {},
+    field("Search", search),
+    field("Concludes", select([["[]", "Anything"], ...outcomes], JSON.stringify([state.goal, state.conclusion]), conclude)),
+    field("Kind", select(KINDS, state.kind, (kind) => change({ kind }))),
+    field("Order", select(ORDERS, state.order, (order) => change({ order }))));
+}
