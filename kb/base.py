@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kb.rules.consultation import Consultation
     from kb.rules.diffing import Diff
     from kb.rules.explanation import Explanation
+    from kb.rules.impact import Impact
     from kb.rules.replay import Replay
     from kb.rules.trials import Trial
 
@@ -242,6 +243,12 @@ class KnowledgeBase:
         from kb.rules.consultation import Consultation
 
         return Consultation(self.system(version), goal, case or {})
+
+    def impact(self, attribute: str, *, version: Ref = None) -> "Impact":
+        """Tell which decisions and rules depend on an attribute."""
+        from kb.rules.impact import impact
+
+        return impact(self.system(version), attribute)
 
     # Checking
 

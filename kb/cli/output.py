@@ -41,9 +41,16 @@ def say(text: object = "", *, bold: bool = False) -> None:
     click.secho(_inert(str(text)), bold=bold or None)
 
 
+def prompt(text: str, *, err: bool) -> None:
+    """Print a question, and stay on its line."""
+    show_status("")
+    click.echo(_inert(text), nl=False, err=err)
+
+
 def note(text: str) -> None:
     """Print a remark beside the result."""
     show_status("")
+    sys.stdout.flush()  # so that it follows the result where both go to one file
     click.secho(_inert(f"note: {text}"), err=True, dim=True)
 
 

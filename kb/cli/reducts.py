@@ -1,6 +1,5 @@
 """The commands `core` and `reducts`."""
 
-import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -174,7 +173,6 @@ def _show(
         say_lines(lines(found), len(found), "reduct")
     if warning and not found.steps:
         say(f"# {warning}")
-    sys.stdout.flush()  # the remarks follow the list, also where both streams go to one file
     for remark in remarks:
         note(remark)
     if len(found) > 100 and not count and not output:

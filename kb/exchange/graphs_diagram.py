@@ -110,7 +110,7 @@ def derivation(explanation: Explanation) -> Diagram:
                 "rule", counted(len(rest), "more rule"), listed((r.id for r in rest), most=6)
             )
             diagram.add(node, [place(c.attribute) for r in rest for c in r.conditions], [target])
-        diagram.edges += [(place(each), target) for each in explanation._awaited(name, uses)]
+        diagram.edges += [(place(each), target) for each in explanation.awaited(name, uses)]
     return diagram
 
 

@@ -53,7 +53,7 @@ class Explanation:
                 decision = answer.system.decisions[name]
                 steps[name] = uses = self._uses(decision, finding)
                 wanted.update(c.attribute for use in uses for c in use.rule.conditions)
-                wanted.update(self._awaited(name, uses))
+                wanted.update(self.awaited(name, uses))
         return steps
 
     @cached_property
@@ -92,7 +92,7 @@ class Explanation:
                 )
                 below += premises.items()
             awaited: dict[str, Node] = {
-                n: {} for n in self._awaited(name, self.steps[name]) if n in self.steps
+                n: {} for n in self.awaited(name, self.steps[name]) if n in self.steps
             }
             if awaited:
                 node["steps"] = list(awaited.values())
@@ -128,7 +128,7 @@ class Explanation:
             return sorted(uses, key=lambda use: -max(map(abs, use.rule.conclusion.scores or [1])))
         return sorted(uses, key=lambda use: (use.overruled, -(use.rule.support or 0)))
 
-    def _awaited(self, name: str, uses: list[Use]) -> list[str]:
+    def awaited(self, name: str, uses: list[Use]) -> list[str]:
         """Return the attributes that matter to a decision though no rule that fired tests them."""
         finding, decision = self.answer.findings[name], self.answer.system.decisions[name]
         if finding.fired & decision.ordinary and finding.verdict.status not in (

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from kb.errors import OptionError, unknown_name
 from kb.files import PathLike
-from kb.rules.identity import with_ids
+from kb.rules.identity import place
 from kb.rules.ruleset import RuleSet
 from kb.rules.system import RuleSystem
 from kb.storage import history, sources
@@ -74,10 +74,10 @@ class Store:
     def preview(self, new: Mapping[str, RuleSet]) -> RuleSystem:
         """Return the system that `put` would make, and store nothing."""
         if not self.database.exists:
-            return RuleSystem(_placed({}, new, {}))
+            return RuleSystem(place({}, new, {}))
         with self.database.reading() as connection:
             held = history.contents(connection, history.newest(connection))
-            return RuleSystem(_placed(self._rules(connection, held), new, held.issued))
+            return RuleSystem(place(self._rules(connection, held), new, held.issued))
 
     def put(
         self, new: Mapping[str, RuleSet], expected: Mapping[str, Part], *entry: Any, **details: Any
@@ -93,7 +93,7 @@ class Store:
         def change(connection: Connection, held: Contents) -> None:
             if any(held.sources.get(name) != part for name, part in expected.items()):
                 raise Overtaken
-            placed = _placed(self._rules(connection, held), new, held.issued)
+            placed = place(self._rules(connection, held), new, held.issued)
             RuleSystem(placed)
             for name in new:
                 held.sources[name] = Part(sources.save(connection, placed[name], tables.get(name)))
@@ -160,18 +160,6 @@ class Store:
             name: loaded[digest].without(set(removed))
             for name, (digest, removed) in held.sources.items()
         }
-
-
-def _placed(
-    old: Mapping[str, RuleSet], new: Mapping[str, RuleSet], issued: dict[str, int]
-) -> dict[str, RuleSet]:
-    """Put new sources among the old, giving their rules ids."""
-    placed = dict(old)
-    for name, rules in new.items():
-        others = (each for source, each in placed.items() if source != name and not each.origin)
-        taken = {rule for each in others for rule in each.ids}
-        placed[name] = with_ids(rules, old.get(name), issued, taken)
-    return placed
 
 
 def _trim(kept: dict[Any, Any], most: int) -> None:
