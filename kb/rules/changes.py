@@ -18,7 +18,7 @@ from typing import NamedTuple
 from kb.bits import members
 from kb.rules.answer import Answer
 from kb.rules.decision import Values
-from kb.rules.nearness import ascending, by_failures, nearest_rows, tested_by
+from kb.rules.nearness import ascending, attributes_of, by_failures, nearest_rows
 from kb.rules.policies import SCORE_UNITS
 from kb.rules.possibilities import conditions_on, possibilities
 from kb.rules.scale import Scale
@@ -151,7 +151,7 @@ class _Search:
 
         def by(rule: int) -> Iterator[_Node]:
             conclusion = int(decision.rules.concludes[rule])
-            needed = {each: self.holds(name, rule, each) for each in tested_by(decision, rule)}
+            needed = {each: self.holds(name, rule, each) for each in attributes_of(decision, rule)}
             for value in decision.rules.conclusions[conclusion].values:
                 self.spent += 1 + len(node.domains) // 50
                 if value in wanted:
@@ -206,7 +206,7 @@ class _Search:
                 keeps = {
                     each: self.holds(name, rule, each)
                     | (strict and each not in self.steps and each not in self.answer.case)
-                    for each in tested_by(decision, rule)
+                    for each in attributes_of(decision, rule)
                 }
                 if keeps and all(self._domain(node, each) & keeps[each] for each in keeps):
                     return keeps

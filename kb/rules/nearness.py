@@ -34,7 +34,7 @@ def ascending(rules: int) -> Iterator[int]:
         rules &= rules - 1
 
 
-def tested_by(decision: Decision, rule: int) -> list[str]:
+def attributes_of(decision: Decision, rule: int) -> list[str]:
     """Return the attributes that the rule at a place tests."""
     conditions = decision.rules.conditions
     return list(dict.fromkeys(conditions[n].attribute for n in decision.rules.premises.at(rule)))

@@ -13,14 +13,22 @@ from kb.rules.changes import Changes, gives, smallest_changes
 from kb.rules.decision import Decision, Values
 from kb.rules.index import Masks
 from kb.rules.model import Rule, json_value, literal, premise_text, quote
-from kb.rules.nearness import ascending, by_failures, tested_by
+from kb.rules.nearness import ascending, attributes_of, by_failures
 from kb.tables.spelling import folded
 from kb.tables.values import Value
 from kb.text import counted, listed
 from kb.work import DEFAULT_SECONDS, Work
 
 Kind = Literal[
-    "failed", "overruled", "contradicted", "outvoted", "preempted", "open", "ambiguous", "absent"
+    "failed",
+    "overruled",
+    "contradicted",
+    "outvoted",
+    "preempted",
+    "open",
+    "ambiguous",
+    "disputed",
+    "absent",
 ]
 
 _WRITTEN_SHOWN, _LEARNED_SHOWN = 10, 3
@@ -32,6 +40,7 @@ _VERBS = {
     "preempted": "fires, so 'otherwise' does not apply",
     "open": "could still fire and change the answer",
     "ambiguous": "fires, but leaves other values open",
+    "disputed": "is part of a conflict that the answer rests on",
 }
 
 
@@ -173,7 +182,14 @@ def _known(answer: Answer, value: str) -> str:
 def _obstacles(answer: Answer, value: str) -> Iterator[Obstacle]:
     """Go down from the goal: a failed condition on a decision wants other values of that one."""
     wanted: dict[str, set[str | None]] = {answer.goal: {value}}
+    disputed = {answer.goal} if answer.status == "conflict" else set()
     for name in reversed(answer.findings):
+        if name in disputed:
+            step = _Step(answer, answer.system.decisions[name], set())
+            below = step.steps_in_conflict()
+            disputed.update(below)
+            if name != answer.goal and not below:
+                yield from step.some("disputed", [step.standing])
         if name in wanted:
             step = _Step(answer, answer.system.decisions[name], wanted[name])
             yield from step.opposed()
@@ -211,11 +227,13 @@ class _Step:
             return  # below the goal, the rules that fail say enough
         if decision.policy.name != "collect" or kind == "preempted":
             against = standing & ~(self.pure if decision.scored else self.helping)
-            yield from self._some(kind, [against])
+            yield from self.some(kind, [against])
             if not against:
-                yield from self._some("ambiguous", [standing & ~self.pure])
+                yield from self.some("ambiguous", [standing & ~self.pure])
         if helped or self.helping & decision.otherwise or None in self.wanted:
-            yield from self._some("open", [finding.pending & ~self.pure])
+            yield from self.some(
+                "open", [finding.pending & ~self.pure or finding.pending * bool(helped)]
+            )
 
     def failed(self, wanted: dict[str, set[str | None]]) -> Iterator[Obstacle]:
         """Yield the rules for the wanted values that come nearest to firing; add to `wanted`."""
@@ -228,7 +246,7 @@ class _Step:
             assert rule
             if rule.id in fired:
                 continue
-            names = tested_by(decision, place)
+            names = attributes_of(decision, place)
             failures = [self._failure(rule, n) for n in names if not holding[n] >> place & 1]
             for name in (each.attribute for each in failures if each.derived):
                 masks, feeds = decision.index.masks[name], self.answer.system.decisions[name].feeds
@@ -238,21 +256,24 @@ class _Step:
                 )
             yield obstacle._replace(failed=tuple(failures))
 
+    def steps_in_conflict(self) -> list[str]:
+        """Return the steps in conflict that are tested by a rule which the case allows."""
+        findings, masks = self.answer.findings, self.decision.index.masks
+        allowed, _ = self.decision.narrow(self.answer.case, {})
+        steps = (name for name in masks if name in findings and masks[name].tested & allowed)
+        return [name for name in steps if findings[name].verdict.status == "conflict"]
+
     def _of_use(self) -> int:
         """Return the rules for the wanted values, less those that would add nothing by firing."""
         decision, fired = self.decision, self.finding.fired
         rules = self.helping & decision.ordinary
         if decision.policy.name == "priority" and fired & self.helping:
             return rules & ~decision.outranked(rules, by=fired)
-        if decision.policy.name == "agree" and self.finding.verdict.status == "conflict":
-            # A conflict may also come from a step below, which other rules lead to.
-            derived = (
-                m.tested for n, m in decision.index.masks.items() if n in self.answer.findings
-            )
-            return rules & reduce(or_, derived, 0) if fired & self.pure else rules
+        if self.finding.verdict.status == "conflict" and fired & self.pure:
+            return 0
         return rules
 
-    def _some(self, kind: Kind, layers: list[int]) -> list[Obstacle]:
+    def some(self, kind: Kind, layers: list[int]) -> list[Obstacle]:
         return [obstacle for _, obstacle in self._listed(kind, layers)]
 
     def _listed(self, kind: Kind, layers: list[int]) -> Iterator[tuple[int, Obstacle]]:

@@ -114,3 +114,11 @@ def test_a_value_may_be_spelt_like_a_command(run, write):
     run("add", "b.kb", write("t.rules", "if job = unknown then d = p"))
     assert run("consult", "b.kb", "--json", stdin="unknown\n")["answer"]["decisions"] == ["p"]
     assert run("consult", "b.kb", "--json", stdin="/unknown\n")["skipped"] == ["job"]
+
+
+def test_a_question_at_the_foot_of_a_long_chain():
+    talk = start("\n".join(f"if d{i} = yes then d{i + 1} = yes" for i in range(1000)))
+    assert talk.question.attribute == "d0"
+    assert "(992 more steps)" in talk.why()
+    talk.answer("yes")
+    assert (talk.done, talk.result.decisions) == (True, ("yes",))

@@ -144,6 +144,20 @@ def test_changes_under_learned_rules_are_smallest_among_known_values(data):
         assert gives(system.classify(rows[0]), value)
 
 
+def test_a_conflict_below_the_goal_is_named():
+    text = """
+        one: if a > 0 then r = high
+        two: if b > 0 then r = low
+        if r in {high, low} then s = yes
+        if s = yes then d = p"""
+    found = ask(text, {"a": 1, "b": 1}, "p")
+    assert [(o.kind, o.rule.id) for o in found.obstacles] == [
+        ("disputed", "one"),
+        ("disputed", "two"),
+    ]
+    assert found.changes == [{"a": 0}, {"b": 0}]
+
+
 def test_values_that_cannot_be_had():
     text = "attribute d: yes, no, maybe\nif a > 1 and a < 0 then d = yes"
     for value, kind in [("yes", "failed"), ("maybe", "absent")]:
@@ -151,3 +165,9 @@ def test_values_that_cannot_be_had():
         assert (found.obstacles[0].kind, found.changes, found.smallest) == (kind, [], True)
     with pytest.raises(OptionError, match="did you mean 'maybe'"):
         ask(text, {"a": 5}, "mabye")
+
+
+def test_the_command_adds_obstacles_and_changes_to_the_explanation(run, write):
+    run("add", "b.kb", write("t.rules", "old: if age >= 65 then d = p"))
+    found = WhyNot.model_validate(run("explain", "b.kb", "age=40", "--why-not", "p", "--json"))
+    assert ([each.rule for each in found.obstacles], found.changes) == (["old"], [{"age": 65}])
