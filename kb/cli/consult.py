@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kb.cli.common import base_argument, case_argument, goal_option, json_option, version_option
-from kb.cli.output import _inert, emit, note, say, show_status
+from kb.cli.output import emit, note, prompt, say
 from kb.errors import CaseError, OptionError
 from kb.text import listed
 
@@ -42,7 +42,7 @@ def consult(path: str, case: dict[str, str], as_json: bool, **options: Any) -> N
 
     talk = KnowledgeBase(path).consult(case, **options)
     if not talk.done:
-        _prompt(_HELP + "\n", err=as_json)
+        prompt(_HELP + "\n", err=as_json)
     while talk.question and _ask(talk, talk.question, err=as_json):
         pass
     if as_json:
@@ -56,34 +56,29 @@ def consult(path: str, case: dict[str, str], as_json: bool, **options: Any) -> N
 def _ask(talk: "Consultation", question: "Question", *, err: bool) -> bool:
     """Put a question and act on the reply. Return whether to go on."""
     choices = listed(question.choices, last="or", most=12) or _KINDS[question.kind]
-    _prompt(f"{question.attribute} ({choices})? ", err=err)
+    prompt(f"{question.attribute} ({choices})? ", err=err)
     line = sys.stdin.readline()
     reply = line.strip()
     if not line or not sys.stdin.isatty():
-        _prompt(reply + "\n", err=err)
+        prompt(reply + "\n", err=err)
     alike = [each for each in question.choices if each.casefold() == reply.casefold()]
     command = "" if alike else reply.lower().removeprefix("/")
     if not line or command == "quit":
         return False
     try:
         if command == "why":
-            _prompt(talk.why() + "\n", err=err)
+            prompt(talk.why() + "\n", err=err)
         elif command == "unknown":
             talk.skip()
         elif command == "back":
             talk.back()
         elif command == "help" or not reply:
-            _prompt(_HELP + "\n", err=err)
+            prompt(_HELP + "\n", err=err)
         else:
             before = talk.result.notes
             talk.answer(None if command == "missing" else alike[0] if len(alike) == 1 else reply)
             for text in talk.result.notes[len(before) :] if not talk.done else ():
                 note(text)
     except (CaseError, OptionError) as error:
-        _prompt(f"{error}\n", err=err)
+        prompt(f"{error}\n", err=err)
     return True
-
-
-def _prompt(text: str, *, err: bool) -> None:
-    show_status("")
-    click.echo(_inert(text), nl=False, err=err)
