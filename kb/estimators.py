@@ -263,7 +263,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, _OnTables):  # type: i
         self.cuts = cuts
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        table, _ = self._table(X, y if self.method in ("supervised", "mdl") else None)
+        table, _ = self._table(X, None if self.method in ("width", "frequency") else y)
         table = discretize(table, method=self.method, bins=self.bins, cuts=self.cuts)
         self.cuts_ = {c.name: c.cuts for c in table.conditions if c.cuts is not None}
         self._attributes = {column.name: column.attribute for column in table.conditions}

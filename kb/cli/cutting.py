@@ -32,7 +32,8 @@ def cut_options(command: Command) -> Command:
     @click.option(
         "--discretize",
         metavar="METHOD",
-        help="Cut numbers by: supervised, mdl, width or frequency.  [default: supervised]",
+        help="Cut numbers by: supervised, mdl, width, frequency or fine.  "
+        "[default: supervised; fine for weighted rules]",
     )
     @click.option(
         "--bins", type=int, metavar="N", help="Ranges of equal width or frequency.  [default: 5]"

@@ -1,7 +1,7 @@
 """The kernels of rule boosting: improve one rule's conditions, and refit all rules' scores.
 
-A premise is an array of flags, of shape (n_attributes, n_bins), for the bins that it allows. `stats`
-has a row for each object: the loss's negative gradient for each class, and then its curvatures.
+A premise is an array of flags, of shape (n_attributes, n_bins), for the bins that it allows.
+`stats` has a row for each object: the loss's slope for each class, and then its curvatures.
 """
 
 import math
@@ -23,6 +23,7 @@ class Space(NamedTuple):
 
     `gaps` tells whether `is missing` may be said. A premise tests at most `most` attributes. Its
     gain is multiplied by `thrift` for each condition, and by a root of that for each further value.
+    `curves` are the curvatures of each class, summed over all objects.
     """
 
     tops: Ints
@@ -31,14 +32,15 @@ class Space(NamedTuple):
     most: int
     thrift: float
     ridge: float
+    curves: Floats
 
 
 @Kernel
-def climb(space: Space, bins: Octets, stats: Floats, usable: Ints, premise: Flags) -> float:
-    """Add, change or drop the test of one `usable` attribute at a time while the gain rises."""
+def climb(space: Space, bins: Octets, stats: Floats, premise: Flags) -> None:
+    """Add, change or drop the test of one attribute at a time while the gain rises."""
     n_attributes, width = len(space.tops), stats.shape[1]
     sums = np.zeros((n_attributes, premise.shape[1], width))
-    spare, trial = np.zeros((3, width)), np.zeros((3, premise.shape[1]), np.bool_)
+    total, trial = np.zeros(width), np.zeros((3, premise.shape[1]), np.bool_)
     # How many tests each row fails, and the sum of their attributes: its one failure, if one.
     fails, failed = np.zeros(len(bins), np.int64), np.zeros(len(bins), np.int64)
     costs = np.zeros(n_attributes)
@@ -49,12 +51,12 @@ def climb(space: Space, bins: Octets, stats: Floats, usable: Ints, premise: Flag
             _retest(bins, attribute, trial[2], premise[attribute], fails, failed)
     reached = 0.0
     for _ in range(_MOST_MOVES):
-        _add_up(space, bins, stats, usable, fails, failed, sums)
+        _add_up(space, bins, stats, fails, failed, sums)
         chosen, spent, full = -1, costs.sum(), np.count_nonzero(costs) >= space.most
-        for attribute in usable:
+        for attribute in range(n_attributes):
             if full and not costs[attribute]:
                 continue
-            gain = _best_test(space, attribute, sums[attribute], premise[attribute], trial, spare)
+            gain = _best_test(space, attribute, sums[attribute], premise[attribute], trial, total)
             gain *= space.thrift ** (spent - costs[attribute])
             if gain > reached * (1 + 1e-9):
                 chosen, reached = attribute, gain
@@ -64,7 +66,6 @@ def climb(space: Space, bins: Octets, stats: Floats, usable: Ints, premise: Flag
         _retest(bins, chosen, premise[chosen], trial[2], fails, failed)
         _copy(trial[2], premise[chosen])
         costs[chosen] = _cost(space, chosen, premise[chosen])
-    return reached
 
 
 @helper
@@ -74,7 +75,9 @@ def _copy(source: Flags, target: Flags) -> None:
 
 
 @helper
-def _retest(bins: Octets, attribute: int, old: Flags, new: Flags, fails: Ints, failed: Ints) -> None:
+def _retest(
+    bins: Octets, attribute: int, old: Flags, new: Flags, fails: Ints, failed: Ints
+) -> None:
     for row in range(len(bins)):
         change = int(old[bins[row, attribute]]) - int(new[bins[row, attribute]])
         fails[row] += change
@@ -83,11 +86,11 @@ def _retest(bins: Octets, attribute: int, old: Flags, new: Flags, fails: Ints, f
 
 @helper
 def _add_up(
-    space: Space, bins: Octets, stats: Floats, usable: Ints, fails: Ints, failed: Ints, sums: Floats
+    space: Space, bins: Octets, stats: Floats, fails: Ints, failed: Ints, sums: Floats
 ) -> None:
     """Sum `stats` in each attribute's bins, over the rows that pass the tests of all others."""
     width = stats.shape[1]
-    for attribute in usable:
+    for attribute in range(bins.shape[1]):
         for place in range(space.tops[attribute] + 1):
             for part in range(width):
                 sums[attribute, place, part] = 0.0
@@ -96,11 +99,11 @@ def _add_up(
             _add(stats[row], 1.0, sums[failed[row], bins[row, failed[row]]])
         elif fails[row] == 0 and width == 2:
             slope, curve = stats[row, 0], stats[row, 1]
-            for attribute in usable:
+            for attribute in range(bins.shape[1]):
                 sums[attribute, bins[row, attribute], 0] += slope
                 sums[attribute, bins[row, attribute], 1] += curve
         elif fails[row] == 0:
-            for attribute in usable:
+            for attribute in range(bins.shape[1]):
                 _add(stats[row], 1.0, sums[attribute, bins[row, attribute]])
 
 
@@ -111,11 +114,12 @@ def _add(source: Floats, times: float, target: Floats) -> None:
 
 
 @helper
-def _gain(total: Floats, ridge: float) -> float:
-    """Return twice the fall in loss that a Newton step on these sums promises."""
+def _gain(space: Space, total: Floats) -> float:
+    """Return twice the fall in loss that a Newton step promises, if the base scores move too."""
     n_classes, gain = len(total) // 2, 0.0
     for each in range(n_classes):
-        gain += total[each] * total[each] / (total[n_classes + each] + ridge)
+        whole, inside = space.curves[each], total[n_classes + each]
+        gain += total[each] ** 2 * whole / (inside * (whole - inside) + space.ridge * whole)
     return gain
 
 
@@ -128,7 +132,7 @@ def _cost(space: Space, attribute: int, allowed: Flags) -> float:
         return 0.0 if size == top else 1.0
     if space.ordered[attribute]:
         return 2.0 - int(allowed[1]) - int(allowed[top])
-    return 0.5 + 0.5 * min(size, top - size)
+    return 0.5 + 0.5 * max(1, min(size, top - size))
 
 
 @helper
@@ -148,23 +152,23 @@ def _allow(allowed: Flags, low: int, high: int) -> None:
 
 @helper
 def _best_test(
-    space: Space, attribute: int, sums: Floats, now: Flags, trial: Flags, spare: Floats
+    space: Space, attribute: int, sums: Floats, now: Flags, trial: Flags, total: Floats
 ) -> float:
     """Put an attribute's best test, which may be none, into `trial[0]`, and return its gain."""
     top = space.tops[attribute]
     _allow(trial[0], MISSING, len(now))
-    _total(sums, trial[0], top, spare[0])
-    best = _gain(spare[0], space.ridge)
-    if space.gaps and top and _gain(sums[MISSING], space.ridge) * space.thrift > best:
-        best = _gain(sums[MISSING], space.ridge) * space.thrift
+    _total(sums, trial[0], top, total)
+    best = _gain(space, total)
+    if space.gaps and top and _gain(space, sums[MISSING]) * space.thrift > best:
+        best = _gain(space, sums[MISSING]) * space.thrift
         _allow(trial[0], MISSING, MISSING)
-    if top < 2:
+    if top == 0:
         return best
     if space.ordered[attribute]:
-        gain = _best_range(space, top, sums, now, trial[1], spare[0])
+        gain = _best_range(space, top, sums, now, trial[1], total)
     else:
-        _add(sums[MISSING], -1.0, spare[0])
-        gain = _best_subset(space, attribute, sums, trial[1], spare)
+        _add(sums[MISSING], -1.0, total)
+        gain = _best_subset(space, top, sums, trial[1], total)
     if gain > best:
         _copy(trial[1], trial[0])
     return max(gain, best)
@@ -188,34 +192,33 @@ def _best_range(
         last = 0
         for place in range(start, end + step, step):
             if sums[place, curve] > 0:
-                gain = _gain(total, space.ridge) * factor * space.thrift if last else 0.0
+                gain = _gain(space, total) * factor * space.thrift if last else 0.0
                 if gain > best:
                     stop = last + step * ((abs(place - last) - 1) // 2)
                     best, best_low, best_high = gain, min(start, stop), max(start, stop)
                 _add(sums[place], 1.0, total)
                 last = place
-        if factor < 1 and _gain(total, space.ridge) * factor > best:
-            best = _gain(total, space.ridge) * factor
+        if factor < 1 and _gain(space, total) * factor > best:
+            best = _gain(space, total) * factor
             best_low, best_high = min(start, end), max(start, end)
     _allow(allowed, best_low, best_high)
     return best
 
 
 @helper
-def _best_subset(space: Space, attribute: int, sums: Floats, allowed: Flags, spare: Floats) -> float:
+def _best_subset(space: Space, top: int, sums: Floats, allowed: Flags, total: Floats) -> float:
     """Start from the best single value or its opposite, and flip values while that gains.
 
-    `spare[0]` holds the sums over all values.
+    `total` holds the sums over all values.
     """
-    top, total, curve = space.tops[attribute], spare[0], spare.shape[1] // 2
-    best, chosen, alone = 0.0, 0, True
+    best, chosen, alone, curve = 0.0, 0, True, len(total) // 2
     for place in range(1, top + 1):
         if sums[place, curve] > 0:
             _add(sums[place], -1.0, total)
-            inside, outside = _gain(sums[place], space.ridge), _gain(total, space.ridge)
+            inside, outside = _gain(space, sums[place]), _gain(space, total)
             _add(sums[place], 1.0, total)
             if max(inside, outside) > best:
-                best, chosen, alone = max(inside, outside), place, inside >= outside
+                best, chosen, alone = max(inside, outside), place, inside >= outside or top == 1
     if chosen == 0:
         return 0.0
     for place in range(len(allowed)):
@@ -228,7 +231,7 @@ def _best_subset(space: Space, attribute: int, sums: Floats, allowed: Flags, spa
             change = -1 if allowed[place] else 1
             if sums[place, curve] > 0 and 0 < size + change < top:
                 _add(sums[place], change, total)
-                gain = _gain(total, space.ridge) * root ** (1 + min(size + change, top - size - change))
+                gain = _gain(space, total) * root ** (1 + min(size + change, top - size - change))
                 _add(sums[place], -change, total)
                 if gain > best * (1 + 1e-9):
                     best, chosen = gain, place

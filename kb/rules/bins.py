@@ -1,4 +1,4 @@
-"""A table's columns as at most a few dozen bins each, and sets of bins as conditions."""
+"""A table's columns as bins that fit in a byte, and sets of bins as conditions."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ from kb.rules.model import Condition
 from kb.tables.table import MISSING, Column
 from kb.tables.values import Value
 
-MOST_BINS = 64
+MOST_BINS = 250
 Octets = NDArray[np.uint8]
 
 
@@ -65,5 +65,7 @@ class Bins:
         outside = tuple(mark for place, mark in enumerate(self.marks, 1) if not allowed[place])
         if allowed[self.top] if self.pooled else 0 < len(outside) < len(inside):
             several = len(outside) > 1
-            return [Condition(name, "not in", outside) if several else Condition(name, "!=", *outside)]
+            return [
+                Condition(name, "not in", outside) if several else Condition(name, "!=", *outside)
+            ]
         return [Condition(name, "in", inside) if len(inside) > 1 else Condition(name, "=", *inside)]

@@ -16,7 +16,7 @@ from kb.tables.values import Attribute
 from kb.text import counted, listed
 from kb.work import Work
 
-METHODS = ("supervised", "mdl", "width", "frequency")
+METHODS = ("supervised", "mdl", "width", "frequency", "fine")
 DEFAULT_BINS = 5
 FINE_BINS = 32
 MOST_BINS = 1_000_000
@@ -26,6 +26,7 @@ _HOW = {
     "mdl": "by description length",
     "width": "to equal width",
     "frequency": "to equal frequency",
+    "fine": "finely, for the rules to choose from",
 }
 
 
@@ -42,7 +43,7 @@ def discretize(
     `supervised` keeps apart any two objects of different classes that raw values tell apart, so
     no generalized decision changes; with no decision, each value is its own range. `mdl` keeps
     only the cuts that pay for themselves. `width` and `frequency` make up to `bins` ranges.
-    `cuts` gives the named columns their cuts outright.
+    `fine` joins the cuts of `mdl` and of 32 equal frequencies. `cuts` gives columns their own.
 
     >>> from kb.tables.reading import read_table
     >>> table = read_table({"age": [30, 61, 68, 80], "risk": ["low", "low", "high", "high"]})
@@ -58,11 +59,12 @@ def discretize(
     if method == "supervised" and table.decision is None:
         return _replaced(table, [with_cuts(column, column.values[1:]) for column in columns])
     chosen = [Cuts(column) for column in columns]
-    if method in ("supervised", "mdl"):
-        _supervise(table, chosen, work or Work(), exact=method == "supervised")
-    else:
+    if method in ("width", "frequency", "fine"):
         for each in chosen:
-            (_equal_width if method == "width" else _equal_frequency)(each, bins or DEFAULT_BINS)
+            cut = _equal_width if method == "width" else _equal_frequency
+            cut(each, FINE_BINS if method == "fine" else bins or DEFAULT_BINS)
+    if method in ("supervised", "mdl", "fine"):
+        _supervise(table, chosen, work or Work(), exact=method == "supervised")
     columns = [each.done() for each in chosen]
     n_cuts = counted(sum(len(column.cuts or ()) for column in columns), "cut")
     note = f"{listed((c.name for c in columns), most=5)}: cut {_HOW[method]} ({n_cuts})"
@@ -75,8 +77,8 @@ def cut_for(method: str | None, table: Table, cutting: Mapping[str, Any] | None 
     Scored rules choose their own bounds, so by default they get many fine ranges to choose from.
     """
     options = dict(cutting or {})
-    if method == "weighted" and options.keys() <= {"cuts"}:
-        options |= {"method": "frequency", "bins": FINE_BINS}
+    if method == "weighted":
+        options.setdefault("method", "fine")
     return discretize(table, **options)
 
 
