@@ -46,10 +46,10 @@ def minimal_rules(path, jobs=None):
 
 
 def base_of(rules, path=None):
-    lines = (
-        f"r{number}: if {' and '.join(f'{n} = {v}' for n, v in conditions.items())} then {name} = {value}"
-        for number, (name, conditions, value) in enumerate(rules)
-    )
+    lines = []
+    for number, (name, conditions, value) in enumerate(rules):
+        premise = " and ".join(map(" = ".join, conditions.items()))
+        lines.append(f"r{number}: if {premise} then {name} = {value}")
     base = kb.KnowledgeBase(path or Path(_folder.name) / "bench.kb")
     base.add("bench.rules", text="\n".join(lines))
     return base

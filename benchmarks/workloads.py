@@ -1,4 +1,4 @@
-"""Generated tables, rules and cases. Both `kb` and the peers import this, so it needs only numpy."""
+"""Generated tables, rules and cases. The peers import this too, so it needs only numpy."""
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def cases(n_cases, seed=1):
 
 
 def chained_rules(n_steps=5):
-    """Return (decision, conditions, value) for steps that each turn on three inputs and the last."""
+    """Return (decision, conditions, value) for steps on three inputs and the step before."""
     random = np.random.default_rng(0)
     found = []
     for step in range(n_steps):

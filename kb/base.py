@@ -112,7 +112,12 @@ class KnowledgeBase:
         """
         content, new = _read_rules(file, text)
         details = {"source": Path(file).name, "sha256": hashlib.sha256(content).hexdigest()}
-        return self._store.put(new, {}, "add", message, author, **details)
+        try:
+            return self._store.put(new, {}, "add", message, author, **details)
+        except RuleError as error:
+            if str(error).startswith(f"{Path(file).name}:"):
+                raise
+            raise RuleError(f"{file}: {error}") from None
 
     def preview(self, file: PathLike, *, text: str | None = None) -> RuleSystem:
         """Return the system that `add` would make, and store nothing."""

@@ -68,6 +68,8 @@ def add(path: str, file: str, as_json: bool, **entry: Any) -> None:
     from kb.base import KnowledgeBase
 
     version = KnowledgeBase(path).add(file, **entry)
+    for text in version.notes:
+        note(text)
     report(path, version, as_json, f"{counted(version.rules, 'rule')} from {file}")
 
 

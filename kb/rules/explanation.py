@@ -220,7 +220,8 @@ class Explanation:
             yield from (f"Rule {use.rule.id} fires: {use.rule.text}" for use in uses)
         votes = self.answer.system.decisions[name].votes(finding.fired)
         likeliest = listed(sorted(v for v in votes if votes[v] == max(votes.values())), last="or")
-        yield f"The likeliest class, {likeliest}, has {risk.confidence:.0%} of them. Expected losses:"
+        share = f"{risk.confidence:.0%}"
+        yield f"The likeliest class, {likeliest}, has {share} of them. Expected losses:"
         for action, price in risk.prices:
             yield f"    {action:7} {price:.4g}" + ("  (the least)" if action == risk.action else "")
 

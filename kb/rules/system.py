@@ -73,6 +73,17 @@ class RuleSystem:
         """Return the rules in force for one decision."""
         return self._listing([self.plan(decision)[-1]])
 
+    def remarks(self) -> Iterator[str]:
+        """Point out what is written but has no effect."""
+        for name in sorted(self.policies.keys() - self.decisions.keys()):
+            yield f"{name} has a policy, but no rule concludes it"
+        for name, decision in self.decisions.items():
+            conclusions, policy = decision.rules.conclusions, decision.policy.name
+            if policy != "priority" and any(each.priority for each in conclusions):
+                yield f"priorities count only after 'policy {name}: priority'"
+            if not decision.scored and any(each.scores for each in conclusions):
+                yield f"scores count only after 'policy {name}: vote'"
+
     def plan(self, goal: str | None = None) -> tuple[Decision, ...]:
         """Return the decisions that a goal depends on, in an order to run them, and the goal."""
         if goal not in self._plans:

@@ -36,7 +36,7 @@ class Version:
 
     `action` is learn, add, remove or restore, and `source` what it acted on. `rules` counts the
     rules that it stored; they are `complete` unless a limit cut their search short. `notes` tell
-    how a table was read and cut.
+    how a table was read and cut, and what is written to no effect.
     """
 
     version: int

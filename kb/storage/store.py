@@ -90,17 +90,21 @@ class Store:
         if not self.database.exists:
             self.preview(new)
 
+        notes = list(details.pop("notes", ()))
+
         def change(connection: Connection, held: Contents) -> None:
             if any(held.sources.get(name) != part for name, part in expected.items()):
                 raise Overtaken
             placed = place(self._rules(connection, held), new, held.issued)
-            RuleSystem(placed)
+            notes.extend(RuleSystem(placed).remarks())
             for name in new:
                 held.sources[name] = Part(sources.save(connection, placed[name], tables.get(name)))
 
         n_rules = sum(len(set(rules.ids)) for rules in new.values())
         complete = all(rules.complete for rules in new.values())
-        return self._commit(change, *entry, rules=n_rules, complete=complete, **details)
+        return self._commit(
+            change, *entry, rules=n_rules, complete=complete, notes=notes, **details
+        )
 
     def remove(self, names: Iterable[str], *entry: Any) -> Version:
         """Take out files, learned decisions or single rules."""

@@ -215,3 +215,11 @@ def test_independent_ambiguous_steps_do_not_multiply(policy, folder):
         ("alarm", "calm"),
         61,
     )
+
+
+def test_adding_rules_points_out_what_has_no_effect(write, run):
+    rules = write("a.rules", "policy e: vote\nif a = x then d = y priority 2\n")
+    assert run("add", "b.kb", rules, "--json")["notes"] == [
+        "e has a policy, but no rule concludes it",
+        "priorities count only after 'policy d: priority'",
+    ]

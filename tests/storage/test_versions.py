@@ -100,7 +100,7 @@ def test_remove_takes_out_rules_files_and_decisions(base):
     ] == ["r7", "w1"]
     base.remove("flu")
     assert base.classify({"flu": "yes"}).decisions == ("rest",)
-    with pytest.raises(OptionError, match="did you mean 'a.rules'"):
+    with pytest.raises(OptionError, match=r"did you mean 'a\.rules'"):
         base.remove("a.rule")
     assert len(base.log()) == 4
 
