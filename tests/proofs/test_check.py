@@ -108,7 +108,9 @@ def test_otherwise_is_needed_for_what_the_rules_leave(system, test):
 
 def test_a_gap_in_a_step_counts_where_the_goal_shows_it(system):
     step = ["if n > 0 then s = high", "if s = high then d = go"]
-    assert told(check(system(*step)), "gap") == ["No rule gives d a value when s has no answer."]
+    assert told(check(system(*step)), "gap") == [
+        "No rule gives d a value when s has no answer. For example, s has none when n <= 0."
+    ]
     absorbed = system(*step, "otherwise d = stop")
     assert not check(absorbed)
     assert told(check(absorbed, goal="s"), "gap") == ["No rule gives s a value when n <= 0."]

@@ -38,7 +38,7 @@ def gaps(scope: Scope, goal: str) -> Iterator[Flaw]:
         values = dict(case)
         *_, (decision, _) = walk(plan, values, {})
         region = _widest(scope, decision, values)
-        yield Flaw("gap", goal, _message(scope, goal, region), witness=case, goal=goal)
+        yield Flaw("gap", goal, _message(scope, goal, region, values), witness=case, goal=goal)
         inside = [first.among(name, some) for name, some in region.items()]
         if any(_by_similarity(scope, name) for name in region):
             inside.append(-scope.space.unlisted)
@@ -94,10 +94,24 @@ def _ranged(scope: Scope, name: str) -> bool:
     return name in scope.space.domains and scope.system.attributes[name].kind in ORDERED
 
 
-def _message(scope: Scope, goal: str, region: Region) -> str:
-    parts = [_described(scope, name, values) for name, values in region.items()]
-    where = " and ".join(filter(None, parts))
-    return f"No rule gives {quote(goal)} a value" + (f" when {where}." if where else ".")
+def _message(scope: Scope, goal: str, region: Region, values: Values) -> str:
+    """Describe a region and, if it lies in the gap of a step, the first cause for the witness."""
+    message, steps = (
+        f"No rule gives {quote(goal)} a value{_when(scope, region)}.",
+        scope.system.decisions,
+    )
+    cause = goal
+    while empty := [name for name in region if name in steps and values[name] is None]:
+        cause = empty[0]
+        region = _widest(scope, steps[cause], values)
+    if cause == goal:
+        return message
+    return f"{message} For example, {quote(cause)} has none{_when(scope, region)}."
+
+
+def _when(scope: Scope, region: Region) -> str:
+    where = " and ".join(_described(scope, name, values) for name, values in region.items())
+    return where and f" when {where}"
 
 
 def _described(scope: Scope, name: str, values: Domain) -> str:

@@ -30,7 +30,7 @@ class Sampler:
                 distinct: dict[int, Value | None] = {}
                 for mask, value in zip(allowing, space.domains[name], strict=True):
                     distinct.setdefault(mask, value)
-                self._options[name] = list(distinct.items())
+                self._options[name] = sorted(distinct.items(), key=lambda o: o[0].bit_count())
             else:
                 self._options[name] = [(mask, None) for mask in sorted(masks.choices)]
 
@@ -42,7 +42,9 @@ class Sampler:
         options = self._options | self._meeting(place)
         if not all(options.values()):
             return None
-        chosen = {name: random.choice(some) for name, some in options.items()}
+        # Half of the walks start from the values that the fewest rules allow.
+        rarest = random.random() < 0.5
+        chosen = {n: some[0] if rarest else random.choice(some) for n, some in options.items()}
         masks = {name: mask for name, (mask, _) in chosen.items()}
         for _ in range(_MOST_MOVES):
             firing = reduce(and_, masks.values(), rivals)

@@ -48,8 +48,17 @@ class Scope:
 
 def plainest(space: Space, case: Values, holds: Callable[[Values], bool]) -> Values:
     """Replace a witness's missing and unnamed values by named ones, where it still `holds`."""
-    for name, values in space.domains.items():
-        if case[name] in values[-2:] and not isinstance(case[name], float):
+    # Those two come last in a domain, and a number is never unnamed.
+    odd = [
+        n
+        for n, values in space.domains.items()
+        if case[n] in values[-2:] and not isinstance(case[n], float)
+    ]
+    if holds(plain := case | {name: space.domains[name][0] for name in odd}):
+        return plain
+    for name in odd:
+        if not space.circuit.work.over:
+            values = space.domains[name]
             others = ({**case, name: v} for v in values[: min(values.index(case[name]), 4)])
             case = next(filter(holds, others), case)
     return case
