@@ -177,7 +177,7 @@ def evaluate(
     <Evaluation of cover: accuracy 100.0% on 6 objects>
     """
     table.require_decision()
-    method = "risk" if "losses" in options else options.get("method", "cover")
+    method = "risk" if options.get("losses") else options.get("method", "cover")
     if test is not None:
         if folds is not None:
             raise OptionError("give --folds or --test, not both")

@@ -21,6 +21,7 @@ DEFAULT_BINS = 5
 FINE_BINS = 32
 MOST_BINS = 1_000_000
 
+_GRADES = frozenset(range(11))
 _HOW = {
     "supervised": "where the classes change",
     "mdl": "by description length",
@@ -41,9 +42,10 @@ def discretize(
     """Give cuts to each column of numbers or dates that has none, and say so in `notes`.
 
     `supervised` keeps apart any two objects of different classes that raw values tell apart, so
-    no generalized decision changes; with no decision, each value is its own range. `mdl` keeps
-    only the cuts that pay for themselves. `width` and `frequency` make up to `bins` ranges.
-    `fine` joins the cuts of `mdl` and of 32 equal frequencies. `cuts` gives columns their own.
+    no generalized decision changes; with no decision, or in a column of whole numbers from 0 to
+    10, each value is its own range. `mdl` keeps only the cuts that pay for themselves. `width` and
+    `frequency` make up to `bins` ranges. `fine` joins the cuts of `mdl` and of 32 equal
+    frequencies. `cuts` gives the named columns their own.
 
     >>> from kb.tables.reading import read_table
     >>> table = read_table({"age": [30, 61, 68, 80], "risk": ["low", "low", "high", "high"]})
@@ -53,30 +55,31 @@ def discretize(
     _check(method, bins)
     if cuts:
         table = _replaced(table, [_given(table, name, each) for name, each in cuts.items()])
-    columns = [c for c in table.conditions if c.ordered and c.cuts is None]
-    if not columns:
+    if method == "supervised":
+        whole = [c for c in _uncut(table) if table.decision is None or _graded(c)]
+        table = _noted(table, [with_cuts(c, c.values[1:]) for c in whole], "at every value")
+    chosen = [Cuts(column) for column in _uncut(table)]
+    if not chosen:
         return table
-    if method == "supervised" and table.decision is None:
-        return _replaced(table, [with_cuts(column, column.values[1:]) for column in columns])
-    chosen = [Cuts(column) for column in columns]
     if method in ("width", "frequency", "fine"):
         for each in chosen:
             cut = _equal_width if method == "width" else _equal_frequency
             cut(each, FINE_BINS if method == "fine" else bins or DEFAULT_BINS)
     if method in ("supervised", "mdl", "fine"):
         _supervise(table, chosen, work or Work(), exact=method == "supervised")
-    columns = [each.done() for each in chosen]
-    n_cuts = counted(sum(len(column.cuts or ()) for column in columns), "cut")
-    note = f"{listed((c.name for c in columns), most=5)}: cut {_HOW[method]} ({n_cuts})"
-    return replace(_replaced(table, columns), notes=(*table.notes, note))
+    return _noted(table, [each.done() for each in chosen], _HOW[method])
 
 
 def cut_for(method: str | None, table: Table, cutting: Mapping[str, Any] | None = None) -> Table:
     """Cut a table for a method of induction. `cutting` holds the user's options of `discretize`.
 
     Scored rules choose their own bounds, so by default they get many fine ranges to choose from.
+    For `risk`, numbers beside intervals stay points.
     """
     options = dict(cutting or {})
+    intervals = any(column.attribute.kind == "interval" for column in table.conditions)
+    if method == "risk" and intervals and not options:
+        return table
     if method == "weighted":
         options.setdefault("method", "fine")
     return discretize(table, **options)
@@ -88,6 +91,23 @@ def _check(method: str, bins: int | None) -> None:
         raise OptionError("--bins needs --discretize width or --discretize frequency")
     if bins is not None and not 2 <= bins <= MOST_BINS:
         raise OptionError(f"--bins: expected 2 to {MOST_BINS:,}, found {bins}")
+
+
+def _uncut(table: Table) -> list[Column]:
+    return [column for column in table.conditions if column.ordered and column.cuts is None]
+
+
+def _graded(column: Column) -> bool:
+    """Whether a column holds codes or grades, as in a textbook, rather than measurements."""
+    return all(value in _GRADES for value in column.values)
+
+
+def _noted(table: Table, columns: Sequence[Column], how: str) -> Table:
+    if not columns:
+        return table
+    n_cuts = counted(sum(len(column.cuts or ()) for column in columns), "cut")
+    note = f"{listed((column.name for column in columns), most=5)}: cut {how} ({n_cuts})"
+    return replace(_replaced(table, columns), notes=(*table.notes, note))
 
 
 def _replaced(table: Table, columns: Iterable[Column]) -> Table:

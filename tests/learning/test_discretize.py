@@ -120,6 +120,16 @@ def test_given_cuts_stand_and_other_columns_make_up_for_them():
     assert (x.cuts, y.cuts) == ((3, 5), (5,))
 
 
+def test_codes_and_grades_keep_every_value():
+    assert cuts_of([0, 1, 2, 10], "aaab") == (1, 2, 10)
+    assert cuts_of([0, 1, 2, 12], "aaab") == (7,)
+
+
+def test_fine_cuts_find_a_sharp_threshold():
+    cuts = cuts_of(list(range(640)), "a" * 333 + "b" * 307, method="fine")
+    assert cuts == tuple(sorted([*range(20, 640, 20), 333]))
+
+
 def test_without_a_decision_each_value_is_a_range():
     table = read_table({"x": [2.5, 0.5, 7.5, 0.5]}, decision=None)
     assert discretize(table).conditions[0].levels.tolist() == [2, 1, 3, 1]
