@@ -73,7 +73,8 @@ def checked_cases(plain, system, *, named_only=False):
             return "missing" in ops
         if answer(system, {name: value}, plain.goal)[0] == "invalid":
             return False
-        named = name == "n" or value in system.attributes[name].known
+        known = system.attributes[name].known
+        named = not known or value in known
         return named or not named_only or bool(ops & {"!=", "not in"})
 
     return listing({n: [v for v in some if counts(n, v)] for n, some in ALL_VALUES.items()})

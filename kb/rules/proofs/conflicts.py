@@ -12,6 +12,7 @@ from kb.rules.proofs.branch import walk
 from kb.rules.proofs.circuit import Wire
 from kb.rules.proofs.flaws import Flaw
 from kb.rules.proofs.scope import Scope, plainest
+from kb.rules.proofs.space import UNCONFIRMED, Undecided
 from kb.rules.proofs.step import Step
 from kb.text import listed
 
@@ -43,7 +44,8 @@ class Conflicts:
             if (levels := scope.space.solve(*wanted)) is None:
                 return
             case = scope.space.case(levels)
-            assert scope.status(goal, case) == "conflict"
+            if scope.status(goal, case) != "conflict":
+                raise Undecided(UNCONFIRMED)
             for decision, finding in walk(plan, dict(case), chooser.chosen(levels)):
                 if finding.verdict.status == "conflict" and decision.name in untold:
                     for clash in _clashes(decision, finding.fired ^ finding.overruled):

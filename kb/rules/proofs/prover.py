@@ -14,7 +14,7 @@ from kb.rules.decision import Values
 from kb.rules.policies import Verdict
 from kb.rules.proofs.branch import Branch, Chooser, Plan
 from kb.rules.proofs.circuit import FALSE, TRUE, Wire
-from kb.rules.proofs.space import Space, Undecided
+from kb.rules.proofs.space import UNCONFIRMED, Space, Undecided
 from kb.rules.proofs.step import Step
 
 # A value that is concluded, or one of these.
@@ -86,7 +86,7 @@ class Prover:
         ]
         levels = self.circuit.solve(self.space.exactly(case), self.circuit.any(news))
         if levels is None:
-            raise Undecided("the engine did not confirm a case that the solver found")
+            raise Undecided(UNCONFIRMED)
         self.fixed += [Chooser(self.space, each.chosen(levels)) for each in self.free]
 
 

@@ -19,6 +19,8 @@ from kb.work import Work
 
 Domain = Sequence[Value | None]
 
+UNCONFIRMED = "the engine did not confirm a case that the solver found"
+
 
 class Undecided(LimitError):
     """A question that more time would not settle."""
