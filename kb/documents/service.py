@@ -2,8 +2,8 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, GetPydanticSchema
-from pydantic_core import core_schema
+from pydantic import Field, GetPydanticSchema, field_validator
+from pydantic_core import PydanticCustomError, core_schema
 
 from kb.documents import Document
 from kb.documents.analysis import Description, Objects
@@ -171,6 +171,14 @@ class File(Document):
 
     name: FileName
     text: str
+
+    @field_validator("name")
+    @classmethod
+    def _is_no_table(cls, name: str) -> str:
+        """A base keeps its tables under names with a colon."""
+        if ":" in name:
+            raise PydanticCustomError("name", "expected a name without a colon")
+        return name
 
 
 class Add(File, Entry):

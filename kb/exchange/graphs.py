@@ -51,16 +51,11 @@ def draw(
         raise OptionError("--impact and --rules go with the dependency graph, not with a case")
     else:
         diagram = derivation(Explanation(system.classify(case, goal)))
-    text = written(diagram, format)
+    text = "".join(f"{line}\n" for line in _WRITERS[format](diagram))
     if output is not None:
         with replacing(output, inputs=inputs) as draft:
             draft.write_bytes(text.encode())
     return text
-
-
-def written(diagram: Diagram, format: str) -> str:
-    """Return a diagram as the text of a file."""
-    return "".join(f"{line}\n" for line in _WRITERS[format](diagram))
 
 
 def _format_of(output: PathLike | None) -> str:
@@ -73,7 +68,7 @@ def _format_of(output: PathLike | None) -> str:
 
 
 def _label(node: Node) -> list[str]:
-    return [printable(node.name), *wrapped(printable(node.detail))]
+    return [printable(node.name), *wrapped(node.phrases)]
 
 
 def _dot(diagram: Diagram) -> Iterable[str]:
@@ -93,8 +88,9 @@ def _dot(diagram: Diagram) -> Iterable[str]:
 
 def _graphml(diagram: Diagram) -> Iterable[str]:
     graph: nx.DiGraph[str] = nx.DiGraph()
-    for place, (kind, name, detail) in enumerate(diagram.nodes):
-        graph.add_node(f"n{place}", label=printable(name), kind=kind, detail=printable(detail))
+    for place, node in enumerate(diagram.nodes):
+        texts = {"label": printable(node.name), "detail": printable(node.detail)}
+        graph.add_node(f"n{place}", kind=node.kind, **texts)
     graph.add_edges_from((f"n{source}", f"n{target}") for source, target in diagram.edges)
     return nx.generate_graphml(graph, named_key_ids=True)
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 import networkx as nx
 
 from kb.rules.explanation import Explanation
 from kb.rules.impact import impact as impact_of
-from kb.rules.model import Rule
+from kb.rules.model import Rule, premise_text, rule_text
 from kb.rules.system import RuleSystem
 from kb.tables.values import write_value
 from kb.text import counted, listed
@@ -21,9 +22,15 @@ _RULES_A_STEP = 5
 
 
 class Node(NamedTuple):
+    """The `phrases` of a node each start a line under its name."""
+
     kind: Kind
     name: str
-    detail: str = ""
+    phrases: tuple[str, ...] = ()
+
+    @property
+    def detail(self) -> str:
+        return " ".join(self.phrases)
 
     @property
     def is_rule(self) -> bool:
@@ -83,7 +90,7 @@ def dependencies(
             continue
         for parts in _statements(decision.rules, set(ids)):
             tested = (c.attribute for rule in parts for c in rule.conditions)
-            node = Node("rule", parts[0].id, "; ".join(rule.text for rule in parts))
+            node = Node("rule", parts[0].id, _phrases(parts))
             diagram.add(node, (places[each] for each in tested if each in places), [places[name]])
     return diagram
 
@@ -102,12 +109,12 @@ def derivation(explanation: Explanation) -> Diagram:
         target = place(name)
         shown = uses if len(uses) <= _RULES_A_STEP + 1 else uses[:_RULES_A_STEP]
         for use in shown:
-            text = ("overruled: " if use.overruled else "") + use.rule.text
-            node = Node("overruled" if use.overruled else "rule", use.rule.id, text)
+            phrases = _phrases([use.rule]) + ("(overruled)",) * use.overruled
+            node = Node("overruled" if use.overruled else "rule", use.rule.id, phrases)
             diagram.add(node, [place(c.attribute) for c in use.rule.conditions], [target])
         if rest := [use.rule for use in uses[len(shown) :]]:
             node = Node(
-                "rule", counted(len(rest), "more rule"), listed((r.id for r in rest), most=6)
+                "rule", counted(len(rest), "more rule"), (listed((r.id for r in rest), most=6),)
             )
             diagram.add(node, [place(c.attribute) for r in rest for c in r.conditions], [target])
         diagram.edges += [(place(each), target) for each in explanation.awaited(name, uses)]
@@ -123,6 +130,17 @@ def _statements(rules: Iterable[Rule], ids: Collection[str]) -> Iterable[list[Ru
     return parts.values()
 
 
+def _phrases(parts: list[Rule]) -> tuple[str, ...]:
+    """Write the parts of a rule with a phrase for each attribute tested."""
+    phrases: list[str] = []
+    for rule in parts:
+        for place, (_, tests) in enumerate(groupby(rule.conditions, lambda c: c.attribute)):
+            phrases.append(f"{'and' if place else 'or' if phrases else 'if'} {premise_text(tests)}")
+    if not all(rule.conditions for rule in parts):
+        return (rule_text("", parts[0].conclusion),)
+    return (*phrases, f"then {parts[0].conclusion.text}")
+
+
 def _attribute(system: RuleSystem, name: str, focus: str | None) -> Node:
     if name not in system.decisions:
         return Node("focus" if name == focus else "input", name)
@@ -131,7 +149,9 @@ def _attribute(system: RuleSystem, name: str, focus: str | None) -> Node:
     if decision.policy.name != "agree":
         detail += f", {decision.policy.name}"
     return Node(
-        "focus" if name == focus else "goal" if name in system.goals else "decision", name, detail
+        "focus" if name == focus else "goal" if name in system.goals else "decision",
+        name,
+        (detail,),
     )
 
 
@@ -139,7 +159,7 @@ def _fact(explanation: Explanation, name: str) -> Node:
     answer = explanation.answer
     if name not in explanation.steps:
         given = write_value(answer.case[name]) or "missing" if name in answer.case else "unknown"
-        return Node("input", name, given)
+        return Node("input", name, (given,))
     status, values, _ = answer.findings[name].verdict
     detail = {
         "decided": listed(values),
@@ -147,4 +167,4 @@ def _fact(explanation: Explanation, name: str) -> Node:
         "conflict": f"conflict: {listed(values)}",
         "needs_input": "needs more input",
     }.get(status, "no rule fits")
-    return Node("goal" if name == answer.goal else "decision", name, detail)
+    return Node("goal" if name == answer.goal else "decision", name, (detail,))

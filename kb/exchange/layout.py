@@ -15,7 +15,7 @@ Point = tuple[float, float]
 Edge = tuple[int, int]
 
 MOST_SLOTS = 50_000
-_MARGIN, _ROW_GAP, _LEAST_COLUMN_GAP, _MOST_COLUMN_GAP = 16, 12, 56, 200
+_MARGIN, _ROW_GAP, _LEAST_COLUMN_GAP, _MOST_COLUMN_GAP = 10, 12, 34, 200
 _SWEEPS = 4
 
 
@@ -140,5 +140,5 @@ def _columns(layers: list[list[_Slot]]) -> list[tuple[float, float]]:
         right = left + max(slot.width for slot in layer)
         spans.append((left, right))
         rise = max((abs(a.middle - b.middle) for a in layer for b in a.after), default=0)
-        left = right + min(_MOST_COLUMN_GAP, max(_LEAST_COLUMN_GAP, rise / 3))
+        left = right + min(_MOST_COLUMN_GAP, max(_LEAST_COLUMN_GAP, rise / 4))
     return spans

@@ -1,15 +1,13 @@
 """A diagram as SVG. Colours are attributes, which a page's own style sheet can override."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 from unicodedata import east_asian_width
 from xml.etree.ElementTree import Element
 
+from kb.exchange.graphs_diagram import Diagram, Node
 from kb.exchange.layout import Box, Point, Size, layered
-from kb.exchange.svg_elements import tag
-
-if TYPE_CHECKING:
-    from kb.exchange.graphs_diagram import Diagram, Node
+from kb.exchange.svg_elements import printable, tag
 
 # The fill and the outline of each kind of node.
 COLOURS = {
@@ -22,12 +20,15 @@ COLOURS = {
 }
 _INK, _SOFT_INK, _LINE = "#182230", "#475467", "#98a2b3"
 _TITLE_SIZE, _DETAIL_SIZE, _LINE_HEIGHT, _PADDING = 13, 12, 16, 10
-_LINE_LENGTH, _MOST_LINES = 34, 5
+_LINE_LENGTH, _MOST_LINES = 36, 7
 
 
-def svg(diagram: "Diagram") -> Element:
-    """Lay a diagram out and draw it. Text that had to be cut is whole in the node's tooltip."""
-    lines = [_lines(node) for node in diagram.nodes]
+def svg(diagram: Diagram, *, brief: bool = False) -> Element:
+    """Lay a diagram out and draw it. Text that had to be cut is whole in the node's tooltip.
+
+    In a `brief` picture, for a page that lists the rules anyway, a rule shows only its id.
+    """
+    lines = [_lines(n._replace(phrases=()) if brief and n.is_rule else n) for n in diagram.nodes]
     boxes, routes, (width, height) = layered([_size(each) for each in lines], diagram.edges)
     tips = dict.fromkeys(route[-1] for route in routes.values())
     arrows = "".join(f"M{x:.1f} {y:.1f}l-8 -4v8z" for x, y in tips)
@@ -57,26 +58,27 @@ def svg(diagram: "Diagram") -> Element:
     )
 
 
-def wrapped(text: str) -> list[str]:
-    """Break a node's text into a few short lines."""
-    return textwrap.wrap(text, _LINE_LENGTH, max_lines=_MOST_LINES, placeholder=" …")
+def wrapped(phrases: Iterable[str]) -> list[str]:
+    """Break a node's text into a few short lines, leaving out its middle if need be."""
+    lines = [line for each in phrases for line in textwrap.wrap(printable(each), _LINE_LENGTH)]
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 2], "…", lines[-1]]
 
 
-def _lines(node: "Node") -> list[tuple[str, bool]]:
+def _lines(node: Node) -> list[tuple[str, bool]]:
     """Return the lines of a node, each with whether it belongs to the name."""
-    parts = ((node.name, True), (node.detail, False))
+    parts = (([node.name], True), (node.phrases, False))
     return [(line, bold) for text, bold in parts for line in wrapped(text)]
 
 
 def _size(lines: list[tuple[str, bool]]) -> Size:
     widths = (_ems(line) * (1.1 * _TITLE_SIZE if bold else _DETAIL_SIZE) for line, bold in lines)
-    return round(max(widths, default=0)) + 2 * _PADDING + 8, len(lines) * _LINE_HEIGHT + 14
+    return round(max(widths, default=0)) + 2 * _PADDING, len(lines) * _LINE_HEIGHT + 14
 
 
 def _ems(text: str) -> float:
     """Estimate a width generously, as the reader's font is not known."""
     return sum(
-        1.0 if east_asian_width(c) in "WF" or c in "mwMW@%" else 0.36 if c in " iljt.,:" else 0.66
+        1.0 if east_asian_width(c) in "WF" or c in "mwMW@%" else 0.36 if c in " iljt.,:" else 0.62
         for c in text
     )
 
@@ -93,13 +95,14 @@ def _path(route: list[Point]) -> str:
     return "".join(parts)
 
 
-def _node(number: int, node: "Node", box: Box, lines: list[tuple[str, bool]]) -> Element:
+def _node(number: int, node: Node, box: Box, lines: list[tuple[str, bool]]) -> Element:
     fill, stroke = COLOURS[node.kind]
+    flush = node.is_rule and len(lines) > 1
     texts = (
         tag(
             "text",
             line,
-            x=box.x + box.width / 2,
+            x=box.x + (_PADDING if flush else box.width / 2),
             y=box.y + 19.5 + place * _LINE_HEIGHT,
             fill="#ffffff" if node.kind == "goal" else _INK if bold else _SOFT_INK,
             font_size=_TITLE_SIZE if bold else _DETAIL_SIZE,
@@ -115,7 +118,7 @@ def _node(number: int, node: "Node", box: Box, lines: list[tuple[str, bool]]) ->
         tag("title", f"{node.name}: {node.detail}" if node.detail else node.name),
         outline,
         *texts,
-        text_anchor="middle",
+        text_anchor="start" if flush else "middle",
         class_=f"node {node.kind}",
         data_node=str(number),
         data_name=node.name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,8 +12,8 @@ from starlette.concurrency import run_in_threadpool
 
 from kb.documents import expert, rules, service
 from kb.errors import CaseError
-from kb.exchange.graphs import written
 from kb.exchange.graphs_diagram import derivation as diagram_of
+from kb.exchange.svg import svg
 from kb.rules.answer import Answer, document
 from kb.rules.consultation import Consultation
 from kb.rules.explanation import Explanation
@@ -125,8 +126,9 @@ def derivation(served: Served, asked: service.Question) -> Json:
         }
         for name, uses in explanation.steps.items()
     ]
-    answer, svg = explanation.answer, written(diagram_of(explanation), "svg")
-    return Json({**answer.to_json(), "sentence": answer.sentence, "svg": svg, "steps": steps})
+    answer = explanation.answer
+    picture = tostring(svg(diagram_of(explanation), brief=True), "unicode")
+    return Json({**answer.to_json(), "sentence": answer.sentence, "svg": picture, "steps": steps})
 
 
 @router.post("/why-not", response_model=service.Obstacles)

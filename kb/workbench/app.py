@@ -79,15 +79,14 @@ def create_app(
         exception_handlers=dict.fromkeys(REFUSALS, on_refusal),
     )
     app.state.service = service
-    app.add_middleware(Guard, token=token, hosts=allow_hosts)
     answering.add_classify(app)
     for module in (answering, browsing, auditing, changing):
         app.include_router(module.router, prefix="/api")
-    _add_pages(app)
+    app.add_middleware(Guard, token=token, hosts=allow_hosts, pages=_add_pages(app))
     return app
 
 
-def _add_pages(app: FastAPI) -> None:
+def _add_pages(app: FastAPI) -> Collection[str]:
     """Give each packaged file a route of its own, so that no URL is ever taken for a path."""
     pages = {
         f"/static/{file.name}": (file.read_bytes(), _MEDIA[suffix])
@@ -104,3 +103,4 @@ def _add_pages(app: FastAPI) -> None:
 
     for url, (content, media_type) in pages.items():
         add(url, content, media_type)
+    return pages.keys()

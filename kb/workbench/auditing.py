@@ -68,7 +68,9 @@ def records(served: Served, asked: Annotated[service.RecordSearch, Query()]) -> 
     served.system(asked.version)
     filters = asked.model_dump(exclude_none=True)
     filters["limit"] += 1
-    with blaming("since" if asked.since else "until"):
+    with blaming("since"):
+        served.base.decisions(since=asked.since, after=1 << 62)
+    with blaming("until"):
         found = served.base.decisions(newest_first=True, **filters)
     shown = found[: asked.limit]
     following = shown[-1].record if len(found) > len(shown) else None

@@ -118,7 +118,9 @@ def graph(
     version: str | None = None,
 ) -> Json:
     """Draw what depends on what."""
-    text = draw(served.system(version), format=format, goal=goal, impact=impact, rules=rules)
+    system = served.system(version)
+    with blaming("goal" if goal is not None and goal not in system.decisions else "impact"):
+        text = draw(system, format=format, goal=goal, impact=impact, rules=rules)
     return Json({"format": format, "text": text})
 
 

@@ -11,19 +11,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kb.documents.service import MOST_BODY_BYTES, MOST_UPLOAD_BYTES
 from kb.workbench.replies import Refusal, refuse
 
-_GUARDED = ("/api/", "/openapi.json")
-
 
 class Guard:
     """Plain ASGI middleware, as it stands in the path of every answer.
 
     A page elsewhere can make a browser send requests here under its own name (DNS rebinding), so
     the Host must be loopback or one of `hosts`; with a token, any IP address will do too. The
-    workbench's own files hold no data, and need no token.
+    workbench's own `pages` hold no data, and need no token.
     """
 
-    def __init__(self, app: ASGIApp, *, token: str | None, hosts: Collection[str]) -> None:
-        self._app = app
+    def __init__(
+        self, app: ASGIApp, *, token: str | None, hosts: Collection[str], pages: Collection[str]
+    ) -> None:
+        self._app, self._pages = app, pages
         self._token = token.encode() if token else None
         self._hosts = {"localhost", *(host.lower() for host in hosts)}
         self._is_ours = lru_cache(64)(self._names_us)
@@ -31,11 +31,11 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             headers: dict[bytes, bytes] = dict(scope["headers"])
-            path = scope["path"]
+            path = scope["path"].removeprefix(scope.get("root_path", ""))
             most = MOST_UPLOAD_BYTES if path == "/api/uploads" else MOST_BODY_BYTES
             length = headers.get(b"content-length", b"")
             try:
-                self._admit(headers, guarded=path.startswith(_GUARDED))
+                self._admit(headers, guarded=path not in self._pages)
                 if length.isdigit():
                     _check_size(int(length), most)
             except Refusal as refusal:

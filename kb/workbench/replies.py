@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from kb.errors import KBError, LimitError, StorageError
+from kb.errors import KBError, StorageError
 from kb.text import dumps
 
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
@@ -70,4 +70,4 @@ def _refusal(error: Exception, field: str | None = None) -> Refusal:
     if isinstance(error, StorageError):
         return Refusal(503, str(error))
     place = {name: at for name in ("line", "column") if (at := getattr(error, name, None))}
-    return Refusal(413 if isinstance(error, LimitError) else 422, str(error), field, **place)
+    return Refusal(422, str(error), field, **place)

@@ -2,7 +2,7 @@
 
 import { get, go, url } from "./api.js";
 import { counted, h, number, percent } from "./dom.js";
-import { card, empty, field, heading, link, muted, pagedRows, region, select } from "./parts.js";
+import { card, empty, field, heading, link, muted, noteList, pagedRows, region, select } from "./parts.js";
 
 const MOST_BARS = 12;
 const MOST_REDUCTS = 8;
@@ -34,8 +34,7 @@ export default function data(base, parameters) {
           pagedRows({ ...scope, inconsistent: true }, 10))),
       told(({ source, description: { notes } }) =>
         card(source, null, pagedRows(scope, 20),
-          notes.length > 0 && h("details.more", {}, h("summary", {}, "How it was read"),
-            h("ul.notes", {}, notes.map((note) => h("li", {}, note))))))),
+          notes.length > 0 && h("details.more", {}, h("summary", {}, "How it was read"), noteList(notes))))),
   ];
 }
 

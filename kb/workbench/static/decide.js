@@ -30,7 +30,6 @@ function form(page) {
   const fields = h(".inputs");
   const decision = base.decisions.find((each) => each.name === goal);
   const learned = base.decisions.filter(({ name, learned }) => learned && (name === goal || inputs.some((each) => each.name === name)));
-  
 
   function changed() {
     const { version, case: values } = question();

@@ -2,7 +2,9 @@
 
 import { get, post, send, url } from "./api.js";
 import { counted, fill, h, number } from "./dom.js";
-import { button, card, empty, field, grid, heading, link, muted, problem, region, select } from "./parts.js";
+import {
+  button, card, empty, field, grid, heading, link, muted, noteList, problem, region, replace, select,
+} from "./parts.js";
 
 const METHODS = [
   ["cover", "A few exact rules", "Short rules that together explain every row. Start here."],
@@ -11,6 +13,7 @@ const METHODS = [
   ["possible", "Every possible rule", "Also those that contradictory rows support only in part."],
 ];
 const KINDS = [["symbol", "category"], "number", ["integer", "whole number"], "date", "interval"];
+const LAYOUT = ["separator", "header", "encoding", "sheet"];
 const EXAMPLE = `headache,muscle_pain,temperature,flu
 no,yes,high,yes
 yes,no,high,yes
@@ -58,19 +61,36 @@ function dropZone(page) {
 }
 
 function review(page, upload, name) {
-  const reading = { types: Object.create(null), ignore: [] };
   const options = { method: "cover" };
+  let reading = {};
+  let good = null;
   const change = (changes) => {
-    Object.assign(reading, changes);
+    reading = { ...reading, ...changes };
     sample.refresh();
   };
+  // Another way of reading the file may give other columns, so choices about them start afresh.
+  const reread = (changes) => {
+    good = null;
+    const same = Object.keys(changes).every((key) => !LAYOUT.includes(key));
+    change(same ? changes : { ...changes, decision: null, types: null, ignore: null });
+  };
+  const more = readingOptions(reread);
   const outcome = h(".outcome");
   const sample = region(async () => {
     start.disabled = true;
-    const read = await post("read", { upload, reading });
+    let failure;
+    try {
+      good = { reading, read: await post("read", { upload, reading }) };
+    } catch (error) {
+      failure = problem(error);
+      more.open ||= !good;
+      if (!good) return failure;
+      // A choice that the table does not bear is taken back.
+      reading = good.reading;
+    }
     start.disabled = false;
-    fill(outcome, outcomeChoice(page.base, read, reading, change));
-    return howRead(read, reading, change);
+    replace(outcome, outcomeChoice(page.base, good, change));
+    return [failure, howRead(good, change)];
   }, "Reading…", false);
   async function begin() {
     const { job } = await post("learn", { upload, reading, ...options });
@@ -83,7 +103,7 @@ function review(page, upload, name) {
     h("section.card", {},
       h(".heading", {}, h("h2", {}, `1. How ${name} was read`), another),
       sample,
-      readingOptions(change)),
+      more),
     card("2. What to learn", null,
       h(".stack", {},
         outcome,
@@ -94,13 +114,15 @@ function review(page, upload, name) {
   return steps;
 }
 
-function howRead(read, reading, change) {
+const without = (types, name) => Object.fromEntries(Object.entries(types ?? {}).filter(([each]) => each !== name));
+
+function howRead({ read, reading }, change) {
   const outcome = read.columns.at(-1);
-  const keep = (name, kind) => {
-    delete reading.types[name];
-    if (kind) reading.types[name] = kind;
-    change({ ignore: reading.ignore.filter((each) => each !== name).concat(kind ? [] : [name]) });
-  };
+  const ignored = (name) => reading.ignore?.includes(name);
+  const keep = (name, kind) => change({
+    types: { ...without(reading.types, name), ...(kind && { [name]: kind }) },
+    ignore: [...(reading.ignore ?? []).filter((each) => each !== name), ...(kind === "" ? [name] : [])],
+  });
   const head = (column) => [
     column.name,
     column === outcome
@@ -113,17 +135,14 @@ function howRead(read, reading, change) {
     grid(read, head),
     read.unused.length > 0 && h(".tools.spaced", {},
       h("span.muted", {}, "Left out:"),
-      read.unused.map((name) => button(`Use ${name}`, () => keep(name, "symbol"), "small"))),
-    read.notes.length > 0 && h("ul.notes", {}, read.notes.map((note) => h("li", {}, note))),
+      read.unused.map((name) => button(`Use ${name}`, () => keep(name, ignored(name) ? null : "symbol"), "small"))),
+    noteList(read.notes),
   ];
 }
 
-function outcomeChoice(base, read, reading, change) {
+function outcomeChoice(base, { read, reading }, change) {
   const { name } = read.columns.at(-1);
-  const choose = (decision) => {
-    delete reading.types[decision];
-    change({ decision });
-  };
+  const choose = (decision) => change({ decision, types: without(reading.types, decision) });
   const known = base.decisions.some((each) => each.name === name && each.learned);
   const hint = [
     `It has ${counted(read.classes, "value")}.`,
@@ -190,4 +209,4 @@ const learned = (version) =>
       link("/decide", "Decide a case", "primary"),
       link("/rules", "Read the rules"),
       link("/data", "Explore the data")),
-    version.notes.length > 0 && h("ul.notes", {}, version.notes.map((note) => h("li", {}, note))));
+    noteList(version.notes));

@@ -72,12 +72,12 @@ export function region(load, waiting = "Working…", now = true) {
 }
 
 /** Replace content, and keep the keyboard's place in it. */
-function replace(element, content) {
+export function replace(element, content) {
   const focused = element.contains(document.activeElement) && document.activeElement;
   fill(element, content);
   if (!focused) return;
   const controls = [...element.querySelectorAll(":is(button, input, select):enabled")];
-  const same = controls.find((each) => each.textContent === focused.textContent);
+  const same = controls.find((each) => each.textContent === focused.textContent && each.ariaLabel === focused.ariaLabel);
   (element.querySelector("[autofocus]") ?? same ?? controls[0])?.focus({ preventScroll: true });
 }
 
@@ -101,7 +101,7 @@ export const table = (head, rows, look = "plain") =>
 export function grid({ columns, objects, rows, groups, hidden }, head = (column) => column.name) {
   const look = ({ kind }) => (kind === "number" || kind === "integer" ? ".number" : "");
   const body = rows.map((cells, row) =>
-    h(groups?.[row] ? "tr.clash" : "tr", {},
+    h(groups?.[row] ? (groups[row - 1] && groups[row - 1] !== groups[row] ? "tr.clash.apart" : "tr.clash") : "tr", {},
       h("th", { scope: "row" }, objects[row]),
       cells.map((cell, at) => h(`td${look(columns[at])}`, {}, cell ?? h("i.muted", {}, "missing")))));
   return [
@@ -118,6 +118,10 @@ export function pagedRows(parameters, size) {
   return rows;
 }
 
+/** The guesses made in reading a table, without their advice on options of the command. */
+export const noteList = (notes) =>
+  notes.length > 0 && h("ul.notes", {}, notes.map((note) => h("li", {}, note.replace(/; [^;]*--[a-z][^;]*$/, ""))));
+
 const WORDS = /("(?:\\.|[^"\\])*"|(?<!\S)(?:if|then|and|in|not|is|missing|always|otherwise|priority|score)(?!\S))/;
 
 export const ruleText = (text) =>
@@ -127,7 +131,7 @@ export const ruleText = (text) =>
 export const ruleLink = (id) => h("a.id", { href: url("/rules", { search: id }) }, id);
 
 /** A rule with its evidence. A learned one opens to show the rows that support it. */
-export function ruleItem(rule, { version, stored = true } = {}) {
+function ruleItem(rule, { version, stored = true } = {}) {
   const sure = rule.certainty && Math.max(...Object.values(rule.certainty));
   const line = [
     h("span.id", {}, rule.id),
@@ -146,7 +150,8 @@ export function ruleItem(rule, { version, stored = true } = {}) {
 }
 
 export const ruleList = (rules, options) =>
-  h("ul.rules", {}, rules.map((rule) => ruleItem(rule, options)));
+  h("ul.rules", { "--id": Math.min(14, Math.max(3, ...rules.map((rule) => rule.id.length))) },
+    rules.map((rule) => ruleItem(rule, options)));
 
 export function caseChips(given, most = 12) {
   const pairs = Object.entries(given);

@@ -1,0 +1,75 @@
+import json
+import sqlite3
+from contextlib import closing
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+import kb
+
+TRAP = "</style><script>alert(1)</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("href", "src")]
+
+    def handle_data(self, data):
+        self.text += data + " "
+
+
+@pytest.fixture
+def clinic(folder, data):
+    base = kb.KnowledgeBase("clinic.kb")
+    base.learn(kb.read_table(data / "flu.csv"), method="minimal", message="first survey")
+    base.add("advice.rules", text='if flu = yes then advice = rest because "guideline 4"')
+    return base
+
+
+def test_the_report_tells_all_and_loads_nothing(clinic, run):
+    run("report", "clinic.kb", "--output", "a.html")
+    page = Page("a.html")
+    facts = ["6 rows", "2 and 5", "2 reducts", "is temperature", "guideline 4", "first survey"]
+    facts += [rule.text for rule in clinic.rules()] + [flaw.message for flaw in clinic.check()]
+    assert [fact for fact in [*facts, clinic.verify().head] if fact not in page.text] == []
+    assert "svg" in page.tags
+    assert all(link.startswith("#") for link in page.links)
+    clinic.report("b.html")
+    assert Path("a.html").read_bytes() == Path("b.html").read_bytes()
+
+
+def test_an_earlier_version_and_a_limit(clinic, run):
+    run("report", "clinic.kb", "--output", "a.html", "--version", 1, "--limit", 2)
+    text = Page("a.html").text
+    assert "Version 1 of 2" in text
+    assert "guideline 4" not in text
+    assert f"And {len(clinic.rules(version=1)) - 2} more rules" in text
+    assert "an input" in run("report", "clinic.kb", "--output", "clinic.kb", status=2).stderr
+
+
+def test_an_edited_history_is_told(clinic):
+    with closing(sqlite3.connect("clinic.kb")) as connection, connection:
+        for (name,) in connection.execute(
+            "select name from sqlite_master where type = 'trigger'"
+        ).fetchall():
+            connection.execute(f"drop trigger {name}")
+        connection.execute("update versions set message = 'other' where number = 1")
+    clinic.report("a.html")
+    assert "is broken" in Page("a.html").text
+
+
+def test_markup_stays_text(folder):
+    base, trap = kb.KnowledgeBase("b.kb"), json.dumps(TRAP)
+    base.learn(kb.read_table({TRAP: [TRAP, "x"], "d": [TRAP, "y"]}), message=TRAP, author=TRAP)
+    base.add("t.rules", text=f"{trap}: if d = {trap} then e = {trap} because {trap}")
+    base.report("a.html")
+    page = Page("a.html")
+    assert "script" not in page.tags
+    assert page.text.count(TRAP) > 10
