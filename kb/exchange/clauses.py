@@ -1,5 +1,6 @@
 """A decision's rules in the form that every runnable export starts from."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from fractions import Fraction
 from functools import reduce
@@ -84,15 +85,15 @@ def never_branches(decision: Decision) -> bool:
     ):
         return False
     ranked = decision.policy.name == "priority"
-    for said in (each for each in rules.conclusions if not each.otherwise):
-        rivals = decision.ordinary & decision.concluding(
-            [
-                other.values != said.values and (other.priority == said.priority or not ranked)
-                for other in rules.conclusions
-            ]
-        )
-        own = decision.concluding([other == said for other in rules.conclusions]) if rivals else 0
-        if any(_overlapping(decision, rule) & rivals for rule in members(own)):
+    said = [rules.conclusions[number] for number in rules.concludes.tolist()]
+    levels: dict[int, int] = defaultdict(int)
+    values: dict[tuple[str, ...], int] = defaultdict(int)
+    for rule in members(decision.ordinary):
+        levels[said[rule].priority * ranked] |= 1 << rule
+        values[said[rule].values] |= 1 << rule
+    for rule in members(decision.ordinary):
+        rivals = levels[said[rule].priority * ranked] & ~values[said[rule].values]
+        if rivals and rivals & _overlapping(decision, rule):
             return False
     return True
 

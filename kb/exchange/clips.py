@@ -27,10 +27,6 @@ _ENGINE = f"""\
   (hit ?id ?n first ?row ?) ?later <- (hit ?id ?n first ?other&:(> ?other ?row) ?)
   => (retract ?later))
 
-(defrule add-hits (declare (salience -1))
-  ?one <- (hit ?id ?n sum ?row ?x) ?two <- (hit ?id ?n sum ?other&:(> ?other ?row) ?y)
-  => (retract ?one ?two) (assert (hit ?id ?n sum ?row (+ ?x ?y))))
-
 (defrule join-hits (declare (salience -1))
   ?one <- (hit ?id ?n collect ?row ?x) ?two <- (hit ?id ?n collect ?other&:(> ?other ?row) ?y)
   (not (hit ?id ?n collect ?between&:(< ?row ?between ?other) ?))
@@ -43,7 +39,8 @@ _ENGINE = f"""\
 (defrule no-hit (declare (salience -3))
   (stage ?id ?n) => (assert (hit ?id ?n first 0 nil)))
 
-(defrule tidy (declare (salience 1)) (answer (id ?id)) ?value <- (value ?id ? ?) => (retract ?value))
+(defrule tidy (declare (salience 1))
+  (answer (id ?id)) ?value <- (value ?id ? ?) => (retract ?value))
 """
 
 

@@ -17,12 +17,6 @@ from kb.tables.values import NUMERIC, Attribute
 # Of the attributes `name` and `kind`, which keep what FEEL has no way to say.
 EXTENSION = "urn:rough-kb:dmn"
 
-_HIT_POLICIES = {
-    "first": {"hitPolicy": "FIRST"},
-    "any": {"hitPolicy": "ANY"},
-    "collect": {"hitPolicy": "COLLECT"},
-    "sum": {"hitPolicy": "COLLECT", "aggregation": "SUM"},
-}
 _PLAIN = (
     "A result means decided, and null or an empty list no_match. A conflict breaks the hit policy "
     "ANY, which the engine reports as an error. A collected list may repeat a value."
@@ -35,8 +29,8 @@ def to_dmn(system: RuleSystem, goal: str | None) -> str:
     model = _Model(plain or network(system, goal))
     *_, status, decision = [None, *(model.names[node.name] for node in model.nodes)]
     meaning = (
-        f"The decision {status} is decided, ambiguous, conflict or no_match, or invalid for a symbol "
-        f"outside its declared list; {decision} is null or empty unless decided."
+        f"The decision {status} is decided, ambiguous, conflict or no_match, or invalid for a "
+        f"symbol outside its declared list; {decision} is null or empty unless decided."
     )
     name = model.nodes[-1].name
     root = Element(
@@ -120,7 +114,7 @@ class _Model:
         rows, default = list(table.rows), table.default
         if table.hit == "first" and default is not None:
             rows, default = [*rows, Row((), default)], None
-        element = child(decision, "decisionTable", **_HIT_POLICIES[table.hit])
+        element = child(decision, "decisionTable", hitPolicy=table.hit.upper())
         for name in tested:
             column, attribute = (
                 child(element, "input", label=self.names[name]),
@@ -130,7 +124,8 @@ class _Model:
             if declaring and attribute.declared and attribute.values:
                 values = ", ".join([*map(write_constant, attribute.values), "null"])
                 child(child(column, "inputValues"), "text", values)
-        output = child(element, "output", name=self.names[table.name], **self._type(table.name))
+        own = self.names[table.name]
+        output = child(element, "output", label=own, name=own, **self._type(table.name))
         if default is not None:
             child(child(output, "defaultOutputEntry"), "text", write_constant(default))
         for number, row in enumerate(rows, 1):

@@ -21,10 +21,11 @@ _NAMESPACE = re.compile(
 )
 _NAME = re.compile(r"[^\W\d]\w*(?:[ .]\w+)*")
 _HIT_POLICIES = ("UNIQUE", "ANY", "FIRST", "PRIORITY", "COLLECT")
-_LOGIC = frozenset(
+_LOGIC_TEXT = (
     "literalExpression context invocation relation list functionDefinition conditional filter "
-    "for some every".split()
+    "for some every"
 )
+_LOGIC = frozenset(_LOGIC_TEXT.split())
 _TYPES = {
     **dict.fromkeys(("number", "double", "decimal"), "number"),
     **dict.fromkeys(("integer", "int", "long"), "integer"),
@@ -169,7 +170,7 @@ class _Model:
         return Variable(name, kind, allowed, _result(column.find("defaultOutputEntry")))
 
     def _type(self, *elements: Element | None) -> tuple[str, Entry | None]:
-        """Return the first type and list of values that these elements state, however indirectly."""
+        """Return the first type and the first list of values that these elements lead to."""
         kind, allowed = "", None
         for element in (each for each in elements if each is not None):
             name, seen = element.get(f"{{{EXTENSION}}}kind") or element.get("typeRef", ""), set()

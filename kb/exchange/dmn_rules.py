@@ -50,7 +50,7 @@ def read_dmn(content: bytes, file: str) -> RuleSet:
 
 
 def _attributes(tables: list[DecisionTable]) -> dict[str, Attribute]:
-    """Give each name the one type that its columns state, or else that its values show."""
+    """Give each name the one type that its columns state or its values show, if there is one."""
     columns: dict[str, list[Variable]] = defaultdict(list)
     constants: dict[str, list[Constant]] = defaultdict(list)
     for table in tables:
@@ -67,6 +67,7 @@ def _attributes(tables: list[DecisionTable]) -> dict[str, Attribute]:
     return {
         name: _attribute(name, some, constants[name], given=name not in outputs)
         for name, some in columns.items()
+        if constants[name] or any(each.type for each in some)
     }
 
 
@@ -103,7 +104,10 @@ def _rules(
     for line in table.lines:
         with at(line.place):
             cells = zip(table.inputs, line.inputs, strict=True)
-            options = [_options(column, entry, attributes[column.name]) for column, entry in cells]
+            options = [
+                _options(column, entry, attributes.get(column.name) or Attribute(column.name))
+                for column, entry in cells
+            ]
             if prod(map(len, options)) > max([MOST_ALTERNATIVES, *map(len, options)]):
                 raise RuleError(f"it multiplies out into over {MOST_ALTERNATIVES:,} alternatives")
             premises.append(options)

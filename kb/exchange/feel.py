@@ -17,10 +17,11 @@ from kb.tables.values import Attribute, Value, write_value
 Options = list[tuple[Condition, ...]]
 
 # Words that would end a name.
-KEYWORDS = frozenset(
+_KEYWORDS_TEXT = (
     "and or not in if then else for return some every satisfies between instance of function "
-    "external true false null".split()
+    "external true false null"
 )
+KEYWORDS = frozenset(_KEYWORDS_TEXT.split())
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _VALUE = rf"{_STRING}|-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?|true|false"
 _VALUE += rf"|(?:date|date and time)\s*\(\s*{_STRING}\s*\)|@{_STRING}"
@@ -52,7 +53,7 @@ class Constant(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A cell of tests: one of `options` holds or, if `negated`, none. An option is a conjunction."""
+    """A cell: one of `options`, each a conjunction, holds; or, if `negated`, none does."""
 
     options: list[list[tuple[Op, Constant | None]]]
     negated: bool = False
@@ -135,7 +136,7 @@ def conditions_of(entries: Sequence[Entry], attribute: Attribute) -> Options:
     cells = set.intersection(*(_matched(scale, entry) for entry in entries))
     found: Options = [(Condition(name, "missing"),)] if scale.missing in cells else []
     inside, outside = _points(scale, cells)
-    gaps = set(range(0, scale.missing, 2)) if scale.ordered else {0}
+    gaps = _gaps(scale)
     if gaps <= cells and outside:
         return [(_among(name, outside, "!=", "not in"),), *found]
     if gaps.isdisjoint(cells):
@@ -156,12 +157,11 @@ def write_entry(conditions: Sequence[Condition], attribute: Attribute) -> str | 
     cells = _cells(scale, conditions)
     if scale.missing in cells:
         return "null"
-    if len(cells) == scale.missing:
-        return "not(null)"
-    if scale.ordered:
-        return ", ".join(map(_range_text, _ranges(scale, cells))) or None
-    inside, outside = (", ".join(map(write_constant, each)) for each in _points(scale, cells))
-    return f"not({outside}, null)" if 0 in cells else inside or None
+    inside, outside = ([*map(write_constant, each)] for each in _points(scale, cells))
+    if _gaps(scale) <= cells:
+        return f"not({', '.join([*outside, 'null'])})"
+    tests = map(_range_text, _ranges(scale, cells)) if scale.ordered else inside
+    return ", ".join(tests) or None
 
 
 def write_constant(value: Value) -> str:
@@ -190,6 +190,11 @@ def _escape(match: re.Match[str]) -> str:
 def _cells(scale: Scale, conditions: Sequence[Condition]) -> set[int]:
     met = ({cell for span in scale.spans(each) for cell in range(*span)} for each in conditions)
     return set.intersection(*met)
+
+
+def _gaps(scale: Scale) -> set[int]:
+    """Return the cells of the values that no condition names."""
+    return set(range(0, scale.missing, 2)) if scale.ordered else {0}
 
 
 def _points(scale: Scale, cells: set[int]) -> tuple[list[Value], list[Value]]:
@@ -227,4 +232,5 @@ def _range_text(bounds: tuple[Condition, ...]) -> str:
     ends = [write_constant(each.values[0]) for each in bounds]
     if len(bounds) == 1:
         return f"{bounds[0].op} {ends[0]}".removeprefix("= ")
-    return f"{'[' if bounds[0].op == '>=' else '('}{ends[0]}..{ends[1]}{']' if bounds[1].op == '<=' else ')'}"
+    opening, closing = "[" if bounds[0].op == ">=" else "(", "]" if bounds[1].op == "<=" else ")"
+    return f"{opening}{ends[0]}..{ends[1]}{closing}"

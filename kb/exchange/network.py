@@ -30,6 +30,8 @@ from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute, Value
 
 MOST_BRANCHES = 2_000
+# Engines parse a sum by recursion.
+_MOST_TERMS = 32
 
 
 def network(system: RuleSystem, goal: str | None) -> Network:
@@ -91,8 +93,8 @@ class _Builder:
             if branches[0].facts.keys().isdisjoint(step.inputs) and never_branches(step):
                 self.nodes.append(plain_table(step, self.attributes[step.name], feeding=True))
             else:
-                ends = self._outcomes(step, branches)
-                branches = [each for end in ends for each in _branches(step, *end)]
+                passed = self._outcomes(step, branches)
+                branches = [each for end in passed for each in _branches(step, *end)]
         ends = list(self._outcomes(goal, branches))
         invalid = [
             Row((Condition(each.name, "not in", each.values),), "invalid")
@@ -152,39 +154,35 @@ class _Builder:
     ) -> _Outcome:
         name = decision.name
         clauses = [each._replace(rules=list(self._given(each.rules, facts))) for each in whole]
-        alike: dict[tuple[str, ...], list[Row]] = {}
-        for clause in clauses:
-            rows = alike.setdefault(tuple(clause.scores), [])
-            rows += [_row(rule, clause.level) for rule in clause.rules]
-        levels = {s: self._table(f"{name} is {' or '.join(s)}", rows) for s, rows in alike.items()}
-        top = self._most(f"{name} level", levels.values())
+        fired = self._fired(decision, [each for each in clauses if each.rules])
+        top = self._most(f"{name} level", (node for node, _ in fired))
         support = {
-            value: self._most(f"{name} for {value}", (levels[s] for s in levels if value in s))
+            value: self._most(f"{name} for {value}", (n for n, said in fired if value in said))
             for value in decision.values
         }
-        named = {value: Condition(node, ">=", Ref(top)) for value, node in support.items()}
-        wins, no_match = named, [Row((_is(top, NOTHING),), "no_match")]
+        wins = named = {v: Condition(node, ">=", Ref(top)) for v, node in support.items()}
         if decision.scored:
-            # A rule that always fires and names every value, as boosting makes, saves all levels.
-            sure = any(
-                each.level > OTHERWISE and len(each.scores) == len(named) and not rule.conditions
-                for each in clauses
-                for rule in each.rules
-            )
-            scores = self._scores(decision, clauses, top, {} if sure else named)
+            # A value that no fired rule names takes no part in a vote, so all others are lifted.
+            lift = reach(clauses) if decision.policy.name == "vote" else 0
+            scores = {
+                value: self._sum(
+                    f"{name} score of {value}",
+                    [(node, lift), *((n, said.get(value, 0)) for n, said in fired)],
+                )
+                for value, node in support.items()
+            }
             best = self._most(f"{name} best score", scores.values())
             wins = {value: Condition(node, ">=", Ref(best)) for value, node in scores.items()}
-            no_match = [] if sure else no_match
-        elif decision.policy.name in ("agree", "priority"):
-            for_others = {v: [levels[s] for s in levels if v not in s] for v in decision.values}
+        elif _intersects(decision):
+            against = {v: [node for node, said in fired if v not in said] for v in decision.values}
             wins = {
-                value: Condition(self._most(f"{name} against {value}", others), "<", Ref(top))
-                for value, others in for_others.items()
+                value: Condition(self._most(f"{name} against {value}", nodes), "<", Ref(top))
+                for value, nodes in against.items()
             }
         if decision.policy.name == "risk":
             rows = self._risk(decision, list(scores.values()), best)
         else:
-            rows = no_match + _verdicts(decision, wins)
+            rows = [Row((_is(top, NOTHING),), "no_match"), *_verdicts(decision, wins)]
         default = "decided" if _collects(decision) else "ambiguous"
         status = self._add(Table(f"{name} verdict", rows, default, kind="symbol"))
         passes = {
@@ -196,31 +194,33 @@ class _Builder:
         conflict = [Row((_is(status, "conflict"),), 1), *self._resting(name, whole, facts, top)]
         return _Outcome(status, self._table(f"{name} in conflict", conflict), passes)
 
-    def _scores(
-        self, decision: Decision, clauses: list[Clause], top: str, named: Mapping[str, Condition]
-    ) -> dict[str, str]:
-        """Add a sum for each value. In a vote, one that no fired rule names sinks below all."""
-        rows: dict[str, list[Row]] = {value: [Row((), 0)] for value in decision.values}
-        for level, scores, rules in (each for each in clauses if each.rules):
-            row = _row(rules[0], 1)
-            if level == OTHERWISE:
-                row = row._replace(tests=(_is(top, OTHERWISE),))
-            elif len(rules) > 1:
-                fires = self._table(f"{decision.name} rule fires", [_row(rule, 1) for rule in rules])
-                row = row._replace(tests=(_is(fires, 1),))
-            for value in (value for value in scores if scores[value]):
-                rows[value].append(row._replace(result=scores[value]))
-        for value in named if decision.policy.name == "vote" else ():
-            rows[value].append(Row((_negated(named[value]),), -reach(clauses)))
+    def _fired(self, decision: Decision, clauses: list[Clause]) -> list[tuple[str, dict[str, int]]]:
+        """Add nodes that are 0 unless some rules fire, and return each with what those say.
+
+        Where rules vote, a node is 1 when its rule counts. Else it is the highest level that fires.
+        """
         name = decision.name
-        return {v: self._add(Table(f"{name} score of {v}", rows[v], hit="sum")) for v in rows}
+        if not decision.scored:
+            alike: dict[tuple[str, ...], list[Row]] = {}
+            for level, said, rules in clauses:
+                alike.setdefault(tuple(said), []).extend(_row(rule, level) for rule in rules)
+            return [
+                (self._table(f"{name} is {' or '.join(said)}", rows), dict.fromkeys(said, 1))
+                for said, rows in alike.items()
+            ]
+        fired: list[tuple[str, dict[str, int]]] = []
+        for level, said, rules in clauses:
+            rows = [_row(rule, 1) for rule in rules]
+            if level == OTHERWISE:
+                others = self._most(f"{name} rule fires", (node for node, _ in fired))
+                rows = [rows[0]._replace(tests=(_is(others, 0),))]
+            fired.append((self._table(f"{name} rule {len(fired) + 1}", rows), said))
+        return fired
 
     def _risk(self, decision: Decision, scores: list[str], best: str) -> list[Row]:
-        total = self._add(Formula(f"{decision.name} total", scores, [1] * len(scores)))
+        total = self._sum(f"{decision.name} total", [(score, 1) for score in scores])
         accept, reject = (
-            self._add(
-                Formula(f"{decision.name} {word}", [best, total], [p.denominator, -p.numerator])
-            )
+            self._sum(f"{decision.name} {word}", [(best, p.denominator), (total, -p.numerator)])
             for word, p in zip(("over alpha", "over beta"), thresholds(decision), strict=True)
         )
         return [
@@ -265,6 +265,17 @@ class _Builder:
         if not uses:
             return self._table(name, [])
         return uses[0] if len(uses) == 1 else self._add(Formula(name, uses))
+
+    def _sum(self, name: str, terms: list[tuple[str, int]]) -> str:
+        weights: dict[str, int] = {}
+        for node, weight in (term for term in terms if term[1]):
+            weights[node] = weights.get(node, 0) + weight
+        if len(terms := list(weights.items())) > _MOST_TERMS:
+            parts = (terms[at : at + _MOST_TERMS] for at in range(0, len(terms), _MOST_TERMS))
+            return self._sum(name, [(self._sum(f"{name} part", part), 1) for part in parts])
+        if not weights:
+            return self._table(name, [])
+        return self._add(Formula(name, list(weights), list(weights.values())))
 
     def _add(self, node: Node) -> str:
         self.nodes.append(node._replace(name=self.names.fresh(node.name)))

@@ -21,12 +21,12 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The result of the first row that matches, else `default`; or the sum or list of all."""
+    """The result of the first row that matches, else `default`; or the list of all."""
 
     name: str
     rows: Sequence[Row]
     default: Result | None = None
-    hit: Literal["first", "any", "sum", "collect"] = "first"
+    hit: Literal["first", "any", "collect"] = "first"
     kind: Kind = "number"
 
     @property

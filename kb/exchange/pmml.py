@@ -23,6 +23,7 @@ _FUNCTIONS = {
 }
 # First-hit tables become chains of `if`, which an engine walks by recursion.
 _LONGEST_CHAIN = 16
+_ESCAPED = frozenset("<>&\r")
 
 
 def to_pmml(system: RuleSystem, goal: str | None) -> str:
@@ -35,9 +36,9 @@ def to_pmml(system: RuleSystem, goal: str | None) -> str:
         target = names.fresh(target)
     status, decision = outputs
     about = (
-        f"The decision {quote(nodes[-1].name)}. The output {status} is decided, ambiguous, conflict "
-        f"or no_match, or invalid for a symbol outside its declared list. The output {decision} is "
-        f"missing unless decided. {AS_READ}"
+        f"The decision {quote(nodes[-1].name)}. The output {status} is decided, ambiguous, "
+        "conflict or no_match, or invalid for a symbol outside its declared list. The output "
+        f"{decision} is missing unless decided. {AS_READ}"
     )
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     child(child(root, "Header", description=about), "Application", name="kb")
@@ -98,8 +99,6 @@ class _Writer:
                 return _apply("max", *map(_field, node.uses))
             terms = zip(node.weights, node.uses, strict=True)
             return _apply("sum", *(_apply("*", _constant(w), _field(name)) for w, name in terms))
-        if node.hit == "sum":
-            return _apply("sum", *(self._chain([[row]], _constant(0)) for row in node.rows))
         if node.hit == "collect":
             rows = (row._replace(result=f"{SEPARATOR}{row.result}") for row in node.rows)
             used = {character for row in node.rows for character in str(row.result)}
@@ -180,6 +179,11 @@ def _constant(value: Result | None) -> Element:
         return Element("Constant", missing="true")
     if value == "":
         raise Refusal("it takes the empty symbol for a missing value")
+    if isinstance(value, str) and not _ESCAPED.isdisjoint(value):
+        # PMML4S cuts the text of an element at an escaped character, but not that of an attribute.
+        element = _apply("trimBlanks", _constant(None))
+        element.set("mapMissingTo", value)
+        return element
     element = Element("Constant", dataType="string" if isinstance(value, str) else "double")
     element.text = write_value(value)
     return element

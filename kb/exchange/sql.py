@@ -139,7 +139,7 @@ class _Query:
         decision = f"MAX(s{i})"
         if goal.policy.name == "collect":
             parts = [
-                f"COALESCE(MAX(CASE s{i} WHEN {_literal(v)} THEN {_literal(SEPARATOR + v)} END), '')"
+                f"MAX(CASE s{i} WHEN {_literal(v)} THEN {_literal(SEPARATOR + v)} ELSE '' END)"
                 for v in sorted(goal.values)
             ]
             decision = f"SUBSTR({_joined(parts, ' || ')}, {len(SEPARATOR) + 1})"
@@ -172,7 +172,7 @@ class _Query:
         return sorted({self.steps[c.attribute] for c in rule.conditions if c[0] in self.steps})
 
     def _any(self, rules: list[Rule], *, resting: bool) -> str:
-        """Test that a rule fires, or that it tests a disputed step and nothing else rules it out."""
+        """Test that a rule fires; if `resting`, that only a disputed step could stop it."""
         terms = []
         for rule in rules:
             tests = [

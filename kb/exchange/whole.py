@@ -162,7 +162,7 @@ def _condition(rule: str, test: document.Condition) -> Condition:
 
 def _read_table(table: document.Table) -> Table:
     n_objects = len(table.numbers)
-    ids = table.ids and _column(table.ids, n_objects)
+    ids = _column(table.ids, n_objects) if table.ids else None
     conditions = tuple(_column(each, n_objects) for each in table.conditions)
     decision = _column(table.decision, n_objects)
     names = [each.name for each in (*conditions, decision, *([ids] if ids else []))]

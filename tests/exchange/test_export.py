@@ -1,0 +1,201 @@
+"""The command, its refusals, JSON that comes back whole, and the workbook."""
+
+import json
+import random
+from contextlib import suppress
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+import kb
+from kb.documents.exchange import Export, Exported
+from kb.errors import KBError, OptionError, RuleError
+from kb.exchange.exporting import FORMATS, export
+from kb.exchange.importing import read_rules
+from kb.exchange.whole import to_json
+from kb.rules.system import RuleSystem
+from kb.tables.frames import layout, to_frame
+from tests.exchange import systems
+from tests.exchange.systems import written
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_the_same_rules_give_the_same_bytes(run, data, folder, suffix):
+    run("learn", "b.kb", data / "flu.csv")
+    assert Exported(**run("export", "b.kb", "--output", f"one{suffix}", "--json")).version == 1
+    run("export", "b.kb", "--to", FORMATS[suffix], "--output", "two")
+    assert (folder / f"one{suffix}").read_bytes() == (folder / "two").read_bytes() != b""
+
+
+def test_the_base_is_never_overwritten_and_the_format_must_be_known(run, data):
+    run("learn", "b.kb", data / "flu.csv")
+    assert "is an input" in run("export", "b.kb", "--to", "sql", "-o", "b.kb", status=2).output
+    assert "give --to" in run("export", "b.kb", "-o", "x.txt", status=2).output
+    assert "'clips'?" in run("export", "b.kb", "--to", "clip", "-o", "x", status=2).output
+
+
+WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n in range(8))
+
+
+@pytest.mark.parametrize(
+    ("rules", "to", "reason"),
+    [
+        *(("if a ~ [1,2] at 0.5 then d = x", to, "similarity") for to in [*FORMATS.values()][:4]),
+        ("if a = p and A = q then d = x", "sql", "cannot tell the columns"),
+        ('if a = "\\u0001" then d = x', "pmml", "U.0001"),
+        ("policy d: vote\nalways d in {x, y} score 9000000, 0.000000001", "sql", "digits"),
+        (WIDE, "pmml", "more than 2,000 ways; export to SQL"),
+    ],
+)
+def test_what_would_differ_is_refused_and_leaves_the_old_file(tmp_path, rules, to, reason):
+    (old := tmp_path / "old").write_text("old")
+    with pytest.raises(OptionError, match=f"cannot export to {to}: .*{reason}"):
+        export(written(rules), old, to=to)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def described(base):
+    system = base.system()
+    table = system.table("grade")
+    return (
+        list(system.rules),
+        system.attributes,
+        system.policies,
+        {
+            name: (r.text, r.complete, r.origin and r.origin.options)
+            for name, r in system.sources.items()
+        },
+        layout(table),
+        to_frame(table).rows(),
+    )
+
+
+@pytest.mark.parametrize("method", systems.LEARNING)
+def test_json_comes_back_whole(folder, method):
+    old, new = kb.KnowledgeBase("old.kb"), kb.KnowledgeBase("new.kb")
+    old.learn(systems.noisy_table(), **systems.LEARNING[method])
+    old.add(
+        "a.rules", text=systems.AFTER_LEARNING + 'mine: if b = p or n = 1 then e = y because "ż"'
+    )
+    old.add("kinds.rules", text=systems.KINDS)
+    old.remove("r2")
+    old.export("all.json")
+    Export.model_validate_json((folder / "all.json").read_bytes())
+    new.add("all.json")
+    assert described(new) == described(old)
+
+
+def test_json_keeps_ids_that_are_out_of_order(folder):
+    old, new = kb.KnowledgeBase("old.kb"), kb.KnowledgeBase("new.kb")
+    table = systems.noisy_table()
+    old.learn(table.take(np.arange(50)))
+    old.learn(table)
+    numbers = [int(rule.id[1:]) for rule in old.rules()]
+    assert numbers != sorted(numbers)
+    old.export("all.json")
+    new.add("all.json")
+    assert described(new) == described(old)
+
+
+def test_json_keeps_intervals_dates_and_object_names(folder):
+    frame = pl.DataFrame(
+        {
+            "id": ["k", "l", "m"],
+            "span": ["[1,2]", "[1,2.5]", "[7,9]"],
+            "day": ["2024-01-01", None, "2024-03-01"],
+            "grade": ["x", "y", "x"],
+        }
+    )
+    old, new = kb.KnowledgeBase("old.kb"), kb.KnowledgeBase("new.kb")
+    options = {"losses": "0,2,6,8,3,0", "similarity": 0.5, "attributes": ["span"]}
+    old.learn(kb.read_table(frame, id="id"), **options)
+    old.export("all.json")
+    new.add("all.json")
+    assert described(new) == described(old)
+
+
+@pytest.fixture(scope="module")
+def exported():
+    return to_json(written(systems.AFTER_LEARNING, table=kb.induce(systems.noisy_table())))
+
+
+def read(document):
+    return RuleSystem(read_rules(json.dumps(document).encode(), "x.json"))
+
+
+def test_evidence_is_counted_afresh(exported):
+    document = json.loads(exported)
+    honest = list(read(document).rules)
+    document["sources"][0]["rules"][0]["evidence"]["matched"] = 999
+    assert list(read(document).rules) == honest
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "cause"),
+    [
+        ("rules.0.conclusion.values", ["w"], "which the table does not have"),
+        ("rules.0.conditions.0.attribute", "other", "no condition of the table"),
+        ("rules.0.conditions.0.op", "like", r"sources\.0\.rules\.0\.conditions\.0\.op"),
+        ("table.decision.cells.0", None, "a symbol for every object"),
+        ("table.conditions.0.cells", ["p"], "1 cells for 70 objects"),
+        ("table.conditions.2.cells.0", "p", "n holds numbers"),
+        ("table.conditions.2.cuts", [2, 1], "ascending"),
+    ],
+)
+def test_faulty_json_is_refused(exported, path, value, cause):
+    document = json.loads(exported)
+    *steps, last = [int(each) if each.isdigit() else each for each in path.split(".")]
+    part = document["sources"][0]
+    for step in steps:
+        part = part[step]
+    part[last] = value
+    with pytest.raises(RuleError, match=f"^x.json: .*{cause}"):
+        read(document)
+
+
+def test_damaged_json_gives_rules_or_one_clear_error(exported):
+    rng, n_read = random.Random(0), 0
+    spare = [
+        None,
+        "",
+        "x",
+        "a",
+        "<",
+        "~",
+        "in",
+        "risk",
+        "date",
+        "number",
+        1,
+        True,
+        [],
+        ["x"],
+        [1, 2],
+        {},
+    ]
+    for _ in range(600):
+        part = document = json.loads(exported)
+        while True:
+            key = rng.choice(list(part) if isinstance(part, dict) else range(len(part)))
+            if not (part[key] and isinstance(part[key], dict | list)) or rng.random() < 0.05:
+                break
+            part = part[key] if key != "sources" else rng.choice(part[key])
+        part[key] = rng.choice(spare)
+        with suppress(KBError):
+            system = read(document)
+            n_read += bool(str(system.rules) and system.classify({}, system.goals[0]))
+    assert 20 < n_read < 500
+
+
+def test_a_workbook_keeps_text_as_text(tmp_path):
+    rules = '"=id": if "=a" = "<b>" then "=d" = "=1+1" because "=HYPERLINK(\\"x\\")"'
+    export(written(rules, table=kb.induce(systems.noisy_table())), tmp_path / "r.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "r.xlsx")
+    header, own, learned, *_ = book["Rules"].values
+    assert own[:4] == ("=id", "=d", '"=a" = "<b>"', "=1+1")
+    assert own[-1] == '=HYPERLINK("x")'
+    assert learned[header.index("support")] >= 1
+    assert ("=d", "decision", "symbol", "agree", "no", "=1+1") in book["Attributes"].values
+    assert all(cell.data_type != "f" for sheet in book for row in sheet for cell in row)
