@@ -46,7 +46,7 @@ def to_dmn(system: RuleSystem, goal: str | None) -> str:
     for attribute in model.inputs:
         model.element(root, "inputData", attribute.name)
     for node in model.nodes:
-        model.decision(root, node, declaring=plain is not None)
+        model.decision(root, node, plain=plain is not None)
     return document(root)
 
 
@@ -91,7 +91,7 @@ class _Model:
         child(element, "variable", name=self.names[name], **(self._type(name) if typed else {}))
         return element
 
-    def decision(self, root: Element, node: Node, *, declaring: bool) -> None:
+    def decision(self, root: Element, node: Node, *, plain: bool) -> None:
         lists = isinstance(node, Table) and node.hit == "collect"
         element = self.element(root, "decision", node.name, typed=not lists)
         for name in node.uses:
@@ -99,8 +99,12 @@ class _Model:
             child(child(element, "informationRequirement"), required, href=f"#{self.ids[name]}")
         if isinstance(node, Formula):
             child(child(element, "literalExpression"), "text", self._formula(node))
+        elif node.uses or plain:
+            self._table(element, node, plain)
         else:
-            self._table(element, node, declaring)
+            result = node.rows[0].result if node.rows else node.default
+            text = "null" if result is None else write_constant(result)
+            child(child(element, "literalExpression"), "text", text)
 
     def _formula(self, formula: Formula) -> str:
         names = [self.names[name] for name in formula.uses]

@@ -278,6 +278,8 @@ class _Builder:
         return self._add(Formula(name, list(weights), list(weights.values())))
 
     def _add(self, node: Node) -> str:
+        if isinstance(node, Table):
+            node = node._replace(rows=list(_simplified(node.rows)))
         self.nodes.append(node._replace(name=self.names.fresh(node.name)))
         return self.nodes[-1].name
 
@@ -322,6 +324,14 @@ def _branches(step: Decision, branch: _Branch, outcome: _Outcome) -> Iterator[_B
         for disputed in (False, True) if own or inherits else (False,):
             tests = (*branch.tests, test, _is(outcome.conflict, int(disputed)))
             yield _Branch({**branch.facts, step.name: _Fact(value, disputed)}, tests)
+
+
+def _simplified(rows: Iterable[Row]) -> Iterator[Row]:
+    """Settle the comparisons of a node with itself."""
+    for row in rows:
+        own = [t for t in row.tests if isinstance(t.value, Ref) and t.value == t.attribute]
+        if all(test.op != "<" for test in own):
+            yield row._replace(tests=tuple(test for test in row.tests if test not in own))
 
 
 def _collects(decision: Decision) -> bool:

@@ -14,6 +14,7 @@ from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute
 from tests.plain_rules import completions
 
+RISK = Policy("risk", (0, 2, 6, 8, 3, 0))
 AWKWARD = {
     "a": "=SUM(\"a\") <b> & 'c'",
     "b": "1st; -- ż",
@@ -50,7 +51,13 @@ def made_awkward(plain):
     ]
     attributes = [Attribute(awkward(name)) for name in ("a", "b", *plain.policies)]
     attributes.append(Attribute(awkward("n"), "number"))
-    policies = {awkward(name): Policy(policy) for name, policy in plain.policies.items()}
+    # Every second vote becomes a least-risk decision.
+    policies = {
+        awkward(name): RISK
+        if policy == "vote" and len(plain.ordinary(name)) % 2
+        else Policy(policy)
+        for name, policy in plain.policies.items()
+    }
     cases = [{awkward(k): awkward(v) for k, v in case.items()} for case in completions({})]
     return RuleSystem({"r": RuleSet.of(rules, attributes, policies)}), awkward(plain.goal), cases
 

@@ -80,6 +80,12 @@ def test_random_decisions_in_dmn(engine, plain):
     engine.check(plain.system(), plain.goal, systems.completions({}))
 
 
+@pytest.mark.parametrize("text", ["=1+1", "<b>x</b>", "it's", "p & q"])
+def test_text_stays_text(engine, text):
+    system = written(f'if a = "{text}" then d = "{text}"')
+    assert len(engine.check(system, None, every(a=[text, "2", "x"]))) == 2
+
+
 @pytest.mark.parametrize("method", systems.LEARNING)
 def test_learned_rules_alone_and_before_written_ones(engine, method):
     learned = kb.induce(systems.noisy_table(), **systems.LEARNING[method])
