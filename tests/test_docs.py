@@ -1,9 +1,12 @@
 """The manual runs: its console and pycon blocks are tests, and its links lead somewhere."""
 
 import doctest
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -17,7 +20,21 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("example
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-def run_line(line):
+def in_process(arguments, stdin, *, apart):
+    result = CliRunner().invoke(cli, arguments, stdin, {"COLUMNS": "80"}, False, prog_name="kb")
+    return (result.stdout, result.stderr) if apart else ("", result.output)
+
+
+def installed(arguments, stdin, *, apart):
+    """Run the installed command, in a locale that is not UTF-8."""
+    command = [shutil.which("kb", path=sysconfig.get_path("scripts")), *arguments]
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0", "COLUMNS": "80"}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE if apart else subprocess.STDOUT}
+    done = subprocess.run(command, input=stdin, env=os.environ | locale, check=False, **streams)
+    return (done.stdout.decode(), done.stderr.decode()) if apart else ("", done.stdout.decode())
+
+
+def run_line(line, kb=in_process):
     """Run `kb …` or `cat FILE`, with `> FILE` or `< FILE`. Return what a terminal would show."""
     words = shlex.split(line.replace("\\\n", " "), comments=True)
     redirect, file = words[-2:] if words[-2:-1] in ([">"], ["<"]) else ("", "")
@@ -26,16 +43,15 @@ def run_line(line):
         return "".join(Path(name).read_text(encoding="utf-8") for name in arguments)
     assert program == "kb", f"a console block may run only kb and cat: {line}"
     stdin = Path(file).read_bytes() if redirect == "<" else None
-    result = CliRunner().invoke(cli, arguments, stdin, {"COLUMNS": "80"}, False, prog_name="kb")
+    written, shown = kb(arguments, stdin, apart=redirect == ">")
     if redirect == ">":
-        Path(file).write_text(result.stdout, encoding="utf-8")
-    shown = result.stderr if redirect == ">" else result.output
+        Path(file).write_text(written, encoding="utf-8")
     return re.sub(r"note: Compiling .*\n", "", shown)
 
 
-def check_console(block):
+def check_console(block, kb):
     for line, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
-        shown = "".join(f"{each.rstrip()}\n" for each in run_line(line).splitlines())
+        shown = "".join(f"{each.rstrip()}\n" for each in run_line(line, kb).splitlines())
         pattern = (
             re.escape(expected)
             .replace(re.escape("...\n"), r"(?:.*\n)*")
@@ -54,7 +70,7 @@ def test_the_examples_of_a_page_run(page, folder, monkeypatch):
         r"^```(console|pycon)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
     ):
         if kind == "console":
-            check_console(block)
+            check_console(block, installed if page.name.startswith("tutorial") else in_process)
         else:
             test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
             runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
