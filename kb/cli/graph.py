@@ -44,11 +44,10 @@ def graph(
       kb graph clinic.kb --impact temperature
     """
     from kb.base import KnowledgeBase
-    from kb.rules.impact import impact as impact_of
 
     base = KnowledgeBase(path)
     if impact is not None and not (output or format or case or goal or rules is not None):
-        found = impact_of(base.system(version), impact)
+        found = base.impact(impact, version=version)
         emit(found.to_json()) if as_json else say(found)
         return
     if as_json:

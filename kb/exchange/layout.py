@@ -134,11 +134,12 @@ def _settle(layer: list[_Slot], wanted: list[float]) -> None:
 
 
 def _columns(layers: list[list[_Slot]]) -> list[tuple[float, float]]:
-    """Return the left and right of each layer. Steep edges get more room."""
+    """Return the left and right of each layer. Steep or many edges get more room."""
     spans, left = [], float(_MARGIN)
     for layer in layers:
         right = left + max(slot.width for slot in layer)
         spans.append((left, right))
         rise = max((abs(a.middle - b.middle) for a in layer for b in a.after), default=0)
-        left = right + min(_MOST_COLUMN_GAP, max(_LEAST_COLUMN_GAP, rise / 4))
+        n_edges = sum(len(slot.after) for slot in layer)
+        left = right + min(_MOST_COLUMN_GAP, max(_LEAST_COLUMN_GAP, rise / 4, 5 * n_edges))
     return spans

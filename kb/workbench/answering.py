@@ -1,14 +1,13 @@
 """The routes that answer cases."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any
 from xml.etree.ElementTree import tostring
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kb.documents import expert, rules, service
 from kb.errors import CaseError
@@ -19,7 +18,7 @@ from kb.rules.consultation import Consultation
 from kb.rules.explanation import Explanation
 from kb.rules.policies import Verdict
 from kb.rules.why_not import why_not as obstacles_to
-from kb.workbench.replies import Json, Refusal, blaming
+from kb.workbench.replies import REFUSALS, Json, Refusal, blaming, refuse
 from kb.workbench.service import PROMPT_SECONDS, Served, Service, answer_with
 
 router = APIRouter(tags=["Answer"])
@@ -27,33 +26,29 @@ router = APIRouter(tags=["Answer"])
 _RULES_A_STEP = 20
 
 
-class _LeanRoute(APIRoute):
-    """Described as any route is, but called without FastAPI's solving of parameters."""
+class FastLane:
+    """Takes `classify` past FastAPI's middleware and routing, which cost more than an answer."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        async def handle(request: Request) -> Response:
-            try:
-                asked = service.Classify.model_validate_json(await request.body())
-            except ValidationError as error:
-                problems = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
-                raise RequestValidationError(problems) from None
-            return await classify(request.app.state.service, asked)
+    def __init__(self, app: ASGIApp, served: Service) -> None:
+        self._app, self._served = app, served
 
-        return handle
-
-
-def add_classify(app: FastAPI) -> None:
-    """Put the busiest route straight on the application, ahead of the routers."""
-    app.router.add_api_route(
-        "/api/classify",
-        classify,
-        methods=["POST"],
-        tags=router.tags,
-        response_model=rules.Answer,
-        route_class_override=_LeanRoute,
-    )
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != "/api/classify" or scope.get("method") != "POST":
+            return await self._app(scope, receive, send)
+        try:
+            asked = service.Classify.model_validate_json(await Request(scope, receive).body())
+            reply = await classify(self._served, asked)
+        except ClientDisconnect:
+            return None
+        except ValidationError as error:
+            problems = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
+            reply = refuse(RequestValidationError(problems))
+        except REFUSALS as error:
+            reply = refuse(error)
+        return await reply(scope, receive, send)
 
 
+@router.post("/classify", response_model=rules.Answer)
 async def classify(served: Served, asked: service.Classify) -> Json:
     """Answer one case."""
     if asked.version is None:
@@ -61,7 +56,7 @@ async def classify(served: Served, asked: service.Classify) -> Json:
     else:
         answer = await run_in_threadpool(served.answer, asked)
     if served.records(asked.record):
-        await run_in_threadpool(served.base.record_answers, [answer])
+        await served.keep(answer)
     return Json(answer.to_json())
 
 

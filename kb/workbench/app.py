@@ -9,6 +9,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp
 
 from kb.base import KnowledgeBase
 from kb.documents.service import Problem
@@ -45,7 +46,7 @@ def create_app(
     read_only: bool = False,
     token: str | None = None,
     allow_hosts: Collection[str] = (),
-) -> FastAPI:
+) -> ASGIApp:
     """Return the ASGI application of a base, which need not exist unless it is `read_only`.
 
     With `record`, the answers of classify and batch are kept, even if `read_only` forbids every
@@ -63,7 +64,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         if base.exists:
-            await run_in_threadpool(service.look)
+            await run_in_threadpool(service.prepare)
         yield
         service.close()
 
@@ -79,11 +80,10 @@ def create_app(
         exception_handlers=dict.fromkeys(REFUSALS, on_refusal),
     )
     app.state.service = service
-    answering.add_classify(app)
     for module in (answering, browsing, auditing, changing):
         app.include_router(module.router, prefix="/api")
-    app.add_middleware(Guard, token=token, hosts=allow_hosts, pages=_add_pages(app))
-    return app
+    pages = _add_pages(app)
+    return Guard(answering.FastLane(app, service), token=token, hosts=allow_hosts, pages=pages)
 
 
 def _add_pages(app: FastAPI) -> Collection[str]:

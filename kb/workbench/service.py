@@ -1,7 +1,9 @@
 """What the routes share: the base, its newest version, and work that is kept between requests."""
 
+import asyncio
 import threading
 import time
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated
 
@@ -10,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from kb.base import KnowledgeBase, Ref
 from kb.documents.service import Question
-from kb.errors import CaseError
+from kb.errors import CaseError, KBError
 from kb.rules.answer import Answer
 from kb.rules.checking import check
 from kb.rules.survey import Survey
@@ -35,6 +37,8 @@ class Service:
         self.findings = lru_cache(4)(check)
         self._newest: RuleSystem | None = None
         self._looking, self._next_look = False, 0.0
+        self._unkept: list[Answer] = []
+        self._keeping = asyncio.Lock()
 
     def system(self, version: Ref = None, *, field: str = "version") -> RuleSystem:
         """Return a version, compiled. This may wait for the file, so call it on a worker thread."""
@@ -64,6 +68,14 @@ class Service:
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         return system
 
+    def prepare(self) -> None:
+        """Load the rules and the first table, so that no request waits for their libraries."""
+        # What is wrong with a base is told to the request that meets it.
+        with suppress(KBError):
+            system = self.look()
+            for name in [n for n, each in system.decisions.items() if each.rules.origin][:1]:
+                self.survey(system.table(name)).description  # noqa: B018
+
     def answer(self, question: Question) -> Answer:
         return answer_with(self.system(question.version), question.case, question.goal)
 
@@ -72,6 +84,15 @@ class Service:
         if asked and self.read_only and not self.record:
             raise Refusal(403, "this server is read-only", "record")
         return asked or self.record
+
+    async def keep(self, answer: Answer) -> None:
+        """Record an answer. Those that come during one commit share the next."""
+        self._unkept.append(answer)
+        async with self._keeping:
+            if answer.record is None:
+                # If the commit that took this answer failed, it is no longer in the list.
+                some, self._unkept = list(dict.fromkeys([answer, *self._unkept])), []
+                await run_in_threadpool(self.base.record_answers, some)
 
     def close(self) -> None:
         self.jobs.close()
@@ -87,8 +108,10 @@ def answer_with(system: RuleSystem, case: Case, goal: str | None) -> Answer:
             with blaming(f"case.{name}"):
                 system.read({name: raw})
         raise
-    with blaming("goal"):
-        return system.answer(values, goal)
+    if goal not in system.decisions and (goal is not None or len(system.goals) != 1):
+        with blaming("goal"):
+            system.plan(goal)
+    return system.answer(values, goal)
 
 
 async def _service(request: Request) -> Service:

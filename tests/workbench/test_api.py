@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -118,6 +119,20 @@ def test_recorded_decisions_are_paged_and_explained_as_they_were(loan, connect):
     assert [each["record"] for each in first["records"] + rest["records"]] == [3, 2, 1]
     assert rest["next"] is None
     assert "large" not in ok(api.get("/api/file?name=loan.rules"))["text"]
+
+
+def test_decisions_made_at_once_are_each_recorded_once(loan, connect):
+    api = connect(loan.path, record=True)
+
+    def ask(age):
+        return ok(api.post("/api/classify", json={"case": {"age": age}}))["record"]
+
+    with ThreadPoolExecutor(10) as pool:
+        numbers = list(pool.map(ask, range(40)))
+    assert {each.record: each.case["age"] for each in loan.decisions()} == {
+        number: age for age, number in enumerate(numbers)
+    }
+    assert loan.verify().ok
 
 
 def test_a_version_made_elsewhere_is_picked_up(api, loan):

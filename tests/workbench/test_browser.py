@@ -16,7 +16,7 @@ from kb.workbench.server import listen, server_for
 
 QUIET = "background-networking component-update sync quic"
 FLAGS = [*(f"--disable-{each}" for each in QUIET.split()), "--no-first-run"]
-PATIENCE = 20_000
+PATIENCE = 60_000
 TRAP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 

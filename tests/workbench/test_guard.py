@@ -3,7 +3,10 @@
 import sys
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
+from kb.workbench import create_app
 from kb.workbench.server import listen
 
 EDIT = {"name": "more.rules", "text": "always tea = yes"}
@@ -52,16 +55,12 @@ def test_a_token_guards_all_but_the_empty_pages(loan, connect):
 
 
 def test_the_guard_holds_when_mounted_under_a_prefix(loan):
-    from fastapi import FastAPI
-    from fastapi.testclient import TestClient
-
-    from kb.workbench import create_app
-
     outer = FastAPI()
     outer.mount("/loans", create_app(loan.path, token="s3cret"))
     client = TestClient(outer, base_url="http://127.0.0.1")
     assert client.get("/loans/api/base").status_code == 401
-    assert client.get("/loans/api/base", headers={"Authorization": "Bearer s3cret"}).is_success
+    right = {"Authorization": "Bearer s3cret"}
+    assert client.post("/loans/api/classify", json={"case": {}}, headers=right).is_success
 
 
 def test_read_only_forbids_every_change(loan, connect):

@@ -14,6 +14,7 @@ import rules from "./rules.js";
 const VIEWS = { learn, data, rules, decide, graph, check, history: versions };
 const main = document.getElementById("main");
 let turn = 0;
+let shownAddress;
 
 async function render({ focus = true } = {}) {
   const mine = ++turn;
@@ -25,6 +26,7 @@ async function render({ focus = true } = {}) {
     content = error.status === 401 ? signIn() : problem(error);
   }
   if (mine !== turn) return;
+  shownAddress = location.href;
   fill(main, content).ariaBusy = "false";
   if (focus) main.focus({ preventScroll: true });
   scrollTo(0, 0);
@@ -72,10 +74,11 @@ function signIn() {
 }
 
 /** A view with unsaved work cancels the event `leaving`. */
-const unsaved = () => !main.firstElementChild?.dispatchEvent(new Event("leaving", { cancelable: true }));
+const unsaved = () => main.firstElementChild?.dispatchEvent(new Event("leaving", { cancelable: true })) === false;
+const mayLeave = () => !unsaved() || confirm("Leave without saving your changes?");
 
 function open(address) {
-  if (main.firstElementChild && unsaved() && !confirm("Leave without saving your changes?")) return;
+  if (!mayLeave()) return;
   if (address !== location.pathname + location.search) history.pushState(null, "", address);
   render();
 }
@@ -92,6 +95,6 @@ document.querySelector(".skip").addEventListener("click", (event) => {
 });
 addEventListener("go", (event) => open(event.detail));
 addEventListener("changed", () => overview().catch(() => {}));
-addEventListener("popstate", () => render());
+addEventListener("popstate", () => (mayLeave() ? render() : history.pushState(null, "", shownAddress)));
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
 render({ focus: false });

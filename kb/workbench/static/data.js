@@ -69,7 +69,7 @@ function regions({ regions: classes, description: { objects } }) {
 function importance({ importance: gains }) {
   if (!gains.length) return muted("This was not measured for this table.");
   return [
-    h(".bars", {}, gains.slice(0, MOST_BARS).map(([name, gain]) => bar(name, percent(gain), ["sure", gain]))),
+    h(".bars.relative", {}, gains.slice(0, MOST_BARS).map(([name, gain]) => bar(name, percent(gain), ["sure", gain / (gains[0][1] || 1)]))),
     rest(gains, "lesser column"),
   ];
 }

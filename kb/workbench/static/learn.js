@@ -14,13 +14,14 @@ const METHODS = [
 ];
 const KINDS = [["symbol", "category"], "number", ["integer", "whole number"], "date", "interval"];
 const LAYOUT = ["separator", "header", "encoding", "sheet"];
+// Pawlak's six patients.
 const EXAMPLE = `headache,muscle_pain,temperature,flu
 no,yes,high,yes
 yes,no,high,yes
 yes,yes,very high,yes
-no,yes,normal,no
-yes,no,high,no
 no,yes,very high,yes
+yes,no,high,no
+no,yes,normal,no
 `;
 
 export default function learn(base) {

@@ -150,7 +150,7 @@ function ruleItem(rule, { version, stored = true } = {}) {
 }
 
 export const ruleList = (rules, options) =>
-  h("ul.rules", { "--id": Math.min(14, Math.max(3, ...rules.map((rule) => rule.id.length))) },
+  h("ul.rules", { "--id": Math.min(14, Math.max(5, ...rules.map((rule) => rule.id.length))) },
     rules.map((rule) => ruleItem(rule, options)));
 
 export function caseChips(given, most = 12) {
