@@ -24,7 +24,9 @@ def main() -> None:
         start = time.perf_counter()
         model.fit(X[train], y[train])
         seconds = time.perf_counter() - start
-        right = int((model.predict(X[~train]) == y[~train].to_numpy()).sum())
+        # RuleKit 2.1 answers wrongly unless symbols first appear in the order that it learned.
+        answers = model.predict(pd.concat([X[train], X[~train]]))[train.sum() :]
+        right = int((answers == y[~train].to_numpy()).sum())
         print(json.dumps([right, len(model.model.rules), seconds]), flush=True)
 
 

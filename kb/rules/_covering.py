@@ -109,25 +109,11 @@ def _grow(
     regions: Regions, aim: Aim, uncovered: Words, rule: Ints, length: int, desk: _Desk
 ) -> int:
     """Add conditions until the rule is valid, and return its length."""
-    n_live, fresh = -(-len(uncovered) // CHUNK_WORDS), True
+    n_live, new, left = -(-len(uncovered) // CHUNK_WORDS), 0, (uncovered, aim.negatives)
     for chunk in range(n_live):
         desk.live[chunk] = chunk
     while True:
-        if fresh:
-            n_live, n_good, n_bad = _filter(
-                regions, aim, rule[:length], uncovered, aim.negatives, n_live, desk
-            )
-        else:
-            n_live, n_good, n_bad = _filter(
-                regions,
-                aim,
-                rule[length - 1 : length],
-                desk.matched[0],
-                desk.matched[1],
-                n_live,
-                desk,
-            )
-        fresh = False
+        n_live, n_good, n_bad = _filter(regions, aim, rule[new:length], left, n_live, desk)
         if n_good == 0:
             return _COVERED
         if n_bad == 0 or (
@@ -143,19 +129,22 @@ def _grow(
                 uncovered[place >> 6] &= ~bit(place)
             return _HOPELESS
         length = _append(rule, length, attribute, low, high)
+        new, left = length - 1, (desk.matched[0], desk.matched[1])
 
 
 @helper
 def _filter(
-    regions: Regions, aim: Aim, rule: Ints, goods: Words, bads: Words, n_live: int, desk: _Desk
+    regions: Regions, aim: Aim, rule: Ints, left: tuple[Words, Words], n_live: int, desk: _Desk
 ) -> tuple[int, int, int]:
-    """Keep what matches. Return the numbers of chunks, positives and negatives that are left."""
+    """Keep those `left` that match. Count the chunks, positives and negatives that remain."""
     n_left, n_good, n_bad = 0, 0, 0
     for chunk in desk.live[:n_live]:
-        good = select(regions, rule, NONE, chunk, False, goods, desk.out)
-        good = _keep(desk.out[0, :good], desk.matched[0], chunk)
-        bad = select(regions, rule, NONE, chunk, aim.lenient, bads, desk.out)
-        bad = _keep(desk.out[0, :bad], desk.matched[1], chunk)
+        good, bad = 0, 0
+        for side in range(2):
+            size = select(
+                regions, rule, NONE, chunk, aim.lenient and side == 1, left[side], desk.out
+            )
+            good, bad = bad, _keep(desk.out[0, :size], desk.matched[side], chunk)
         if good or bad:
             desk.live[n_left] = chunk
             n_left, n_good, n_bad = n_left + 1, n_good + good, n_bad + bad

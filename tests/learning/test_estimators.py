@@ -91,7 +91,7 @@ def test_a_pipeline_in_a_grid_search(patients):
 
 
 def test_ranges_feed_other_estimators():
-    X, y = [[1.0], [2.0], [8.0], [9.0]], list("aabb")
+    X, y = [[1.5], [2.5], [7.5], [9.5]], list("aabb")
     assert make_pipeline(kb.Discretizer(), LogisticRegression()).fit(X, y).score(X, y) == 1
     ranges = kb.Discretizer().fit(X, y).transform([[4.9], [5], [np.nan]])
     np.testing.assert_array_equal(ranges, [[0], [1], [np.nan]])
