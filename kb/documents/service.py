@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, GetPydanticSchema, field_validator
+from pydantic import ConfigDict, Field, GetPydanticSchema, field_validator
 from pydantic_core import PydanticCustomError, core_schema
 
 from kb.documents import Document
@@ -52,7 +52,13 @@ class Problem(Document):
     column: int | None = None
 
 
-class Scope(Document):
+class Request(Document):
+    """A body. Bounding its texts makes pydantic read them, and so refuse a lone surrogate."""
+
+    model_config = ConfigDict(str_min_length=0)
+
+
+class Scope(Request):
     goal: str | None = Field(None, description="By default, the final decision.")
     version: Ref | None = Field(None, description="By default, the newest.")
 
@@ -129,12 +135,12 @@ class RecordSearch(Document):
     until: str | None = None
 
 
-class Entry(Document):
+class Entry(Request):
     message: Line = ""
     author: Line | None = None
 
 
-class Reading(Document):
+class Reading(Request):
     """Options of `read_table`."""
 
     decision: str | list[str] | None = None
@@ -152,7 +158,7 @@ class Reading(Document):
     header: bool | None = None
 
 
-class Read(Document):
+class Read(Request):
     upload: str
     reading: Reading = Reading()
 
@@ -166,7 +172,7 @@ class Learn(Read, Entry):
     seconds: float | None = Field(None, gt=0)
 
 
-class File(Document):
+class File(Request):
     """Written rules, under the name of their file."""
 
     name: FileName
@@ -195,7 +201,7 @@ class Restore(Entry):
     version: Ref
 
 
-class Tag(Document):
+class Tag(Request):
     name: Line
     version: Ref | None = None
 

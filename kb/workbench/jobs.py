@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Literal
 
-from kb.errors import KBError
+from kb.errors import KBError, LimitError
 from kb.rules.ruleset import RuleSet
 from kb.storage.history import Version
 from kb.work import Work, watching
@@ -41,7 +41,10 @@ class Job:
         }
 
     def _report(self, what: str, done: int, total: int | None) -> None:
+        """Note the progress; also end a cancelled job in steps that have no budget to watch."""
         self._progress = what, done, total
+        if self.stop.is_set():
+            raise LimitError("learning was cancelled")
 
     def _run(self, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]) -> None:
         try:
@@ -50,7 +53,7 @@ class Job:
                 rules = find()
                 # A search that is stopped returns what it has, which must not be stored.
                 Work().check("learning")
-            self._report("Storing the rules", 0, None)
+            self._progress = "Storing the rules", 0, None
             self._version, self.state = store(rules), "done"
         except KBError as error:
             self._error = None if self.stop.is_set() else str(error)

@@ -227,6 +227,8 @@ BAD = [
     ("explain", '{"case": {}, "why_not": "maybe"}', "why_not", "maybe"),
     ("explain", '{"record": 7}', "record", "no record 7"),
     ("explain", "{}", "case", "either"),
+    ("add", '{"name": "a", "text": "\\ud800"}', "text", "unicode"),
+    ("batch", '{"cases": [{"home": "\\ud800"}]}', "cases.0.home", "expected a text"),
     ("consult", '{"skipped": ["x"]}', "skipped", "unknown attribute"),
     ("batch", json.dumps({"cases": [{}] * 10_001}), "cases", "at most 10000"),
     ("rules?limit=0", None, "limit", "greater"),

@@ -5,6 +5,7 @@ import { difference } from "./diff.js";
 import { debounced, fill, h } from "./dom.js";
 import { button, card, field, heading, link, muted, region } from "./parts.js";
 
+const IMPORTED = /\.(dmn|xml|json)$/i;
 const LANGUAGE = `attribute age: integer
 attribute pregnant: yes, no
 policy advice: priority
@@ -19,7 +20,9 @@ export default async function editor(base, file) {
   let saved = file ? (await get("file", { name: file, version: base.version })).text : "";
   const name = h("input", { value: file || freeName(base.files), disabled: Boolean(file) });
   const message = h("input", { maxLength: 2000 });
-  const code = codeArea(saved, base.read_only);
+  const imported = IMPORTED.test(file);
+  const locked = base.read_only || imported;
+  const code = codeArea(saved, locked);
   saved = code.text.value;
   const content = () => ({ name: name.value, text: code.text.value });
   const unsaved = () => code.text.value !== saved;
@@ -59,10 +62,11 @@ export default async function editor(base, file) {
     h(".editing", {},
       h(".card.stack", {},
         !file && field("File name", name),
+        imported && muted("These rules were imported. To change them, edit that file and add it again."),
         code.element,
-        !base.read_only && h(".tools.bottom", {}, field("Why this change? (optional)", message), save),
+        !locked && h(".tools.bottom", {}, field("Why this change? (optional)", message), save),
         h("details.more", { open: !file }, h("summary", {}, "The rule language by example"), h("pre.scroll", {}, LANGUAGE))),
-      !base.read_only && card("What would change", null, effect)),
+      !locked && card("What would change", null, effect)),
   ];
 }
 
