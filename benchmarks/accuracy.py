@@ -25,8 +25,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from kb.bits import Flags, Floats
-from kb.rules.evaluation import stratified_folds
-from kb.rules.induction import induce
+from kb.rules.induction.evaluation import stratified_folds
+from kb.rules.induction.methods import induce
 from kb.tables.reading import read_table
 from kb.tables.table import Table
 

@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from kb.bits import Flags, Ints
-from kb.reduction.risk_reducts import least_risk_reducts
+from kb.reduction.risk.reducts import least_risk_reducts
 from kb.tables.reading import read_table
 
 LEVEL = 0.5

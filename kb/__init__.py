@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from kb.reduction.matrix import matrix
     from kb.reduction.reducts import core, reduct, reducts
     from kb.reduction.repair import repair
-    from kb.reduction.risk import risk
-    from kb.reduction.risk_sweep import sweep
-    from kb.rules.answer import Answer
-    from kb.rules.evaluation import evaluate
-    from kb.rules.induction import induce
+    from kb.reduction.risk.regions import risk
+    from kb.reduction.risk.sweep import sweep
+    from kb.rules.induction.evaluation import evaluate
+    from kb.rules.induction.methods import induce
+    from kb.rules.inference.answer import Answer
     from kb.rules.model import Rule
     from kb.rules.ruleset import RuleSet
     from kb.tables.discretize import discretize
@@ -48,11 +48,11 @@ _MODULES = {
     "reduction.matrix": "matrix",
     "reduction.reducts": "core reduct reducts",
     "reduction.repair": "repair",
-    "reduction.risk": "risk",
-    "reduction.risk_sweep": "sweep",
-    "rules.answer": "Answer",
-    "rules.evaluation": "evaluate",
-    "rules.induction": "induce",
+    "reduction.risk.regions": "risk",
+    "reduction.risk.sweep": "sweep",
+    "rules.inference.answer": "Answer",
+    "rules.induction.evaluation": "evaluate",
+    "rules.induction.methods": "induce",
     "rules.model": "Rule",
     "rules.ruleset": "RuleSet",
     "tables.discretize": "discretize",

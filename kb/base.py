@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kb.errors import OptionError, RuleError
 from kb.files import PathLike
-from kb.rules.answer import Answer
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.system import Case, RuleSystem
 from kb.rules.listing import advice
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import Case, RuleSystem
 from kb.storage import chain, history, records
 from kb.storage.history import Version
 from kb.storage.records import Record
@@ -21,14 +21,14 @@ from kb.tables.table import Table
 from kb.work import Work
 
 if TYPE_CHECKING:
-    from kb.rules.case_files import AnsweredCases
-    from kb.rules.checking import Findings
-    from kb.rules.consultation import Consultation
-    from kb.rules.diffing import Diff
-    from kb.rules.explanation import Explanation
-    from kb.rules.impact import Impact
-    from kb.rules.replay import Replay
-    from kb.rules.trials import Trial
+    from kb.rules.dialogue.consultation import Consultation
+    from kb.rules.inference.case_files import AnsweredCases
+    from kb.rules.inference.explanation import Explanation
+    from kb.rules.inference.impact import Impact
+    from kb.rules.inference.replay import Replay
+    from kb.rules.inference.trials import Trial
+    from kb.rules.proofs.checking import Findings
+    from kb.rules.proofs.diffing import Diff
 
 Ref = int | str | None
 
@@ -79,7 +79,7 @@ class KnowledgeBase:
         `options` are those of `induce`, and `cutting` those of `discretize`. With `append`, the
         rows are added to the stored table, which is learned again with the options that it had.
         """
-        from kb.rules.learning import learn
+        from kb.rules.induction.learning import learn
 
         while True:
             name, before = table_source(table.require_decision().name), None
@@ -166,7 +166,7 @@ class KnowledgeBase:
 
         Returns a frame of answers, in order: pandas for a pandas frame, else polars.
         """
-        from kb.rules.case_files import answers_frame
+        from kb.rules.inference.case_files import answers_frame
 
         return answers_frame(list(self.answer_cases(cases, **options)), like=cases)
 
@@ -206,7 +206,7 @@ class KnowledgeBase:
         version: Ref = None,
     ) -> "Explanation":
         """Derive the answer to a case, or to a recorded one as it was. `why_not` names a value."""
-        from kb.rules.explanation import Explanation
+        from kb.rules.inference.explanation import Explanation
 
         if record is not None:
             if case:
@@ -217,7 +217,7 @@ class KnowledgeBase:
         answer.record = record
         if why_not is None:
             return Explanation(answer)
-        from kb.rules.why_not import why_not as obstacles
+        from kb.rules.dialogue.why_not import why_not as obstacles
 
         return Explanation(answer, obstacles(answer, why_not))
 
@@ -236,7 +236,7 @@ class KnowledgeBase:
         The shortest and best supported come first. The search stops at `limit` rules (10,000) or
         after `seconds` (3), and then says that it is not complete.
         """
-        from kb.rules.query import DEFAULT_SECONDS, query
+        from kb.rules.induction.query import DEFAULT_SECONDS, query
 
         work = Work(DEFAULT_SECONDS if seconds is None else seconds, jobs)
         return query(self.system(version), case, goal, limit=limit, work=work)
@@ -245,13 +245,13 @@ class KnowledgeBase:
         self, case: Case | None = None, *, goal: str | None = None, version: Ref = None
     ) -> "Consultation":
         """Start asking for just the values that the answer needs."""
-        from kb.rules.consultation import Consultation
+        from kb.rules.dialogue.consultation import Consultation
 
         return Consultation(self.system(version), goal, case or {})
 
     def impact(self, attribute: str, *, version: Ref = None) -> "Impact":
         """Tell which decisions and rules depend on an attribute."""
-        from kb.rules.impact import impact
+        from kb.rules.inference.impact import impact
 
         return impact(self.system(version), attribute)
 
@@ -259,7 +259,7 @@ class KnowledgeBase:
 
     def check(self, *, version: Ref = None, **options: Any) -> "Findings":
         """Find gaps, conflicts, and rules that are redundant, unreachable or contradicted."""
-        from kb.rules.checking import check
+        from kb.rules.proofs.checking import check
 
         return check(self.system(version), **options)
 
@@ -267,13 +267,13 @@ class KnowledgeBase:
         self, cases: object, *, goal: str | None = None, version: Ref = None, **reading: Any
     ) -> "Trial":
         """Run cases that have expected answers."""
-        from kb.rules.trials import run_trial
+        from kb.rules.inference.trials import run_trial
 
         return run_trial(self.system(version), cases, goal, **reading)
 
     def diff(self, before: int | str, after: Ref = None, **options: Any) -> "Diff":
         """Tell what changed between two versions, and for which cases the answer differs."""
-        from kb.rules.diffing import diff
+        from kb.rules.proofs.diffing import diff
 
         return diff(self.system(before), self.system(after), **options)
 
@@ -327,7 +327,7 @@ class KnowledgeBase:
 
     def replay(self, version: Ref = None, **filters: Any) -> "Replay":
         """Run recorded cases against a version, with the filters of `decisions`."""
-        from kb.rules.replay import replay
+        from kb.rules.inference.replay import replay
 
         def recorded() -> Iterator[Record]:
             after = 0
@@ -355,13 +355,13 @@ class KnowledgeBase:
 
     def graph(self, output: PathLike | None = None, *, version: Ref = None, **options: Any) -> str:
         """Return a drawing of the dependency graph or of one derivation; write it to `output`."""
-        from kb.exchange.graphs import draw
+        from kb.exchange.pictures.graphs import draw
 
         return draw(self.system(version), output, inputs=[self.path], **options)
 
     def report(self, output: PathLike, *, version: Ref = None, **options: Any) -> None:
         """Write one self-contained HTML page for a reviewer."""
-        from kb.exchange.report import report
+        from kb.exchange.pictures.report import report
 
         report(
             self.system(version),

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from kb.bits import Flags, Floats, Ints
 from kb.errors import CaseError, OptionError
 from kb.reduction.reducts import DEFAULT_STRATEGY, reduct
-from kb.rules.batch import Answers
-from kb.rules.induction import learned
-from kb.rules.learning import learn
+from kb.rules.induction.learning import learn
+from kb.rules.induction.methods import learned
+from kb.rules.inference.batch import Answers
 from kb.rules.ruleset import RuleSet
 from kb.tables.coding import column_of, encode
 from kb.tables.discretize import discretize

@@ -7,9 +7,9 @@ from itertools import product
 
 from hypothesis import strategies as st
 
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Conclusion, Condition, Policy, Rule
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute
 
 # Enough values to stand for all: each that a rule can name, those between, and the missing one.

@@ -22,7 +22,7 @@ from kb.cli.rules import say_rules
 from kb.text import counted, listed
 
 if TYPE_CHECKING:
-    from kb.rules.case_files import AnsweredCases
+    from kb.rules.inference.case_files import AnsweredCases
 
 
 @click.command()
@@ -155,7 +155,7 @@ def _classify_file(
 
 
 def _say_answers(parts: Iterator["AnsweredCases"]) -> None:
-    from kb.rules.answer import sentence
+    from kb.rules.inference.answer import sentence
 
     def lines() -> Iterator[str]:
         done = 0

@@ -14,10 +14,10 @@ from kb.cli.reading import case_file_options
 from kb.text import counted, listed
 
 if TYPE_CHECKING:
-    from kb.rules.checking import Findings
-    from kb.rules.decision import Values
-    from kb.rules.diffing import Diff, Effect
-    from kb.rules.policies import Verdict
+    from kb.rules.inference.decision import Values
+    from kb.rules.inference.policies import Verdict
+    from kb.rules.proofs.checking import Findings
+    from kb.rules.proofs.diffing import Diff, Effect
 
 _goal_option = click.option(
     "--goal", metavar="NAME", help="Only this decision.  [default: all final ones]"

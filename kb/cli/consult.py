@@ -11,7 +11,7 @@ from kb.errors import CaseError, OptionError
 from kb.text import listed
 
 if TYPE_CHECKING:
-    from kb.rules.consultation import Consultation, Question
+    from kb.rules.dialogue.consultation import Consultation, Question
 
 _HELP = "Reply with a value, or: why, unknown, missing (there is none), back, quit."
 _KINDS = {

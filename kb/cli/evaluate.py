@@ -12,7 +12,7 @@ from kb.cli.reading import load_table, reading_options
 from kb.text import counted
 
 if TYPE_CHECKING:
-    from kb.rules.evaluation import Evaluation
+    from kb.rules.induction.evaluation import Evaluation
 
 _LAYOUT = ("na", "separator", "encoding", "header", "skip", "format")
 _MOST_IN_A_MATRIX = 8
@@ -47,7 +47,7 @@ def evaluate(
     \b
     Example: kb evaluate weather.csv --method weighted --folds 5
     """
-    from kb.rules import evaluation
+    from kb.rules.induction import evaluation
 
     table = load_table(path, reading)
     result = evaluation.evaluate(

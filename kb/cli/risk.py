@@ -13,8 +13,8 @@ from kb.cli.reading import reading_options
 from kb.text import counted
 
 if TYPE_CHECKING:
-    from kb.reduction.risk_reducts import RiskReducts
-    from kb.reduction.risk_sweep import Sweep
+    from kb.reduction.risk.reducts import RiskReducts
+    from kb.reduction.risk.sweep import Sweep
     from kb.tables.table import Table
 
 Options = Mapping[str, Any]
@@ -34,7 +34,7 @@ losses_option = click.option(
 
 def load_risk_table(path: str, reading: Options, cutting: Options, similarity: object) -> "Table":
     """Read a table in which numbers beside intervals stay points."""
-    from kb.reduction.similarity_classes import has_intervals
+    from kb.reduction.similarity.classes import has_intervals
 
     table = load_cut_table(path, reading, cutting, "risk")
     if similarity is None and has_intervals(table):
@@ -61,8 +61,8 @@ def risk(path: str, as_json: bool, reading: Options, cutting: Options, **asked: 
       kb risk windows.csv --similarity 0.5 --losses 0,2,6,8,3,0
     """
     from kb.cli.analysis import say_region
-    from kb.reduction.risk import risk as assess
-    from kb.reduction.risk_steps import rounded, thresholds
+    from kb.reduction.risk.regions import risk as assess
+    from kb.reduction.risk.steps import rounded, thresholds
 
     found = assess(load_risk_table(path, reading, cutting, asked["similarity"]), **asked)
     if as_json:
@@ -120,8 +120,8 @@ def _reducts(
     workers: Options,
     **asked: Any,
 ) -> None:
-    from kb.reduction.risk_reducts import asks_for_risk, least_risk_reducts
-    from kb.reduction.risk_sweep import check_plot_name, sweep
+    from kb.reduction.risk.reducts import asks_for_risk, least_risk_reducts
+    from kb.reduction.risk.sweep import check_plot_name, sweep
 
     searching = ("shortest", "one", "limit", "seconds")
     options = given(**{name: asked.pop(name) for name in searching}, **workers)
@@ -177,7 +177,7 @@ def _say_reducts(found: "RiskReducts", options: Options, markdown: bool, listing
 
 
 def _summary(found: "RiskReducts", options: Options) -> str:
-    from kb.reduction.risk_steps import rounded
+    from kb.reduction.risk.steps import rounded
 
     if found.risk is None:
         return "no set of attributes was found in time"

@@ -55,8 +55,8 @@ def rules(
     \b
     Example: kb rules flu.csv --method minimal
     """
+    from kb.rules.induction.steps import rule_steps
     from kb.rules.listing import advice, summary
-    from kb.rules.steps import rule_steps
 
     if (steps or markdown) and (count or output):
         raise click.UsageError(
@@ -138,7 +138,7 @@ def _induced(
     version: str | None,
     **how: Options,
 ) -> "RuleSet":
-    from kb.rules.induction import induce
+    from kb.rules.induction.methods import induce
 
     if goal or version:
         raise click.UsageError("--goal and --version go with a base; a table takes --decision")

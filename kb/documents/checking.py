@@ -2,7 +2,7 @@
 
 from kb.documents import Document
 from kb.documents.rules import Rule, Shown
-from kb.rules.policies import Status
+from kb.rules.inference.policies import Status
 from kb.rules.proofs.flaws import Kind
 
 Witness = dict[str, Shown | None]

@@ -2,8 +2,8 @@
 
 from kb.documents import Document
 from kb.documents.rules import Answer, Explanation, Shown
-from kb.rules.policies import Status
-from kb.rules.why_not import Kind as ObstacleKind
+from kb.rules.dialogue.why_not import Kind as ObstacleKind
+from kb.rules.inference.policies import Status
 from kb.tables.values import Kind
 
 Case = dict[str, Shown | None]

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from kb.documents import Document
 from kb.documents.rules import Answer, Shown
-from kb.rules.policies import Status
+from kb.rules.inference.policies import Status
 
 
 class Version(Document):

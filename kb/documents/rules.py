@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from kb.documents import Document
+from kb.rules.inference.policies import Status
 from kb.rules.model import Op
-from kb.rules.policies import Status
 
 Scalar = str | int | float
 Shown = Scalar | list[Scalar]

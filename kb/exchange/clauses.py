@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kb.bits import members
 from kb.errors import KBError
-from kb.rules.decision import Decision
+from kb.rules.inference.decision import Decision
 from kb.rules.model import Condition, Rule, quote
 from kb.rules.scale import Scale
 from kb.tables.values import Attribute, Value, write_value

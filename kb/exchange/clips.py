@@ -7,8 +7,8 @@ from textwrap import wrap
 from kb.exchange.clauses import AS_READ, SEPARATOR, Names, Refusal, scalar
 from kb.exchange.network import network
 from kb.exchange.nodes import Formula, Node, Ref, Result, Row
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Condition, quote
-from kb.rules.system import RuleSystem
 from kb.tables.values import NUMERIC
 
 _ABOUT = (

@@ -9,9 +9,9 @@ from kb.exchange.feel import KEYWORDS, write_constant, write_entry
 from kb.exchange.markup import child, document
 from kb.exchange.network import network, plain_table
 from kb.exchange.nodes import Formula, Network, Node, Ref, Row, Table
-from kb.rules.decision import Decision
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Condition, quote
-from kb.rules.system import RuleSystem
 from kb.tables.values import NUMERIC, Attribute
 
 # Of the attributes `name` and `kind`, which keep what FEEL has no way to say.

@@ -10,7 +10,7 @@ from kb.errors import RuleError
 from kb.exchange.dmn_reading import DecisionTable, Line, Variable, at, read_tables
 from kb.exchange.feel import Constant, Entry, Options, conditions_of
 from kb.rules.identity import UNNAMED
-from kb.rules.language import MOST_ALTERNATIVES, MOST_CONDITIONS
+from kb.rules.language.parsing import MOST_ALTERNATIVES, MOST_CONDITIONS
 from kb.rules.model import Conclusion, Policy, Rule
 from kb.rules.ruleset import RuleSet
 from kb.tables.spelling import read_date

@@ -5,9 +5,9 @@ from datetime import datetime
 from pathlib import Path
 
 from kb.exchange.clauses import SEPARATOR, Refusal
-from kb.rules.decision import Decision
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import premise_text
-from kb.rules.system import RuleSystem
 from kb.tables.values import write_value
 
 Cells = Sequence[str | float | None]

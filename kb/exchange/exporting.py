@@ -11,7 +11,7 @@ from kb.exchange.excel import write_workbook
 from kb.exchange.pmml import to_pmml
 from kb.exchange.sql import to_sql
 from kb.files import PathLike, replacing
-from kb.rules.system import RuleSystem
+from kb.rules.inference.system import RuleSystem
 from kb.text import listed
 
 # Each format, by its usual suffix.

@@ -21,6 +21,6 @@ def read_rules(content: bytes, file: str) -> dict[str, RuleSet]:
         from kb.exchange.whole import read_json
 
         return read_json(content, file)
-    from kb.rules.language import parse_rules
+    from kb.rules.language.parsing import parse_rules
 
     return {path.name: parse_rules(content, file)}

@@ -23,10 +23,10 @@ from kb.exchange.clauses import (
     thresholds,
 )
 from kb.exchange.nodes import Formula, Network, Node, Ref, Result, Row, Table, Tests
-from kb.rules.decision import Decision
 from kb.rules.identity import UNNAMED
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Condition, Rule, quote
-from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute, Value
 
 MOST_BRANCHES = 2_000

@@ -7,8 +7,8 @@ from kb.exchange.clauses import AS_READ, SEPARATOR, Names, Refusal, scalar
 from kb.exchange.markup import child, document
 from kb.exchange.network import network
 from kb.exchange.nodes import Formula, Node, Ref, Result, Row, Table
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Condition, quote
-from kb.rules.system import RuleSystem
 from kb.tables.values import NUMERIC, Kind, write_value
 
 _FUNCTIONS = {

@@ -23,9 +23,9 @@ from kb.exchange.clauses import (
     scalar,
     thresholds,
 )
-from kb.rules.decision import Decision
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Condition, Rule, quote
-from kb.rules.system import RuleSystem
 from kb.tables.values import NUMERIC, Attribute, Value, write_value
 
 # PostgreSQL allows 1,664 columns in a query and 63 bytes in a name.

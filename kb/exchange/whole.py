@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from kb.documents import exchange as document
 from kb.errors import KBError, RuleError
-from kb.rules.evidence import count_evidence
-from kb.rules.induction import learned
+from kb.rules.induction.methods import learned
+from kb.rules.inference.evidence import count_evidence
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import ORDER_OPS, Conclusion, Condition, Policy, Rule, json_value
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import RuleSystem
 from kb.tables.coding import column_of
 from kb.tables.decisions import join_decisions, split_decision
 from kb.tables.spelling import read_date

@@ -1,0 +1,1 @@
+"""Which attributes matter: granules, approximations, clauses and reducts."""

@@ -10,7 +10,7 @@ from kb.bits import Flags
 from kb.errors import OptionError, unknown_name
 from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision, least_counts, read_precision
-from kb.reduction.similarity_classes import overlaps
+from kb.reduction.similarity.classes import overlaps
 from kb.tables.discretize import discretize
 from kb.tables.table import Column, Table
 

@@ -18,8 +18,8 @@ from kb.reduction.granules import Granules
 from kb.reduction.heuristics import Step, one_reduct
 from kb.reduction.implicants import ENGINES, Bounds, PrimeImplicants
 from kb.reduction.precision import Precision
-from kb.reduction.risk_problem import GivenLosses
-from kb.reduction.risk_reducts import asks_for_risk, least_risk_core, least_risk_reducts
+from kb.reduction.risk.problem import GivenLosses
+from kb.reduction.risk.reducts import asks_for_risk, least_risk_core, least_risk_reducts
 from kb.reduction.searching import Search, best_reduct, collect
 from kb.reduction.steps import heuristic_working, search_working
 from kb.reduction.vprs import Levelwise, smallest_subset, vprs_core

@@ -1,0 +1,1 @@
+"""The rule model, and all that makes, runs and checks rules."""

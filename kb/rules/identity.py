@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
-from itertools import count, groupby
+from itertools import count
 
 from kb.rules.ruleset import RuleSet
 
@@ -44,8 +44,13 @@ def _with_ids(
     prefix = "r" if rules.origin else "w"
     own = {name for name in rules.ids if not rules.origin and not name.startswith(UNNAMED)}
     earlier: dict[Hashable, list[str]] = defaultdict(list)
-    for name, _, meaning in _whole_rules(before)[::-1] if before is not None else ():
-        if name not in own and name.startswith(prefix) and name[1:].isdigit():
+    for meaning, places in [*before.wholes()][::-1] if before else ():
+        if (
+            before
+            and (name := before.ids[places[0]]) not in own
+            and name.startswith(prefix)
+            and name[1:].isdigit()
+        ):
             earlier[meaning].append(name)
 
     def fresh() -> Iterator[str]:
@@ -56,18 +61,10 @@ def _with_ids(
 
     names: list[str] = []
     unused = fresh()
-    for name, n_parts, meaning in _whole_rules(rules, meanings=bool(earlier)):
-        if name not in own:
+    for meaning, places in rules.wholes():
+        if (name := rules.ids[places[0]]) not in own:
             name = earlier[meaning].pop() if earlier.get(meaning) else next(unused)
-        names += [name] * n_parts
+        names += [name] * len(places)
     renamed = dict(zip(rules.ids, names, strict=True))
     reasons = {renamed[name]: why for name, why in rules.reasons.items() if name in renamed}
     return replace(rules, names=names, reasons=reasons, counter=lambda: rules.counts)
-
-
-def _whole_rules(rules: RuleSet, *, meanings: bool = True) -> list[tuple[str, int, Hashable]]:
-    """Return each rule's id, its number of alternatives, and its meaning."""
-    keys = rules.meanings() if meanings else [None] * len(rules)
-    runs = groupby(zip(rules.ids, keys, strict=True), lambda pair: pair[0])
-    parts = ((name, [key for _, key in run]) for name, run in runs)
-    return [(name, len(some), frozenset(some)) for name, some in parts]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
@@ -18,8 +19,8 @@ from kb.work import check_limit
 if TYPE_CHECKING:
     import polars as pl
 
-    from kb.rules.answer import Answer
-    from kb.rules.system import RuleSystem
+    from kb.rules.inference.answer import Answer
+    from kb.rules.inference.system import RuleSystem
 
 T = TypeVar("T")
 
@@ -203,10 +204,29 @@ class RuleSet(Sequence[Rule]):
         return {**rules, "count": self.n_found, "complete": self.complete}
 
     def meanings(self) -> list[Hashable]:
-        """Return a key for each rule, equal where conditions and conclusion are."""
-        condition, conclusions = self.conditions.__getitem__, self.conclusions
+        """Return a key for each rule, equal where conditions and conclusion are, in any order."""
+        conditions = [
+            each._replace(value=tuple(sorted(set(each.values)))) if each.op.endswith("in") else each
+            for each in self.conditions
+        ]
+        condition, conclusions = conditions.__getitem__, self.conclusions
         pairs = zip(self.premises.lists(), self.concludes.tolist(), strict=True)
         return [(frozenset(map(condition, each)), conclusions[number]) for each, number in pairs]
+
+    def wholes(self) -> Iterator[tuple[Hashable, list[int]]]:
+        """Yield the meaning and the places of each rule, taking those with one id together."""
+        meanings = self.meanings()
+        for _, run in groupby(range(len(self)), self.ids.__getitem__):
+            places = list(run)
+            yield frozenset(map(meanings.__getitem__, places)), places
+
+    def same_as(self, other: "RuleSet") -> bool:
+        """Return quickly whether both hold the same rules in the same way."""
+        arrays = zip(
+            (*self.premises, self.concludes), (*other.premises, other.concludes), strict=True
+        )
+        held = [[*each.conditions, *each.conclusions, *each.ids] for each in (self, other)]
+        return all(np.array_equal(*pair) for pair in arrays) and held[0] == held[1]
 
     def classify(self, case: Mapping[str, object]) -> "Answer":
         """Answer one case with these rules."""
@@ -215,7 +235,7 @@ class RuleSet(Sequence[Rule]):
     @cached_property
     def system(self) -> "RuleSystem":
         """These rules, compiled for answering."""
-        from kb.rules.system import RuleSystem
+        from kb.rules.inference.system import RuleSystem
 
         return RuleSystem({"rules": self})
 

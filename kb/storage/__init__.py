@@ -1,0 +1,1 @@
+"""All the SQL: versions, recorded decisions and the hash chain."""

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from kb.errors import OptionError, StorageError
-from kb.rules.decision import Values
+from kb.rules.inference.decision import Values
 from kb.rules.model import json_value
 from kb.storage import chain, schema
 from kb.storage.database import to_text

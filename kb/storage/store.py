@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from kb.errors import OptionError, unknown_name
 from kb.files import PathLike
 from kb.rules.identity import place
+from kb.rules.inference.system import RuleSystem
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import RuleSystem
 from kb.storage import history, sources
 from kb.storage.database import Database
 from kb.storage.history import Contents, Part, Version

@@ -1,0 +1,1 @@
+"""Reading files and frames into coded tables, and cutting numbers into ranges."""

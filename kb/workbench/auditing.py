@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from kb.documents import checking, history, service
-from kb.exchange.report import page
-from kb.rules.diffing import Diff
-from kb.rules.diffing import diff as compare
-from kb.rules.system import RuleSystem
+from kb.exchange.pictures.report import page
+from kb.rules.inference.system import RuleSystem
+from kb.rules.proofs.diffing import Diff
+from kb.rules.proofs.diffing import diff as compare
 from kb.workbench.replies import Json, blaming
 from kb.workbench.service import PROMPT_SECONDS, Served
 

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 
 from kb.documents import analysis, service
-from kb.exchange.graphs import draw
-from kb.rules.forms import form as inputs_of
-from kb.rules.impact import impact as impact_of
+from kb.exchange.pictures.graphs import draw
+from kb.rules.dialogue.forms import form as inputs_of
+from kb.rules.induction.survey import Survey, supporting_rows
+from kb.rules.inference.impact import impact as impact_of
+from kb.rules.inference.system import RuleSystem
 from kb.rules.searching import search
-from kb.rules.survey import Survey, supporting_rows
-from kb.rules.system import RuleSystem
 from kb.workbench.replies import Json, Refusal, blaming
 from kb.workbench.service import Served, Service
 

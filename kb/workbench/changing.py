@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 
 from kb.documents import history, service
-from kb.rules.induction import induce
+from kb.rules.induction.methods import induce
+from kb.rules.induction.survey import grid
 from kb.rules.ruleset import RuleSet
-from kb.rules.survey import grid
 from kb.storage.history import Version
 from kb.workbench.browsing import written_text
 from kb.workbench.replies import Json, Refusal, blaming

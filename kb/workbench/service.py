@@ -13,10 +13,10 @@ from starlette.concurrency import run_in_threadpool
 from kb.base import KnowledgeBase, Ref
 from kb.documents.service import Question
 from kb.errors import CaseError, KBError
-from kb.rules.answer import Answer
-from kb.rules.checking import check
-from kb.rules.survey import Survey
-from kb.rules.system import Case, RuleSystem
+from kb.rules.induction.survey import Survey
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.system import Case, RuleSystem
+from kb.rules.proofs.checking import check
 from kb.workbench.jobs import Jobs
 from kb.workbench.replies import Refusal, blaming
 from kb.workbench.uploads import Uploads

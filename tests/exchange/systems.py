@@ -7,10 +7,10 @@ from itertools import product
 import polars as pl
 
 import kb
-from kb.rules.language import parse_rules
+from kb.rules.inference.system import RuleSystem
+from kb.rules.language.parsing import parse_rules
 from kb.rules.model import Policy
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute
 from tests.plain_rules import completions
 

@@ -15,7 +15,7 @@ from kb.errors import KBError, OptionError, RuleError
 from kb.exchange.exporting import FORMATS, export
 from kb.exchange.importing import read_rules
 from kb.exchange.whole import to_json
-from kb.rules.system import RuleSystem
+from kb.rules.inference.system import RuleSystem
 from kb.tables.frames import layout, to_frame
 from tests.exchange import systems
 from tests.exchange.systems import written

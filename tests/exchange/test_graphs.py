@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import kb
 from kb.documents.service import Impact
 from kb.errors import LimitError
-from kb.exchange.graphs import draw
-from kb.exchange.layout import layered
-from kb.rules.language import parse_rules
+from kb.exchange.pictures.graphs import draw
+from kb.exchange.pictures.layout import layered
+from kb.rules.language.parsing import parse_rules
 from kb.rules.model import quote
 
 RULES = """

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from kb.documents.expert import Consultation as ConsultationDocument
 from kb.errors import CaseError, OptionError
-from kb.rules.consultation import Consultation
-from kb.rules.language import parse_rules
+from kb.rules.dialogue.consultation import Consultation
+from kb.rules.language.parsing import parse_rules
 from tests.plain_rules import INPUTS, completions, plain_systems
 
 RULES = """

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kb.errors import RuleError
 from kb.rules.evident import needed_kind
-from kb.rules.language import RuleSyntaxError, parse_rules
+from kb.rules.language.parsing import RuleSyntaxError, parse_rules
 from kb.rules.listing import joined_lines
 from kb.rules.model import KEYWORDS, Conclusion, Condition, Policy, Rule
 from kb.rules.ruleset import RuleSet

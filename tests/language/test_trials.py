@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kb.documents.expert import Trial
-from kb.rules.language import parse_rules
-from kb.rules.trials import run_trial
+from kb.rules.inference.trials import run_trial
+from kb.rules.language.parsing import parse_rules
 
 RULES = """
 attribute age: integer

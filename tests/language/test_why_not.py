@@ -9,11 +9,11 @@ from hypothesis import given, settings
 import kb
 from kb.documents.expert import WhyNot
 from kb.errors import OptionError
-from kb.rules.changes import gives, smallest_changes
-from kb.rules.explanation import Explanation
-from kb.rules.language import parse_rules
-from kb.rules.nearness import nearest_rows
-from kb.rules.why_not import why_not
+from kb.rules.dialogue.changes import gives, smallest_changes
+from kb.rules.dialogue.nearness import nearest_rows
+from kb.rules.dialogue.why_not import why_not
+from kb.rules.inference.explanation import Explanation
+from kb.rules.language.parsing import parse_rules
 from kb.work import Work
 from tests.plain_rules import INPUTS, partial_cases, plain_systems
 

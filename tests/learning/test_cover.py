@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from kb.errors import OptionError
 from kb.reduction.granules import Granules
-from kb.rules import cover, regions
-from kb.rules.induction import induce
+from kb.rules.induction import cover, regions
+from kb.rules.induction.methods import induce
 from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 from kb.work import watching

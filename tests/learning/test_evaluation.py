@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kb.documents.evaluation import Evaluation
-from kb.rules.evaluation import evaluate, stratified_folds
-from kb.rules.induction import induce
+from kb.rules.induction.evaluation import evaluate, stratified_folds
+from kb.rules.induction.methods import induce
 from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 

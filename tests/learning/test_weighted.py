@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from kb.bits import unpack
 from kb.errors import OptionError
-from kb.rules import bins, boosting, weighted
-from kb.rules.evaluation import evaluate
-from kb.rules.induction import induce
+from kb.rules.induction import bins, boosting, weighted
+from kb.rules.induction.evaluation import evaluate
+from kb.rules.induction.methods import induce
 from kb.tables.discretize import cut_for
 from kb.tables.reading import read_table
 from kb.work import watching

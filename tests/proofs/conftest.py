@@ -1,8 +1,8 @@
 import pytest
 
-from kb.rules.language import parse_rules
+from kb.rules.inference.system import RuleSystem
+from kb.rules.language.parsing import parse_rules
 from kb.rules.proofs import circuit
-from kb.rules.system import RuleSystem
 
 
 @pytest.fixture

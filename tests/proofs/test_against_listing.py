@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.errors import CaseError
-from kb.rules.checking import check
-from kb.rules.diffing import diff
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Conclusion, Condition, Policy, Rule
 from kb.rules.proofs import usage
 from kb.rules.proofs.changes import Comparison
+from kb.rules.proofs.checking import check
+from kb.rules.proofs.diffing import diff
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute
 from tests.plain_rules import VALUES, plain_systems
 

@@ -7,7 +7,7 @@ import pytest
 import kb
 from kb.documents.checking import Findings
 from kb.errors import OptionError
-from kb.rules.checking import check
+from kb.rules.proofs.checking import check
 from kb.work import watching
 
 

@@ -3,7 +3,7 @@ import pytest
 import kb
 from kb.documents.checking import Diff
 from kb.errors import OptionError
-from kb.rules.diffing import diff
+from kb.rules.proofs.diffing import diff
 from kb.work import watching
 
 ADULT = "if age >= 18 then d = adult", "otherwise d = child"

@@ -8,7 +8,7 @@ from benchmarks import risk as benchmark
 from kb.documents.risk import Risk, RiskReducts, Sweep
 from kb.reduction.approximations import approximate
 from kb.reduction.reducts import core, reduct, reducts
-from kb.reduction.risk_sweep import sweep
+from kb.reduction.risk.sweep import sweep
 from kb.tables.reading import read_table
 from kb.work import watching
 

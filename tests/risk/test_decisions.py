@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.reduction.risk_reducts import least_risk_reducts
-from kb.rules.evidence import supporters
-from kb.rules.induction import induce
+from kb.reduction.risk.reducts import least_risk_reducts
+from kb.rules.induction.methods import induce
+from kb.rules.inference.evidence import supporters
 from kb.tables.reading import read_table
 from kb.work import watching
 from tests.risk.plain import CELLS, problems, scattered, written

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.errors import LimitError, OptionError, TableError
-from kb.reduction import risk_certain, similarity_pairs
 from kb.reduction.losses import Losses
-from kb.reduction.risk import risk
-from kb.reduction.risk_reducts import least_risk_reducts
-from kb.reduction.risk_totals import Price, Shares, Total
-from kb.reduction.similarity_classes import overlaps, significance, tolerance_classes
+from kb.reduction.risk import certain as risk_certain
+from kb.reduction.risk.reducts import least_risk_reducts
+from kb.reduction.risk.regions import risk
+from kb.reduction.risk.totals import Price, Shares, Total
+from kb.reduction.similarity import pairs as similarity_pairs
+from kb.reduction.similarity.classes import overlaps, significance, tolerance_classes
 from kb.tables.reading import read_table
 from kb.work import watching
 from tests.risk.plain import Plain, losses, problems, scattered

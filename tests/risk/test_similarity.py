@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
-from kb.reduction.similarity import check_level, ranked_sides, similar, similarity
+from kb.reduction.similarity.intervals import check_level, ranked_sides, similar, similarity
 
 ENDS = [
     st.integers(-4, 10).map(lambda tenths: tenths / 10),

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
-from kb.rules.query import rules_for
+from kb.rules.induction.query import rules_for
 from kb.work import Work
 from tests.plain_theory import GAP, plains
 

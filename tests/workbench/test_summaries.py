@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
-from kb.rules.forms import form
+from kb.rules.dialogue.forms import form
+from kb.rules.induction.survey import Survey, supporting_rows
 from kb.rules.searching import search
-from kb.rules.survey import Survey, supporting_rows
 
 cells = st.sampled_from(["x", "y", "z"])
 tables = st.builds(

@@ -7,7 +7,7 @@ else the first. So any preferences give a true branch of any case, and every bra
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kb.rules.decision import Decision, Finding, Values
+from kb.rules.inference.decision import Decision, Finding, Values
 from kb.rules.model import Condition
 from kb.rules.proofs.circuit import FALSE, TRUE, Dial, Levels, Wire
 from kb.rules.proofs.space import Domain, Space, meeting

@@ -6,8 +6,9 @@ from functools import partial
 from random import Random
 
 from kb.errors import CaseError
-from kb.rules.decision import Values
-from kb.rules.policies import NO_MATCH, Verdict
+from kb.rules.inference.decision import Values
+from kb.rules.inference.policies import NO_MATCH, Verdict
+from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.branch import Plan
 from kb.rules.proofs.circuit import Wire
 from kb.rules.proofs.flaws import case_json
@@ -15,7 +16,6 @@ from kb.rules.proofs.prover import Prover, facts_of
 from kb.rules.proofs.sampling import Sampler
 from kb.rules.proofs.scope import plainest
 from kb.rules.proofs.space import Domain, Space, accepts, conditions_by_attribute, domain
-from kb.rules.system import RuleSystem
 from kb.tables.values import Attribute
 from kb.work import Work
 

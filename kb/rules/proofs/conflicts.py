@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations, product
 
 from kb.bits import members
-from kb.rules.decision import Decision, Values
+from kb.rules.inference.decision import Decision, Values
 from kb.rules.model import quote
 from kb.rules.proofs.branch import walk
 from kb.rules.proofs.circuit import Wire

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kb.bits import Ints
-from kb.rules.policies import NO_MATCH, Verdict
+from kb.rules.inference.policies import NO_MATCH, Verdict
+from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.changes import Versions, shift_json
-from kb.rules.system import RuleSystem
 
 MOST_ROWS_LISTED = 1_000
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from kb.rules.decision import Values
+from kb.rules.inference.decision import Values
 from kb.rules.model import json_value
 
 Kind = Literal["conflict", "gap", "contradicted", "undeclared", "unreachable", "redundant"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import and_, or_
 
-from kb.rules.decision import Decision, Values
+from kb.rules.inference.decision import Decision, Values
 from kb.rules.model import Condition, premise_text, quote
 from kb.rules.proofs.branch import walk
 from kb.rules.proofs.circuit import Wire

@@ -10,8 +10,8 @@ sees only those found so far, the engine judges its proposal, and a branch that 
 
 from collections.abc import Callable, Mapping, Sequence
 
-from kb.rules.decision import Values
-from kb.rules.policies import Verdict
+from kb.rules.inference.decision import Values
+from kb.rules.inference.policies import Verdict
 from kb.rules.proofs.branch import Branch, Chooser, Plan
 from kb.rules.proofs.circuit import FALSE, TRUE, Wire
 from kb.rules.proofs.space import UNCONFIRMED, Space, Undecided

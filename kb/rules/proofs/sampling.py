@@ -5,7 +5,7 @@ from operator import and_, or_
 from random import Random
 
 from kb.bits import members
-from kb.rules.decision import Decision, Values
+from kb.rules.inference.decision import Decision, Values
 from kb.rules.proofs.space import Space
 from kb.tables.values import Value
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from kb.rules.chaining import follow
-from kb.rules.decision import Values
+from kb.rules.inference.chaining import follow
+from kb.rules.inference.decision import Values
+from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.branch import Plan
 from kb.rules.proofs.prover import Prover
 from kb.rules.proofs.space import Domain, Space, conditions_by_attribute, domain
-from kb.rules.system import RuleSystem
 from kb.work import Work
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kb.bits import Flags, Ints
 from kb.errors import CaseError, LimitError
-from kb.rules.decision import Decision, Values
+from kb.rules.inference.decision import Decision, Values
 from kb.rules.model import Condition
 from kb.rules.proofs.circuit import Circuit, Dial, Levels, Wire
 from kb.rules.scale import Scale
@@ -83,7 +83,7 @@ def meeting(scale: Scale, condition: Condition, values: Domain, cells: Ints) -> 
     edges = np.array(scale.spans(condition)).ravel()
     flags: Flags = np.searchsorted(edges, cells, "right") % 2 == 1
     if condition.op == "~":
-        from kb.reduction.similarity import similar
+        from kb.reduction.similarity.intervals import similar
 
         assert isinstance(condition.value, tuple) and condition.level is not None
         lows, highs = np.array([condition.value], np.float64).T

@@ -1,4 +1,4 @@
-"""One decision in one branch, as wires: `kb.rules.policies` for every case at once."""
+"""One decision in one branch, as wires: `kb.rules.inference.policies` for every case at once."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kb.bits import members
 from kb.reduction.losses import Losses
-from kb.rules.decision import Decision
+from kb.rules.inference.decision import Decision
 from kb.rules.proofs.circuit import FALSE, TRUE, Circuit, Wire
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import networkx as nx
 
 from kb.bits import members
-from kb.rules.chaining import follow
-from kb.rules.decision import Decision, Finding, Values
+from kb.rules.inference.chaining import follow
+from kb.rules.inference.decision import Decision, Finding, Values
 from kb.rules.model import quote
 from kb.rules.proofs.branch import Branch, Plan, walk
 from kb.rules.proofs.flaws import Flaw

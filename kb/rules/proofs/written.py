@@ -5,15 +5,15 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from kb.rules.batch import answer_columns
-from kb.rules.index import Cells
-from kb.rules.linking import typed_value
+from kb.rules.inference.batch import answer_columns
+from kb.rules.inference.index import Cells
+from kb.rules.inference.linking import typed_value
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model import Conclusion, Condition, Rule, literal, quote
 from kb.rules.proofs.flaws import Flaw
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.space import accepts
 from kb.rules.ruleset import RuleSet
-from kb.rules.system import RuleSystem
 from kb.tables.table import Column, Table
 from kb.tables.values import write_value
 from kb.text import counted, listed

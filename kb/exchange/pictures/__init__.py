@@ -1,0 +1,1 @@
+"""Graphs and the report, for people to look at."""

@@ -1,0 +1,107 @@
+"""One self-contained HTML page for a reviewer. It has no scripts, and loads nothing."""
+
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from xml.etree.ElementTree import Element, tostring
+
+from kb.exchange.pictures import report_parts as parts
+from kb.exchange.pictures.elements import tag
+from kb.files import PathLike, replacing
+from kb.rules.inference.system import RuleSystem
+from kb.rules.proofs.checking import Findings, check
+from kb.storage.chain import Verification
+from kb.storage.history import Version
+from kb.text import listed
+from kb.work import check_limit
+
+DEFAULT_LIMIT = 200
+
+
+def report(
+    system: RuleSystem,
+    versions: Sequence[Version],
+    verification: Verification,
+    output: PathLike,
+    *,
+    name: str,
+    inputs: Iterable[PathLike] = (),
+    limit: int = DEFAULT_LIMIT,
+) -> None:
+    """Write the `page` of a version to a file."""
+    with replacing(output, inputs=inputs) as draft:
+        draft.write_bytes(page(system, versions, verification, name=name, limit=limit).encode())
+
+
+def page(
+    system: RuleSystem,
+    versions: Sequence[Version],
+    verification: Verification,
+    *,
+    name: str,
+    limit: int = DEFAULT_LIMIT,
+) -> str:
+    """Tell of a version's graph, findings, rules (`limit` a decision), data and history."""
+    check_limit(limit)
+    found = check(system)
+    sections = {
+        "Graph": parts.graph(system),
+        "Findings": parts.findings(found),
+        "Rules": parts.rules(system, limit),
+        "Data": parts.data(system),
+        "History": parts.history(versions, verification),
+    }
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag(
+            "meta",
+            http_equiv="Content-Security-Policy",
+            content="default-src 'none'; style-src 'unsafe-inline'",
+        ),
+        tag("title", f"{name}, version {system.version}"),
+        tag(
+            "style",
+            files("kb.exchange.pictures").joinpath("report.css").read_text(encoding="utf-8"),
+        ),
+    )
+    body = tag(
+        "body",
+        tag("h1", name),
+        tag("p", _subtitle(system, versions), class_="note"),
+        _figures(system, found, verification),
+        tag("nav", *(tag("a", title, href=f"#{title.lower()}") for title in sections)),
+        *(
+            tag("section", tag("h2", title), *content, id=title.lower())
+            for title, content in sections.items()
+        ),
+    )
+    html = tostring(tag("html", head, body, lang="en"), "unicode", method="html")
+    return f"<!doctype html>\n{html}\n"
+
+
+def _subtitle(system: RuleSystem, versions: Sequence[Version]) -> str:
+    this = next(each for each in versions if each.version == system.version)
+    tags = f" ({', '.join(this.tags)})" if this.tags else ""
+    return (
+        f"Version {this.version}{tags} of {len(versions)}, made by {this.author} "
+        f"at {this.created}. It decides {listed(system.goals, most=8) or 'nothing'}."
+    )
+
+
+def _figures(system: RuleSystem, found: Findings, verification: Verification) -> Element:
+    n_rules = sum(len(set(each.rules.ids)) for each in system.decisions.values())
+    n_inputs = len({n for d in system.decisions.values() for n in d.inputs} - set(system.decisions))
+    n_found = f"{len(found.findings):,}" + ("" if found.complete else " or more")
+    figures = [
+        ("Rules", f"{n_rules:,}", True),
+        ("Decisions", f"{len(system.decisions):,}", True),
+        ("Inputs", f"{n_inputs:,}", True),
+        ("Findings", n_found, found.complete and not found.findings),
+        ("History", "intact" if verification.ok else "broken", verification.ok),
+    ]
+    boxes = (
+        tag("p", label, tag("strong", value), class_="fine" if fine else "warn")
+        for label, value, fine in figures
+    )
+    return tag("div", *boxes, class_="figures")

@@ -1,0 +1,1 @@
+"""Least-risk reducts and three-way decisions."""

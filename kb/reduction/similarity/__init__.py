@@ -1,0 +1,1 @@
+"""Similarity of intervals, and the tolerance relation that it gives."""

@@ -1,0 +1,73 @@
+"""The values worth trying for an input: one from each cell that the rules tell apart."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from kb.errors import CaseError
+from kb.rules.inference.system import RuleSystem
+from kb.rules.model import Condition
+from kb.rules.scale import Scale
+from kb.tables.values import Attribute, Value, write_value
+
+
+def conditions_on(system: RuleSystem, goal: str) -> dict[str, list[Condition]]:
+    """Return the conditions on each attribute that a goal depends on."""
+    found: dict[str, list[Condition]] = {}
+    for decision in system.plan(goal):
+        for condition in decision.rules.conditions:
+            found.setdefault(condition.attribute, []).append(condition)
+    return found
+
+
+def possibilities(
+    attribute: Attribute, conditions: list[Condition], near: Value | None = None
+) -> list[Value]:
+    """Return a value for each cell, but for the missing one and that of `near`; closest first.
+
+    Intervals have no finite list of cells; for them these are just the ones that rules name.
+
+    >>> adult = Condition("age", ">=", 18.0)
+    >>> possibilities(Attribute("age", "integer"), [adult], near=40.0)
+    [18.0, 17.0]
+    """
+    if attribute.kind == "interval":
+        return list(dict.fromkeys(value for each in conditions for value in each.values))
+    scale = Scale(attribute, conditions)
+    here = scale.cell(near)
+    found = {c: value for c, value in scale.examples().items() if value is not None and c != here}
+    if not scale.ordered:
+        order = sorted(found, key=lambda cell: (found[cell] not in attribute.known, cell == 0))
+    elif near is None:
+        order = sorted(found, key=lambda cell: cell % 2 == 0)
+    else:
+        order = sorted(found, key=lambda cell: abs(cell - here))
+        for cell in found:
+            if cell % 2 == 0:
+                edge, sign = (cell // 2, -1) if cell < here else (cell // 2 - 1, 1)
+                close = _beside(attribute, scale.points[edge], sign, near)
+                inside = (v for v in close if scale.cell(v) == cell and _readable(attribute, v))
+                found[cell] = next(inside, found[cell])
+    return [found[cell] for cell in order if _readable(attribute, found[cell])]
+
+
+def _beside(attribute: Attribute, edge: Value, sign: int, near: Value) -> Iterator[Value]:
+    """Yield values just past a threshold, with as few digits as it and `near` have."""
+    if attribute.kind == "date":
+        with suppress(OverflowError):
+            yield write_value(datetime.fromisoformat(str(edge)) + timedelta(days=sign))
+        return
+    exact = Decimal(repr(edge))
+    digits = max(-int(Decimal(repr(each)).normalize().as_tuple().exponent) for each in (edge, near))
+    for places in range(max(0, digits), max(0, digits) + 3):
+        yield float(exact + sign * Decimal(10) ** -places)
+    yield float(exact + sign * Decimal("0.5"))
+
+
+def _readable(attribute: Attribute, value: Value) -> bool:
+    """Return whether a case can give this value: a mark for missing cannot, for one."""
+    try:
+        return attribute.read(value) == value
+    except CaseError:
+        return False

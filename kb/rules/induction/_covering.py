@@ -1,0 +1,286 @@
+"""The kernels of sequential covering: grow a rule, make it minimal, drop redundant ones."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kb.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit
+from kb.jit import Kernel, helper, lowest, popcount
+from kb.rules.induction._matching import NONE, Aim, list_matches, select, valid, widen
+from kb.rules.induction.regions import CHUNK_WORDS, Regions
+from kb.tables.table import MISSING
+
+_MOST_SAMPLED = 1024
+_FEWEST_SAMPLED = 256
+_BUCKETS = 128
+
+
+class _Desk(NamedTuple):
+    """Room to work. The first axis of `matched`, `samples` and `counts` is positive, negative."""
+
+    matched: Words
+    live: Ints
+    samples: Ints
+    counts: Ints
+    out: Words
+    places: Ints
+
+
+@Kernel
+def cover_some(
+    regions: Regions, aim: Aim, region: int, uncovered: Words, hits: Codes, found: Ints, sizes: Ints
+) -> tuple[int, int]:
+    """Find rules from `region` on, until all is covered or `found` or `sizes` is full.
+
+    `found` gets their rows and `sizes` each one's length and support; `hits` counts the rules that
+    match each positive. Return the region to go on from, and the number of rules.
+    """
+    desk = _Desk(
+        np.zeros((2, len(uncovered)), np.uint64),
+        np.zeros(len(uncovered) // CHUNK_WORDS + 1, np.int64),
+        np.zeros((2, _MOST_SAMPLED), np.int64),
+        np.zeros((2, max(_BUCKETS, regions.tops.max() if len(regions.tops) else 0) + 2), np.int64),
+        np.zeros((3, CHUNK_WORDS), np.uint64),
+        np.zeros(64 * CHUNK_WORDS, np.int64),
+    )
+    n_rules, used, room = 0, 0, 2 * len(regions.tops) + 1
+    while region + 1 < len(regions.path_starts) and n_rules < len(sizes):
+        if used + room > len(found):
+            break
+        rule, length = found[used : used + room], 0
+        for place in range(regions.path_starts[region], regions.path_starts[region + 1]):
+            step = regions.paths[place]
+            length = _append(rule, length, step[0], step[1], step[2])
+        length = _grow(regions, aim, uncovered, rule, length, desk)
+        if length == _COVERED:
+            region += 1
+        elif length != _HOPELESS:
+            rule = rule[: _shorten(regions, aim, rule, length, desk)]
+            sizes[n_rules, 0] = len(rule)
+            sizes[n_rules, 1] = _mark(regions, aim, rule, uncovered, hits, desk)
+            n_rules, used = n_rules + 1, used + len(rule)
+    return region, n_rules
+
+
+@Kernel
+def drop_redundant(
+    regions: Regions, aim: Aim, found: Ints, starts: Ints, rules: Ints, hits: Codes, kept: Flags
+) -> None:
+    """Try `rules` in turn, and drop each whose positives are all matched by others."""
+    out, places = np.zeros((3, CHUNK_WORDS), np.uint64), np.zeros(64 * CHUNK_WORDS, np.int64)
+    for number in rules:
+        rule, needed = found[starts[number] : starts[number + 1]], False
+        for removing in range(2):
+            for chunk in range(-(-len(aim.positives) // CHUNK_WORDS)):
+                if needed:
+                    break
+                count = list_matches(regions, rule, NONE, chunk, False, aim.positives, out, places)
+                for place in places[:count]:
+                    needed = needed or (removing == 0 and hits[place] == 1)
+                    hits[place] -= removing
+        kept[number] = needed
+
+
+_COVERED, _HOPELESS = -1, -2
+
+
+@helper
+def _append(rule: Ints, length: int, attribute: int, low: int, high: int) -> int:
+    """Add a condition in place of a looser one on the same side, and return the new length."""
+    for place in range(length):
+        if rule[place, 0] == attribute and (rule[place, 1] > 1) == (low > 1):
+            length = _remove(rule, length, place)
+            break
+    rule[length, 0], rule[length, 1], rule[length, 2] = attribute, low, high
+    return length + 1
+
+
+@helper
+def _remove(rule: Ints, length: int, place: int) -> int:
+    for later in range(place + 1, length):
+        for part in range(3):
+            rule[later - 1, part] = rule[later, part]
+    return length - 1
+
+
+@helper
+def _grow(
+    regions: Regions, aim: Aim, uncovered: Words, rule: Ints, length: int, desk: _Desk
+) -> int:
+    """Add conditions until the rule is valid, and return its length."""
+    n_live, new, left = -(-len(uncovered) // CHUNK_WORDS), 0, (uncovered, aim.negatives)
+    for chunk in range(n_live):
+        desk.live[chunk] = chunk
+    while True:
+        n_live, n_good, n_bad = _filter(regions, aim, rule[new:length], left, n_live, desk)
+        if n_good == 0:
+            return _COVERED
+        if n_bad == 0 or (
+            len(aim.good) and valid(regions, aim, rule[:length], NONE, 0, desk.out, desk.places)
+        ):
+            return length
+        goods = desk.samples[0, : _sample(desk, 0, n_live, n_good, _MOST_SAMPLED // 2)]
+        most = min(_MOST_SAMPLED, _FEWEST_SAMPLED + 8 * n_good)
+        bads = desk.samples[1, : _sample(desk, 1, n_live, n_bad, most)]
+        attribute, low, high = _choose(regions, aim, goods, bads, n_good, n_bad, desk.counts)
+        if attribute == NONE:  # only with a precision, for objects that missing values hide
+            for place in goods:
+                uncovered[place >> 6] &= ~bit(place)
+            return _HOPELESS
+        length = _append(rule, length, attribute, low, high)
+        new, left = length - 1, (desk.matched[0], desk.matched[1])
+
+
+@helper
+def _filter(
+    regions: Regions, aim: Aim, rule: Ints, left: tuple[Words, Words], n_live: int, desk: _Desk
+) -> tuple[int, int, int]:
+    """Keep those `left` that match. Count the chunks, positives and negatives that remain."""
+    n_left, n_good, n_bad = 0, 0, 0
+    for chunk in desk.live[:n_live]:
+        good, bad = 0, 0
+        for side in range(2):
+            size = select(
+                regions, rule, NONE, chunk, aim.lenient and side == 1, left[side], desk.out
+            )
+            good, bad = bad, _keep(desk.out[0, :size], desk.matched[side], chunk)
+        if good or bad:
+            desk.live[n_left] = chunk
+            n_left, n_good, n_bad = n_left + 1, n_good + good, n_bad + bad
+    return n_left, n_good, n_bad
+
+
+@helper
+def _keep(words: Words, matched: Words, chunk: int) -> int:
+    kept, count = matched[chunk * CHUNK_WORDS : (chunk + 1) * CHUNK_WORDS], 0
+    for word in range(len(kept)):
+        kept[word] = ZERO
+    for word in range(len(words)):
+        kept[word] = words[word]
+        count += popcount(words[word])
+    return count
+
+
+@helper
+def _sample(desk: _Desk, side: int, n_live: int, total: int, most: int) -> int:
+    """Sample up to `most` of the `total` matches of a side, evenly spaced; return how many."""
+    size, taken, passed, wanted = min(total, most), 0, 0, 0
+    for chunk in desk.live[:n_live]:
+        for word in range(
+            chunk * CHUNK_WORDS, min((chunk + 1) * CHUNK_WORDS, desk.matched.shape[1])
+        ):
+            bits = desk.matched[side, word]
+            while wanted < passed + popcount(bits):
+                if wanted == passed:
+                    desk.samples[side, taken] = 64 * word + lowest(bits)
+                    taken += 1
+                    wanted = taken * total // size
+                bits &= bits - ONE
+                passed += 1
+            passed += popcount(bits)
+    return size
+
+
+@helper
+def _choose(
+    regions: Regions, aim: Aim, goods: Ints, bads: Ints, n_good: int, n_bad: int, counts: Ints
+) -> tuple[int, int, int]:
+    """Return the condition of most information gain (FOIL) among those that exclude a negative."""
+    best, most = (NONE, 0, 0), -math.inf
+    odds = n_bad / len(bads) * len(goods) / n_good
+    unseen = 0.5 * (1 - len(bads) / n_bad)  # a sample without negatives proves little
+    before = math.log1p(n_bad / n_good)
+    for attribute in range(len(regions.tops)):
+        levels, top = regions.levels[:, attribute], regions.tops[attribute]
+        ordered = regions.ordered[attribute]
+        least, shift, last = (
+            _buckets(levels, goods, bads) if ordered and top > _BUCKETS else (1, 0, top)
+        )
+        for side, sample in enumerate((goods, bads)):
+            for place in sample:
+                level = np.int64(levels[place])
+                counts[side, ((level - least) >> shift) + 1 if level != MISSING else MISSING] += 1
+        always = counts[1, MISSING] if aim.lenient else 0
+        good_above, bad_above = len(goods) - counts[0, MISSING], len(bads) - counts[1, MISSING]
+        good_below, bad_below = 0, 0
+        sparse = not ordered and top > len(goods) + len(bads)
+        for step in range(len(goods) + len(bads) if sparse else last + 1):
+            bucket = step
+            if sparse:
+                bucket = levels[goods[step] if step < len(goods) else bads[step - len(goods)]]
+            here, against = counts[0, bucket], counts[1, bucket]
+            counts[0, bucket], counts[1, bucket] = 0, 0
+            bounded = ordered and bucket != MISSING
+            if bounded:
+                good_below, bad_below = good_below + here, bad_below + against
+            for upper in range(0 if here == 0 else 2 if bounded else 1):
+                good, bad, low, high = here, against, bucket, bucket
+                if bounded and upper:
+                    good, bad, low, high = good_below, bad_below, 1, least + (bucket << shift) - 1
+                elif bounded:
+                    good, bad, low, high = (
+                        good_above,
+                        bad_above,
+                        least + ((bucket - 1) << shift),
+                        top,
+                    )
+                sayable = low > 1 or high < top if bounded else low > 0 or not regions.tolerant
+                if sayable and bad + always < len(bads):
+                    gain = good * (before - math.log1p((bad + always + unseen) * odds / good))
+                    if gain > most + 1e-9:
+                        best, most = (attribute, low, high), gain
+            if bounded:
+                good_above, bad_above = good_above - here, bad_above - against
+    return best
+
+
+@helper
+def _buckets(levels: Codes, goods: Ints, bads: Ints) -> tuple[int, int, int]:
+    """Group the sampled levels. Return the least, the bits to shift, and the last bucket."""
+    least, most, shift = 1 << 31, 1, 0
+    for sample in (goods, bads):
+        for place in sample:
+            if levels[place] != MISSING:
+                least, most = (
+                    min(least, np.int64(levels[place])),
+                    max(most, np.int64(levels[place])),
+                )
+    least = min(least, most)
+    while (most - least) >> shift >= _BUCKETS:
+        shift += 1
+    return least, shift, ((most - least) >> shift) + 1
+
+
+@helper
+def _shorten(regions: Regions, aim: Aim, rule: Ints, length: int, desk: _Desk) -> int:
+    """Drop the conditions that a valid rule does not need, widen the rest, return its length."""
+    home, place = desk.live[0], 0
+    while place < length:
+        if valid(regions, aim, rule[:length], place, home, desk.out, desk.places):
+            length = _remove(rule, length, place)
+            # A share can rise as a rule widens, and so free a condition that was needed.
+            place = 0 if len(aim.good) else place
+        else:
+            place += 1
+    for place in range(0 if len(aim.good) else length):
+        if regions.ordered[rule[place, 0]] and rule[place, 1] != MISSING:
+            widen(regions, aim, rule[:length], place, home, desk.out, desk.places)
+    return length
+
+
+@helper
+def _mark(
+    regions: Regions, aim: Aim, rule: Ints, uncovered: Words, hits: Codes, desk: _Desk
+) -> int:
+    """Note the positives that a rule matches, and return their number."""
+    support = 0
+    for chunk in range(-(-len(uncovered) // CHUNK_WORDS)):
+        count = list_matches(
+            regions, rule, NONE, chunk, False, aim.positives, desk.out, desk.places
+        )
+        for place in desk.places[:count]:
+            uncovered[place >> 6] &= ~bit(place)
+            hits[place] += 1
+        support += count
+    return support

@@ -1,0 +1,109 @@
+"""A least-risk decision as ordinary rules: those that fire for a case are its tolerance class."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from kb.bits import Ints
+from kb.reduction.risk.heuristic import finished_heuristic
+from kb.reduction.risk.problem import GivenLosses, RiskProblem
+from kb.reduction.risk.reducts import search
+from kb.rules.induction.literals import range_conditions
+from kb.rules.model import Conclusion, Condition, Policy
+from kb.rules.ragged import Ragged
+from kb.rules.ruleset import Counts, RuleSet
+from kb.tables.packing import Packed
+from kb.tables.table import MISSING, Column, Table
+from kb.work import Work
+
+
+def least_risk_rules(
+    table: Table,
+    *,
+    similarity: float | None,
+    losses: GivenLosses,
+    attributes: Iterable[str] | None,
+    work: Work,
+) -> RuleSet:
+    """Make a rule for each distinct object on `attributes`, scored by its objects of each class.
+
+    By default the attributes are a shortest least-risk reduct. If `work` leaves no time to prove
+    one, they are those of Xu's heuristic, which always runs to its end, and the rules are not
+    `complete`. The origin's options hold the `reduct`, its `risk`, and its `search`: "exact",
+    "heuristic" or "given". A rule's evidence is its own objects, not those similar to them.
+    """
+    from kb.rules.induction.methods import learned
+
+    problem = RiskProblem(table, similarity, losses, Work(None, work.jobs, work.executor))
+    names, how = _reduct(problem, work) if attributes is None else (attributes, "given")
+    places = table.positions(names)
+    chosen = problem.names(places)
+    options = {
+        "method": "risk",
+        "similarity": problem.level,
+        "losses": list(problem.losses.numbers),
+        **({"attributes": list(chosen)} if how == "given" else {}),
+        "reduct": list(chosen),
+        "search": how,
+        "risk": float(problem.risk(problem.root.refine_by(places))),
+    }
+    rules = replace(
+        _rules(problem.table.select(chosen), problem.level), complete=how != "heuristic"
+    )
+    whole = learned(rules, problem.table, options, Policy("risk", problem.losses.numbers))
+    return replace(whole, counter=rules.counter)
+
+
+def _reduct(problem: RiskProblem, work: Work) -> tuple[tuple[str, ...], str]:
+    heuristic = finished_heuristic(problem)
+    problem.work = work
+    found = search(problem, heuristic, shortest=True)
+    # Not the best set seen so far, which would depend on the speed of the machine.
+    return (found[0], "exact") if found.optimal else (problem.names(heuristic.chosen), "heuristic")
+
+
+def _rules(table: Table, level: float) -> RuleSet:
+    of_row, firsts = Packed.of(table.conditions, len(table)).blocks()
+    conditions: dict[Condition, int] = {}
+    parts, starts = [], [0]
+    for column in table.conditions:
+        meanings = _meanings(column, level, table.missing == "any")
+        parts.append(
+            Ragged.of([[conditions.setdefault(c, len(conditions)) for c in m] for m in meanings])
+        )
+        starts.append(starts[-1] + len(meanings))
+    cells = np.array([column.levels[firsts] for column in table.conditions], np.int64)
+    cells = cells.reshape(-1, len(firsts)).T + np.array(starts[:-1], np.int64)
+    taken = Ragged.join(parts).take(cells.ravel())
+    premises = Ragged(taken.starts[np.arange(len(firsts) + 1) * len(parts)], taken.items)
+    conclusions, concludes, counts = _conclusions(table.require_decision(), of_row)
+    rules = RuleSet(list(conditions), premises, conclusions, concludes)
+    # Taking leaves out the conditions that no rule has.
+    return replace(rules.take(np.arange(len(rules))), names=None, counter=lambda: counts)
+
+
+def _meanings(column: Column, level: float, missing_matches: bool) -> list[list[Condition]]:
+    """Return, for each of a column's levels, the conditions for being similar to it."""
+    missing = [] if missing_matches else range_conditions(column, MISSING, MISSING)
+    if column.attribute.kind == "interval":
+        return [missing, *([Condition(column.name, "~", value, level)] for value in column.values)]
+    return [missing, *(range_conditions(column, each, each) for each in range(1, column.n_levels))]
+
+
+def _conclusions(decision: Column, of_row: Ints) -> tuple[list[Conclusion], Ints, Counts]:
+    """Return the distinct tallies of classes, which of them each block has, and its counts."""
+    cells, counts = np.unique(of_row * decision.n_levels + decision.codes, return_counts=True)
+    blocks, codes = np.divmod(cells, decision.n_levels)
+    present, tallies = (Ragged.sized(np.bincount(blocks), items) for items in (codes, counts))
+    numbers: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
+    concludes = [
+        numbers.setdefault((tuple(classes), tuple(tally)), len(numbers))
+        for classes, tally in zip(present.lists(), tallies.lists(), strict=True)
+    ]
+    values = ["", *map(str, decision.values)]
+    conclusions = [
+        Conclusion(decision.name, tuple(values[c] for c in classes), tuple(map(float, tally)))
+        for classes, tally in numbers
+    ]
+    return conclusions, np.array(concludes, np.int64), Counts(tallies.sums(), tallies)

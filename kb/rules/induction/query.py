@@ -1,0 +1,101 @@
+"""The minimal rules that fit one object, found without inducing the rest."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from kb.bits import members
+from kb.errors import CaseError, OptionError
+from kb.reduction.granules import Granules
+from kb.rules.induction._clauses import UNUSED
+from kb.rules.induction.literals import targets
+from kb.rules.induction.methods import gather, learned
+from kb.rules.induction.minimal import MinimalRules
+from kb.rules.inference.decision import Values
+from kb.rules.inference.system import Case, RuleSystem
+from kb.rules.model import Policy
+from kb.rules.ruleset import RuleSet
+from kb.tables.table import MISSING, Column, Table
+from kb.work import Work, check_limit
+
+DEFAULT_LIMIT = 10_000
+DEFAULT_SECONDS = 3.0
+
+
+def query(
+    system: RuleSystem, case: Case, goal: str | None, *, limit: int | None, work: Work
+) -> RuleSet:
+    """Return the minimal rules of a stored table that fit a case, with the steps that it decides.
+
+    A rule that the system holds has its id there; the others get q1, q2, …
+    """
+    name = system.learned_goal(goal)
+    table, answer = system.table(name), system.classify(case, name)
+    if system.decisions[name].policy.name == "risk":
+        raise OptionError(f"{name} goes by similar objects, not by minimal rules; use explain")
+    values = dict(answer.case)
+    for step, (verdict, *_) in answer.findings.items():
+        if step != name and verdict.status == "decided":
+            values[step] = system.decisions[step].feeds[verdict.decisions[0]]
+    rules = rules_for(table, values, limit=limit, work=work)
+    fired = system.decisions[name].rules.take([*members(answer.findings[name].fired)])
+    held = dict(zip(fired.meanings(), fired.ids, strict=True))
+    numbers = count(1)
+    return replace(
+        rules, names=[held.get(each) or f"q{next(numbers)}" for each in rules.meanings()]
+    )
+
+
+def rules_for(table: Table, case: Values, *, limit: int | None, work: Work) -> RuleSet:
+    """Return the table's minimal rules that a case meets, shortest and best supported first.
+
+    Where there are more than `limit`, or time runs out, the shortest are kept.
+    """
+    check_limit(limit)
+    granules = Granules(table, work)
+    table = granules.table
+    levels = np.array([_level(table, column, case) for column in table.conditions], np.int32)
+
+    def search(max_length: int | None, limit: int) -> RuleSet:
+        found = MinimalRules(granules, targets(granules), max_length=max_length, case=levels)
+        return gather(found, lambda rules: rules, limit)
+
+    # Each length costs a multiple of the one before, so repeating the shorter ones costs little.
+    most, n_known = limit or DEFAULT_LIMIT, int((levels != UNUSED).sum())
+    rules = search(0, most)
+    for length in [*range(1, min(n_known, 7)), None]:
+        longer = search(length, most)
+        rules = longer if longer.complete else _topped_up(rules, longer, most)
+        if not rules.complete:
+            break
+    rules = learned(rules, table, {"method": "minimal"}, Policy())
+    return rules.take(np.lexsort([-rules.counts.by_value.sums(), rules.premises.lengths]))
+
+
+def _topped_up(shorter: RuleSet, longer: RuleSet, most: int) -> RuleSet:
+    """Add rules of an unfinished search to all the rules of the length before."""
+    known = set(shorter.meanings())
+    new = [place for place, meaning in enumerate(longer.meanings()) if meaning not in known]
+    return RuleSet.join([shorter, longer.take(new[: most - len(shorter)])])
+
+
+def _level(table: Table, column: Column, case: Values) -> int:
+    """Return a case's level in a column; UNUSED if it is unknown, or no object can share it."""
+    if column.name not in case:
+        return UNUSED
+    value: Any = case[column.name]
+    if value is None:
+        return UNUSED if table.missing == "any" else MISSING
+    try:
+        # The base may know the attribute as another kind than this table did.
+        same_kind = isinstance(value, str) == (column.attribute.kind in ("symbol", "date"))
+        value = value if same_kind else column.attribute.read(value)
+    except CaseError:
+        return UNUSED
+    if column.cuts is not None:
+        return bisect_right(column.cuts, value) + 1
+    place = bisect_left(column.values, value)
+    return place + 1 if column.values[place : place + 1] == (value,) else UNUSED

@@ -1,0 +1,101 @@
+"""The working behind a table's rules, granule by granule."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kb.bits import pack
+from kb.errors import OptionError
+from kb.reduction.found import named
+from kb.reduction.granules import Granules
+from kb.reduction.steps import granule_objects, granule_section
+from kb.reduction.working import (
+    Block,
+    Grid,
+    Lines,
+    Section,
+    Working,
+    braces,
+    conjunction,
+    disjunction,
+)
+from kb.rules.induction._clauses import object_clauses
+from kb.rules.induction.literals import Planes, Target, targets
+from kb.rules.induction.methods import gather
+from kb.rules.induction.minimal import MinimalRules, granule_levels
+from kb.rules.ruleset import RuleSet
+from kb.text import counted
+
+_MOST_GRANULES = 40
+_MOST_TERMS = 30
+_MOST_RULES = 200
+
+
+def rule_steps(rules: RuleSet) -> Working:
+    """Show each granule's own discernibility function, its prime implicants, and the rules."""
+    method = rules.origin.options.get("method") if rules.origin else None
+    if rules.origin is None or method not in ("cover", "minimal", "possible"):
+        raise OptionError("--steps goes with the methods cover, minimal and possible")
+    table, chosen = rules.origin.table(), rules.origin.options.get("attributes")
+    granules = Granules(table.select(chosen) if isinstance(chosen, list) else table)
+    others = (
+        "outside the class's upper approximation"
+        if method == "possible"
+        else "with another decision"
+    )
+    blocks: list[Block] = [
+        f"A rule for a granule must tell it from every granule {others}. Each of those gives a "
+        "clause: the attributes on which the two differ. The prime implicants of the absorbed "
+        "clauses, with the granule's values, are its minimal rules."
+    ]
+    if len(granules) > _MOST_GRANULES:
+        blocks.append(f"The working is shown for tables of up to {_MOST_GRANULES} granules.")
+    else:
+        for target in targets(granules, possible=method == "possible"):
+            blocks += _granule_blocks(granules, target)
+    lead = (
+        "A cover keeps few rules that together match every object"
+        if method == "cover"
+        else "A rule that several granules give is listed once"
+    )
+    shown = f", of which the first {_MOST_RULES} are shown" * (len(rules) > _MOST_RULES)
+    cut = "" if rules.complete else " The list is not complete."
+    rows = [(rule.id, rule.text, str(rule.support)) for rule in rules[:_MOST_RULES]]
+    result = [
+        f"{lead}: {counted(len(rules), 'rule')}{shown}.{cut}",
+        Grid(("id", "rule", "support"), rows),
+    ]
+    return Working(
+        [
+            granule_section(granules),
+            Section("The function of each granule", blocks),
+            Section("Rules", result),
+        ]
+    )
+
+
+def _granule_blocks(granules: Granules, target: Target) -> Iterator[Block]:
+    table, packed = granules.table, granules.packed
+    planes, levels = Planes.of(table, granules.firsts), granule_levels(granules)
+    conclusion, negatives = target.conclusion(table), np.flatnonzero(target.negatives)
+    for granule in np.flatnonzero(target.positives).tolist():
+        yield f"{granule_objects(granules, granule)}, for {conclusion.text}:"
+        differences = packed.gather(packed.rows[negatives] ^ packed.rows[granule])
+        differences &= packed.gather(granules.known[negatives] & granules.known[granule])
+        clauses = object_clauses(planes, pack(target.negatives), levels[granule][None])[0]
+        search = MinimalRules(granules, [target], case=levels[granule])
+        found = gather(search, lambda rules: rules, _MOST_TERMS)
+        implicants = [list(dict.fromkeys(c.attribute for c in r.conditions)) for r in found]
+        more = " ∨ …" * (not found.complete)
+        apart = zip(negatives.tolist(), named(differences, table.names), strict=True)
+        yield Lines(
+            [
+                *(
+                    f"from {granule_objects(granules, other)}: {braces(clause)}"
+                    for other, clause in apart
+                ),
+                f"absorbed: {conjunction(named(clauses, table.names))}",
+                f"prime implicants: {disjunction(implicants)}{more}",
+                *(rule.text for rule in found),
+            ]
+        )

@@ -1,0 +1,1 @@
+"""From rules to answers: the index, policies, chaining, batches and explanations."""

@@ -1,0 +1,87 @@
+"""Which objects of a table each rule matches."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from kb.bits import Ints
+from kb.rules.inference.index import Cells, Index, fire, spans_to_match
+from kb.rules.model import Condition, Rule
+from kb.rules.ragged import Ragged
+from kb.rules.ruleset import Counts, RuleSet
+from kb.tables.table import Table
+from kb.work import Work
+
+
+def table_cells(table: Table) -> dict[str, Cells]:
+    """Return a table's conditions in the form that an index matches."""
+    return {c.name: Cells([None, *c.values], c.codes) for c in table.conditions}
+
+
+def matches(rules: RuleSet, table: Table) -> Iterator[tuple[Ints, Ints]]:
+    """Yield, in parts, every pair of a row and a rule that matches it: rows, then rules."""
+    work = Work()
+    index = Index(
+        _literal(rules, table), {column.name: column.attribute for column in table.conditions}
+    )
+    for span, masks, picks in index.allowing(table_cells(table), len(table)):
+        parts = spans_to_match(masks, picks)
+        for done in range(0, len(parts), work.jobs):
+            some = parts[done : done + work.jobs]
+            work.report("Counting support", span.start + some[0][0], len(table))
+            results = work.map(partial(fire, masks, picks), some, steps=picks.size * masks.shape[1])
+            for (first, _), fired in zip(some, results, strict=True):
+                yield span.start + first + fired.owners, fired.items
+
+
+def _literal(rules: RuleSet, table: Table) -> RuleSet:
+    """Make least-risk rules match just the objects that they stand for, not those like them."""
+    reduct = rules.origin.options.get("reduct") if rules.origin else None
+    if not isinstance(reduct, list):
+        return rules
+    gappy = {c.name for c in table.conditions if c.name in reduct and not c.codes.all()}
+    exact = []
+    for premise in rules.premises.lists():
+        tests = [rules.conditions[number] for number in premise]
+        tests = [Condition(c.attribute, "=", c.value) if c.op == "~" else c for c in tests]
+        untested = gappy - {each.attribute for each in tests}
+        tests += [Condition(name, "missing") for name in untested]
+        exact.append(Rule("", tuple(tests), rules.conclusions[0]))
+    return RuleSet.of(exact)
+
+
+def count_evidence(rules: RuleSet, table: Table) -> Counts:
+    """Count the objects that each rule matches, and those among them with each concluded value."""
+    decision = table.require_decision()
+    codes = {value: code for code, value in enumerate(decision.values, 1)}
+    concluded = Ragged.of([[codes[value] for value in each.values] for each in rules.conclusions])
+    # Where each class stands among a conclusion's values, or -1.
+    ranks = np.full((concluded.n_lists, len(codes) + 1), -1, np.int32)
+    ranks[concluded.owners, concluded.items] = (
+        np.arange(len(concluded.items)) - concluded.starts[concluded.owners]
+    )
+    starts = concluded.places(rules.concludes).starts
+    matched, counts = np.zeros(len(rules), np.int64), np.zeros(starts[-1], np.int64)
+    for rows, fired in matches(rules, table):
+        np.add.at(matched, fired, 1)
+        rank = ranks[rules.concludes[fired], decision.codes[rows]]
+        np.add.at(counts, (starts[fired] + rank)[rank >= 0], 1)
+    return Counts(matched, Ragged(starts, counts))
+
+
+def supporters(rules: RuleSet, table: Table) -> list[list[int]]:
+    """Return, for each rule, the rows that it matches and whose decision it concludes."""
+    decision = table.require_decision()
+    nothing = np.zeros(0, np.int64)
+    rows, fired = map(np.concatenate, zip((nothing, nothing), *matches(rules, table), strict=True))
+    order = np.argsort(fired, kind="stable")
+    matched = Ragged.sized(np.bincount(fired, minlength=len(rules)), rows[order])
+    concludes = np.array(
+        [
+            [False] + [value in each.values for value in decision.values]
+            for each in rules.conclusions
+        ]
+    ).reshape(-1, len(decision.values) + 1)
+    agrees = concludes[rules.concludes[matched.owners], decision.codes[matched.items]]
+    return matched.where(agrees.astype(np.bool_)).lists()
