@@ -26,7 +26,8 @@ class Cluster(Executor):
         shared = self._client.submit(_same, _Box(fn), pure=False)
         boxes = [_Box(arguments) for arguments in zip(*iterables, strict=True)]
         futures = self._client.map(_call, boxes, function=shared, pure=False)
-        return iter(self._client.gather(futures))
+        results: list[Any] = self._client.gather(futures)
+        return iter(results)
 
 
 class _Box:

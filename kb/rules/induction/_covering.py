@@ -242,10 +242,8 @@ def _buckets(levels: Codes, goods: Ints, bads: Ints) -> tuple[int, int, int]:
     for sample in (goods, bads):
         for place in sample:
             if levels[place] != MISSING:
-                least, most = (
-                    min(least, np.int64(levels[place])),
-                    max(most, np.int64(levels[place])),
-                )
+                level = int(levels[place])
+                least, most = min(least, level), max(most, level)
     least = min(least, most)
     while (most - least) >> shift >= _BUCKETS:
         shift += 1

@@ -38,10 +38,10 @@ class Bins:
             return cls(column, column.cuts[step - 1 :: step], False, bins.astype(np.uint8))
         counts = np.bincount(levels, minlength=column.n_levels)[1:]
         common = np.sort(np.argsort(-counts, kind="stable")[:MOST_BINS])
-        bins = np.full(column.n_levels, len(common) + 1, np.uint8)
-        bins[MISSING], bins[common + 1] = MISSING, np.arange(1, len(common) + 1)
+        bin_of = np.full(column.n_levels, len(common) + 1, np.uint8)
+        bin_of[MISSING], bin_of[common + 1] = MISSING, np.arange(1, len(common) + 1)
         marks = tuple(column.values[place] for place in common.tolist())
-        return cls(column, marks, len(common) < len(counts), bins[levels])
+        return cls(column, marks, len(common) < len(counts), bin_of[levels])
 
     @property
     def ordered(self) -> bool:
@@ -64,8 +64,9 @@ class Bins:
         inside = tuple(mark for place, mark in enumerate(self.marks, 1) if allowed[place])
         outside = tuple(mark for place, mark in enumerate(self.marks, 1) if not allowed[place])
         if allowed[self.top] if self.pooled else 0 < len(outside) < len(inside):
-            several = len(outside) > 1
-            return [
-                Condition(name, "not in", outside) if several else Condition(name, "!=", *outside)
-            ]
-        return [Condition(name, "in", inside) if len(inside) > 1 else Condition(name, "=", *inside)]
+            if len(outside) > 1:
+                return [Condition(name, "not in", outside)]
+            return [Condition(name, "!=", outside[0])]
+        if len(inside) > 1:
+            return [Condition(name, "in", inside)]
+        return [Condition(name, "=", inside[0])]

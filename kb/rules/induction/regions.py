@@ -120,6 +120,6 @@ class _Splitter:
             np.unique(keys, return_counts=True)[1] / len(sample)
             for keys in (sides, labels, sides + (labels << 32))
         )
-        told = cells @ np.log(cells) - parts @ np.log(parts) - kinds @ np.log(kinds)
+        told = float(cells @ np.log(cells) - parts @ np.log(parts) - kinds @ np.log(kinds))
         chance = (len(parts) - 1) * (len(kinds) - 1) / len(sample)
         return float((max(told - chance, 0) + 0.001) * min(1 - parts.max(), 0.5) / len(parts))

@@ -61,7 +61,7 @@ def rule_steps(rules: RuleSet) -> Working:
     shown = f", of which the first {_MOST_RULES} are shown" * (len(rules) > _MOST_RULES)
     cut = "" if rules.complete else " The list is not complete."
     rows = [(rule.id, rule.text, str(rule.support)) for rule in rules[:_MOST_RULES]]
-    result = [
+    result: list[Block] = [
         f"{lead}: {counted(len(rules), 'rule')}{shown}.{cut}",
         Grid(("id", "rule", "support"), rows),
     ]
