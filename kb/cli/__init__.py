@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from kb.cli.completion import offer_values
 from kb.errors import KBError, unknown_name
 
 __all__ = ["cli", "main"]
@@ -64,6 +65,8 @@ class _Commands(click.Group):
         command: click.Command = getattr(
             importlib.import_module(f"kb.cli.{_MODULES[cmd_name]}"), cmd_name
         )
+        if ctx.resilient_parsing:
+            offer_values(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,0 +1,135 @@
+"""How the command behaves in a shell: help, completion, colour, pipes and Ctrl-C."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+
+import click
+import pytest
+
+from benchmarks import workloads
+from kb.cli import TASKS, cli
+
+KB = [sys.executable, "-m", "kb"]
+COMMANDS = [name for task in TASKS.values() for name in task]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal or SIGPIPE")
+
+
+@pytest.fixture
+def many_reducts(folder):
+    workloads.write_csv(workloads.table(40, 16, noise=0.5), "many.csv")
+    return "many.csv"
+
+
+def on_a_terminal(*words, interrupt_at=None, **environment):
+    """Return the exit status and all that a terminal shows. Press Ctrl-C on seeing some text."""
+    import pty
+
+    ours, theirs = pty.openpty()
+    plain = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    child = subprocess.Popen([*KB, *words], stdout=theirs, stderr=theirs, env=plain | environment)
+    os.close(theirs)
+    shown = b""
+    try:
+        while piece := os.read(ours, 1 << 16):
+            shown += piece
+            if interrupt_at and re.search(interrupt_at.encode(), shown):
+                child.send_signal(signal.SIGINT)
+                interrupt_at = None
+    except OSError:  # how Linux says that the other end has closed
+        pass
+    os.close(ours)
+    return child.wait(), shown.decode()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_fits_80_columns_and_its_examples_parse(name, run):
+    text = run(name, "--help").stdout
+    assert max(map(len, text.splitlines())) <= 80
+    examples = re.findall(rf"^ +(?:Example: )?kb {name} (.*)", re.sub(r"\\\n", "", text), re.M)
+    assert examples
+    command = cli.get_command(click.Context(cli), name)
+    for example in examples:
+        command.make_parser(click.Context(command)).parse_args(shlex.split(example))
+
+
+def test_help_is_grouped_by_task_and_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *KB[1:], "--help"], capture_output=True, text=True
+    )
+    assert re.findall(r"^(\w.*):$", done.stdout, re.M) == ["Options", *TASKS]
+    loaded = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert "click" in loaded
+    assert not loaded & {"numba", "polars", "sqlalchemy", "networkx", "pydantic"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("kb redu", "plain,reducts"),
+        ("kb rules t.csv --meth", "plain,--method"),
+        ("kb export b --to s", "plain,sql"),
+        ("kb core t.csv --criterion pos", "plain,positive"),
+        ("kb learn cli", "file,cli"),
+        ("kb add b.kb pol", "file,pol"),
+        ("kb classify b.kb --cases new", "file,new"),
+    ],
+)
+def test_the_shell_completes(typed, offered):
+    asked = {"_KB_COMPLETE": "bash_complete", "COMP_WORDS": typed}
+    asked["COMP_CWORD"] = str(typed.count(" "))
+    done = subprocess.run(KB, env=os.environ | asked, capture_output=True, text=True)
+    assert done.stdout.split() == [offered]
+
+
+@posix
+def test_no_color(data):
+    assert "\x1b[" in on_a_terminal("reducts", data / "flu.csv")[1]
+    assert "\x1b[" not in on_a_terminal("reducts", data / "flu.csv", NO_COLOR="1")[1]
+
+
+@posix
+def test_a_terminal_gets_the_start_of_a_long_list_and_a_pipe_all(many_reducts, run):
+    everything = run("reducts", many_reducts).stdout.splitlines()
+    shown = on_a_terminal("reducts", many_reducts)[1]
+    assert everything[39] in shown
+    assert everything[40] not in shown.splitlines()
+    assert f"{len(everything) - 40:,} more reducts; pipe or redirect" in shown
+
+
+@posix
+@pytest.mark.parametrize("words", [["reducts"], ["reducts", "--json"], ["rules"], ["describe"]])
+def test_a_closed_pipe_ends_quietly(words, many_reducts):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*KB, *words, many_reducts], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert [line for line in done.stderr.splitlines() if not line.startswith(b"note:")] == []
+
+
+@posix
+def test_ctrl_c_keeps_what_a_search_found(folder):
+    workloads.write_csv(workloads.table(300, 80, noise=0.5), "endless.csv")
+    words = "reducts", "endless.csv", "--count", "--seconds", "600", "--json"
+    status, shown = on_a_terminal(*words, interrupt_at="Reducts found: [1-9]")
+    found = json.loads(shown[shown.index("{") : shown.rindex("}") + 1])
+    assert (status, found["complete"]) == (0, False)
+    assert found["count"] > 0
+
+
+@pytest.mark.parametrize(
+    ("library", "extra", "use"),
+    [
+        ("fastapi", "serve", "main(['serve', 'b.kb'])"),
+        ("distributed", "cluster", "main(['core', 't.csv', '--cluster', '127.0.0.1:1'])"),
+        ("sklearn", "sklearn", "kb.RuleClassifier"),
+    ],
+)
+def test_a_missing_extra_names_the_install_command(library, extra, use, folder):
+    script = f"import sys, kb; sys.modules[{library!r}] = None; from kb.cli import cli as main"
+    done = subprocess.run([sys.executable, "-c", f"{script}; {use}"], capture_output=True)
+    assert f'pip install ".[{extra}]"' in done.stderr.decode().splitlines()[-1]
