@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 DEFAULT_SECONDS = 10.0
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 Progress = Callable[[str, int, int | None], None]
 
@@ -78,6 +79,24 @@ class Work:
             raise LimitError(f"{what} was stopped before it finished")
         if self.over:
             raise LimitError(f"{what} did not finish in time; allow more with --seconds")
+
+    def wait_for(self, what: str, call: Callable[[], R]) -> R:
+        """Run a call that cannot pause. Once `over`, leave it to end alone and raise LimitError."""
+        outcome: Future[R] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(call())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        thread.join(_SECONDS_BETWEEN_LOOKS)
+        while thread.is_alive():
+            self.check(what)
+            thread.join(_SECONDS_BETWEEN_LOOKS)
+        return outcome.result()
 
     def report(self, what: str, done: int, total: int | None = None) -> None:
         """Tell whoever watches how far the work has come."""

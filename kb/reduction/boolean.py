@@ -4,7 +4,8 @@ Only calls that both `spd-pyeda` and upstream pyeda have are used. Its expressio
 `to_dnf` and `complete_sum` blow up at about ten variables.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -39,11 +40,7 @@ def espresso(clauses: Flags) -> Flags:
 
 
 def satisfy(
-    n_variables: int,
-    clauses: Sequence[Sequence[int]],
-    *,
-    assume: Iterable[int] = (),
-    work: Work | None = None,
+    n_variables: int, clauses: Sequence[Sequence[int]], *, work: Work | None = None
 ) -> list[bool] | None:
     """Return values for the variables 1, 2, … that satisfy all clauses, or None if none do.
 
@@ -55,14 +52,14 @@ def satisfy(
     """
     from pyeda.boolalg import picosat
 
-    assumptions, limit = list(assume) or None, _PROPAGATIONS_A_SLICE
+    work, limit = work or Work(), _PROPAGATIONS_A_SLICE
     while True:
+        # The solver cannot be interrupted. The limit ends a call that nobody waits for any more.
+        solve = partial(picosat.satisfy_one, max(n_variables, 1), clauses, propagation_limit=limit)
         try:
-            model = picosat.satisfy_one(
-                max(n_variables, 1), clauses, assumptions=assumptions, propagation_limit=limit
-            )
+            model = work.wait_for("the proof", solve)
         except picosat.Error:  # the limit was reached; the solver keeps nothing between calls
-            (work or Work()).check("the proof")
+            work.check("the proof")
             limit *= 2
         else:
             return None if model is None else [value > 0 for value in model[:n_variables]]

@@ -111,6 +111,7 @@ class Discernibility:
         everything = pack(np.ones(self.n_attributes, np.bool_))
         lows = packed.spread(everything, packed.fields ^ packed.tops)
         partners = np.searchsorted(labels, labels, side="right")
+        pairs_before = np.concatenate([[0], np.cumsum(n_granules - partners)])
         scan = partial(
             _scan_block,
             packed.rows[order],
@@ -119,22 +120,20 @@ class Discernibility:
             labels,
             partners,
             apart,
+            pairs_before,
         )
-        pairs_before = np.concatenate([[0], np.cumsum(n_granules - partners)])
         steps_a_pair = max(self._steps_a_pair, 4.0 * packed.width + len(self.clauses) / 4)
         hopeless = _HOPELESS * most_steps
-        while pairs_before[self._n_scanned] < self.n_pairs:
-            done = int(pairs_before[self._n_scanned])
+        while (done := self._n_scanned) < self.n_pairs:
             steps_left = self._steps_a_pair * (self.n_pairs - done)
             if most_steps <= 0 or steps_left > hopeless or self.work.over:
                 return False
             self.work.report("Comparing pairs", done, self.n_pairs)
             # Blocks start small: how much a pair costs depends on how many clauses there are.
-            share = min(_STEPS_A_TASK / steps_a_pair, 4 * done + 5_000)
-            ends = np.searchsorted(pairs_before, done + share * np.arange(1, 3))
-            ends = np.unique(ends.clip(self._n_scanned + 1, n_granules)).tolist()
+            share = min(int(_STEPS_A_TASK / steps_a_pair) + 1, 4 * done + 5_000)
+            ends = sorted({min(done + share * blocks, self.n_pairs) for blocks in (1, 2)})
             known = packed.spread(self.clauses, packed.tops)
-            spans = zip([self._n_scanned, *ends], ends, strict=False)
+            spans = zip([done, *ends], ends, strict=False)
             parts = self.work.map(
                 scan, [(known, *span) for span in spans], steps=share * steps_a_pair
             )
@@ -142,7 +141,7 @@ class Discernibility:
             self._n_scanned = ends[-1]
             steps = sum(steps for _, steps in parts)
             most_steps -= steps
-            steps_a_pair = max(1.0, steps / max(1, pairs_before[self._n_scanned] - done))
+            steps_a_pair = max(1.0, steps / (self._n_scanned - done))
             self._steps_a_pair = steps_a_pair
         self.complete = True
         return True
@@ -210,16 +209,19 @@ def _scan_block(
     labels: Ints,
     partners: Ints,
     apart: Flags,
+    pairs_before: Ints,
     task: tuple[Words, int, int],
 ) -> tuple[Words, int]:
+    """Compare a span of pairs, which are numbered row by row."""
     clauses, low, high = task
-    n_pairs = int((len(rows) - partners[low:high]).sum())
+    first, n_pairs = int(np.searchsorted(pairs_before, low, "right")) - 1, high - low
+    n_skipped = low - int(pairs_before[first])
     # Room for every pair costs nothing until it is written to.
     found = np.empty((len(clauses) + n_pairs + 1, rows.shape[1]), np.uint64)
     found[: len(clauses)] = clauses
     scan = _scan.sized(8 * n_pairs * rows.shape[1])
     n_found, steps = scan(
-        rows, known, lows, labels, partners, apart, low, high, found, len(clauses)
+        rows, known, lows, labels, partners, apart, first, n_skipped, n_pairs, found, len(clauses)
     )
     return found[:n_found].copy(), steps
 
@@ -268,14 +270,20 @@ def _scan(
     labels: Ints,
     partners: Ints,
     apart: Flags,
-    low: int,
-    high: int,
+    first: int,
+    n_skipped: int,
+    n_pairs: int,
     found: Words,
     n_found: int,
 ) -> tuple[int, int]:
     width, steps = rows.shape[1], 0
-    for one in range(low, high):
-        for other in range(partners[one], len(rows)):
+    for one in range(first, len(rows)):
+        if not n_pairs:
+            break
+        start = partners[one] + n_skipped
+        end = min(len(rows), start + n_pairs)
+        n_skipped, n_pairs = 0, n_pairs - (end - start)
+        for other in range(start, end):
             if len(apart) and not apart[labels[one], labels[other]]:
                 continue
             differs = ZERO

@@ -2,11 +2,15 @@
 
 from itertools import combinations
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
+from kb.bits import pack
+from kb.rules.induction._clauses import object_clauses
+from kb.rules.induction.literals import Planes
 from kb.rules.induction.query import rules_for
 from kb.work import Work
 from tests.plain_theory import GAP, plains
@@ -88,6 +92,19 @@ def test_the_measures_of_a_rule(data):
 def test_all_rules_are_found_once(method, plain):
     rules = kb.induce(plain.table(), method=method)
     assert as_tuples(rules) == plain_rules(plain, possible=method == "possible")
+
+
+def test_an_object_with_thousands_of_clauses_gets_just_the_minimal_ones():
+    cells = np.random.default_rng(0).integers(0, 3, (6000, 27))
+    table = kb.read_table(cells, symbolic=True)
+    levels = np.column_stack([column.levels for column in table.conditions]).astype(np.int32)
+    rows, seeds = np.arange(len(cells)), 3
+    clauses, starts, _ = object_clauses(Planes.of(table, rows), pack(rows >= seeds), levels[:seeds])
+    for seed, found in enumerate(np.split(clauses[:, 0], starts[1:-1])):
+        every = np.unique(pack(levels[seeds:] != levels[seed])[:, 0])
+        minimal = [each for each in every if np.count_nonzero(every & ~each == 0) == 1]
+        assert len(minimal) > 1000
+        assert sorted(found) == minimal
 
 
 @given(plains(), st.sampled_from(["minimal", "possible"]), st.integers(1, 3), st.integers(0, 3))

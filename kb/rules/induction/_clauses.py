@@ -3,10 +3,12 @@
 import numpy as np
 
 from kb.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit, n_words
-from kb.jit import Kernel, helper, lowest
+from kb.jit import Kernel, helper, lowest, popcount
 from kb.rules.induction.literals import Planes
 
 UNUSED = -1
+# Closing up the granules that are left costs about as much as absorbing with this many clauses.
+_CLAUSES_A_SQUEEZE = 256
 
 
 def object_clauses(planes: Planes, negatives: Words, levels: Codes) -> tuple[Words, Ints, Words]:
@@ -61,8 +63,8 @@ def _count_up(counter: Words, n_digits: int, carry: Words) -> None:
 
 
 @helper
-def _absorb(differs: Words, clause: Words, left: Words, wider: Words) -> bool:
-    """Drop from `left` the granules whose clause contains `clause`. Return whether any is left."""
+def _absorb(differs: Words, clause: Words, left: Words, wider: Words) -> int:
+    """Drop from `left` the granules whose clause contains `clause`. Return how many are left."""
     wider[:] = ~ZERO
     for part in range(len(clause)):
         members = clause[part]
@@ -71,11 +73,27 @@ def _absorb(differs: Words, clause: Words, left: Words, wider: Words) -> bool:
             for word in range(len(wider)):
                 wider[word] &= row[word]
             members &= members - ONE
-    remaining = ZERO
+    n_left = 0
     for word in range(len(left)):
         left[word] &= ~wider[word]
-        remaining |= left[word]
-    return bool(remaining != ZERO)
+        n_left += popcount(left[word])
+    return n_left
+
+
+@helper
+def _squeeze(row: Words, kept: Words) -> None:
+    """Move the bits of `row` that `kept` marks to its start, and clear the rest of that word."""
+    gathered, place = ZERO, 0
+    for word in range(len(kept)):
+        bits, members = row[word], kept[word]
+        while members:
+            gathered |= ((bits >> np.uint64(lowest(members))) & ONE) << np.uint64(place & 63)
+            members &= members - ONE
+            place += 1
+            if not place & 63:
+                row[(place >> 6) - 1], gathered = gathered, ZERO
+    if place & 63:
+        row[place >> 6] = gathered
 
 
 @Kernel
@@ -89,7 +107,10 @@ def _clauses(
     clauses: Words,
     starts: Ints,
 ) -> None:
-    """Take the nearest granule that is left: its clause is minimal, and absorbs many at once."""
+    """Take the nearest granule that is left: its clause is minimal, and absorbs many at once.
+
+    When few granules are left, they move together into the first `used` words.
+    """
     n_attributes, width = levels.shape[1], len(negatives)
     most_digits = 1
     while n_attributes >> most_digits:
@@ -112,9 +133,9 @@ def _clauses(
                 differs[attribute],
             )
             _share(bits, plane_starts[attribute], plane_starts[attribute + 1], level, shared)
-            used = ZERO if level == UNUSED else ~ZERO
+            counts = ZERO if level == UNUSED else ~ZERO
             for word in range(width):
-                row[word] = spare[word] = ~shared[word] & used
+                row[word] = spare[word] = ~shared[word] & counts
             if len(absent):
                 for word in range(width):
                     row[word] = spare[word] = row[word] & ~absent[attribute, word]
@@ -123,21 +144,30 @@ def _clauses(
 
         for word in range(width):
             left[word] = negatives[word]
-        for distance in range(n_attributes + 1):
-            _share(distances, 0, n_digits, distance, nearest)
-            unfinished = True
-            for word in range(width):
-                while nearest[word] & left[word]:
-                    granule = np.uint64(lowest(nearest[word] & left[word]))
-                    clause = clauses[n_clauses]
-                    clause[:] = ZERO
-                    for attribute in range(n_attributes):
-                        apart = (differs[attribute, word] >> granule) & ONE
-                        clause[attribute >> 6] |= apart << np.uint64(attribute & 63)
-                    unfinished = _absorb(differs, clause, left, spare)
-                    n_clauses += 1
-            if not unfinished:
-                break
+        used, distance, word, n_left, squeezed_at = width, -1, width, 1, n_clauses
+        while n_left and distance <= n_attributes:
+            if word == used:
+                distance, word = distance + 1, 0
+                _share(distances, 0, n_digits, distance, nearest[:used])
+            elif not nearest[word] & left[word]:
+                word += 1
+            else:
+                granule = np.uint64(lowest(nearest[word] & left[word]))
+                clause = clauses[n_clauses]
+                clause[:] = ZERO
+                for attribute in range(n_attributes):
+                    apart = (differs[attribute, word] >> granule) & ONE
+                    clause[attribute >> 6] |= apart << np.uint64(attribute & 63)
+                n_left = _absorb(differs, clause, left[:used], spare[:used])
+                n_clauses += 1
+                if n_clauses > squeezed_at + _CLAUSES_A_SQUEEZE and n_left < 32 * (used - 8):
+                    for row in differs:
+                        _squeeze(row, left[:used])
+                    for row in distances:
+                        _squeeze(row, left[:used])
+                    _squeeze(left, left[:used])
+                    used = word = (n_left + 63) // 64
+                    distance, squeezed_at = distance - 1, n_clauses
         starts[seed + 1] = n_clauses
 
 
