@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from operator import and_, getitem, or_
+from operator import and_, or_
 from typing import NamedTuple
 
 import numpy as np
@@ -153,7 +153,7 @@ class Decision:
     def judge(self, values: Values, opened: Mapping[str, Open]) -> Finding:
         """Answer a case. An attribute without a value is unknown; `opened` tells more of some."""
         try:
-            masks = map(getitem, self._masks, map(values.__getitem__, self.inputs))
+            masks = map(dict.__getitem__, self._masks, map(values.__getitem__, self.inputs))
             fired: int = reduce(and_, masks, self.ordinary)
         except KeyError:
             return self.judge_open(*self.narrow(values, opened))
@@ -320,7 +320,7 @@ class Decision:
         return self._others[conclusion]
 
     @cached_property
-    def _masks(self) -> list[Mapping[Value | None, int]]:
+    def _masks(self) -> list[dict[Value | None, int]]:
         return list(self.index.masks.values())
 
     @cached_property

@@ -58,6 +58,7 @@ class RuleSystem:
         self._plans: dict[str | None, tuple[Decision, ...]] = {}
         self._ballots: dict[str, Ballots] = {}
         self._readers = {name: attribute.read for name, attribute in self.attributes.items()}
+        self._symbols = {name: attribute.known for name, attribute in self.attributes.items()}
 
     @cached_property
     def goals(self) -> tuple[str, ...]:
@@ -119,9 +120,12 @@ class RuleSystem:
 
     def read(self, case: Case) -> Values:
         """Read a case's values by the rules of their attributes. Raises CaseError."""
-        readers = self._readers
+        readers, symbols = self._readers, self._symbols
         try:
-            return {name: readers[name](raw) for name, raw in case.items()}
+            return {
+                name: raw if type(raw) is str and raw in symbols[name] else readers[name](raw)
+                for name, raw in case.items()
+            }
         except KeyError as error:
             raise CaseError(unknown_name("attribute", error.args[0], readers)) from None
 
@@ -173,9 +177,11 @@ class RuleSystem:
 
     def _listing(self, decisions: list[Decision]) -> RuleSet:
         joined = RuleSet.join([decision.rules for decision in decisions])
+        own = {name for each in decisions for name in (each.name, *self.graph.pred[each.name])}
+        others = {name for name, degree in self.graph.degree if degree} - own
         return replace(
             joined,
-            attributes=tuple(self.attributes.values()),
+            attributes=tuple(each for name, each in self.attributes.items() if name not in others),
             policies={decision.name: decision.policy for decision in decisions},
             counter=lambda: joined.counts,
         )
