@@ -63,7 +63,11 @@ class Run:
         )
 
     def absolute(self):
-        tables = self.tables("audiology lung-cancer spambase", (300, 26), (3_000, 22))
+        tables = self.tables("audiology dermatology ionosphere pendigits", (300, 26))
+        # No real table at hand takes the peer long enough without a flood of sets.
+        for n_rows, width, n_values in (3_000, 22, 4), (20_000, 20, 30), (60_000, 19, 60):
+            name = f"generated {n_rows:,} × {width}, {n_values} values"
+            tables[name] = self.generated(n_rows, width, n_values=n_values)
         pairs = (
             (n, own("absolute_reducts", p), self.peer("absolute_reducts", p))
             for n, p in tables.items()

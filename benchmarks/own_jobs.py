@@ -32,6 +32,7 @@ def one_reduct(path):
 def absolute_reducts(path):
     table = _table(path)
     seconds, found = timed(lambda: kb.reducts(table, criterion="absolute", seconds=600))
+    assert found.complete
     places = {name: place for place, name in enumerate(table.names)}
     return seconds, [len(found), digest(sorted([places[name] for name in each] for each in found))]
 

@@ -11,12 +11,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kb.bits import ZERO, Codes, Flags, Ints, Words, n_words, pack, sizes
+from kb.bits import ZERO, Flags, Ints, Words, n_words, pack, sizes
 from kb.errors import OptionError
 from kb.jit import Kernel, helper
+from kb.reduction.collisions import collisions, steps_to_hash
 from kb.reduction.criteria import CERTAIN, label
 from kb.reduction.granules import Granules
-from kb.tables.packing import first_alike, hash_slots
 
 _CLAUSES_A_FAILURE = 24
 _STEPS_A_TASK = 20_000_000
@@ -39,6 +39,7 @@ class Discernibility:
         self.n_attributes = granules.n_attributes
         self.clauses: Words = np.zeros((0, n_words(self.n_attributes)), np.uint64)
         self.complete = False
+        self.steps_tested = 0
         self._n_scanned = 0
         self._steps_a_pair = 4.0 * granules.packed.width
 
@@ -83,13 +84,15 @@ class Discernibility:
         if self.complete:
             return ~meet_all(sets, self.clauses), self.clauses[:0]
         packed = self.granules.packed
-        steps = 4 * len(sets) * packed.rows.size
+        steps = len(sets) * steps_to_hash(packed.rows)
         masks = packed.spread(sets)
-        n_tasks = min(len(sets), self.work.jobs) if steps > 1_000_000 else 1
-        test = partial(_test, packed.rows, self.labels.of_granule, n_clauses)
+        # The clauses depend on where the tasks divide the sets, so that must not depend on `jobs`.
+        n_tasks = min(len(sets), 2 + 2 * min(3, len(sets) // 1024)) if steps > 1_000_000 else 1
+        test = partial(collisions, packed.rows, self.labels.of_granule, n_clauses)
         parts = self.work.map(test, np.array_split(masks, n_tasks), steps=steps)
-        failed, differences = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return failed, packed.gather(differences)
+        failed, differences, spent = zip(*parts, strict=True)
+        self.steps_tested += sum(spent)
+        return np.concatenate(failed), packed.gather(np.concatenate(differences))
 
     def require_scan(self) -> None:
         """Complete the function by a scan, or raise LimitError."""
@@ -194,14 +197,6 @@ def _parts(members: Ints) -> list[Ints]:
     return list(members[:, None]) if len(members) <= 8 else np.array_split(members, 3)
 
 
-def _test(rows: Words, labels: Ints, n_clauses: int, masks: Words) -> tuple[Flags, Words]:
-    failed = np.zeros(len(masks), np.bool_)
-    found = np.empty((len(masks) * n_clauses, rows.shape[1]), np.uint64)
-    collide = _collide.sized(4 * len(masks) * rows.size)
-    n_found = collide(rows, labels, masks, hash_slots(len(rows)), n_clauses, failed, found)
-    return failed, found[:n_found]
-
-
 def _scan_block(
     rows: Words,
     known: Words,
@@ -304,23 +299,3 @@ def _scan(
                     found[place // 2, word] = found[place, word]
                     found[place, word] = ahead
     return n_found, steps
-
-
-@Kernel
-def _collide(
-    rows: Words, labels: Ints, masks: Words, slots: Codes, most: int, failed: Flags, found: Words
-) -> int:
-    n_found = 0
-    for place in range(len(masks)):
-        mask, enough = masks[place], n_found + most
-        slots[:] = -1
-        for row in range(len(rows)):
-            first = first_alike(rows, mask, row, slots)
-            if labels[first] != labels[row]:
-                failed[place] = True
-                for word in range(len(mask)):
-                    found[n_found, word] = rows[row, word] ^ rows[first, word]
-                n_found += 1
-                if n_found == enough:
-                    break
-    return n_found

@@ -10,6 +10,7 @@ from kb.bits import Floats, Words, pack, sizes, unpack
 from kb.errors import LimitError, check_choice
 from kb.reduction.boolean import espresso
 from kb.reduction.clauses import Discernibility
+from kb.reduction.collisions import steps_to_hash
 from kb.reduction.hitting import HittingSets, Problem
 
 ENGINES = ("auto", "pyeda", "kernel")
@@ -18,6 +19,8 @@ MOST_FOR_PYEDA = 16
 _TEXTBOOK_ATTRIBUTES = 10
 _TEXTBOOK_PAIRS = 1_500
 _STEPS_A_TEST = 30_000_000
+# Sets in runs are cheaper to test, but the next ones may not be, and a test cannot be stopped.
+_MOST_SAVING = 16
 
 
 @dataclass
@@ -58,6 +61,7 @@ class PrimeImplicants:
         self.bounds = bounds
         self.complete = False
         self.engine = self._choose(engine)
+        self._steps_a_set = 1
 
     def __iter__(self) -> Iterator[Words]:
         batches = self._by_pyeda() if self.engine == "pyeda" else self._by_kernel()
@@ -102,21 +106,23 @@ class PrimeImplicants:
         if function.granules.table.tolerant and not function.scan():
             return
         given: set[bytes] = set()
-        steps_a_set = 4 * function.granules.packed.rows.size
+        self._steps_a_set = steps_alone = steps_to_hash(function.granules.packed.rows)
         scan_steps = 8 * function.n_pairs * function.granules.packed.width
-        tested_steps = 0
+        untested = function.steps_tested
         while not function.complete:
             n_seen, n_failed, missed = 0, 0, []
             search = self._search()
-            for sets in self._chunks(search, max(2, _STEPS_A_TEST // steps_a_set)):
+            for sets in self._chunks(search):
                 n_seen += len(sets)
                 sets = _without(sets, given)
-                if tested_steps + len(sets) * steps_a_set > scan_steps:
+                before = function.steps_tested
+                if before - untested + len(sets) * self._steps_a_set > scan_steps:
                     if function.scan(most_steps=2 * scan_steps):
                         break
                     scan_steps *= 3
                 failed, clauses = function.failures(sets)
-                tested_steps += len(sets) * steps_a_set
+                spent = (function.steps_tested - before) // max(1, len(sets))
+                self._steps_a_set = max(spent, steps_alone // _MOST_SAVING, 1)
                 n_failed += int(failed.sum())
                 missed.append(clauses)
                 given.update(_keys(sets[~failed]))
@@ -153,14 +159,14 @@ class PrimeImplicants:
         problem.costs = bounds.costs
         problem.max_cost = bounds.max_cost - float(bounds.cost(bounds.required))
 
-    def _chunks(self, search: HittingSets, most: int | None = None) -> Iterator[Words]:
-        """Yield what a search finds, plus the required attributes, in chunks growing to `most`."""
-        size = 16
+    def _chunks(self, search: HittingSets) -> Iterator[Words]:
+        """Yield what a search finds, plus the required attributes; in chunks if it needs tests."""
+        size, whole = 16, self.function.complete
         for sets in search:
-            if most is None:
+            if whole:
                 yield sets | self.bounds.required
-            while most and len(sets):
-                size = min(2 * size, most)
+            while len(sets) and not whole:
+                size = min(2 * size, max(2, _STEPS_A_TEST // self._steps_a_set))
                 yield sets[:size] | self.bounds.required
                 sets = sets[size:]
             self._bound(search.problem)
