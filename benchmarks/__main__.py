@@ -36,10 +36,12 @@ class Run:
             for rows, width in shapes
         }
 
-    def generated(self, n_rows, width, **shape):
-        path = self.scratch / f"{n_rows}-{width}-{shape.get('noise', 0)}.csv"
+    def generated(self, n_rows, width, *, first=None, **shape):
+        """Write a table, or its `first` rows, and return its path."""
+        path = self.scratch / f"{first or n_rows}-{width}-{shape.get('noise', 0)}.csv"
         if not path.exists():
-            workloads.write_csv(workloads.table(n_rows, width, **shape), path)
+            columns = workloads.table(n_rows, width, **shape)
+            workloads.write_csv({name: cells[:first] for name, cells in columns.items()}, path)
         return path
 
     def same(self, ours, theirs):
@@ -116,7 +118,7 @@ class Run:
             jobs = ("read", "describe", "core", "one reduct", "learn", "batch classify")
             for job, noise in [*((job, 0) for job in jobs), ("learn", 0.02)]:
                 small, large = (
-                    own("at_scale", self.generated(n, 30, noise=noise), job)
+                    own("at_scale", self.generated(1_000_000, 30, first=n, noise=noise), job)
                     for n in (100_000, 1_000_000)
                 )
                 times = duration(small.seconds), duration(large.seconds)
@@ -133,7 +135,7 @@ class Run:
         def rows():
             for job, tables in (
                 ("all_reducts", self.tables("lung-cancer", (200, 36))),
-                ("minimal_rules", self.tables("kr-vs-kp", (2_000, 12))),
+                ("minimal_rules", self.tables("soybean dermatology pendigits", (2_000, 16))),
             ):
                 for name, path in tables.items():
                     one, two = (own(job, path, jobs).seconds for jobs in (1, 2))

@@ -18,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 DEFAULT_SECONDS = 10.0
+LANES = 8
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 Progress = Callable[[str, int, int | None], None]
@@ -66,6 +67,9 @@ class Work:
         self.deadline = clock() + (math.inf if seconds is None else seconds)
         self.jobs = jobs or getattr(executor, "width", None) or _n_cores()
         self.executor = executor
+        # How many tasks a search keeps going, and how many times longer than usual each may run.
+        # Here both are fixed, so that the order of results does not depend on `jobs`.
+        self.lanes, self.stretch = (max(LANES, 2 * self.jobs), 32) if executor else (LANES, 1)
         self._watch = _watch.get() or Watch()
 
     @property

@@ -19,7 +19,7 @@ from kb.reduction.criteria import CERTAIN, label
 from kb.reduction.granules import Granules
 
 _CLAUSES_A_FAILURE = 24
-_STEPS_A_TASK = 20_000_000
+_STEPS_A_TASK = 10_000_000
 _HOPELESS = 8
 _WORDS_A_BROADCAST = 1 << 18
 
@@ -133,12 +133,13 @@ class Discernibility:
                 return False
             self.work.report("Comparing pairs", done, self.n_pairs)
             # Blocks start small: how much a pair costs depends on how many clauses there are.
-            share = min(int(_STEPS_A_TASK / steps_a_pair) + 1, 4 * done + 5_000)
-            ends = sorted({min(done + share * blocks, self.n_pairs) for blocks in (1, 2)})
+            most_pairs = int(_STEPS_A_TASK * self.work.stretch / steps_a_pair) + 1
+            share, n_blocks = min(most_pairs, 2 * done + 2_500), self.work.lanes // 2
+            ends = sorted({min(done + share * (n + 1), self.n_pairs) for n in range(n_blocks)})
             known = packed.spread(self.clauses, packed.tops)
             spans = zip([done, *ends], ends, strict=False)
             parts = self.work.map(
-                scan, [(known, *span) for span in spans], steps=share * steps_a_pair
+                scan, [(known, *span) for span in spans], steps=2 * share * steps_a_pair
             )
             self.learn(packed.gather(np.concatenate([found for found, _ in parts])))
             self._n_scanned = ends[-1]

@@ -15,12 +15,11 @@ import numpy as np
 
 from kb.bits import ONE, ZERO, Floats, Ints, Words, bit, n_words
 from kb.jit import Kernel, helper, lowest, popcount
-from kb.work import Work
+from kb.work import LANES, Work
 
 _FIRST_SLICE = 10_000
 _LONGEST_SLICE = 12_000_000
 _SETS_A_SLICE = 1 << 17
-_LANES = 8
 _CLAUSES_COMPARED = 24
 _FRESH = -2
 
@@ -98,13 +97,15 @@ class Path:
         return other
 
 
-def advance(problem: Problem, steps: int, path: Path) -> tuple[Words, Ints, Path | None]:
-    """Search on for about `steps` steps.
+def advance(
+    problem: Problem, steps: int, path: Path, most: int = _SETS_A_SLICE
+) -> tuple[Words, Ints, Path | None]:
+    """Search on for about `steps` steps, or until `most` sets are found.
 
     Return the sets found, the function of each, and the path to go on from; None when done.
     """
     path = path.copy()
-    room = min(_SETS_A_SLICE, steps // 16 + 1)
+    room = min(most, steps // 16 + 1)
     found = np.empty((room, problem.clauses.shape[1]), np.uint64)
     functions = np.empty(room, np.int64)
     witnesses = problem.witnesses
@@ -126,18 +127,18 @@ def advance(problem: Problem, steps: int, path: Path) -> tuple[Words, Ints, Path
     return found[:n_found], functions[:n_found], None if done else path
 
 
-def longer(steps: int) -> int:
+def longer(steps: int, stretch: int = 1) -> int:
     """Return the length of the slice after one of `steps`; of the first, given 0.
 
     Slices start short, so that a small search needs no compiler and no threads.
     """
-    return min(max(4 * steps, _FIRST_SLICE), _LONGEST_SLICE)
+    return min(max(4 * steps, _FIRST_SLICE), _LONGEST_SLICE * stretch)
 
 
 class HittingSets:
     """All minimal sets that meet every clause of one function, in batches.
 
-    The order is fixed, whatever the number of workers. `complete` is true after the last batch,
+    The order is fixed, whatever the number of threads. `complete` is true after the last batch,
     unless time ran out.
     """
 
@@ -148,16 +149,25 @@ class HittingSets:
 
     def __iter__(self) -> Iterator[Words]:
         paths, steps = [Path.start(self.problem)], 0
+        # Bounds tighten between slices, and decide which of several best sets is found.
+        bounded = self.problem.max_size is not None or len(self.problem.costs)
+        lanes, stretch = (LANES, 1) if bounded else (self.work.lanes, self.work.stretch)
         while paths and not (steps and self.work.over):
-            steps = longer(steps)
-            search = partial(advance, self.problem, steps // len(paths))
+            steps = longer(steps, stretch * lanes // LANES)
+            share = min(steps // len(paths), _LONGEST_SLICE * stretch)
+            search = partial(_slice, self.problem, share, stretch)
             slices = self.work.map(search, paths, steps=steps)
-            paths = [path for _, _, path in slices if path]
+            paths = [path for _, path in slices if path]
             self.complete = not paths
-            yield np.concatenate([found for found, _, _ in slices])
+            yield np.concatenate([found for found, _ in slices])
             for path in paths if steps >= 10 * _FIRST_SLICE else ():
-                while len(paths) < _LANES and (other := path.split()):
+                while len(paths) < lanes and (other := path.split()):
                     paths.append(other)
+
+
+def _slice(problem: Problem, steps: int, stretch: int, path: Path) -> tuple[Words, Path | None]:
+    found, _, rest = advance(problem, steps, path, _SETS_A_SLICE * stretch)
+    return found, rest
 
 
 @helper

@@ -163,11 +163,12 @@ class PrimeImplicants:
         """Yield what a search finds, plus the required attributes; in chunks if it needs tests."""
         size, whole = 16, self.function.complete
         for sets in search:
+            sets |= self.bounds.required
             if whole:
-                yield sets | self.bounds.required
+                yield sets
             while len(sets) and not whole:
                 size = min(2 * size, max(2, _STEPS_A_TEST // self._steps_a_set))
-                yield sets[:size] | self.bounds.required
+                yield sets[:size]
                 sets = sets[size:]
             self._bound(search.problem)
 

@@ -193,7 +193,7 @@ def evaluate(
     for start in range(0, n_folds, step):
         work.report("Folds", start, n_folds)
         some = range(start, min(start + step, n_folds))
-        rounds += work.map(task, some, steps=100 * len(table) * len(table.conditions))
+        rounds += work.map(task, some, steps=10 * len(table) * len(table.conditions))
         work.check("the evaluation")
     return Evaluation(method, rounds, seed, table.notes)
 

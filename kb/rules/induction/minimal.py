@@ -18,7 +18,6 @@ from kb.rules.ragged import Ragged
 from kb.rules.ruleset import RuleSet
 from kb.tables.table import MISSING
 
-_LANES = 8
 _WORDS_A_TASK = 1 << 18
 
 
@@ -72,14 +71,14 @@ class MinimalRules:
     def __iter__(self) -> Iterator[Batch]:
         work, queue = self.granules.work, self._tasks()
         search = partial(_search, self._planes, self._offsets, self.least, self.max_length)
-        tasks = list(islice(queue, _LANES))
+        tasks = list(islice(queue, work.lanes))
         while tasks:
             results = work.map(search, tasks, steps=sum(task.steps for task in tasks))
             yield from (batch for batch, _ in results)
             if work.over and (any(task for _, task in results) or next(queue, None)):
                 return
             tasks = [task for _, task in results if task]
-            tasks += islice(queue, _LANES - len(tasks))
+            tasks += islice(queue, work.lanes - len(tasks))
         self.complete = True
 
     def rules(self, batches: Sequence[Batch]) -> RuleSet:

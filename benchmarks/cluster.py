@@ -1,0 +1,52 @@
+"""Time jobs of growing size on one thread, two threads, and two Dask workers over loopback.
+
+python -m benchmarks.cluster
+"""
+
+from functools import partial
+
+from distributed import LocalCluster
+
+import kb
+from benchmarks import workloads
+from benchmarks.measuring import duration, print_table, timed
+from kb.cluster import connect
+
+
+def table(n_rows, n_attributes):
+    return kb.read_table(workloads.table(n_rows, n_attributes, noise=0.1), symbolic=True)
+
+
+def jobs():
+    for shape in (200, 30), (200, 36), (200, 44):
+        yield "all reducts", shape, partial(kb.reducts, table(*shape), seconds=None, each=len)
+    for shape in (500, 12), (2_000, 16), (10_000, 19):
+        yield (
+            "minimal rules",
+            shape,
+            partial(kb.induce, table(*shape), method="minimal", seconds=None, each=len),
+        )
+    for shape in (500, 12), (5_000, 20), (50_000, 20):
+        yield "ten folds", shape, partial(kb.evaluate, table(*shape), method="weighted")
+
+
+def rows(executor):
+    for name, (n_rows, width), job in jobs():
+        ways = {"jobs": 1}, {"jobs": 2}, {"executor": executor}
+        one, two, apart = (timed(partial(job, **way), budget=1)[0] for way in ways)
+        yield (
+            f"{name}, {n_rows:,} × {width}",
+            *map(duration, (one, two, apart)),
+            f"{one / apart:.2f}",
+        )
+
+
+if __name__ == "__main__":
+    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        connect(cluster.scheduler_address) as executor,
+    ):
+        header = "job", "one thread", "two threads", "two workers", "one thread / two workers"
+        print_table("Threads and workers", header, rows(executor))
