@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from benchmarks import own_jobs, workloads
@@ -133,20 +134,17 @@ class Run:
 
     def cores(self):
         def rows():
-            for job, tables in (
-                ("all_reducts", self.tables("lung-cancer", (200, 36))),
-                ("minimal_rules", self.tables("soybean dermatology pendigits", (2_000, 16))),
+            generated = {"generated 200 × 44": self.generated(200, 44, noise=0.1)}
+            for job, tables, ways in (
+                ("all reducts", self.tables("lung-cancer", (200, 36)), ("kept", "streamed")),
+                ("all reducts", generated, ("streamed",)),
+                ("minimal rules", self.tables("pendigits", (2_000, 16)), ("kept", "streamed")),
             ):
-                for name, path in tables.items():
-                    one, two = (own(job, path, jobs).seconds for jobs in (1, 2))
-                    yield (
-                        f"{job.replace('_', ' ')}, {name}",
-                        duration(one),
-                        duration(two),
-                        f"{one / two:.2f}",
-                    )
+                for (name, path), way in product(tables.items(), ways):
+                    one, two = (own("on_cores", path, job, way, n).seconds for n in (1, 2))
+                    yield f"{job}, {way}", name, duration(one), duration(two), f"{one / two:.2f}"
 
-        print_table("Two cores", ("job", "one", "two", "ratio"), rows())
+        print_table("Two cores", ("job", "table", "one", "two", "ratio"), rows())
 
 
 def compared(pairs, answers, *, mean=True):

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import kb
@@ -15,9 +16,9 @@ def _table(path):
     return kb.read_table(path, symbolic=True)
 
 
-def all_reducts(path, jobs=None):
+def all_reducts(path):
     table = _table(path)
-    seconds, found = timed(lambda: kb.reducts(table, seconds=600, jobs=jobs and int(jobs)))
+    seconds, found = timed(lambda: kb.reducts(table, seconds=600))
     assert found.complete
     return seconds, len(found)
 
@@ -37,13 +38,19 @@ def absolute_reducts(path):
     return seconds, [len(found), digest(sorted([places[name] for name in each] for each in found))]
 
 
-def minimal_rules(path, jobs=None):
+def minimal_rules(path):
     table = _table(path)
-    seconds, found = timed(
-        lambda: kb.induce(table, method="minimal", seconds=600, jobs=jobs and int(jobs))
-    )
+    seconds, found = timed(lambda: kb.induce(table, method="minimal", seconds=600))
     assert found.complete
     return seconds, len(found)
+
+
+def on_cores(path, job, way, jobs):
+    search = kb.reducts if job == "all reducts" else partial(kb.induce, method="minimal")
+    options = {"each": len} if way == "streamed" else {"limit": 30_000_000}
+    seconds, found = timed(partial(search, _table(path), seconds=600, jobs=int(jobs), **options))
+    assert found.complete
+    return seconds, None
 
 
 def base_of(rules, path=None):
