@@ -26,11 +26,12 @@ Progress = Callable[[str, int, int | None], None]
 
 @dataclass
 class Watch:
-    """Where work reports `(what, done, total)`, and the flag that asks it to stop."""
+    """Where work reports `(what, done, total)`, the flag that stops it, and when it last looked."""
 
     progress: Progress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     within_task: bool = False
+    looked: float = -math.inf
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
@@ -75,7 +76,8 @@ class Work:
     @property
     def over(self) -> bool:
         """Whether the time is up, or someone asked the work to stop."""
-        return clock() >= self.deadline or self._watch.stop.is_set()
+        self._watch.looked = clock()
+        return self._watch.looked >= self.deadline or self._watch.stop.is_set()
 
     def check(self, what: str) -> None:
         """Raise LimitError if `over`. For work that has no partial result to give."""
@@ -104,6 +106,7 @@ class Work:
 
     def report(self, what: str, done: int, total: int | None = None) -> None:
         """Tell whoever watches how far the work has come."""
+        self._watch.looked = clock()
         if self._watch.progress:
             self._watch.progress(what, done, total)
 

@@ -9,9 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kb.cli.output import note, show_status
+from kb.errors import LimitError
+from kb.jit import clock
 from kb.work import watching
 
 _QUIET_SECONDS = 0.7
+# Work that has not looked at its clock for this long is no search.
+_SECONDS_A_STEP = 2.0
 
 
 class _Line:
@@ -19,12 +23,10 @@ class _Line:
 
     def __init__(self) -> None:
         self.due = time.monotonic() + _QUIET_SECONDS
-        self.reported = -1.0
 
     def show(self, what: str, done: int, total: int | None) -> None:
-        self.reported = time.monotonic()
-        if self.reported >= self.due and sys.stderr.isatty():
-            self.due = self.reported + 0.1
+        if time.monotonic() >= self.due and sys.stderr.isatty():
+            self.due = time.monotonic() + 0.1
             amount = f"{done:,} of {total:,} ({done / total:.0%})" if total else f"{done:,}"
             show_status(f"{what}: {amount}")
 
@@ -47,14 +49,19 @@ def attended() -> Iterator[None]:
     with watching(line.show) as watch:
 
         def interrupt(*_: object) -> None:
-            if watch.stop.is_set() or time.monotonic() - line.reported > 0.5:
-                raise KeyboardInterrupt
+            searching = clock() - watch.looked < _SECONDS_A_STEP and not watch.stop.is_set()
             watch.stop.set()
+            if not searching:
+                raise KeyboardInterrupt
 
         on_main = threading.current_thread() is threading.main_thread()
         before = signal.signal(signal.SIGINT, interrupt) if on_main else None
         try:
             yield
+        except LimitError:
+            if watch.stop.is_set():  # the work had no partial result to give
+                raise KeyboardInterrupt from None
+            raise
         finally:
             show_status("")
             log.removeHandler(notes)

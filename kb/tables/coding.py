@@ -1,5 +1,6 @@
 """Between polars series and coded columns. A value is read once, however many cells hold it."""
 
+import signal
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +16,11 @@ from kb.tables.values import NUMERIC, Attribute, Value, plain, write_value
 # Below this many cells, a call to polars costs more than the loop that it saves.
 SHORT = 1000
 _DENSE = 1 << 16
+
+# Importing polars makes reads and waits sleep on through Ctrl-C. Every table passes through this
+# module, so here is the place to give Python's usual behaviour back.
+if hasattr(signal, "siginterrupt"):
+    signal.siginterrupt(signal.SIGINT, True)
 
 
 class Encoded(NamedTuple):

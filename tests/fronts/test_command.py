@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import select
 import shlex
 import signal
 import subprocess
 import sys
+import time
 
 import click
 import pytest
@@ -31,13 +33,15 @@ def on_a_terminal(*words, interrupt_at=None, **environment):
 
     ours, theirs = pty.openpty()
     plain = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
-    child = subprocess.Popen([*KB, *words], stdout=theirs, stderr=theirs, env=plain | environment)
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    child = subprocess.Popen([*KB, *words], env=plain | environment, **streams)
     os.close(theirs)
     shown = b""
     try:
-        while piece := os.read(ours, 1 << 16):
+        while select.select([ours], [], [], 120)[0] and (piece := os.read(ours, 1 << 16)):
             shown += piece
             if interrupt_at and re.search(interrupt_at.encode(), shown):
+                time.sleep(0.2)  # let it begin to wait for an answer
                 child.send_signal(signal.SIGINT)
                 interrupt_at = None
     except OSError:  # how Linux says that the other end has closed
@@ -119,6 +123,13 @@ def test_ctrl_c_keeps_what_a_search_found(folder):
     found = json.loads(shown[shown.index("{") : shown.rindex("}") + 1])
     assert (status, found["complete"]) == (0, False)
     assert found["count"] > 0
+
+
+@posix
+def test_ctrl_c_ends_a_wait_for_an_answer(data, run):
+    run("learn", "b.kb", data / "flu.csv")
+    status, shown = on_a_terminal("consult", "b.kb", interrupt_at=r"\)\? ")
+    assert (status, shown.split()[-1]) == (130, "Stopped.")
 
 
 @pytest.mark.parametrize(
