@@ -1,5 +1,6 @@
 """Five ways to make an inconsistent table consistent."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -153,7 +154,9 @@ def _check(table: Table, method: str, answers: Answers | None, upper: bool) -> N
 def _files(
     output: PathLike | None, n_parts: int | None, inputs: Iterable[PathLike | None]
 ) -> tuple[str, ...]:
-    """Name the files: `out.csv`, or `out-1.csv` and on. Refuse them all if one is an input."""
+    """Name the files: `out.csv`, or `out-1.csv` and on. Refuse bad ones before anyone is asked."""
+    from kb.tables.writing import table_suffix
+
     if output is None:
         return ()
     paths = [path := Path(output)]
@@ -163,6 +166,9 @@ def _files(
         paths = [path.with_name(f"{stem}-{part + 1}{ending}") for part in range(n_parts)]
     read = [each for each in inputs if each and Path(each).exists()]
     for path in paths:
+        table_suffix(path)
+        if not os.access(path.parent, os.W_OK):
+            raise StorageError(f"{path}: cannot write: the folder is absent or read-only")
         if path.exists() and any(map(path.samefile, read)):
             raise StorageError(f"{path}: this file is an input; choose another output")
     return tuple(map(str, paths))

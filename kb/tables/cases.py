@@ -8,7 +8,7 @@ import polars as pl
 
 from kb.tables.coding import Encoded, encode, encode_numbers
 from kb.tables.formats import open_source
-from kb.tables.gathering import without_empty_columns
+from kb.tables.gathering import without_blank_end, without_empty_columns
 from kb.tables.raw import Layout, Raw
 from kb.tables.spelling import match_names
 
@@ -37,7 +37,8 @@ def case_chunks(
     first = list(islice(chunks, 2))
     if len(first) == 1:
         first = [without_empty_columns(first[0])]
-    return (_blanked(raw, [*raw.na, *marks]) for raw in chain(_drained(first), chunks))
+    filled = without_blank_end(chain(_drained(first), chunks))
+    return (_blanked(raw, [*raw.na, *marks]) for raw in filled)
 
 
 def read_cases(source: object, **options: object) -> Iterator[pl.DataFrame]:

@@ -1,12 +1,12 @@
 """Joining the chunks of a source, without its blank rows and its empty, unnamed columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from kb.bits import Flags
+from kb.bits import Flags, Ints
 from kb.errors import TableError
 from kb.tables.coding import SHORT, factorise
 from kb.tables.raw import Raw, check_size
@@ -36,6 +36,29 @@ def gather(chunks: Iterable[Raw]) -> Raw:
     return without_empty_columns(raw)
 
 
+def without_blank_end(chunks: Iterable[Raw]) -> Iterator[Raw]:
+    """Pass on the chunks of a grid, less the blank rows that a spreadsheet left below the last."""
+    held: list[Raw] = []
+    for raw in chunks:
+        # In a single column, the reader has told empty lines from quoted empty cells.
+        blank = _rows_of(raw, lambda name: "") if raw.grid and raw.cells.width > 1 else np.arange(0)
+        end = int(np.delete(np.arange(raw.cells.height), blank).max(initial=-1)) + 1
+        if end:
+            yield from held
+            held = []
+        yield _part(raw, slice(end))
+        if end < raw.cells.height:
+            held.append(_part(raw, slice(end, None)))
+    if held:
+        rows = counted(sum(raw.cells.height for raw in held), "blank row")
+        note = f"skipped {rows} at the end, starting at {held[0].place(0)}"
+        yield replace(_part(held[0], slice(0)), notes=(note,))
+
+
+def _part(raw: Raw, rows: slice) -> Raw:
+    return replace(raw, cells=raw.cells[rows], lines=raw.lines[rows])
+
+
 def without_empty_columns(raw: Raw) -> Raw:
     """Drop the columns that have neither a name nor a value."""
     empty = [name for name in raw.unnamed if _empty(raw.cells[name])]
@@ -60,18 +83,25 @@ def _repetitive(cells: pl.DataFrame) -> dict[str, pl.DataType]:
 
 def _without_rows(raw: Raw, what: str, cell: Callable[[str], str]) -> Raw:
     """Skip the rows in which each column holds the `cell` for its name."""
-    rows = np.arange(raw.cells.height)
-    for series in reversed(raw.cells.get_columns()):
-        some = series if len(rows) == len(series) else series.gather(rows)
-        rows = rows[_holds(some, "" if series.name in raw.unnamed else cell(series.name))]
-        if not len(rows):
-            return raw
+    rows = _rows_of(raw, cell)
+    if not len(rows):
+        return raw
     kept = np.ones(raw.cells.height, dtype=bool)
     kept[rows] = False
     note = f"skipped {counted(len(rows), what)}, starting at {raw.place(rows[0])}"
     return replace(
         raw, cells=raw.cells.filter(kept), lines=raw.lines[kept], notes=(*raw.notes, note)
     )
+
+
+def _rows_of(raw: Raw, cell: Callable[[str], str]) -> Ints:
+    rows = np.arange(raw.cells.height)
+    for series in reversed(raw.cells.get_columns()):
+        if not len(rows):
+            break
+        some = series if len(rows) == len(series) else series.gather(rows)
+        rows = rows[_holds(some, "" if series.name in raw.unnamed else cell(series.name))]
+    return rows
 
 
 def _holds(series: pl.Series, text: str) -> Flags:

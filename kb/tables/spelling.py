@@ -141,19 +141,23 @@ def match_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]
 
     Names that no column has are left out.
 
-    >>> match_names([" Age", "sex", "note"], ["age", "sex", "weight"])
-    {'age': ' Age', 'sex': 'sex'}
+    >>> match_names([" Age", "Debt Ratio", "note"], ["age", "debt_ratio", "weight"])
+    {'age': ' Age', 'debt_ratio': 'Debt Ratio'}
     """
     present, names = dict.fromkeys(columns), dict.fromkeys(wanted)
     near: dict[str, list[str]] = {}
     for column in present:
         if column not in names:
-            near.setdefault(folded(column), []).append(column)
-    rivals = Counter(folded(name) for name in names if name not in present)
+            near.setdefault(_name_key(column), []).append(column)
+    rivals = Counter(_name_key(name) for name in names if name not in present)
     found = {}
     for name in names:
         if name in present:
             found[name] = name
-        elif len(near.get(key := folded(name), ())) == 1 == rivals[key]:
+        elif len(near.get(key := _name_key(name), ())) == 1 == rivals[key]:
             found[name] = near[key][0]
     return found
+
+
+def _name_key(name: str) -> str:
+    return folded(name.replace("_", " "))

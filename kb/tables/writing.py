@@ -50,7 +50,7 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
     ARFF and Parquet record kinds and roles. The other formats hold only names and values, and so
     read back as the same table under the same reading options.
     """
-    suffix, inputs = _suffix(path, [*_WRITERS, ".arff"]), [*inputs, table.source]
+    suffix, inputs = table_suffix(path), [*inputs, table.source]
     decisions = split_decision(table.decision) if table.decision else []
     columns = [*([table.ids] if table.ids else []), *table.conditions, *decisions]
     if suffix not in (".arff", ".parquet"):
@@ -75,6 +75,11 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
             _arff(columns, roles, Path(path).stem, draft)
         else:
             frame_of(columns).cast(_closed(columns)).write_parquet(draft, metadata={ROLES: roles})  # type: ignore[arg-type]
+
+
+def table_suffix(path: PathLike) -> str:
+    """Return the suffix that chooses the format of a table, or raise OptionError."""
+    return _suffix(path, [*_WRITERS, ".arff"])
 
 
 def _suffix(path: PathLike, known: Iterable[str]) -> str:

@@ -95,6 +95,12 @@ def test_split_numbers_its_files(run, flu):
     assert [describe(read_table(file)).classes["no"] for file in done["files"]] == [1, 2]
 
 
+@pytest.mark.parametrize("output", ["out.docx", "nowhere/out.csv"])
+def test_a_bad_output_is_refused_before_the_expert_is_asked(run, flu, output):
+    refused = run("repair", flu, "--method", "expert", "--output", output, status=2, stdin="yes\n")
+    assert refused.stderr.startswith(f"Error: {output}: ")
+
+
 def test_the_expert_is_asked_until_the_answer_is_a_class(run, flu):
     words = ("repair", flu, "--method", "expert", "--output", "out.csv")
     assert "nothing was written" in run(*words, stdin="maybe\n", status=2).stderr

@@ -223,3 +223,13 @@ def test_adding_rules_points_out_what_has_no_effect(write, run):
         "e has a policy, but no rule concludes it",
         "priorities count only after 'policy d: priority'",
     ]
+
+
+def test_cases_as_a_spreadsheet_saves_them(run, write):
+    text = "if debt_ratio < 0.5 and home = own then loan = yes\notherwise loan = no"
+    run("add", "b.kb", write("a.rules", text))
+    write("c.csv", "Debt Ratio;Home\n0,25;own\n;\n0,25;own.\n0,75;own\n;\n;\n")
+    result = run("classify", "b.kb", "--cases", "c.csv", "--output", "o.csv")
+    assert pl.read_csv("o.csv")["decision"].to_list() == ["yes", "no", "no", "no"]
+    assert 'line 4: home = "own." was never seen before' in result.stderr
+    assert "skipped 2 blank rows at the end, starting at line 6" in result.stderr

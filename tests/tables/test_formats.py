@@ -1,5 +1,6 @@
 import csv
 import io
+import math
 import re
 from contextlib import suppress
 from datetime import date
@@ -197,7 +198,10 @@ def test_what_the_csv_module_writes_is_read(scratch, cells, quoting):
     text = io.StringIO()
     csv.writer(text, quoting=quoting).writerows([("a", "b"), *cells])
     (path := scratch / "written.csv").write_bytes(text.getvalue().encode())
-    assert outcome(path) == [[cell.strip() for cell in row] for row in cells]
+    rows = [[cell.strip() for cell in row] for row in cells]
+    while rows[-1:] == [["", ""]]:
+        rows.pop()
+    assert outcome(path) == rows
 
 
 EDITS = st.lists(
@@ -236,3 +240,16 @@ def test_damaged_bytes_give_a_table_or_an_error(scratch, name, share, insert):
     (scratch / name).write_bytes(data[:place] + insert + data[place + len(insert) :])
     with suppress(KBError):
         assert len(read_table(scratch / name)) > 0
+
+
+@given(st.lists(st.text("[]();,. -+e0123456789infa", max_size=10), min_size=1, max_size=3))
+@example(["[1e999,2]"])
+@example(["[-inf,nan]"])
+def test_any_text_is_an_ordered_interval_or_an_error_that_names_its_column(cells):
+    try:
+        table = read_table({"load": cells, "d": ["x"] * len(cells)}, types={"load": "interval"})
+    except KBError as error:
+        assert "load" in str(error)
+    else:
+        ends = [table.conditions[0].value(row) for row in range(len(table))]
+        assert all(each is None or -math.inf < each[0] <= each[1] < math.inf for each in ends)

@@ -302,9 +302,10 @@ def test_cases_are_as_written(write, monkeypatch):
     ]
     assert next(read_cases(write("c.csv", "t\n9,5\n10\n")))["t"].to_list() == ["9,5", "10"]
     assert next(read_cases(write("c.csv", "a,b\n")), None).shape == (0, 2)
-    assert next(read_cases(write("c.csv", "a,b\nNA,x\n,\n"), na="NA")).rows() == [
+    assert next(read_cases(write("c.csv", "a,b\nNA,x\n,\n1,\n,\n"), na="NA")).rows() == [
         (None, "x"),
         (None, None),
+        ("1", None),
     ]
     monkeypatch.setattr(delimited, "BLOCK", 1)
     chunks = list(case_chunks(write("c.csv", 'a,b\nx,"1\n2"\n\ny,3\nz,4\n')))

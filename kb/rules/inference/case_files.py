@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import polars as pl
 from kb.errors import CaseError
 from kb.rules.inference.batch import Answers, answer_columns
 from kb.rules.inference.index import Cells
+from kb.rules.model import literal, quote
 from kb.tables.cases import case_chunks, encode, encode_numbers, match_names
 from kb.tables.raw import Raw
 from kb.tables.values import NUMERIC, Attribute
@@ -83,6 +84,7 @@ def answer_cases(
     """Match columns to attributes by name, and answer the cases chunk by chunk."""
     plan, used = system.plan(goal), None
     tested = {name for decision in plan for name in decision.inputs}
+    told: set[str] = set()
     for raw in case_chunks(cases, **reading):
         if used is None:
             used = match_names(raw.cells.columns, system.attributes)
@@ -91,9 +93,13 @@ def answer_cases(
         # A column that no rule tests is still read if it may hold bad input.
         attributes = [system.attributes[name] for name in used]
         read = [a for a in attributes if a.name in tested or a.declared or a.kind != "symbol"]
-        tasks = [(raw.cells.get_column(used[each.name]), each) for each in read]
+        tasks = [(raw.cells.get_column(used[each.name]), _as_in(raw, each)) for each in read]
         parts = Work(jobs=work.jobs).map(_read, tasks, steps=20 * len(tasks) * raw.cells.height)
         columns = {each.name: cells for each, (cells, _) in zip(read, parts, strict=True)}
+        notes = {note: note for note in raw.notes} | dict(_unseen(raw, read, columns))
+        for subject in [each for each in notes if each not in told]:
+            _log.info(notes[subject])
+        told.update(notes)
         errors = {
             row: f"{raw.place(row)}: {text}" for _, bad in parts[::-1] for row, text in bad.items()
         }
@@ -137,10 +143,27 @@ def _check_columns(
             f"{raw.source}: no column is an input; expected {listed(absent, last='or', most=8)}, "
             f"found {listed(raw.cells.columns, most=8)}"
         )
-    for note in raw.notes:
-        _log.info(note)
     if absent:
         _log.info(f"{raw.source} has no column for {listed(absent, most=8)}: taken as unknown")
+
+
+def _as_in(raw: Raw, attribute: Attribute) -> Attribute:
+    """Follow a file's decimal commas, unless a comma may already mean thousands."""
+    commas = raw.decimal == "," and attribute.kind != "symbol" and not attribute.grouped
+    return replace(attribute, decimal=",") if commas else attribute
+
+
+def _unseen(
+    raw: Raw, attributes: Sequence[Attribute], columns: Mapping[str, Cells]
+) -> Iterator[tuple[str, str]]:
+    """Yield each attribute that has symbols which no table or rule has, with a note."""
+    for each in (each for each in attributes if each.kind == "symbol"):
+        values, codes = columns[each.name]
+        new = [place for place, v in enumerate(values) if v is not None and v not in each.known]
+        if new and len(rows := np.flatnonzero(np.isin(codes, new))):
+            case = f"{quote(each.name)} = {literal(values[codes[rows[0]]])}"
+            more = ", and later cases have such values too" * (len(rows) > 1)
+            yield each.name, f"{raw.place(rows[0])}: {case} was never seen before{more}"
 
 
 def _read(task: tuple[pl.Series, Attribute]) -> tuple[Cells, dict[int, str]]:
