@@ -44,8 +44,14 @@ def serve(jobs):
     """Run the job that the command line names, and print its measurement."""
     name, *arguments = sys.argv[1:]
     seconds, answer = jobs[name](*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([seconds, answer, peak / (2**20 if sys.platform == "darwin" else 2**10)]))
+    print(json.dumps([seconds, answer, peak_megabytes()]))
+
+
+def peak_megabytes():
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    # Here getrusage would count the peak of the parent too.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
 
 
 def measure(python, module, name, *arguments):

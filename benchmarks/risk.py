@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from benchmarks.measuring import peak_megabytes
 from kb.bits import Flags, Ints
 from kb.reduction.risk.reducts import least_risk_reducts
 from kb.tables.reading import read_table
@@ -113,16 +114,7 @@ def timed(version: Version, n_objects: int, n_attributes: int) -> tuple[Answer, 
     run = version(*generate(n_objects, n_attributes))
     start = time.perf_counter()
     answer = run()
-    return answer, time.perf_counter() - start, _peak_megabytes()
-
-
-def _peak_megabytes() -> float:
-    if sys.platform == "win32":
-        return float("nan")
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return answer, time.perf_counter() - start, peak_megabytes()
 
 
 def main() -> int:
