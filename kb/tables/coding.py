@@ -1,6 +1,7 @@
 """Between polars series and coded columns. A value is read once, however many cells hold it."""
 
 import signal
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -164,15 +165,17 @@ def number_column(
         spelt = np.empty(count + 1, object)
         spelt[codes] = written
         spellings = tuple(spelt[1:])
-    return Column(attribute, tuple((values[:count] + 0.0).tolist()), codes, spellings=spellings)
+    return Column(
+        attribute, array("d", (values[:count] + 0.0).tobytes()), codes, spellings=spellings
+    )
 
 
 def series_of(column: Column) -> pl.Series:
     """Return the cells of a column: text, numbers, or for intervals pairs of numbers."""
     kind = column.attribute.kind
-    dtype: pl.DataType = pl.Float64() if kind in NUMERIC else pl.String()
-    if kind == "interval":
-        dtype = pl.Array(pl.Float64, 2)
+    if kind in NUMERIC:
+        return pl.Series(column.name, column.numbers()[column.codes], nan_to_null=True)
+    dtype = pl.Array(pl.Float64, 2) if kind == "interval" else pl.String()
     return pl.Series(column.name, [None, *column.values], dtype).gather(column.codes)
 
 

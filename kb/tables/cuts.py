@@ -59,7 +59,7 @@ class Cuts:
 
 def with_cuts(column: Column, cuts: tuple[Value, ...]) -> Column:
     """Cut a column. One with gaps gets at least one cut, so that a bound can say "not missing"."""
-    return replace(column, cuts=cuts if cuts or column.codes.all() else column.values[:1])
+    return replace(column, cuts=cuts if cuts or column.codes.all() else tuple(column.values[:1]))
 
 
 def short_numbers(lows: Floats, highs: Floats) -> Floats:

@@ -57,7 +57,7 @@ def discretize(
         table = _replaced(table, [_given(table, name, each) for name, each in cuts.items()])
     if method == "supervised":
         whole = [c for c in _uncut(table) if table.decision is None or _graded(c)]
-        table = _noted(table, [with_cuts(c, c.values[1:]) for c in whole], "at every value")
+        table = _noted(table, [with_cuts(c, tuple(c.values[1:])) for c in whole], "at every value")
     chosen = [Cuts(column) for column in _uncut(table)]
     if not chosen:
         return table

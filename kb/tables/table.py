@@ -1,6 +1,7 @@
 """A decision table in memory: columns of small integer codes, and the values behind them."""
 
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
@@ -10,9 +11,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kb.bits import Codes, Ints
+from kb.bits import Codes, Floats, Ints
 from kb.errors import OptionError, TableError, unknown_name
-from kb.tables.values import ORDERED, Attribute, Value, write_value
+from kb.tables.values import NUMERIC, ORDERED, Attribute, Value, write_value
 from kb.text import counted, listed
 
 if TYPE_CHECKING:
@@ -27,16 +28,21 @@ _MOST_SHOWN = 10
 class Column:
     """One column. Code 0 is a missing cell, and code i the value `values[i - 1]`.
 
-    `values` are distinct and ascending. `cuts`, if given, are ascending too: they divide an
-    ordered column into the ranges `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on.
+    `values` are distinct and ascending; numbers are held in an `array`, in a quarter of the
+    memory. `cuts`, if given, are ascending too: they divide an ordered column into the ranges
+    `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on.
     `spellings`, if given, are `values` as the source wrote them.
     """
 
     attribute: Attribute
-    values: tuple[Value, ...]
+    values: Sequence[Value]
     codes: Codes
     cuts: tuple[Value, ...] | None = None
     spellings: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.attribute.kind in NUMERIC and not isinstance(self.values, array):
+            object.__setattr__(self, "values", array("d", self.values))
 
     def __repr__(self) -> str:
         return f"<Column {self.name}: {self.attribute.kind}, {counted(len(self.values), 'value')}>"
@@ -61,6 +67,10 @@ class Column:
             return self.codes
         ranges = np.searchsorted(np.array(self.cuts), np.array(self.values), side="right") + 1
         return np.concatenate(([MISSING], ranges)).astype(np.int32)[self.codes]
+
+    def numbers(self) -> Floats:
+        """Return the value of each code of a numeric column; NaN for the missing cell."""
+        return np.append(np.nan, np.asarray(self.values, np.float64))
 
     def value(self, row: int) -> Value | None:
         """Return the value in a row, counted from 0."""

@@ -69,7 +69,7 @@ def test_csv_as_really_saved(read, text):
 
 def test_guesses_of_layout_are_noted(read):
     table = read("temp;d\n9,5;cold\n10,25;cold\n28,7;warm\n30,1;warm\n")
-    assert table.conditions[0].values == (9.5, 10.25, 28.7, 30.1)
+    assert tuple(table.conditions[0].values) == (9.5, 10.25, 28.7, 30.1)
     assert noted(table, "separator", ";") and noted(table, "temp", "numeric")
     assert noted(read("a,d,,\nx,yes,,\ny,no,,\n"), "2 empty columns")
     assert noted(read("Survey\na,d\nx,yes\n"), "title")
@@ -188,7 +188,7 @@ def test_limits(read, monkeypatch):
 def test_values_are_guessed_aloud(read, cells, separator, values, note):
     text = column(*cells, separator=separator)
     table = read(text)
-    assert table.conditions[0].values == values
+    assert tuple(table.conditions[0].values) == values
     assert noted(table, note) if note else not table.notes
     written = tuple(sorted({cell.strip('" ') for cell in cells}))
     assert read(text, symbolic=True).conditions[0].values == written

@@ -98,4 +98,4 @@ def _level(table: Table, column: Column, case: Values) -> int:
     if column.cuts is not None:
         return bisect_right(column.cuts, value) + 1
     place = bisect_left(column.values, value)
-    return place + 1 if column.values[place : place + 1] == (value,) else UNUSED
+    return place + 1 if value in column.values[place : place + 1] else UNUSED

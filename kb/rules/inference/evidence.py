@@ -11,12 +11,16 @@ from kb.rules.model import Condition, Rule
 from kb.rules.ragged import Ragged
 from kb.rules.ruleset import Counts, RuleSet
 from kb.tables.table import Table
+from kb.tables.values import NUMERIC
 from kb.work import Work
 
 
 def table_cells(table: Table) -> dict[str, Cells]:
     """Return a table's conditions in the form that an index matches."""
-    return {c.name: Cells([None, *c.values], c.codes) for c in table.conditions}
+    return {
+        c.name: Cells(c.numbers() if c.attribute.kind in NUMERIC else [None, *c.values], c.codes)
+        for c in table.conditions
+    }
 
 
 def matches(rules: RuleSet, table: Table) -> Iterator[tuple[Ints, Ints]]:
