@@ -19,12 +19,12 @@ def table(n_rows, n_attributes):
 
 def jobs():
     for shape in (200, 30), (200, 36), (200, 44):
-        yield "all reducts", shape, partial(kb.reducts, table(*shape), seconds=None, each=len)
-    for shape in (500, 12), (2_000, 16), (10_000, 19):
+        yield "all reducts", shape, partial(kb.reducts, table(*shape), seconds=600, each=len)
+    for shape in (500, 12), (2_000, 16), (6_000, 18):
         yield (
             "minimal rules",
             shape,
-            partial(kb.induce, table(*shape), method="minimal", seconds=None, each=len),
+            partial(kb.induce, table(*shape), method="minimal", seconds=600, each=len),
         )
     for shape in (500, 12), (5_000, 20), (50_000, 20):
         yield "ten folds", shape, partial(kb.evaluate, table(*shape), method="weighted")
@@ -33,7 +33,9 @@ def jobs():
 def rows(executor):
     for name, (n_rows, width), job in jobs():
         ways = {"jobs": 1}, {"jobs": 2}, {"executor": executor}
-        one, two, apart = (timed(partial(job, **way), budget=1)[0] for way in ways)
+        runs = [timed(partial(job, **way), budget=1) for way in ways]
+        assert all(result.complete for _, result in runs)
+        one, two, apart = (seconds for seconds, _ in runs)
         yield (
             f"{name}, {n_rows:,} × {width}",
             *map(duration, (one, two, apart)),
