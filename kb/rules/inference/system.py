@@ -140,7 +140,7 @@ class RuleSystem:
         """
         plan = self._plans.get(goal) or self.plan(goal)
         name = plan[-1].name
-        if not self.decisions.keys().isdisjoint(values):
+        if not self.decisions.keys().isdisjoint(values.keys()):
             values = {
                 key: value
                 for key, value in values.items()
