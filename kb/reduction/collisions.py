@@ -10,7 +10,7 @@ import numpy as np
 
 from kb.bits import ZERO, Codes, Flags, Ints, Words
 from kb.jit import Kernel, helper, popcount
-from kb.tables.packing import first_alike, hash_slots
+from kb.tables.packing import first_alike, hash_slots, slot_of
 
 _SHORTEST_RUN = 3
 _PAIRS_A_ROW = 4
@@ -55,25 +55,32 @@ def _list_pairs(
 ) -> int:
     """List the XORs of the pairs that collide under `mask`, and return their number.
 
-    If they may not fit, return minus the number of rows read by then.
+    If they may not fit, return minus the number of slots used. Each row is linked to the one before
+    it in its slot, and all rows follow their links in step, so that no loop needs a branch.
     """
+    earlier, ones, others = links[0], links[1], links[2]
     slots[:] = -1
-    n_pairs, n_seen = 0, 0
+    n_left = 0
     for row in range(len(rows)):
-        first = first_alike(rows, mask, row, slots)
-        links[row] = -1
-        if first == row:
-            continue
-        other = first
-        while other >= 0:
-            if n_seen == pairs.shape[1]:
-                return -row
+        slot = slot_of(rows, mask, row, slots)
+        earlier[row] = others[n_left] = slots[slot]
+        slots[slot] = ones[n_left] = row
+        n_left += int(earlier[row] >= 0)
+    n_used, n_pairs, n_seen = len(rows) - n_left, 0, 0
+    if 2 * _PAIRS_A_ROW * n_used < len(rows):
+        return -n_used
+    while n_left:
+        n_seen, n_now, n_left = n_seen + n_left, n_left, 0
+        if n_seen > pairs.shape[1]:
+            return -n_used
+        for place in range(n_now):
+            one, other, differs = np.uint32(ones[place]), np.uint32(others[place]), ZERO
             for word in range(len(mask)):
-                pairs[word, n_pairs] = rows[row, word] ^ rows[other, word]
-            n_pairs += int(labels[other] != labels[row])
-            n_seen += 1
-            other = links[other]
-        links[row], links[first] = links[first], row
+                pairs[word, n_pairs] = xor = rows[one, word] ^ rows[other, word]
+                differs |= xor & mask[word]
+            n_pairs += int((differs == ZERO) & (labels[one] != labels[other]))
+            ones[n_left], others[n_left] = one, earlier[other]
+            n_left += int(earlier[other] >= 0)
     return n_pairs
 
 
@@ -119,7 +126,7 @@ def _collide(
     rows: Words, labels: Ints, masks: Words, slots: Codes, most: int, failed: Flags, found: Words
 ) -> tuple[int, int, int]:
     n_rows, width = rows.shape
-    shared, links = np.empty(width, np.uint64), np.empty(n_rows, np.int32)
+    shared, links = np.empty(width, np.uint64), np.empty((3, n_rows), np.int32)
     pairs, spare = np.empty((width, _PAIRS_A_ROW * n_rows), np.uint64), np.empty(512, np.uint64)
     # With fewer bits there are surely too many pairs; the need rises whenever there still are.
     least_bits = 0
@@ -134,8 +141,8 @@ def _collide(
         else:
             n_pairs = _list_pairs(rows, labels, shared, slots, links, pairs)
             if n_pairs < 0:
-                # Pairs grow with the square of the rows, and each bit at best halves them.
-                least_bits = n_shared + 1 + int(2 * math.log2(n_rows / -n_pairs))
+                # Each bit at best halves the blocks.
+                least_bits = n_shared + max(1, int(math.log2(n_rows / -n_pairs)))
                 continue
             n_words += (end - start) * n_pairs * width
         for place in range(start, end):

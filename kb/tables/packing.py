@@ -109,15 +109,21 @@ def _floor(column: Column) -> int:
 
 
 @helper
-def first_alike(rows: Words, mask: Words, row: int, slots: Codes) -> int:
-    """Return the first row entered in `slots` that equals `row` under `mask`, or enter `row`.
-
-    `slots` start at -1, and their number is a power of two.
-    """
+def slot_of(rows: Words, mask: Words, row: int, slots: Codes) -> int:
+    """Hash a row under `mask`. The number of `slots` is a power of two."""
     state = ZERO
     for word in range(len(mask)):
         state = mix(state, rows[row, word] & mask[word])
-    slot = np.int64(mix(state, ZERO) >> np.uint64(33)) & (len(slots) - 1)
+    return np.int64(mix(state, ZERO) >> np.uint64(33)) & (len(slots) - 1)  # type: ignore[return-value]
+
+
+@helper
+def first_alike(rows: Words, mask: Words, row: int, slots: Codes) -> int:
+    """Return the first row entered in `slots` that equals `row` under `mask`, or enter `row`.
+
+    `slots` start at -1.
+    """
+    slot = slot_of(rows, mask, row, slots)
     while slots[slot] >= 0:
         other = np.int64(slots[slot])
         differs = ZERO
