@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from dataclasses import replace
 from datetime import datetime
+from typing import Final
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from kb.tables.values import Value
 
 # Up to this power, ten is exact as a float, and so a rounded number is the one that is written.
 _EXACT_POWER = 22
-_DATE_UNITS = ("Y", "M", "D", "h", "m", "s")
+_DATE_UNITS: Final = ("Y", "M", "D", "h", "m", "s")
 
 
 class Cuts:
@@ -97,7 +98,8 @@ def short_date(low: str, high: str) -> str:
     middle = first + (last - first) // 2
     for unit in _DATE_UNITS:
         before = middle.astype(f"datetime64[{unit}]")
-        if inside := [each for each in (before, before + 1) if first < each <= last]:
+        after = before + np.timedelta64(1, unit)
+        if inside := [each for each in (before, after) if first < each <= last]:
             nearest = min(inside, key=lambda each: abs(each - middle))
             moment: datetime = nearest.astype("datetime64[us]").item()
             return write_date(moment)
