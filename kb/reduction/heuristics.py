@@ -140,6 +140,7 @@ class _Blocks:
             self.items[:, place] = column
         self.items[:, 3:] = self.packed.rows.take(members, axis=0)
         self.starts = np.array([0, len(order)] if labels.min() < labels.max() else [0])
+        self.unused = np.ones(function.n_attributes, np.bool_)
         self.n_levels = 1 << int(self.packed.lengths.max(initial=0))
 
     def __bool__(self) -> bool:
@@ -150,7 +151,8 @@ class _Blocks:
         # A last field of no bits splits nothing, and so gives the loss as it stands.
         words, shifts = np.append(packed.words, 0) + 3, np.append(packed.shifts, np.uint64(0))
         fields = np.append(packed.fields, np.uint64(0))
-        steps = 4 * int(self.starts[-1]) * len(words)
+        unused = np.flatnonzero(np.append(self.unused, True))
+        steps = 4 * int(self.starts[-1]) * len(unused)
         tasks = [
             (
                 self.items,
@@ -161,10 +163,11 @@ class _Blocks:
                 self.n_levels,
                 self.loss,
             )
-            for part in np.array_split(np.arange(len(words)), self.work.jobs)
+            for part in np.array_split(unused, self.work.jobs)
         ]
         losses = np.concatenate(self.work.map(_measure, tasks, steps=steps)) / self.scale
-        gains: Floats = np.round(np.maximum(losses[-1] - losses[:-1], 0), 12)
+        gains = np.zeros(len(self.unused))
+        gains[self.unused] = np.round(np.maximum(losses[-1] - losses[:-1], 0), 12)
         return gains
 
     def split(self, attribute: int) -> None:
@@ -174,7 +177,7 @@ class _Blocks:
         field = (packed.words[attribute] + 3, packed.shifts[attribute], packed.fields[attribute])
         split = _split.sized(6 * n_items)
         n_blocks = split(self.items, self.starts, *field, self.n_levels, items, starts)
-        self.items, self.starts = items, starts[: n_blocks + 1]
+        self.items, self.starts, self.unused[attribute] = items, starts[: n_blocks + 1], False
 
 
 def _measure(task: tuple[Words, Ints, Ints, Words, Words, int, int]) -> Floats:
@@ -200,18 +203,30 @@ def _losses(
     in_class, in_block = np.zeros(n_levels, np.int64), np.zeros(n_levels, np.int64)
     terms = np.zeros(n_levels)
     class_levels, block_levels = np.empty(n_levels + 1, np.int64), np.empty(n_levels + 1, np.int64)
+    class_starts = np.empty(starts[-1] + 1, np.uint64)
     for block in range(len(starts) - 1):
+        class_starts[0], n_classes = starts[block], 0
+        for item in range(starts[block] + 1, starts[block + 1]):
+            class_starts[n_classes + 1] = item
+            n_classes += items[item, 0] != items[item - 1, 0]
+        class_starts[n_classes + 1] = starts[block + 1]
         for attribute in range(len(words)):
-            word, shift, field = words[attribute], shifts[attribute], fields[attribute]
-            item, end, n_in_block, total = starts[block], starts[block + 1], 0, 0.0
-            while item < end:
-                this_class, n_in_class = items[item, 0], 0
-                while item < end and items[item, 0] == this_class:
-                    level = (items[item, word] & field) >> shift
-                    class_levels[n_in_class] = level
-                    n_in_class += in_class[level] == 0
-                    in_class[level] += np.int64(items[item, 1])
-                    item += 1
+            word, shift, field = np.uint64(words[attribute]), shifts[attribute], fields[attribute]
+            n_in_block, total = 0, 0.0
+            for run in range(n_classes + 1):
+                some, n_in_class = items[class_starts[run] : class_starts[run + 1]], 0
+                if len(some) > n_levels:  # then it is cheaper to look afterwards which occur
+                    for item in range(len(some)):
+                        in_class[(some[item, word] & field) >> shift] += np.int64(some[item, 1])
+                    for each in range(n_levels):
+                        class_levels[n_in_class] = each
+                        n_in_class += in_class[each] > 0
+                else:
+                    for item in range(len(some)):
+                        level = np.int64((some[item, word] & field) >> shift)
+                        class_levels[n_in_class] = level
+                        n_in_class += in_class[level] == 0
+                        in_class[level] += np.int64(some[item, 1])
                 for place in range(n_in_class):
                     seen = class_levels[place]
                     block_levels[n_in_block] = seen
