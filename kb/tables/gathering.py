@@ -40,9 +40,7 @@ def without_blank_end(chunks: Iterable[Raw]) -> Iterator[Raw]:
     """Pass on the chunks of a grid, less the blank rows that a spreadsheet left below the last."""
     held: list[Raw] = []
     for raw in chunks:
-        # In a single column, the reader has told empty lines from quoted empty cells.
-        blank = _rows_of(raw, lambda name: "") if raw.grid and raw.cells.width > 1 else np.arange(0)
-        end = int(np.delete(np.arange(raw.cells.height), blank).max(initial=-1)) + 1
+        end = _end_of_data(raw)
         if end:
             yield from held
             held = []
@@ -53,6 +51,18 @@ def without_blank_end(chunks: Iterable[Raw]) -> Iterator[Raw]:
         rows = counted(sum(raw.cells.height for raw in held), "blank row")
         note = f"skipped {rows} at the end, starting at {held[0].place(0)}"
         yield replace(_part(held[0], slice(0)), notes=(note,))
+
+
+def _end_of_data(raw: Raw) -> int:
+    """Return the number of rows up to the last one that is not blank."""
+    # In a single column, the reader has told empty lines from quoted empty cells.
+    if not raw.grid or raw.cells.width < 2 or not len(_blank_rows(_part(raw, slice(-1, None)))):
+        return raw.cells.height
+    return int(np.delete(np.arange(raw.cells.height), _blank_rows(raw)).max(initial=-1)) + 1
+
+
+def _blank_rows(raw: Raw) -> Ints:
+    return _rows_of(raw, lambda name: "")
 
 
 def _part(raw: Raw, rows: slice) -> Raw:
