@@ -39,7 +39,6 @@ class Discernibility:
         self.n_attributes = granules.n_attributes
         self.clauses: Words = np.zeros((0, n_words(self.n_attributes)), np.uint64)
         self.complete = False
-        self.steps_tested = 0
         self._n_scanned = 0
         self._steps_a_pair = 4.0 * granules.packed.width
 
@@ -77,12 +76,14 @@ class Discernibility:
         """Return whether each set of attributes keeps apart all that must stay apart."""
         return ~self.failures(sets, n_clauses=1)[0]
 
-    def failures(self, sets: Words, n_clauses: int = _CLAUSES_A_FAILURE) -> tuple[Flags, Words]:
-        """Return which sets fail, and up to `n_clauses` clauses that each of those misses."""
+    def failures(
+        self, sets: Words, n_clauses: int = _CLAUSES_A_FAILURE
+    ) -> tuple[Flags, Words, int]:
+        """Return which sets fail, up to `n_clauses` clauses that each misses, and steps hashing."""
         if self.granules.table.tolerant:
             self.require_scan()
         if self.complete:
-            return ~meet_all(sets, self.clauses), self.clauses[:0]
+            return ~meet_all(sets, self.clauses), self.clauses[:0], 0
         packed = self.granules.packed
         steps = len(sets) * steps_to_hash(packed.rows)
         masks = packed.spread(sets)
@@ -91,8 +92,7 @@ class Discernibility:
         test = partial(collisions, packed.rows, self.labels.of_granule, n_clauses)
         parts = self.work.map(test, np.array_split(masks, n_tasks), steps=steps)
         failed, differences, spent = zip(*parts, strict=True)
-        self.steps_tested += sum(spent)
-        return np.concatenate(failed), packed.gather(np.concatenate(differences))
+        return np.concatenate(failed), packed.gather(np.concatenate(differences)), sum(spent)
 
     def require_scan(self) -> None:
         """Complete the function by a scan, or raise LimitError."""

@@ -108,21 +108,20 @@ class PrimeImplicants:
         given: set[bytes] = set()
         self._steps_a_set = steps_alone = steps_to_hash(function.granules.packed.rows)
         scan_steps = 8 * function.n_pairs * function.granules.packed.width
-        untested = function.steps_tested
+        tested_steps = 0
         while not function.complete:
             n_seen, n_failed, missed = 0, 0, []
             search = self._search()
             for sets in self._chunks(search):
                 n_seen += len(sets)
                 sets = _without(sets, given)
-                before = function.steps_tested
-                if before - untested + len(sets) * self._steps_a_set > scan_steps:
+                if tested_steps + len(sets) * self._steps_a_set > scan_steps:
                     if function.scan(most_steps=2 * scan_steps):
                         break
                     scan_steps *= 3
-                failed, clauses = function.failures(sets)
-                spent = (function.steps_tested - before) // max(1, len(sets))
-                self._steps_a_set = max(spent, steps_alone // _MOST_SAVING, 1)
+                failed, clauses, spent = function.failures(sets)
+                tested_steps += spent
+                self._steps_a_set = max(spent // max(1, len(sets)), steps_alone // _MOST_SAVING, 1)
                 n_failed += int(failed.sum())
                 missed.append(clauses)
                 given.update(_keys(sets[~failed]))
