@@ -1,7 +1,7 @@
 """Five ways to make an inconsistent table consistent."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from kb.bits import Flags, Ints
 from kb.errors import OptionError, StorageError, TableError, check_choice
-from kb.files import PathLike
+from kb.files import PathLike, check_replaceable
 from kb.reduction.approximations import Objects, class_place, unknown_object
 from kb.reduction.granules import Granules
 from kb.reduction.steps import cell
@@ -152,25 +152,23 @@ def _check(table: Table, method: str, answers: Answers | None, upper: bool) -> N
 
 
 def _files(
-    output: PathLike | None, n_parts: int | None, inputs: Iterable[PathLike | None]
+    output: PathLike | None, n_parts: int | None, inputs: Sequence[PathLike | None]
 ) -> tuple[str, ...]:
     """Name the files: `out.csv`, or `out-1.csv` and on. Refuse bad ones before anyone is asked."""
-    from kb.tables.writing import table_suffix
-
     if output is None:
         return ()
+    from kb.tables.writing import table_suffix
+
     paths = [path := Path(output)]
     if n_parts is not None and path.name:
         stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
         ending = path.name.removeprefix(stem)
         paths = [path.with_name(f"{stem}-{part + 1}{ending}") for part in range(n_parts)]
-    read = [each for each in inputs if each and Path(each).exists()]
     for path in paths:
         table_suffix(path)
         if not os.access(path.parent, os.W_OK):
             raise StorageError(f"{path}: cannot write: the folder is absent or read-only")
-        if path.exists() and any(map(path.samefile, read)):
-            raise StorageError(f"{path}: this file is an input; choose another output")
+        check_replaceable(path, inputs)
     return tuple(map(str, paths))
 
 
