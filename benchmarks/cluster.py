@@ -13,6 +13,13 @@ from benchmarks.measuring import duration, print_table, timed
 from kb.cluster import connect
 
 
+def two_workers():
+    """Start a cluster that listens only on loopback."""
+    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(n_workers=2, threads_per_worker=1, **local)
+
+
 def table(n_rows, n_attributes):
     return kb.read_table(workloads.table(n_rows, n_attributes, noise=0.1), symbolic=True)
 
@@ -44,11 +51,6 @@ def rows(executor):
 
 
 if __name__ == "__main__":
-    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
-        connect(cluster.scheduler_address) as executor,
-    ):
+    with two_workers() as cluster, connect(cluster.scheduler_address) as executor:
         header = "job", "one thread", "two threads", "two workers", "one thread / two workers"
         print_table("Threads and workers", header, rows(executor))

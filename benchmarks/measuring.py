@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -48,7 +47,11 @@ def serve(jobs):
 
 
 def peak_megabytes():
+    if sys.platform == "win32":
+        return float("nan")
     if sys.platform != "linux":
+        import resource
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     # Here getrusage would count the peak of the parent too.
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10

@@ -14,9 +14,9 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    from benchmarks.cluster import two_workers
+
+    with two_workers() as cluster:
         yield cluster
 
 
