@@ -24,9 +24,9 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from kb.bits import Flags, Floats
 from kb.rules.induction.evaluation import stratified_folds
 from kb.rules.induction.methods import induce
+from kb.runtime.bits import Flags, Floats
 from kb.tables.reading import read_table
 from kb.tables.table import Table
 

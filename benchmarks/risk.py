@@ -16,8 +16,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.measuring import peak_megabytes
-from kb.bits import Flags, Ints
 from kb.reduction.risk.reducts import least_risk_reducts
+from kb.runtime.bits import Flags, Ints
 from kb.tables.reading import read_table
 
 LEVEL = 0.5

@@ -29,7 +29,7 @@ from kb.workbench.server import listen, server_for
 
 HOST = "127.0.0.1"
 N_CLIENTS, N_ROUNDS, N_ATTRIBUTES = 50, 3, 12
-MOST_SECONDS = 60
+MAX_SECONDS = 60
 LOAN = Path(__file__).parent.parent / "examples" / "loan"
 APPLICANT = {"age": 35, "amount": 20_000, "debt_ratio": 0.2, "guarantor": "no"}
 APPLICANT |= {"late_payments": 0, "years_employed": 6, "home": "rent"}
@@ -66,7 +66,7 @@ def serving(base: Path | None) -> Iterator[int]:
 
 def fetch(port: int, request: Request) -> int:
     path, body = request
-    connection = HTTPConnection(HOST, port, timeout=MOST_SECONDS)
+    connection = HTTPConnection(HOST, port, timeout=MAX_SECONDS)
     try:
         content = None if body is None else json.dumps(body)
         connection.request(
@@ -100,7 +100,7 @@ async def load(port: int, n_requests: int) -> tuple[float, int]:
         return n_failed
 
     start = time.perf_counter()
-    async with asyncio.timeout(MOST_SECONDS):
+    async with asyncio.timeout(MAX_SECONDS):
         failed = await asyncio.gather(*(client() for _ in range(N_CLIENTS)))
     return each * N_CLIENTS / (time.perf_counter() - start), sum(failed)
 
@@ -128,7 +128,7 @@ def views(folder: Path, n_rows: int, n_rules: int) -> int:
     columns = {f"a{a}": [f"v{v}" for v in row] for a, row in enumerate(cells.tolist())}
     table = kb.read_table(columns | {"class": [f"c{c}" for c in classes.tolist()]})
     base = kb.KnowledgeBase(folder / "large.kb")
-    learned = base.learn(table, method="minimal", limit=n_rules, seconds=MOST_SECONDS)
+    learned = base.learn(table, method="minimal", limit=n_rules, seconds=MAX_SECONDS)
     base.add("extra.rules", text="if class = c0 then advice = go\notherwise advice = stop")
     question = {"case": {name: values[0] for name, values in columns.items()}}
     # What a view needs to open, and then the searches that it shows once they end.

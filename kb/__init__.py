@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from kb.reduction.approximations import approximate
     from kb.reduction.comparison import compare
     from kb.reduction.description import describe
-    from kb.reduction.found import Reducts
     from kb.reduction.matrix import matrix
+    from kb.reduction.reduct_list import Reducts
     from kb.reduction.reducts import core, reduct, reducts
     from kb.reduction.repair import repair
     from kb.reduction.risk.regions import risk
@@ -27,14 +27,14 @@ if TYPE_CHECKING:
     from kb.rules.induction.evaluation import evaluate
     from kb.rules.induction.methods import induce
     from kb.rules.inference.answer import Answer
-    from kb.rules.model import Rule
-    from kb.rules.ruleset import RuleSet
+    from kb.rules.model.rule import Rule
+    from kb.rules.model.ruleset import RuleSet
+    from kb.runtime.budget import watching
     from kb.tables.discretize import discretize
     from kb.tables.reading import read_table
     from kb.tables.table import Table
     from kb.tables.windows import windows
     from kb.tables.writing import write_table
-    from kb.work import watching
 
 # Each name is imported when it is first used, so that `import kb` loads no heavy library.
 _MODULES = {
@@ -44,7 +44,7 @@ _MODULES = {
     "reduction.approximations": "approximate",
     "reduction.comparison": "compare",
     "reduction.description": "describe",
-    "reduction.found": "Reducts",
+    "reduction.reduct_list": "Reducts",
     "reduction.matrix": "matrix",
     "reduction.reducts": "core reduct reducts",
     "reduction.repair": "repair",
@@ -53,14 +53,14 @@ _MODULES = {
     "rules.inference.answer": "Answer",
     "rules.induction.evaluation": "evaluate",
     "rules.induction.methods": "induce",
-    "rules.model": "Rule",
-    "rules.ruleset": "RuleSet",
+    "rules.model.rule": "Rule",
+    "rules.model.ruleset": "RuleSet",
     "tables.discretize": "discretize",
     "tables.reading": "read_table",
     "tables.table": "Table",
     "tables.windows": "windows",
     "tables.writing": "write_table",
-    "work": "watching",
+    "runtime.budget": "watching",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

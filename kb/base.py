@@ -8,25 +8,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from kb.errors import OptionError, RuleError
-from kb.files import PathLike
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.system import Case, RuleSystem
 from kb.rules.listing import advice
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.budget import Budget
+from kb.runtime.files import PathLike
 from kb.storage import chain, history, records
 from kb.storage.history import Version
 from kb.storage.records import Record
-from kb.storage.store import Overtaken, Store, table_source
+from kb.storage.store import Store, WriteConflict, table_source
 from kb.tables.table import Table
-from kb.work import Work
 
 if TYPE_CHECKING:
     from kb.rules.dialogue.consultation import Consultation
+    from kb.rules.dialogue.explanation import Explanation
     from kb.rules.inference.case_files import AnsweredCases
-    from kb.rules.inference.explanation import Explanation
     from kb.rules.inference.impact import Impact
     from kb.rules.inference.replay import Replay
-    from kb.rules.inference.trials import Trial
+    from kb.rules.inference.testing import Trial
     from kb.rules.proofs.checking import Findings
     from kb.rules.proofs.diffing import Diff
 
@@ -88,7 +88,7 @@ class KnowledgeBase:
             rules = learn(table, before, cutting or {}, options)
             try:
                 return self._keep(rules, table, {name: part} if append else {}, message, author)
-            except Overtaken:
+            except WriteConflict:
                 continue
 
     def keep(self, rules: RuleSet, *, message: str = "", author: str | None = None) -> Version:
@@ -206,7 +206,7 @@ class KnowledgeBase:
         version: Ref = None,
     ) -> "Explanation":
         """Derive the answer to a case, or to a recorded one as it was. `why_not` names a value."""
-        from kb.rules.inference.explanation import Explanation
+        from kb.rules.dialogue.explanation import Explanation
 
         if record is not None:
             if case:
@@ -238,8 +238,8 @@ class KnowledgeBase:
         """
         from kb.rules.induction.query import DEFAULT_SECONDS, query
 
-        work = Work(DEFAULT_SECONDS if seconds is None else seconds, jobs)
-        return query(self.system(version), case, goal, limit=limit, work=work)
+        budget = Budget(DEFAULT_SECONDS if seconds is None else seconds, jobs)
+        return query(self.system(version), case, goal, limit=limit, budget=budget)
 
     def consult(
         self, case: Case | None = None, *, goal: str | None = None, version: Ref = None
@@ -267,7 +267,7 @@ class KnowledgeBase:
         self, cases: object, *, goal: str | None = None, version: Ref = None, **reading: Any
     ) -> "Trial":
         """Run cases that have expected answers."""
-        from kb.rules.inference.trials import run_trial
+        from kb.rules.inference.testing import run_trial
 
         return run_trial(self.system(version), cases, goal, **reading)
 
@@ -355,13 +355,13 @@ class KnowledgeBase:
 
     def graph(self, output: PathLike | None = None, *, version: Ref = None, **options: Any) -> str:
         """Return a drawing of the dependency graph or of one derivation; write it to `output`."""
-        from kb.exchange.pictures.graphs import draw
+        from kb.render.graphs import draw
 
         return draw(self.system(version), output, inputs=[self.path], **options)
 
     def report(self, output: PathLike, *, version: Ref = None, **options: Any) -> None:
         """Write one self-contained HTML page for a reviewer."""
-        from kb.exchange.pictures.report import report
+        from kb.render.report import report
 
         report(
             self.system(version),
@@ -404,7 +404,7 @@ class KnowledgeBase:
 
 def _recorded(system: RuleSystem, case: Case) -> dict[str, object]:
     """Return a case's values as a record holds them."""
-    from kb.rules.model import json_value
+    from kb.rules.model.rule import json_value
 
     return {name: json_value(value) for name, value in system.read(case).items()}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 class KBError(Exception):
@@ -48,8 +48,8 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> str:
         return f"unknown {what} {name!r}; did you mean {folded[near[0]]!r}?"
     if not names:
         return f"unknown {what} {name!r}; there are none"
-    rest = f", and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return f"unknown {what} {name!r}; expected one of: {', '.join(names[:_MOST_LISTED])}{rest}"
+    rest = f", and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return f"unknown {what} {name!r}; expected one of: {', '.join(names[:_MAX_LISTED])}{rest}"
 
 
 def check_choice(what: str, name: str, known: Iterable[str]) -> None:

@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kb.bits import Flags, Floats, Ints
 from kb.errors import CaseError, OptionError
 from kb.reduction.reducts import DEFAULT_STRATEGY, reduct
 from kb.rules.induction.learning import learn
 from kb.rules.induction.methods import learned
 from kb.rules.inference.batch import Answers
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import Flags, Floats, Ints
 from kb.tables.coding import column_of, encode
 from kb.tables.discretize import discretize
 from kb.tables.formats import memory
 from kb.tables.reading import read_table
 from kb.tables.table import MISSING, Table
-from kb.tables.values import Attribute, plain, write_value
+from kb.values.attribute import Attribute, plain, write_value
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin

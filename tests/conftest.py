@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from kb import jit
+from kb.runtime import jit
 
 settings.register_profile(
     "seeded",

@@ -13,6 +13,7 @@ from kb.cli import TASKS, cli
 from kb.cli.common import worker_options
 from kb.cli.cutting import cut_options
 from kb.cli.reading import reading_options
+from kb.runtime.results import SCHEMAS
 
 ROOT = Path(__file__).parent.parent
 SHARED = {
@@ -39,6 +40,16 @@ def schemas():
                 file = re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower()
                 text = json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
                 yield f"schemas/{found.name}/{file}.json", text
+
+
+def result_schemas():
+    """Yield a schema for each result that is a whole document."""
+    for found in pkgutil.walk_packages(kb.__path__, "kb."):
+        if found.name != "kb.__main__":
+            importlib.import_module(found.name)
+    for name, result in sorted(SCHEMAS.items()):
+        schema = kb.documents.model_of(result).model_json_schema()
+        yield f"schemas/{name}.json", json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
 
 
 def option_table(options, context):
@@ -76,7 +87,7 @@ def commands():
 
 
 def files():
-    return {**dict(schemas()), "docs/commands.md": commands()}
+    return {**dict(schemas()), **dict(result_schemas()), "docs/commands.md": commands()}
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from itertools import product
 from hypothesis import strategies as st
 
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Conclusion, Condition, Policy, Rule
-from kb.rules.ruleset import RuleSet
-from kb.tables.values import Attribute
+from kb.rules.model.rule import Conclusion, Condition, Policy, Rule
+from kb.rules.model.ruleset import RuleSet
+from kb.values.attribute import Attribute
 
 # Enough values to stand for all: each that a rule can name, those between, and the missing one.
 INPUTS = {

@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 from kb.cli.completion import offer_values
+from kb.cli.registries import add_registry_options
 from kb.errors import KBError, unknown_name
+from kb.runtime.options import naming_flags
 
 __all__ = ["cli", "main"]
 
@@ -33,7 +35,7 @@ TASKS = {
         "query": "asking",
         "consult": "consult",
     },
-    "Check it": {"check": "checking", "test": "trials", "graph": "graph"},
+    "Check it": {"check": "checking", "test": "testing", "graph": "graph"},
     "Audit it": {
         "log": "history",
         "tag": "history",
@@ -49,6 +51,15 @@ TASKS = {
 _MODULES = {name: module for task in TASKS.values() for name, module in task.items()}
 
 
+# The flags that are not spelt like their keyword in Python.
+_FLAGS = {"types": "type"}
+
+
+def _command(name: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(f"kb.cli.{_MODULES[name]}"), name)
+    return command
+
+
 class _BadInput(click.ClickException):
     exit_code = 2
 
@@ -62,26 +73,24 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(unknown_name("command", cmd_name, _MODULES))
-        command: click.Command = getattr(
-            importlib.import_module(f"kb.cli.{_MODULES[cmd_name]}"), cmd_name
-        )
+        command = _command(cmd_name)
+        add_registry_options(command)
         if ctx.resilient_parsing:
             offer_values(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for task, names in TASKS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
             with formatter.section(task):
                 formatter.write_dl(
-                    [(f"{name:11}", each.get_short_help_str(64)) for name, each in commands if each]
+                    [(f"{name:11}", _command(name).get_short_help_str(64)) for name in names]
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
         from kb.cli.progress import attended
 
         try:
-            with attended():
+            with attended(), naming_flags(_FLAGS):
                 return super().invoke(ctx)
         except KBError as error:
             raise _BadInput(str(error)) from error

@@ -10,7 +10,7 @@ from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import SHOWN_ON_A_TERMINAL, emit, note, say, say_table
 from kb.cli.reading import reading_options
 from kb.cli.risk import similarity_option
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     from kb.reduction.description import Description, Profile
@@ -20,7 +20,7 @@ Options = Mapping[str, Any]
 
 # The significance by each other measure equals that by one of these.
 _SHOWN_MEASURES = ("dependency", "shannon", "liang", "metric", "consistency", "support")
-_MOST_OBJECTS = 200
+_MAX_OBJECTS = 200
 
 precision_option = click.option(
     "--precision", metavar="β", help="The share of a block that is enough: above 0.5, up to 1."
@@ -153,7 +153,7 @@ def approximate(path: str, as_json: bool, reading: Options, cutting: Options, **
         say_region(name, getattr(regions, name))
     ratio = f"{len(regions.lower):,} of {len(regions.upper):,}"
     say(f"accuracy  {regions.accuracy:.6g} ({ratio}; {'exact' if regions.exact else 'rough'})")
-    if max(len(regions.upper), len(regions.negative)) > _MOST_OBJECTS + 1:
+    if max(len(regions.upper), len(regions.negative)) > _MAX_OBJECTS + 1:
         note("--json lists every object")
 
 
@@ -162,7 +162,7 @@ def say_region(name: str, objects: Sequence[object]) -> None:
 
     from kb.reduction.working import WIDTH, braces
 
-    members = braces(objects, most=_MOST_OBJECTS)
+    members = braces(objects, most=_MAX_OBJECTS)
     say(fill(members, WIDTH, initial_indent=f"{name:10}", subsequent_indent=" " * 11))
 
 

@@ -19,7 +19,7 @@ from kb.cli.common import (
 from kb.cli.output import emit, emit_list, note, say, say_lines
 from kb.cli.reading import case_file_options
 from kb.cli.rules import say_rules
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     from kb.rules.inference.case_files import AnsweredCases

@@ -9,7 +9,7 @@ from kb.cli.cutting import cut_options
 from kb.cli.induction import induction_options
 from kb.cli.output import emit, note, say
 from kb.cli.reading import load_table, reading_options
-from kb.text import counted
+from kb.runtime.text import counted
 
 if TYPE_CHECKING:
     from kb.storage.history import Version

@@ -11,7 +11,7 @@ import click
 from kb.cli.common import base_argument, given, json_option, seconds_option, version_option
 from kb.cli.output import emit, say, say_lines
 from kb.cli.reading import case_file_options
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     from kb.rules.inference.decision import Values
@@ -148,6 +148,6 @@ def _shift(goal: str, *verdicts: "Verdict") -> str:
 
 def _case(case: "Values") -> str:
     """Write a case as the arguments of `kb classify`."""
-    from kb.tables.values import write_value
+    from kb.values.attribute import write_value
 
     return shlex.join(f"{name}={write_value(value)}" for name, value in case.items())

@@ -8,7 +8,7 @@ import click
 from kb.cli.common import base_argument, case_argument, goal_option, json_option, version_option
 from kb.cli.output import emit, note, prompt, say
 from kb.errors import CaseError, OptionError
-from kb.text import listed
+from kb.runtime.text import listed
 
 if TYPE_CHECKING:
     from kb.rules.dialogue.consultation import Consultation, Question

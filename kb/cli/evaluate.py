@@ -9,13 +9,13 @@ from kb.cli.cutting import cut_options
 from kb.cli.induction import induction_options
 from kb.cli.output import emit, note, say, say_table
 from kb.cli.reading import load_table, reading_options
-from kb.text import counted
+from kb.runtime.text import counted
 
 if TYPE_CHECKING:
     from kb.rules.induction.evaluation import Evaluation
 
 _LAYOUT = ("na", "separator", "encoding", "header", "skip", "format")
-_MOST_IN_A_MATRIX = 8
+_MAX_IN_A_MATRIX = 8
 _MISTAKES_SHOWN = 10
 
 
@@ -88,7 +88,7 @@ def _say_summary(result: "Evaluation", test: str | None) -> None:
 
 def _say_confusion(result: "Evaluation") -> None:
     """Print the matrix or, if it would be too wide, its largest mistakes."""
-    if len(result.classes) <= _MOST_IN_A_MATRIX:
+    if len(result.classes) <= _MAX_IN_A_MATRIX:
         silent = result.answered < 1
         say()
         say_table(

@@ -14,7 +14,7 @@ from kb.cli.common import (
     version_option,
 )
 from kb.cli.output import emit, say, say_lines
-from kb.text import counted
+from kb.runtime.text import counted
 
 
 @click.command()
@@ -27,7 +27,7 @@ def log(path: str, as_json: bool) -> None:
     Example: kb log clinic.kb
     """
     from kb.base import KnowledgeBase
-    from kb.tables.values import write_value
+    from kb.values.attribute import write_value
 
     versions = KnowledgeBase(path).log()
     if as_json:

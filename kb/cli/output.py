@@ -9,7 +9,7 @@ from itertools import islice
 
 import click
 
-from kb.text import counted, dumps
+from kb.runtime.text import counted, dumps
 
 SHOWN_ON_A_TERMINAL = 40
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from kb.cli.output import note, show_status
 from kb.errors import LimitError
-from kb.jit import clock
-from kb.work import watching
+from kb.runtime.budget import watching
+from kb.runtime.jit import clock
 
 _QUIET_SECONDS = 0.7
 # Work that has not looked at its clock for this long is no search.

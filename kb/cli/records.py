@@ -8,7 +8,7 @@ import click
 
 from kb.cli.common import base_argument, case_argument, given, json_option, stacked
 from kb.cli.output import emit, emit_list, say, say_lines
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 _filters = stacked(
     click.option("--goal", metavar="NAME", help="Only answers for this decision."),
@@ -107,6 +107,6 @@ def _answer(status: str, values: list[str]) -> str:
 
 
 def _case(case: Mapping[str, Any]) -> str:
-    from kb.tables.values import write_value
+    from kb.values.attribute import write_value
 
     return " ".join(f"{name}={write_value(value)}" for name, value in case.items())

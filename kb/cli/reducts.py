@@ -12,16 +12,16 @@ from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import emit, note, say, say_lines, say_table
 from kb.cli.reading import reading_options
 from kb.cli.risk import losses_option, risk_criterion, similarity_option
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
-    from kb.reduction.found import Reduct, Reducts
+    from kb.reduction.reduct_list import Reduct, Reducts
     from kb.tables.table import Table
 
 Options = Mapping[str, Any]
 
-MOST_LISTED = 1_000_000
-_MOST_NAMED = 12
+MAX_LISTED = 1_000_000
+_MAX_NAMED = 12
 _ONE_LINE = 74
 _WIDEST_SET = 22
 
@@ -136,7 +136,7 @@ def reducts(
         _compare(table, {**options, **workers}, as_json)
         return
     if not (count or output):
-        options.setdefault("limit", MOST_LISTED)
+        options.setdefault("limit", MAX_LISTED)
     found = _find(table, {**options, **workers}, count, output)
     if as_json:
         emit(found.to_json(listing=not (count or output)))
@@ -146,11 +146,11 @@ def reducts(
 
 def _find(table: "Table", options: dict[str, Any], count: bool, output: str | None) -> "Reducts":
     from kb.reduction.listing import reduct_writer
-    from kb.reduction.reducts import budget
+    from kb.reduction.reducts import default_seconds
     from kb.reduction.reducts import reducts as find_reducts
 
     if options.keys() & {"one", "strategy"}:
-        options["seconds"] = budget(options.get("criterion"), options.get("seconds"))
+        options["seconds"] = default_seconds(options.get("criterion"), options.get("seconds"))
     unkept = nullcontext((lambda _: None) if count else None)
     with reduct_writer(output, table.names, inputs=[table.source]) if output else unkept as each:
         return find_reducts(table, each=each, **options)
@@ -189,7 +189,7 @@ def _summary(found: "Reducts", options: Options) -> list[str]:
     else:
         what = counted(found.n_found, "reduct") + ("" if found.complete else " so far")
         what += " within the bounds" if options.keys() & {"require", "max_size"} else ""
-    in_all = "not found in time" if found.core is None else listed(found.core, most=_MOST_NAMED)
+    in_all = "not found in time" if found.core is None else listed(found.core, most=_MAX_NAMED)
     at = "" if found.precision is None else f" at {found.precision:g}"
     remarks = [f"{what} ({found.criterion}{at})", f"core: {in_all or 'none'}"]
     if len(line := "; ".join(remarks)) < _ONE_LINE:

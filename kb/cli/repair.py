@@ -10,13 +10,13 @@ from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import emit, note, say
 from kb.cli.reading import reading_options
 from kb.errors import OptionError
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     from kb.reduction.repair import Question, Repair
     from kb.tables.table import Column
 
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 
 
 @click.command()
@@ -78,7 +78,7 @@ def _ask(question: "Question", decision: "Column") -> str:
 
     values = ", ".join(f"{name} = {value}" for name, value in question.values.items())
     rivals = listed(f"{value} ({count:,})" for value, count in question.decisions.items())
-    note(f"objects {listed(question.objects, most=_MOST_NAMED)} have {values}")
+    note(f"objects {listed(question.objects, most=_MAX_NAMED)} have {values}")
     note(f"they differ on {decision.name}: {rivals}")
     while True:
         try:
@@ -94,7 +94,7 @@ def _ask(question: "Question", decision: "Column") -> str:
 
 def _show(done: "Repair") -> None:
     def named(objects: list[int]) -> str:
-        return f"object{'s' * (len(objects) > 1)} {listed(done.named(objects), most=_MOST_NAMED)}"
+        return f"object{'s' * (len(objects) > 1)} {listed(done.named(objects), most=_MAX_NAMED)}"
 
     if done.n_inconsistent:
         say(f"repaired {counted(done.n_inconsistent, 'inconsistent granule')} ({done.method})")
@@ -103,9 +103,9 @@ def _show(done: "Repair") -> None:
     for what, objects in (("removed", done.removed), ("changed", done.changed)):
         if objects:
             say(f"{what} {named(objects)}")
-    for tie in done.ties[:_MOST_NAMED]:
+    for tie in done.ties[:_MAX_NAMED]:
         say(f"a tie among {named(tie)} went to the class seen first")
-    if len(done.ties) > _MOST_NAMED:
-        say(f"so did {counted(len(done.ties) - _MOST_NAMED, 'more tie')}; --json lists them")
+    if len(done.ties) > _MAX_NAMED:
+        say(f"so did {counted(len(done.ties) - _MAX_NAMED, 'more tie')}; --json lists them")
     for file, left_out in zip(done.files, done.parts or [[]], strict=True):
         say(f"wrote {file}" + (f", without {named(left_out)}" if left_out else ""))

@@ -10,7 +10,7 @@ from kb.cli.common import Command, attributes_option, given, json_option
 from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import emit, note, say, say_lines, say_table
 from kb.cli.reading import reading_options
-from kb.text import counted
+from kb.runtime.text import counted
 
 if TYPE_CHECKING:
     from kb.reduction.risk.reducts import RiskReducts
@@ -62,7 +62,7 @@ def risk(path: str, as_json: bool, reading: Options, cutting: Options, **asked: 
     """
     from kb.cli.analysis import say_region
     from kb.reduction.risk.regions import risk as assess
-    from kb.reduction.risk.steps import rounded, thresholds
+    from kb.reduction.risk.working import rounded, thresholds
 
     found = assess(load_risk_table(path, reading, cutting, asked["similarity"]), **asked)
     if as_json:
@@ -177,7 +177,7 @@ def _say_reducts(found: "RiskReducts", options: Options, markdown: bool, listing
 
 
 def _summary(found: "RiskReducts", options: Options) -> str:
-    from kb.reduction.risk.steps import rounded
+    from kb.reduction.risk.working import rounded
 
     if found.risk is None:
         return "no set of attributes was found in time"

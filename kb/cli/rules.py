@@ -16,7 +16,7 @@ from kb.cli.output import emit, emit_list, note, say, say_lines
 from kb.cli.reading import reading_options
 
 if TYPE_CHECKING:
-    from kb.rules.ruleset import RuleSet
+    from kb.rules.model.ruleset import RuleSet
 
 Options = dict[str, Any]
 Sink = Callable[["RuleSet"], object]
@@ -55,7 +55,7 @@ def rules(
     \b
     Example: kb rules flu.csv --method minimal
     """
-    from kb.rules.induction.steps import rule_steps
+    from kb.rules.induction.working import rule_steps
     from kb.rules.listing import advice, summary
 
     if (steps or markdown) and (count or output):
@@ -106,7 +106,7 @@ def _lines(found: "RuleSet", join: bool) -> Iterator[str]:
 
 @contextmanager
 def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
-    from kb.files import replacing
+    from kb.runtime.files import replacing
 
     declared: set[str] = set()
     with replacing(output, inputs=[source]) as draft, draft.open("w", encoding="utf-8") as stream:

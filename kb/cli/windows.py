@@ -7,7 +7,7 @@ import click
 from kb.cli.common import json_option
 from kb.cli.output import emit, note, say
 from kb.cli.reading import load_table, reading_options
-from kb.text import counted
+from kb.runtime.text import counted
 
 
 @click.command()

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from kb.documents import Document
-from kb.rules.model import Op
+from kb.rules.model.rule import Op
 from kb.tables.table import Missing
-from kb.tables.values import Kind
+from kb.values.attribute import Kind
 
 Name = Annotated[str, Field(pattern=r"^[^\x00]")]
 Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]

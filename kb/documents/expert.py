@@ -4,7 +4,7 @@ from kb.documents import Document
 from kb.documents.rules import Answer, Explanation, Shown
 from kb.rules.dialogue.why_not import Kind as ObstacleKind
 from kb.rules.inference.policies import Status
-from kb.tables.values import Kind
+from kb.values.attribute import Kind
 
 Case = dict[str, Shown | None]
 

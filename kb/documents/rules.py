@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from kb.documents import Document
 from kb.rules.inference.policies import Status
-from kb.rules.model import Op
+from kb.rules.model.rule import Op
 
 Scalar = str | int | float
 Shown = Scalar | list[Scalar]

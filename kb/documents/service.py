@@ -13,12 +13,12 @@ from kb.documents.history import Record, Version
 from kb.documents.rules import Answer, Rule, Shown
 from kb.rules.searching import Kind as RuleKind
 from kb.rules.searching import Order
-from kb.tables.values import Kind
+from kb.values.attribute import Kind
 
-MOST_BODY_BYTES = 16 << 20
-MOST_UPLOAD_BYTES = 256 << 20
-MOST_CASES = 10_000
-MOST_LISTED = 1_000
+MAX_BODY_BYTES = 16 << 20
+MAX_UPLOAD_BYTES = 256 << 20
+MAX_CASES = 10_000
+MAX_LISTED = 1_000
 
 
 def _expecting(what: str) -> GetPydanticSchema:
@@ -72,7 +72,7 @@ class Classify(Question):
 
 
 class Batch(Scope):
-    cases: list[Case] = Field(max_length=MOST_CASES)
+    cases: list[Case] = Field(max_length=MAX_CASES)
     record: bool = False
 
 
@@ -102,7 +102,7 @@ class Consult(Scope):
 
 class Page(Document):
     offset: int = Field(0, ge=0)
-    limit: int = Field(50, ge=1, le=MOST_LISTED)
+    limit: int = Field(50, ge=1, le=MAX_LISTED)
 
 
 class RuleSearch(Page):
@@ -126,7 +126,7 @@ class RowSearch(Page):
 
 class RecordSearch(Document):
     before: int | None = Field(None, ge=1, lt=1 << 62, description="A record's number.")
-    limit: int = Field(50, ge=1, le=MOST_LISTED)
+    limit: int = Field(50, ge=1, le=MAX_LISTED)
     version: str | None = None
     goal: str | None = None
     status: str | None = None

@@ -8,12 +8,12 @@ from math import gcd
 from operator import and_, or_
 from typing import NamedTuple
 
-from kb.bits import members
 from kb.errors import KBError
 from kb.rules.inference.decision import Decision
-from kb.rules.model import Condition, Rule, quote
-from kb.rules.scale import Scale
-from kb.tables.values import Attribute, Value, write_value
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import Condition, Rule, quote
+from kb.runtime.bits import members
+from kb.values.attribute import Attribute, Value, write_value
 
 # Of the rules that fire, only those on the highest level count. Priorities go up from ORDINARY.
 NOTHING, OTHERWISE, ORDINARY = 0, 1, 2
@@ -46,7 +46,7 @@ def clauses_of(decision: Decision) -> list[Clause]:
     levels = {priority: level for level, priority in enumerate(priorities, ORDINARY)}
     unit = gcd(*(score for each in decision.scores for _, score in each)) or 1
     clauses: dict[object, Clause] = {}
-    for rule, head, number in zip(rules, decision.heads, rules.concludes, strict=True):
+    for rule, head, number in zip(rules, decision.first_alternative, rules.concludes, strict=True):
         said = rule.conclusion
         level = OTHERWISE if said.otherwise else levels.get(said.priority, ORDINARY)
         scores = dict.fromkeys(sorted(said.values), 0 if decision.scored else 1)
@@ -110,7 +110,7 @@ def _overlapping(decision: Decision, rule: int) -> int:
 
 def holds(condition: Condition, attribute: Attribute, value: Value | None) -> bool:
     """Tell whether a value meets a condition."""
-    scale = Scale(attribute, [condition])
+    scale = DomainPartition(attribute, [condition])
     return any(first <= scale.cell(value) < beyond for first, beyond in scale.spans(condition))
 
 

@@ -8,8 +8,8 @@ from kb.exchange.clauses import AS_READ, SEPARATOR, Names, Refusal, scalar
 from kb.exchange.network import network
 from kb.exchange.nodes import Formula, Node, Ref, Result, Row
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Condition, quote
-from kb.tables.values import NUMERIC
+from kb.rules.model.rule import Condition, quote
+from kb.values.attribute import NUMERIC
 
 _ABOUT = (
     "Assert case facts, each with its own id, and (run). Each gets an answer fact. The status is "

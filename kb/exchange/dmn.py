@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from kb.exchange.clauses import AS_READ, Names, never_branches
-from kb.exchange.feel import KEYWORDS, write_constant, write_entry
+from kb.exchange.dmn_cells import KEYWORDS, write_constant, write_entry
 from kb.exchange.markup import child, document
 from kb.exchange.network import network, plain_table
 from kb.exchange.nodes import Formula, Network, Node, Ref, Row, Table
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Condition, quote
-from kb.tables.values import NUMERIC, Attribute
+from kb.rules.model.rule import Condition, quote
+from kb.values.attribute import NUMERIC, Attribute
 
 # Of the attributes `name` and `kind`, which keep what FEEL has no way to say.
 EXTENSION = "urn:rough-kb:dmn"

@@ -13,7 +13,7 @@ from defusedxml.ElementTree import ParseError, fromstring
 
 from kb.errors import RuleError
 from kb.exchange.dmn import EXTENSION
-from kb.exchange.feel import KEYWORDS, Constant, Entry, read_constant, read_entry
+from kb.exchange.dmn_cells import KEYWORDS, Constant, Entry, read_constant, read_entry
 
 _NAMESPACE = re.compile(
     r"\{https?://www\.omg\.org/spec/DMN/"

@@ -7,15 +7,15 @@ from math import prod
 from pathlib import Path
 
 from kb.errors import RuleError
+from kb.exchange.dmn_cells import Constant, Entry, Options, conditions_of
 from kb.exchange.dmn_reading import DecisionTable, Line, Variable, at, read_tables
-from kb.exchange.feel import Constant, Entry, Options, conditions_of
-from kb.rules.identity import UNNAMED
-from kb.rules.language.parsing import MOST_ALTERNATIVES, MOST_CONDITIONS
-from kb.rules.model import Conclusion, Policy, Rule
-from kb.rules.ruleset import RuleSet
-from kb.tables.spelling import read_date
-from kb.tables.values import Attribute, Kind, write_value
-from kb.text import listed
+from kb.rules.language.parsing import MAX_ALTERNATIVES, MAX_CONDITIONS
+from kb.rules.model.ids import UNNAMED
+from kb.rules.model.rule import Conclusion, Policy, Rule
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.text import listed
+from kb.values.attribute import Attribute, Kind, write_value
+from kb.values.spelling import read_date
 
 _POLICIES = {"FIRST": "priority", "PRIORITY": "priority", "COLLECT": "collect"}
 _KINDS: dict[str, Kind] = {"number": "number", "integer": "integer", "date": "date"}
@@ -37,8 +37,8 @@ def read_dmn(content: bytes, file: str) -> RuleSet:
                     ids.add(alternatives[0].id)
                     rules += alternatives
                     n_added += sum(len(each.conditions) for each in alternatives[1:])
-                    if n_added > MOST_CONDITIONS:
-                        raise RuleError(f"multiplying out adds over {MOST_CONDITIONS:,} conditions")
+                    if n_added > MAX_CONDITIONS:
+                        raise RuleError(f"multiplying out adds over {MAX_CONDITIONS:,} conditions")
         if not rules:
             raise RuleError("the tables have no rules")
     policies = {
@@ -108,8 +108,8 @@ def _rules(
                 _options(column, entry, attributes.get(column.name) or Attribute(column.name))
                 for column, entry in cells
             ]
-            if prod(map(len, options)) > max([MOST_ALTERNATIVES, *map(len, options)]):
-                raise RuleError(f"it multiplies out into over {MOST_ALTERNATIVES:,} alternatives")
+            if prod(map(len, options)) > max([MAX_ALTERNATIVES, *map(len, options)]):
+                raise RuleError(f"it multiplies out into over {MAX_ALTERNATIVES:,} alternatives")
             premises.append(options)
     priorities = _priorities(table)
     for place, output in enumerate(table.outputs):

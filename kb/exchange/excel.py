@@ -7,12 +7,12 @@ from pathlib import Path
 from kb.exchange.clauses import SEPARATOR, Refusal
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import premise_text
-from kb.tables.values import write_value
+from kb.rules.model.rule import premise_text
+from kb.values.attribute import write_value
 
 Cells = Sequence[str | float | None]
-_MOST_ROWS, _LONGEST_CELL = 1_048_575, 32_767
-_MOST_SYMBOLS = 100
+_MAX_ROWS, _LONGEST_CELL = 1_048_575, 32_767
+_MAX_SYMBOLS = 100
 _RULES = {
     "id": 10,
     "decision": 16,
@@ -34,8 +34,8 @@ def write_workbook(system: RuleSystem, goal: str | None, path: Path) -> None:
     from xlsxwriter import Workbook
 
     plan = list(system.decisions.values()) if goal is None else system.plan(goal)
-    if sum(len(each.rules) for each in plan) > _MOST_ROWS:
-        raise Refusal(f"a sheet holds {_MOST_ROWS:,} rules")
+    if sum(len(each.rules) for each in plan) > _MAX_ROWS:
+        raise Refusal(f"a sheet holds {_MAX_ROWS:,} rules")
     sheets = [
         ("Rules", _RULES, _rules(plan)),
         ("Attributes", _ATTRIBUTES, _attributes(system, plan)),
@@ -85,8 +85,8 @@ def _attributes(system: RuleSystem, plan: Sequence[Decision]) -> Iterator[Cells]
     for name, attribute in system.attributes.items():
         if name in used:
             decision, values = system.decisions.get(name), list(attribute.values)
-            if len(values) > _MOST_SYMBOLS:
-                values[_MOST_SYMBOLS:] = [f"and {len(values) - _MOST_SYMBOLS:,} more"]
+            if len(values) > _MAX_SYMBOLS:
+                values[_MAX_SYMBOLS:] = [f"and {len(values) - _MAX_SYMBOLS:,} more"]
             yield (
                 name,
                 "decision" if decision else "input",

@@ -10,9 +10,9 @@ from kb.exchange.dmn import to_dmn
 from kb.exchange.excel import write_workbook
 from kb.exchange.pmml import to_pmml
 from kb.exchange.sql import to_sql
-from kb.files import PathLike, replacing
 from kb.rules.inference.system import RuleSystem
-from kb.text import listed
+from kb.runtime.files import PathLike, replacing
+from kb.runtime.text import listed
 
 # Each format, by its usual suffix.
 FORMATS = {
@@ -55,7 +55,7 @@ def export(
 
 
 def _to_json(system: RuleSystem, goal: str | None) -> str:
-    from kb.exchange.whole import to_json
+    from kb.exchange.json_format import to_json
 
     if goal is not None:
         raise Refusal("it holds the whole version, so leave out --goal")

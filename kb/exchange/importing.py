@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
 
 # No text in the rule language starts with either bracket. XML may be UTF-16.
 _XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff\0)?\s*<")
@@ -18,7 +18,7 @@ def read_rules(content: bytes, file: str) -> dict[str, RuleSet]:
 
         return {path.name: read_dmn(content, file)}
     if _JSON.match(content) or path.suffix.lower() == ".json":
-        from kb.exchange.whole import read_json
+        from kb.exchange.json_format import read_json
 
         return read_json(content, file)
     from kb.rules.language.parsing import parse_rules

@@ -23,15 +23,15 @@ from kb.exchange.clauses import (
     thresholds,
 )
 from kb.exchange.nodes import Formula, Network, Node, Ref, Result, Row, Table, Tests
-from kb.rules.identity import UNNAMED
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Condition, Rule, quote
-from kb.tables.values import Attribute, Value
+from kb.rules.model.ids import UNNAMED
+from kb.rules.model.rule import Condition, Rule, quote
+from kb.values.attribute import Attribute, Value
 
-MOST_BRANCHES = 2_000
+MAX_BRANCHES = 2_000
 # Engines parse a sum by recursion.
-_MOST_TERMS = 32
+_MAX_TERMS = 32
 
 
 def network(system: RuleSystem, goal: str | None) -> Network:
@@ -51,7 +51,7 @@ def plain_table(decision: Decision, attribute: Attribute, *, feeding: bool) -> T
     rows, default = [], None
     for clause in clauses_of(decision):
         for value in clause.scores:
-            result = scalar(decision.feeds[value]) if feeding else value
+            result = scalar(decision.typed_outputs[value]) if feeding else value
             if clause.level == OTHERWISE:
                 default = result
             else:
@@ -136,10 +136,10 @@ class _Builder:
     def _outcomes(
         self, decision: Decision, branches: list[_Branch]
     ) -> Iterator[tuple[_Branch, _Outcome]]:
-        if len(branches) > MOST_BRANCHES:
+        if len(branches) > MAX_BRANCHES:
             raise Refusal(
                 f"{quote(decision.name)} follows steps that may be ambiguous or in conflict in "
-                f"more than {MOST_BRANCHES:,} ways; export to SQL, or choose an earlier --goal"
+                f"more than {MAX_BRANCHES:,} ways; export to SQL, or choose an earlier --goal"
             )
         clauses = clauses_of(decision)
         made: dict[object, _Outcome] = {}
@@ -270,8 +270,8 @@ class _Builder:
         weights: dict[str, int] = {}
         for node, weight in (term for term in terms if term[1]):
             weights[node] = weights.get(node, 0) + weight
-        if len(terms := list(weights.items())) > _MOST_TERMS:
-            parts = (terms[at : at + _MOST_TERMS] for at in range(0, len(terms), _MOST_TERMS))
+        if len(terms := list(weights.items())) > _MAX_TERMS:
+            parts = (terms[at : at + _MAX_TERMS] for at in range(0, len(terms), _MAX_TERMS))
             return self._sum(name, [(self._sum(f"{name} part", part), 1) for part in parts])
         if not weights:
             return self._table(name, [])
@@ -317,7 +317,7 @@ def _passing(
 def _branches(step: Decision, branch: _Branch, outcome: _Outcome) -> Iterator[_Branch]:
     """Yield a branch for each fact that a step may pass on."""
     passed: list[tuple[Value | None, Condition]] = [(None, _is(outcome.status, "no_match"))]
-    passed += [(step.feeds[value], _is(node, 1)) for value, node in outcome.passes.items()]
+    passed += [(step.typed_outputs[value], _is(node, 1)) for value, node in outcome.passes.items()]
     inherits = any(fact.disputed for name, fact in branch.facts.items() if name in step.inputs)
     for value, test in passed:
         own = value is not None and step.policy.name not in ("vote", "unite")

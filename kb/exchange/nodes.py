@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from kb.rules.model import Condition
-from kb.tables.values import Attribute, Kind
+from kb.rules.model.rule import Condition
+from kb.values.attribute import Attribute, Kind
 
 Tests = tuple[Condition, ...]
 Result = str | float

@@ -8,8 +8,8 @@ from kb.exchange.markup import child, document
 from kb.exchange.network import network
 from kb.exchange.nodes import Formula, Node, Ref, Result, Row, Table
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Condition, quote
-from kb.tables.values import NUMERIC, Kind, write_value
+from kb.rules.model.rule import Condition, quote
+from kb.values.attribute import NUMERIC, Kind, write_value
 
 _FUNCTIONS = {
     "=": "equal",

@@ -25,11 +25,11 @@ from kb.exchange.clauses import (
 )
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Condition, Rule, quote
-from kb.tables.values import NUMERIC, Attribute, Value, write_value
+from kb.rules.model.rule import Condition, Rule, quote
+from kb.values.attribute import NUMERIC, Attribute, Value, write_value
 
 # PostgreSQL allows 1,664 columns in a query and 63 bytes in a name.
-MOST_COLUMNS, _LONGEST_NAME = 1_600, 63
+MAX_COLUMNS, _LONGEST_NAME = 1_600, 63
 # SQLite allows expressions 1,000 deep, so long lists of terms become shallow trees.
 _WIDTH = 16
 _BRANCH = "OVER (PARTITION BY branch)"
@@ -191,8 +191,16 @@ class _Query:
             name, op, values = condition.attribute, condition.op, condition.values
             column = self.columns[name][0]
             if name in self.steps:
-                attribute, feeds = self.system.attributes[name], self.system.decisions[name].feeds
-                op, values = "in", tuple(v for v in feeds if holds(condition, attribute, feeds[v]))
+                attribute, typed_outputs = (
+                    self.system.attributes[name],
+                    self.system.decisions[name].typed_outputs,
+                )
+                op, values = (
+                    "in",
+                    tuple(
+                        v for v in typed_outputs if holds(condition, attribute, typed_outputs[v])
+                    ),
+                )
             listed = ", ".join(map(_literal, values))
             if condition.op == "missing":
                 test = f"{column} IS NULL"
@@ -234,8 +242,8 @@ def _policy(decision: Decision) -> tuple[str, str]:
 
 
 def _check_columns(names: list[str], n_steps: int) -> None:
-    if len(names) + 2 * n_steps > MOST_COLUMNS:
-        raise Refusal(f"its query would need more than {MOST_COLUMNS:,} columns")
+    if len(names) + 2 * n_steps > MAX_COLUMNS:
+        raise Refusal(f"its query would need more than {MAX_COLUMNS:,} columns")
     seen: dict[bytes, str] = {}
     for name in names:
         if (other := seen.setdefault(name.encode()[:_LONGEST_NAME].lower(), name)) != name:

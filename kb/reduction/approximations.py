@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from kb.bits import Flags
 from kb.errors import OptionError, unknown_name
 from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision, least_counts, read_precision
 from kb.reduction.similarity.classes import overlaps
+from kb.runtime.bits import Flags
 from kb.tables.discretize import discretize
 from kb.tables.table import Column, Table
 

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from kb.bits import Flags
-from kb.work import Work
+from kb.runtime.bits import Flags
+from kb.runtime.budget import Budget
 
 _PROPAGATIONS_A_SLICE = 2_000_000
 
@@ -40,7 +40,7 @@ def espresso(clauses: Flags) -> Flags:
 
 
 def satisfy(
-    n_variables: int, clauses: Sequence[Sequence[int]], *, work: Work | None = None
+    n_variables: int, clauses: Sequence[Sequence[int]], *, budget: Budget | None = None
 ) -> list[bool] | None:
     """Return values for the variables 1, 2, … that satisfy all clauses, or None if none do.
 
@@ -52,14 +52,14 @@ def satisfy(
     """
     from pyeda.boolalg import picosat
 
-    work, limit = work or Work(), _PROPAGATIONS_A_SLICE
+    budget, limit = budget or Budget(), _PROPAGATIONS_A_SLICE
     while True:
         # The solver cannot be interrupted. The limit ends a call that nobody waits for any more.
         solve = partial(picosat.satisfy_one, max(n_variables, 1), clauses, propagation_limit=limit)
         try:
-            model = work.wait_for("the proof", solve)
+            model = budget.wait_for("the proof", solve)
         except picosat.Error:  # the limit was reached; the solver keeps nothing between calls
-            work.check("the proof")
+            budget.check("the proof")
             limit *= 2
         else:
             return None if model is None else [value > 0 for value in model[:n_variables]]

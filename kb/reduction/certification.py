@@ -11,21 +11,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kb.bits import Flags, Words, pack, sizes, unpack
 from kb.errors import LimitError
 from kb.reduction.boolean import satisfy
 from kb.reduction.clauses import Discernibility, meet_all
 from kb.reduction.criteria import choose_criterion
-from kb.reduction.found import named
 from kb.reduction.granules import Granules
 from kb.reduction.implicants import Bounds
 from kb.reduction.precision import Precision
+from kb.reduction.reduct_list import named
 from kb.reduction.working import braces
+from kb.runtime.bits import Flags, Words, pack, sizes, unpack
+from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.tables.table import MISSING, Table
-from kb.work import DEFAULT_SECONDS, Work
 
 # Up to here all pairs are compared. Beyond it, sets are tested by sorting the table.
-MOST_CELLS_COMPARED = 300_000_000
+MAX_CELLS_COMPARED = 300_000_000
 _PAIRS_A_BATCH = 200_000
 _CLAUSES_A_FAILURE = 200
 
@@ -61,15 +61,17 @@ def certify(
     chosen = choose_criterion(table, criterion, precision)
     function = Discernibility(Granules(table), *chosen)
     everything = Bounds(pack(np.zeros(len(table.conditions), np.bool_)))
-    return prove(function, pack(flags), everything, Work(seconds))
+    return prove(function, pack(flags), everything, Budget(seconds))
 
 
-def prove(function: Discernibility, sets: Words, bounds: Bounds | None, work: Work) -> Certificate:
+def prove(
+    function: Discernibility, sets: Words, bounds: Bounds | None, budget: Budget
+) -> Certificate:
     """Prove that each set is a reduct and, given `bounds`, that there is no other within them."""
     function.require_monotone("certificate")
     names = function.granules.table.names
     try:
-        evidence = _Evidence(function, work)
+        evidence = _Evidence(function, budget)
         if fault := _unsound(evidence, sets, names):
             return Certificate(False, fault)
         if bounds is None:
@@ -84,15 +86,15 @@ def prove(function: Discernibility, sets: Words, bounds: Bounds | None, work: Wo
 class _Evidence:
     """The clauses of a table: all of them if `whole`, else those that tests have turned up."""
 
-    def __init__(self, function: Discernibility, work: Work) -> None:
+    def __init__(self, function: Discernibility, budget: Budget) -> None:
         granules = function.granules
-        self.work, self.labels, self.n = work, function.labels, function.n_attributes
+        self.budget, self.labels, self.n = budget, function.labels, function.n_attributes
         self.tolerant = granules.table.tolerant
         self.values = np.zeros((len(granules), self.n), np.int32)
         for place, column in enumerate(granules.table.conditions):
             self.values[:, place] = column.levels[granules.firsts]
         self.clauses = pack(np.zeros((0, self.n), np.bool_))
-        self.whole = self.tolerant or len(granules) * self.values.size <= 2 * MOST_CELLS_COMPARED
+        self.whole = self.tolerant or len(granules) * self.values.size <= 2 * MAX_CELLS_COMPARED
         if self.whole:
             self._compare_all()
 
@@ -101,8 +103,8 @@ class _Evidence:
         held = np.zeros(len(sets), np.bool_)
         step = max(1, 10_000_000 // max(1, self.clauses.size))
         for start in range(0, len(sets), step):
-            self.work.check("the proof")
-            self.work.report("Certifying", start, len(sets))
+            self.budget.check("the proof")
+            self.budget.report("Certifying", start, len(sets))
             held[start : start + step] = meet_all(sets[start : start + step], self.clauses)
         for place in () if self.whole else np.flatnonzero(held):
             held[place] = meet_all(sets[[place]], self.clauses)[0] and self._sorts(sets[place])
@@ -110,7 +112,7 @@ class _Evidence:
 
     def _sorts(self, members: Words) -> bool:
         """Sort by a set of attributes: it fails if equal neighbours have different labels."""
-        self.work.check("the proof")
+        self.budget.check("the proof")
         values, labels = self.values[:, unpack(members, self.n)], self.labels.of_granule
         order = np.lexsort(values.T) if values.size else np.arange(len(values))
         changes = np.flatnonzero(np.diff(labels[order]))
@@ -138,7 +140,7 @@ class _Evidence:
         left = np.concatenate([self.clauses, clauses])
         left, kept = left[np.argsort(sizes(left), kind="stable")], [clauses[:0]]
         while len(left):
-            self.work.check("the proof")
+            self.budget.check("the proof")
             kept.append(left[:1].copy())
             left = left[((left & left[0]) != left[0]).any(axis=1)]
         self.clauses = np.concatenate(kept)
@@ -166,9 +168,9 @@ def _missing(evidence: _Evidence, sets: Words, bounds: Bounds) -> Words | None:
     formula += [[member] for member in _literals(bounds.required[None], n)[0]]
     formula += _literals(sets, n, -1)
     while True:
-        evidence.work.check("the proof")
+        evidence.budget.check("the proof")
         clauses = formula + _literals(evidence.clauses, n)
-        model = satisfy(n_variables, clauses, work=evidence.work) if all(clauses) else None
+        model = satisfy(n_variables, clauses, budget=evidence.budget) if all(clauses) else None
         if model is None:
             return None
         chosen = np.array(model[:n], np.bool_)

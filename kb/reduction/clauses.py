@@ -11,12 +11,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kb.bits import ZERO, Flags, Ints, Words, n_words, pack, sizes
 from kb.errors import OptionError
-from kb.jit import Kernel, helper
 from kb.reduction.collisions import collisions, steps_to_hash
 from kb.reduction.criteria import CERTAIN, label
 from kb.reduction.granules import Granules
+from kb.runtime.bits import ZERO, Flags, Ints, Words, n_words, pack, sizes
+from kb.runtime.jit import Kernel, helper
 
 _CLAUSES_A_FAILURE = 24
 _STEPS_A_TASK = 10_000_000
@@ -34,7 +34,7 @@ class Discernibility:
         self.granules = granules
         self.criterion = criterion
         self.precision = precision
-        self.work = granules.work
+        self.budget = granules.budget
         self.labels = label(granules, criterion, precision)
         self.n_attributes = granules.n_attributes
         self.clauses: Words = np.zeros((0, n_words(self.n_attributes)), np.uint64)
@@ -90,14 +90,14 @@ class Discernibility:
         # The clauses depend on where the tasks divide the sets, so that must not depend on `jobs`.
         n_tasks = min(len(sets), 2 + 2 * min(3, len(sets) // 1024)) if steps > 1_000_000 else 1
         test = partial(collisions, packed.rows, self.labels.of_granule, n_clauses)
-        parts = self.work.map(test, np.array_split(masks, n_tasks), steps=steps)
+        parts = self.budget.map(test, np.array_split(masks, n_tasks), steps=steps)
         failed, differences, spent = zip(*parts, strict=True)
         return np.concatenate(failed), packed.gather(np.concatenate(differences)), sum(spent)
 
     def require_scan(self) -> None:
         """Complete the function by a scan, or raise LimitError."""
         if not self.scan():
-            self.work.check("comparing all pairs of objects")
+            self.budget.check("comparing all pairs of objects")
 
     def scan(self, most_steps: float = np.inf) -> bool:
         """Compare pairs until the function is complete, time is up or `most_steps` are spent.
@@ -129,16 +129,16 @@ class Discernibility:
         hopeless = _HOPELESS * most_steps
         while (done := self._n_scanned) < self.n_pairs:
             steps_left = self._steps_a_pair * (self.n_pairs - done)
-            if most_steps <= 0 or steps_left > hopeless or self.work.over:
+            if most_steps <= 0 or steps_left > hopeless or self.budget.expired:
                 return False
-            self.work.report("Comparing pairs", done, self.n_pairs)
+            self.budget.report("Comparing pairs", done, self.n_pairs)
             # Blocks start small: how much a pair costs depends on how many clauses there are.
-            most_pairs = int(_STEPS_A_TASK * self.work.stretch / steps_a_pair) + 1
-            share, n_blocks = min(most_pairs, 2 * done + 2_500), self.work.lanes // 2
+            most_pairs = int(_STEPS_A_TASK * self.budget.stretch / steps_a_pair) + 1
+            share, n_blocks = min(most_pairs, 2 * done + 2_500), self.budget.lanes // 2
             ends = sorted({min(done + share * (n + 1), self.n_pairs) for n in range(n_blocks)})
             known = packed.spread(self.clauses, packed.tops)
             spans = zip([done, *ends], ends, strict=False)
-            parts = self.work.map(
+            parts = self.budget.map(
                 scan, [(known, *span) for span in spans], steps=2 * share * steps_a_pair
             )
             self.learn(packed.gather(np.concatenate([found for found, _ in parts])))

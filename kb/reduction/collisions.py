@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from kb.bits import ZERO, Codes, Flags, Ints, Words
-from kb.jit import Kernel, helper, popcount
+from kb.runtime.bits import ZERO, Codes, Flags, Ints, Words
+from kb.runtime.jit import Kernel, helper, popcount
 from kb.tables.packing import first_alike, hash_slots, slot_of
 
 _SHORTEST_RUN = 3

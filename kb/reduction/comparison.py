@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
-from kb.jit import clock
 from kb.reduction.criteria import CERTAIN, WITH_PRECISION, criteria_for, label
-from kb.reduction.found import Reduct, Reducts
 from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision, read_precision
+from kb.reduction.reduct_list import Reduct, Reducts
 from kb.reduction.reducts import reducts
+from kb.runtime.budget import DEFAULT_SECONDS, Budget
+from kb.runtime.jit import clock
 from kb.tables.table import Table
-from kb.work import DEFAULT_SECONDS, Work
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def compare(
 
     Criteria that ask the same of this table share one search, and the searches share `seconds`.
     """
-    granules = Granules(table, Work(seconds, jobs, executor))
+    granules = Granules(table, Budget(seconds, jobs, executor))
     share = CERTAIN if precision is None else read_precision(precision)
     criteria = criteria_for(table, precise=precision is not None)
     asks = {criterion: _asks(granules, criterion, share) for criterion in criteria}

@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from kb.bits import Flags, Ints
 from kb.errors import LimitError, OptionError, TableError, check_choice
 from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision, least_counts, read_precision
+from kb.runtime.bits import Flags, Ints
 from kb.tables.table import Table
 
 CRITERIA = (
@@ -23,7 +23,7 @@ CRITERIA = (
 )
 WITH_PRECISION = ("vprs", "vprs-lower")
 _BY_PROPORTION = ("shannon", "metric")
-MOST_TOLERANT_LABELS = 20_000
+MAX_TOLERANT_LABELS = 20_000
 CERTAIN = Fraction(1)
 
 
@@ -118,10 +118,10 @@ def _label_tolerant(granules: Granules, criterion: str) -> Labels:
     kinds, labels = np.unique(
         own.labels * len(generalized.sets) + generalized.labels, return_inverse=True
     )
-    if len(kinds) > MOST_TOLERANT_LABELS:
+    if len(kinds) > MAX_TOLERANT_LABELS:
         raise LimitError(
             f"--missing any gives {len(kinds):,} different generalized decisions here; "
-            f"the limit is {MOST_TOLERANT_LABELS:,}"
+            f"the limit is {MAX_TOLERANT_LABELS:,}"
         )
     has, may_have = np.divmod(kinds, len(generalized.sets))
     outside = ~generalized.flags(k)[may_have]

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kb.bits import Flags
 from kb.reduction.granules import Granules
 from kb.reduction.measures import Gauge, Measures
+from kb.runtime.bits import Flags
+from kb.runtime.budget import Budget
 from kb.tables.discretize import discretize
 from kb.tables.table import Column, Table
-from kb.work import Work
 
 # Under tolerance each attribute's significance costs a comparison of all pairs.
-_MOST_TOLERANT_STEPS = 3_000_000_000
+_MAX_TOLERANT_STEPS = 3_000_000_000
 _STEPS_A_COLUMN = 20_000
 
 
@@ -65,8 +65,8 @@ def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Descri
     >>> about.consistent, round(about.measures["dependency"], 3)
     (False, 0.333)
     """
-    table, work = discretize(table), Work()
-    granules = Granules(table if attributes is None else table.select(attributes), work)
+    table, budget = discretize(table), Budget()
+    granules = Granules(table if attributes is None else table.select(attributes), budget)
     gauge = _Tolerance(granules, table) if table.tolerant else Gauge(granules)
     notes = table.notes + (gauge.notes if isinstance(gauge, _Tolerance) else ())
     inner = dict(zip(granules.table.names, gauge.inner(), strict=True))
@@ -114,11 +114,11 @@ class _Tolerance:
     """Stands in for `Gauge` where blocks overlap, and only dependency is defined."""
 
     def __init__(self, granules: Granules, table: Table) -> None:
-        self.table, self.work, self.names = table, granules.work, granules.table.names
+        self.table, self.budget, self.names = table, granules.budget, granules.table.names
         self.measures = {"dependency": self._dependency(granules)} if table.decision else {}
         n_columns = len(table.conditions)
         steps = n_columns * (granules.n_tolerant_steps + _STEPS_A_COLUMN * n_columns)
-        self.affordable = bool(self.measures) and steps <= _MOST_TOLERANT_STEPS
+        self.affordable = bool(self.measures) and steps <= _MAX_TOLERANT_STEPS
         self.notes: tuple[str, ...] = (
             "with --missing any blocks overlap, so dependency is the only measure"
             + ("" if self.affordable else "; significance is left out"),
@@ -140,7 +140,7 @@ class _Tolerance:
         before, after = (
             self.measures["dependency"]
             if names == self.names
-            else self._dependency(Granules(self.table.select(names), self.work))
+            else self._dependency(Granules(self.table.select(names), self.budget))
             for names in (fewer, more)
         )
         return {"dependency": after - before}

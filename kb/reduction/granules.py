@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from kb.bits import ZERO, Flags, Ints, Words, pack, unpack
-from kb.jit import Kernel
+from kb.runtime.bits import ZERO, Flags, Ints, Words, pack, unpack
+from kb.runtime.budget import Budget
+from kb.runtime.jit import Kernel
 from kb.tables.discretize import discretize
 from kb.tables.packing import Packed, group
 from kb.tables.table import MISSING, Table
-from kb.work import Work
 
 _STEPS_A_TASK = 30_000_000
 
@@ -50,9 +50,9 @@ class Granules:
     `firsts` each granule's first row, and `packed` its values.
     """
 
-    def __init__(self, table: Table, work: Work | None = None) -> None:
-        self.work = work or Work()
-        self.table = discretize(table, work=self.work)
+    def __init__(self, table: Table, budget: Budget | None = None) -> None:
+        self.budget = budget or Budget()
+        self.table = discretize(table, budget=self.budget)
         packed = Packed.of(self.table.conditions, len(table))
         self.of_row, self.firsts = packed.blocks()
         self.packed = packed if len(self.firsts) == len(table) else packed.take(self.firsts)
@@ -168,11 +168,11 @@ class Granules:
         spans = list(pairwise([0, *ends.tolist(), len(self)]))
         reach = partial(_reached, rows, fields, own, has_gap, adding)
         parts: list[Words] = []
-        for done in range(0, len(spans), self.work.jobs):
+        for done in range(0, len(spans), self.budget.jobs):
             if done:
-                self.work.check("comparing objects with missing values")
-            self.work.report("Comparing objects", spans[done][0], len(self))
-            parts += self.work.map(reach, spans[done : done + self.work.jobs], steps=steps[-1])
+                self.budget.check("comparing objects with missing values")
+            self.budget.report("Comparing objects", spans[done][0], len(self))
+            parts += self.budget.map(reach, spans[done : done + self.budget.jobs], steps=steps[-1])
         return np.concatenate(parts)
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kb.bits import Flags, Floats, Ints, Words, pack, unpack
 from kb.errors import check_choice
-from kb.jit import Kernel, helper
 from kb.reduction.clauses import Discernibility
 from kb.reduction.criteria import WITH_PRECISION
+from kb.runtime.bits import Flags, Floats, Ints, Words, pack, unpack
+from kb.runtime.jit import Kernel, helper
 
 STRATEGIES = ("core-first", "bottom-up", "top-down")
 
@@ -65,8 +65,8 @@ def one_reduct(function: Discernibility, strategy: str) -> tuple[Flags, list[Ste
         steps += added
         doubtful = [step.attribute for step in reversed(added)]
     for done, place in enumerate(doubtful):
-        function.work.check("the search for one reduct")
-        function.work.report("Dropping attributes", done, len(doubtful))
+        function.budget.check("the search for one reduct")
+        function.budget.report("Dropping attributes", done, len(doubtful))
         chosen[place] = False
         chosen[place] = not function.holds(pack(chosen[None]))[0]
         steps.append(Step("keep" if chosen[place] else "drop", place, alone, measure))
@@ -80,8 +80,8 @@ def _grow(function: Discernibility, chosen: Flags) -> list[Step]:
     for place in np.flatnonzero(chosen):
         left.split(int(place))
     while left:
-        function.work.check("the search for one reduct")
-        function.work.report("Adding attributes", len(steps))
+        function.budget.check("the search for one reduct")
+        function.budget.report("Adding attributes", len(steps))
         significance = left.significance()
         best = int(np.argmax(np.where(chosen, -1, significance)))
         steps.append(Step("add", best, significance, left.measure))
@@ -124,7 +124,7 @@ class _Blocks:
 
     def __init__(self, function: Discernibility) -> None:
         granules, labels = function.granules, function.labels.of_granule
-        self.work, self.packed = function.work, granules.packed
+        self.budget, self.packed = function.budget, granules.packed
         self.loss, self.measure = _LOSSES[function.criterion]
         self.scale = float(len(granules.table)) ** (2 if self.loss == _PAIRS else 1)
         if function.criterion in ("absolute", "generalized", *WITH_PRECISION):
@@ -163,9 +163,9 @@ class _Blocks:
                 self.n_levels,
                 self.loss,
             )
-            for part in np.array_split(unused, self.work.jobs)
+            for part in np.array_split(unused, self.budget.jobs)
         ]
-        losses = np.concatenate(self.work.map(_measure, tasks, steps=steps)) / self.scale
+        losses = np.concatenate(self.budget.map(_measure, tasks, steps=steps)) / self.scale
         gains = np.zeros(len(self.unused))
         gains[self.unused] = np.round(np.maximum(losses[-1] - losses[:-1], 0), 12)
         return gains

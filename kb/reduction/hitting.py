@@ -13,9 +13,9 @@ from typing import Self
 
 import numpy as np
 
-from kb.bits import ONE, ZERO, Floats, Ints, Words, bit, n_words
-from kb.jit import Kernel, helper, lowest, popcount
-from kb.work import LANES, Work
+from kb.runtime.bits import ONE, ZERO, Floats, Ints, Words, bit, n_words
+from kb.runtime.budget import LANES, Budget
+from kb.runtime.jit import Kernel, helper, lowest, popcount
 
 _FIRST_SLICE = 10_000
 _LONGEST_SLICE = 12_000_000
@@ -142,21 +142,21 @@ class HittingSets:
     unless time ran out.
     """
 
-    def __init__(self, problem: Problem, work: Work) -> None:
+    def __init__(self, problem: Problem, budget: Budget) -> None:
         self.problem = problem
-        self.work = work
+        self.budget = budget
         self.complete = False
 
     def __iter__(self) -> Iterator[Words]:
         paths, steps = [Path.start(self.problem)], 0
         # Bounds tighten between slices, and decide which of several best sets is found.
         bounded = self.problem.max_size is not None or len(self.problem.costs)
-        lanes, stretch = (LANES, 1) if bounded else (self.work.lanes, self.work.stretch)
-        while paths and not (steps and self.work.over):
+        lanes, stretch = (LANES, 1) if bounded else (self.budget.lanes, self.budget.stretch)
+        while paths and not (steps and self.budget.expired):
             steps = longer(steps, stretch * lanes // LANES)
             share = min(steps // len(paths), _LONGEST_SLICE * stretch)
             search = partial(_slice, self.problem, share, stretch)
-            slices = self.work.map(search, paths, steps=steps)
+            slices = self.budget.map(search, paths, steps=steps)
             paths = [path for _, path in slices if path]
             self.complete = not paths
             yield np.concatenate([found for found, _ in slices])

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kb.bits import Floats, Words, pack, sizes, unpack
 from kb.errors import LimitError, check_choice
 from kb.reduction.boolean import espresso
 from kb.reduction.clauses import Discernibility
 from kb.reduction.collisions import steps_to_hash
 from kb.reduction.hitting import HittingSets, Problem
+from kb.runtime.bits import Floats, Words, pack, sizes, unpack
 
 ENGINES = ("auto", "pyeda", "kernel")
 # Espresso's time about triples with each attribute outside the core, and it cannot be stopped.
-MOST_FOR_PYEDA = 16
+MAX_FOR_PYEDA = 16
 _TEXTBOOK_ATTRIBUTES = 10
 _TEXTBOOK_PAIRS = 1_500
 _STEPS_A_TEST = 30_000_000
 # Sets in runs are cheaper to test, but the next ones may not be, and a test cannot be stopped.
-_MOST_SAVING = 16
+_MAX_SAVING = 16
 
 
 @dataclass
@@ -77,9 +77,9 @@ class PrimeImplicants:
         n_free = int(sizes(np.bitwise_or.reduce(function.clauses[sizes(function.clauses) > 1])))
         if engine == "auto":
             return "pyeda" if n_free <= _TEXTBOOK_ATTRIBUTES else "kernel"
-        if n_free > MOST_FOR_PYEDA:
+        if n_free > MAX_FOR_PYEDA:
             raise LimitError(
-                f"the pyeda engine takes at most {MOST_FOR_PYEDA} attributes outside the core, and "
+                f"the pyeda engine takes at most {MAX_FOR_PYEDA} attributes outside the core, and "
                 f"this table has {n_free}; use --engine kernel"
             )
         return engine
@@ -102,7 +102,7 @@ class PrimeImplicants:
         pass, there is no other. Whenever tests have cost as much as scanning all pairs would,
         the scan gets the same effort: once it ends, nothing needs testing.
         """
-        function, work = self.function, self.function.work
+        function, budget = self.function, self.function.budget
         if function.granules.table.tolerant and not function.scan():
             return
         given: set[bytes] = set()
@@ -121,12 +121,12 @@ class PrimeImplicants:
                     scan_steps *= 3
                 failed, clauses, spent = function.failures(sets)
                 tested_steps += spent
-                self._steps_a_set = max(spent // max(1, len(sets)), steps_alone // _MOST_SAVING, 1)
+                self._steps_a_set = max(spent // max(1, len(sets)), steps_alone // _MAX_SAVING, 1)
                 n_failed += int(failed.sum())
                 missed.append(clauses)
                 given.update(_keys(sets[~failed]))
                 yield sets[~failed]
-                if work.over:
+                if budget.expired:
                     return
                 if n_failed > n_seen / 4 + len(function.clauses) / 64:
                     break
@@ -134,7 +134,7 @@ class PrimeImplicants:
                 if not n_failed:
                     self.complete = search.complete
                     return
-            if work.over:
+            if budget.expired:
                 return
             if not function.complete:
                 function.learn(np.concatenate(missed))
@@ -148,7 +148,7 @@ class PrimeImplicants:
         left = clauses[~(clauses & self.bounds.required).any(axis=1)]
         problem = Problem.of(left, self.function.n_attributes)
         self._bound(problem)
-        return HittingSets(problem, self.function.work)
+        return HittingSets(problem, self.function.budget)
 
     def _bound(self, problem: Problem) -> None:
         """Hand the search what the required attributes leave of the bounds."""

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kb.bits import Words, sizes, unpack
-from kb.files import PathLike, replacing
-from kb.reduction.found import Reducts
+from kb.reduction.reduct_list import Reducts
 from kb.reduction.working import EMPTY
+from kb.runtime.bits import Words, sizes, unpack
+from kb.runtime.files import PathLike, replacing
 
 # No UTF-8 text has this byte.
 _PADDING = b"\xff"

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from kb.errors import OptionError
-from kb.tables.values import write_value
+from kb.values.attribute import write_value
 
 ACTIONS = ("accept", "defer", "reject")
 NAMES = ("PP", "BP", "NP", "PN", "BN", "NN")

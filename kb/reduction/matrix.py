@@ -7,21 +7,21 @@ from functools import cached_property
 
 import numpy as np
 
-from kb.bits import Ints, Words, sizes
 from kb.errors import OptionError
 from kb.reduction.clauses import Discernibility
 from kb.reduction.criteria import choose_criterion
-from kb.reduction.found import Reduct, in_order, named
 from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision
+from kb.reduction.reduct_list import Reduct, in_order, named
 from kb.reduction.working import WIDTH, Block, Grid, Lines, Section, braces, conjunction
+from kb.runtime.bits import Ints, Words, sizes
+from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
+from kb.runtime.text import counted
 from kb.tables.table import Table
-from kb.text import counted
-from kb.work import DEFAULT_SECONDS, Work, check_limit
 
-MOST_ENTRIES = 1_000
-MOST_CLAUSES_SHOWN = 60
-_MOST_IN_A_GRID = 26
+MAX_ENTRIES = 1_000
+MAX_CLAUSES_SHOWN = 60
+_MAX_IN_A_GRID = 26
 
 Name = int | str
 
@@ -91,7 +91,7 @@ class Matrix:
             f"Under {self.criterion}, {counted(len(self.entries), 'pair')} of granules must stay "
             "apart. A granule goes by its first object; an entry lists where the two differ."
         )
-        if len(self.axis) <= _MOST_IN_A_GRID:
+        if len(self.axis) <= _MAX_IN_A_GRID:
             if (grid := self._grid({name: name for name in self.attributes}, ", ")).width <= WIDTH:
                 return [lead, grid]
             letters = dict(zip(self.attributes, string.ascii_lowercase, strict=False))
@@ -117,7 +117,7 @@ class Matrix:
 
     def _absorption(self) -> Section:
         blocks: list[Block] = []
-        if 0 < len(self._distinct) <= MOST_CLAUSES_SHOWN and self.complete:
+        if 0 < len(self._distinct) <= MAX_CLAUSES_SHOWN and self.complete:
             absorbed = [
                 f"({conjunction([clause])}) contains ({conjunction([within])})"
                 for clause in self._distinct
@@ -125,7 +125,7 @@ class Matrix:
             ]
             if absorbed:
                 blocks = ["A clause that contains another says nothing more:", Lines(absorbed)]
-        first = named(in_order(self.absorbed)[: MOST_CLAUSES_SHOWN + 1], self.attributes)
+        first = named(in_order(self.absorbed)[: MAX_CLAUSES_SHOWN + 1], self.attributes)
         lead = f"Absorption leaves {counted(len(self.absorbed), 'clause')}"
         lead += ":" if self.complete else " so far; the function is incomplete, as time ran out:"
         blocks += [lead, *(_product(first, len(self.absorbed)) if first or self.complete else ())]
@@ -141,7 +141,7 @@ def matrix(
     criterion: str | None = None,
     precision: Precision | None = None,
     simplified: bool = False,
-    limit: int = MOST_ENTRIES,
+    limit: int = MAX_ENTRIES,
     seconds: float | None = DEFAULT_SECONDS,
 ) -> Matrix:
     """Return the discernibility matrix; past `limit` entries, only its absorbed clauses.
@@ -156,12 +156,12 @@ def matrix(
     if simplified and (criterion not in (None, "positive") or precision is not None):
         raise OptionError("the simplified matrix is that of criterion 'positive', and of no other")
     chosen = choose_criterion(table, "positive" if simplified else criterion, precision)
-    function = Discernibility(Granules(table, Work(seconds)), *chosen)
+    function = Discernibility(Granules(table, Budget(seconds)), *chosen)
     return matrix_of(function, limit=limit, simplified=simplified)
 
 
 def matrix_of(
-    function: Discernibility, *, limit: int = MOST_ENTRIES, simplified: bool = False
+    function: Discernibility, *, limit: int = MAX_ENTRIES, simplified: bool = False
 ) -> Matrix:
     """Lay out a function as a matrix."""
     function.require_monotone("matrix")
@@ -171,7 +171,7 @@ def matrix_of(
     if n_entries <= limit:
         entries = _entries(granules, _pairs(function))
         n_entries = len(entries)
-        axis = table.objects(granules.firsts[: _MOST_IN_A_GRID + 1].tolist())
+        axis = table.objects(granules.firsts[: _MAX_IN_A_GRID + 1].tolist())
     note = f"the matrix has {n_entries:,} entries, too many to list; only its clauses are given"
     return Matrix(
         table.names,
@@ -225,7 +225,7 @@ def _product(clauses: Sequence[Reduct], total: int = 0) -> list[Block]:
         return [Lines([whole])]
     factors = [
         ("∧ " if place else "") + (f"({conjunction([clause])})" if clause[1:] else clause[0])
-        for place, clause in enumerate(clauses[:MOST_CLAUSES_SHOWN])
+        for place, clause in enumerate(clauses[:MAX_CLAUSES_SHOWN])
     ]
     n_more = max(total, len(clauses)) - len(factors)
     return [Lines([*factors, *([f"∧ … {n_more:,} more"] if n_more else [])])]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kb.bits import Codes, Floats, Ints, pack
 from kb.reduction.granules import Granules, Tally
+from kb.runtime.bits import Codes, Floats, Ints, pack
 from kb.tables.packing import group
 from kb.tables.table import Column
 
@@ -69,7 +69,7 @@ class Gauge:
         losses = np.zeros((granules.n_attributes, len(self._of_all)))
         everything = np.arange(granules.n_attributes), np.arange(len(granules))
         for place, members, blocks in self._merges(*everything):
-            granules.work.report("Measuring attributes", place, granules.n_attributes)
+            granules.budget.report("Measuring attributes", place, granules.n_attributes)
             block_of = np.full(len(granules), -1)
             block_of[members] = blocks
             cells = np.flatnonzero(block_of[tally.granules] >= 0)
@@ -83,7 +83,7 @@ class Gauge:
         A granule that stands alone without a whole group of attributes stands alone without any
         one of them, so splitting groups soon leaves few granules.
         """
-        self.granules.work.check("measuring attributes")
+        self.granules.budget.check("measuring attributes")
         packed = self.granules.packed
         kept = np.ones(self.granules.n_attributes, np.bool_)
         kept[places] = False

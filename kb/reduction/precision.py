@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.errors import OptionError
+from kb.runtime.bits import Ints
 
 Precision = float | str | Fraction
 _LONGEST = 40

@@ -8,23 +8,23 @@ from itertools import compress
 
 import numpy as np
 
-from kb.bits import Flags, pack
 from kb.errors import LimitError, OptionError, check_choice
 from kb.reduction.certification import prove
 from kb.reduction.clauses import Discernibility
 from kb.reduction.criteria import WITH_PRECISION, choose_criterion
-from kb.reduction.found import Reduct, Reducts
 from kb.reduction.granules import Granules
 from kb.reduction.heuristics import Step, one_reduct
 from kb.reduction.implicants import ENGINES, Bounds, PrimeImplicants
 from kb.reduction.precision import Precision
+from kb.reduction.reduct_list import Reduct, Reducts
 from kb.reduction.risk.problem import GivenLosses
 from kb.reduction.risk.reducts import asks_for_risk, least_risk_core, least_risk_reducts
 from kb.reduction.searching import Search, best_reduct, collect
 from kb.reduction.steps import heuristic_working, search_working
 from kb.reduction.vprs import Levelwise, smallest_subset, vprs_core
+from kb.runtime.bits import Flags, pack
+from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
 from kb.tables.table import Table
-from kb.work import DEFAULT_SECONDS, Work, check_limit
 
 DEFAULT_STRATEGY = "core-first"
 
@@ -46,10 +46,10 @@ def core(
     """
     if asks_for_risk(criterion, similarity, losses, precision=precision):
         return least_risk_core(
-            table, similarity, losses, Work(budget("risk", seconds), jobs, executor)
+            table, similarity, losses, Budget(default_seconds("risk", seconds), jobs, executor)
         )
-    work = Work(budget(criterion, seconds), jobs, executor)
-    return _names(table, _core(_function(table, criterion, precision, work)))
+    budget = Budget(default_seconds(criterion, seconds), jobs, executor)
+    return _names(table, _core(_function(table, criterion, precision, budget)))
 
 
 def reduct(
@@ -81,8 +81,8 @@ def reduct(
             jobs=jobs,
             executor=executor,
         )[0]
-    work = Work(budget(criterion, seconds), jobs, executor)
-    return _names(table, _one(_function(table, criterion, precision, work), strategy)[0])
+    budget = Budget(default_seconds(criterion, seconds), jobs, executor)
+    return _names(table, _one(_function(table, criterion, precision, budget), strategy)[0])
 
 
 def reducts(
@@ -152,7 +152,7 @@ def reducts(
         raise OptionError("ask for just one of: the shortest reduct, the cheapest, a heuristic's")
     if strategy and narrowed:
         raise OptionError("a heuristic takes no --require or --max-size; use --shortest with them")
-    function = _function(table, criterion, precision, Work(seconds, jobs, executor))
+    function = _function(table, criterion, precision, Budget(seconds, jobs, executor))
     if certify:
         function.require_monotone("certificate")
     share = float(function.precision) if function.criterion in WITH_PRECISION else None
@@ -177,19 +177,19 @@ def reducts(
         found = replace(found, steps=heuristic_working(function, taken, found))
     elif steps:
         found = replace(found, steps=search_working(function, found))
-    return _certified(function, found, bounds, Work(seconds)) if certify else found
+    return _certified(function, found, bounds, Budget(seconds)) if certify else found
 
 
-def budget(criterion: str | None, seconds: float | None) -> float | None:
+def default_seconds(criterion: str | None, seconds: float | None) -> float | None:
     """Return the seconds for the core or one reduct: by default no limit, but for a search."""
     return DEFAULT_SECONDS if seconds is None and criterion in ("vprs", "risk") else seconds
 
 
 def _function(
-    table: Table, criterion: str | None, precision: Precision | None, work: Work
+    table: Table, criterion: str | None, precision: Precision | None, budget: Budget
 ) -> Discernibility:
     chosen = choose_criterion(table, criterion, precision)
-    return Discernibility(Granules(table, work), *chosen)
+    return Discernibility(Granules(table, budget), *chosen)
 
 
 def _names(table: Table, flags: Flags) -> Reduct:
@@ -226,9 +226,9 @@ def _with_core(function: Discernibility, found: Reducts, *, all_found: bool) -> 
         return replace(found, core=None)
 
 
-def _certified(function: Discernibility, found: Reducts, bounds: Bounds, work: Work) -> Reducts:
+def _certified(function: Discernibility, found: Reducts, bounds: Bounds, budget: Budget) -> Reducts:
     """Check all that the result claims. After a search for the best, `bounds` allow only better."""
-    proof = prove(function, found.sets, bounds if found.complete else None, work)
+    proof = prove(function, found.sets, bounds if found.complete else None, budget)
     certified, verdict = proof.certified, proof.verdict
     if certified and found.strategy:
         verdict = "the set is a reduct"

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from kb.bits import Flags, Ints
 from kb.errors import OptionError, StorageError, TableError, check_choice
-from kb.files import PathLike, check_replaceable
 from kb.reduction.approximations import Objects, class_place, unknown_object
 from kb.reduction.granules import Granules
 from kb.reduction.steps import cell
 from kb.reduction.working import braces
+from kb.runtime.bits import Flags, Ints
+from kb.runtime.files import PathLike, check_replaceable
+from kb.runtime.text import listed
 from kb.tables.coding import column_of
 from kb.tables.table import Table
-from kb.tables.values import Attribute
-from kb.text import listed
+from kb.values.attribute import Attribute
 
 METHODS = ("expert", "split", "quantitative", "qualitative", "generalized")
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -287,7 +287,7 @@ def _answered(rivals: _Rivals, answers: Answers) -> list[int]:
 
 
 def _named(rivals: _Rivals, granule: int) -> str:
-    return braces(rivals.granules.table.objects(rivals.rows(granule).tolist()), most=_MOST_NAMED)
+    return braces(rivals.granules.table.objects(rivals.rows(granule).tolist()), most=_MAX_NAMED)
 
 
 def _read(path: PathLike) -> list[tuple[object, object]]:

@@ -7,15 +7,15 @@ from typing import Protocol
 
 import numpy as np
 
-from kb.bits import Ints, Words, n_words, pack, sizes
 from kb.errors import LimitError
 from kb.reduction.clauses import Discernibility
-from kb.reduction.found import Reducts, count_members
 from kb.reduction.heuristics import one_reduct
 from kb.reduction.implicants import Bounds
+from kb.reduction.reduct_list import Reducts, count_members
+from kb.runtime.bits import Ints, Words, n_words, pack, sizes
 
 # The most words of reducts kept in memory: 32 million reducts of up to 64 attributes.
-MOST_WORDS_KEPT = 32_000_000
+MAX_WORDS_KEPT = 32_000_000
 
 
 class Search(Protocol):
@@ -39,7 +39,7 @@ def collect(
 ) -> Reducts:
     """Fill `nothing` with up to `limit` reducts. Given `each`, keep them only if asked to."""
     n_attributes, keep = len(nothing.attributes), keep or each is None
-    most = limit or (MOST_WORDS_KEPT // n_words(n_attributes) if keep else None)
+    most = limit or (MAX_WORDS_KEPT // n_words(n_attributes) if keep else None)
     kept: list[Words] = [nothing.sets]
     counts: Ints | int = 0
     n_found, cut = 0, False
@@ -47,7 +47,7 @@ def collect(
         if most is not None and n_found + len(sets) > most:
             sets, cut = sets[: most - n_found], True
         n_found += len(sets)
-        search.function.work.report("Reducts found", n_found)
+        search.function.budget.report("Reducts found", n_found)
         if each and len(sets):
             each(replace(nothing, sets=sets))
         if keep:
@@ -84,7 +84,7 @@ def best_reduct(search: Search, nothing: Reducts) -> Reducts:
     consider(_first_guess(search.function))
     for sets in search:
         consider(sets)
-        search.function.work.report("Size of the best reduct so far", int(sizes(best).sum()))
+        search.function.budget.report("Size of the best reduct so far", int(sizes(best).sum()))
     return replace(
         nothing,
         sets=best,
@@ -107,14 +107,14 @@ def _at_least_one(search: Search) -> Iterator[Words]:
 
 def _first_guess(function: Discernibility) -> Words:
     """Return a heuristic's reduct, or none. Where that takes near linear time, it may run late."""
-    work, deadline = function.work, function.work.deadline
+    budget, deadline = function.budget, function.budget.deadline
     if not function.monotone:
         return function.clauses[:0]
     if not function.granules.table.tolerant:
-        work.deadline = math.inf
+        budget.deadline = math.inf
     try:
         return pack(one_reduct(function, "core-first")[0][None])
     except LimitError:
         return function.clauses[:0]
     finally:
-        work.deadline = deadline
+        budget.deadline = deadline

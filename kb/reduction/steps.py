@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kb.bits import Floats, Words
 from kb.reduction.clauses import Discernibility
-from kb.reduction.found import Reducts, in_order, named
 from kb.reduction.granules import Granules
 from kb.reduction.heuristics import Step
 from kb.reduction.hitting import HittingSets, Problem
 from kb.reduction.matrix import matrix_of
+from kb.reduction.reduct_list import Reducts, in_order, named
 from kb.reduction.working import (
     Block,
     Grid,
@@ -21,21 +20,22 @@ from kb.reduction.working import (
     conjunction,
     disjunction,
 )
+from kb.runtime.bits import Floats, Words
+from kb.runtime.budget import Budget
+from kb.runtime.text import counted, listed
 from kb.tables.table import MISSING, Column
-from kb.tables.values import write_value
-from kb.text import counted, listed
-from kb.work import Work
+from kb.values.attribute import write_value
 
-_MOST_ROWS = 40
-_MOST_COLUMNS = 12
-_MOST_MULTIPLIED = 8
-_MOST_OBJECTS = 6
+_MAX_ROWS = 40
+_MAX_COLUMNS = 12
+_MAX_MULTIPLIED = 8
+_MAX_OBJECTS = 6
 
 
 def granule_section(granules: Granules) -> Section:
     """List the granules with their values and generalized decisions; of many, only the first."""
-    table, shown = granules.table, range(min(len(granules), _MOST_ROWS))
-    columns = table.conditions[:_MOST_COLUMNS]
+    table, shown = granules.table, range(min(len(granules), _MAX_ROWS))
+    columns = table.conditions[:_MAX_COLUMNS]
     header = ["objects", *(column.name for column in columns)]
     rows = [
         [granule_objects(granules, each), *(cell(c, granules.firsts[each]) for c in columns)]
@@ -62,8 +62,8 @@ def granule_section(granules: Granules) -> Section:
 def granule_objects(granules: Granules, granule: int) -> str:
     """Write the objects of a granule as a set; of many, only the first."""
     rows = np.flatnonzero(granules.of_row == granule)
-    names = granules.table.objects(rows[: _MOST_OBJECTS + 1].tolist())
-    return braces(names + [0] * (len(rows) - len(names)), most=_MOST_OBJECTS)
+    names = granules.table.objects(rows[: _MAX_OBJECTS + 1].tolist())
+    return braces(names + [0] * (len(rows) - len(names)), most=_MAX_OBJECTS)
 
 
 def cell(column: Column, row: int) -> str:
@@ -148,12 +148,12 @@ def _dropping(names: Sequence[str], steps: Sequence[Step]) -> Section:
 def _multiplied(function: Discernibility) -> list[Block]:
     """Multiply out a short function clause by clause."""
     names, clauses = function.granules.table.names, in_order(function.clauses)
-    if not 0 < len(clauses) <= _MOST_MULTIPLIED:
+    if not 0 < len(clauses) <= _MAX_MULTIPLIED:
         return []
     lines = []
     for count, clause in enumerate(named(clauses, names), 1):
         implicants = _implicants(clauses[:count], len(names))
-        if len(implicants) > _MOST_ROWS:
+        if len(implicants) > _MAX_ROWS:
             return []
         product = disjunction(named(in_order(implicants), names))
         lines += [f"times ({conjunction([clause])}) gives", product] if count > 1 else [product]
@@ -166,8 +166,8 @@ def _multiplied(function: Discernibility) -> list[Block]:
 def _implicants(clauses: Words, n_attributes: int) -> Words:
     """Return the prime implicants, or some more than can be shown."""
     found = clauses[:0]
-    for sets in HittingSets(Problem.of(clauses, n_attributes), Work(jobs=1)):
-        if len(found := np.concatenate([found, sets])) > _MOST_ROWS:
+    for sets in HittingSets(Problem.of(clauses, n_attributes), Budget(jobs=1)):
+        if len(found := np.concatenate([found, sets])) > _MAX_ROWS:
             break
     return found
 
@@ -185,12 +185,12 @@ def _subsets(function: Discernibility, found: Reducts) -> Section:
 
 def _outcome(found: Reducts) -> list[Block]:
     remarks = [] if found.complete else ["incomplete, as it was cut short"]
-    if len(found) > _MOST_ROWS:
-        remarks.append(f"the first {_MOST_ROWS} are shown")
+    if len(found) > _MAX_ROWS:
+        remarks.append(f"the first {_MAX_ROWS} are shown")
     lead = f"The search gives {counted(found.n_found, 'reduct')}"
     if found.optimal is not None:
         lead = f"The best reduct{'' if found.optimal else ' found'}"
     lead += f" ({listed(remarks)})" if remarks else ""
     if not len(found):
         return [f"{lead}."]
-    return [f"{lead}:", Lines([braces(reduct) for reduct in found[:_MOST_ROWS]])]
+    return [f"{lead}:", Lines([braces(reduct) for reduct in found[:_MAX_ROWS]])]

@@ -10,19 +10,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from kb.bits import Codes, Flags, Ints, Words, pack, unpack
 from kb.errors import LimitError
-from kb.jit import Kernel
 from kb.reduction.clauses import Discernibility
 from kb.reduction.heuristics import Step
 from kb.reduction.implicants import Bounds
 from kb.reduction.precision import least_counts
+from kb.runtime.bits import Codes, Flags, Ints, Words, pack, unpack
+from kb.runtime.jit import Kernel
 from kb.tables.packing import first_alike, hash_slots
 
 # Sets of one size, as rows of ascending places. Big-endian, so that rows sort as their bytes do.
 Members = NDArray[np.uint32]
 _PLACE = np.dtype(">u4")
-_MOST_PLACES_KEPT = 100_000_000
+_MAX_PLACES_KEPT = 100_000_000
 _STEPS_A_BATCH = 30_000_000
 
 
@@ -56,9 +56,9 @@ class Levelwise:
             for members in batches:
                 if not self._allows(size):
                     break
-                if size and (self.function.work.over or n_kept > _MOST_PLACES_KEPT):
+                if size and (self.function.budget.expired or n_kept > _MAX_PLACES_KEPT):
                     return
-                self.function.work.report(f"Trying sets of {size}", n_kept // max(size, 1))
+                self.function.budget.report(f"Trying sets of {size}", n_kept // max(size, 1))
                 sets = self._packed(members)
                 cheap = self.bounds.cost(sets) <= self.bounds.max_cost
                 members, sets = members[cheap], sets[cheap]
@@ -98,9 +98,9 @@ class Levelwise:
         return pack(flags)
 
     def _holds(self, sets: Words) -> Flags:
-        work, masks = self.function.work, self.function.granules.packed.spread(sets)
-        parts = np.array_split(masks, work.jobs)
-        counts = work.map(self._count, parts, steps=len(sets) * self._steps_a_set)
+        budget, masks = self.function.budget, self.function.granules.packed.spread(sets)
+        parts = np.array_split(masks, budget.jobs)
+        counts = budget.map(self._count, parts, steps=len(sets) * self._steps_a_set)
         held: Flags = np.concatenate(counts) == self._wanted
         return held
 

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kb.rules.evident import evident_attributes
-from kb.rules.model import Conclusion, Policy, Rule, literal, premise_text, quote
-from kb.text import counted, listed
+from kb.rules.model.inferred_kinds import inferred_attributes
+from kb.rules.model.rule import Conclusion, Policy, Rule, literal, premise_text, quote
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from kb.rules.ruleset import RuleSet
+    from kb.rules.model.ruleset import RuleSet
 
 _SHOWN = 30
 
 
 def declarations(rules: "RuleSet") -> Iterator[str]:
     """Yield what is declared, each kind that the rules alone would not show, and the policies."""
-    evident = {each.name: each.kind for each in evident_attributes(rules.conditions)}
+    evident = {each.name: each.kind for each in inferred_attributes(rules.conditions)}
     for each in rules.attributes:
         if each.declared and each.kind == "symbol":
             yield f"attribute {quote(each.name)}: {', '.join(map(literal, each.values))}"

@@ -6,11 +6,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from kb.bits import Flags, Ints
 from kb.errors import check_choice
-from kb.rules.model import Conclusion, Condition
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import NO_EVIDENCE, RuleSet
+from kb.rules.model.rule import Conclusion, Condition
+from kb.rules.model.ruleset import NO_EVIDENCE, RuleSet
+from kb.runtime.bits import Flags, Ints
+from kb.runtime.ragged import Ragged
 
 Order = Literal["order", "support", "certainty", "length"]
 Kind = Literal["all", "learned", "written", "certain", "uncertain"]

@@ -14,7 +14,7 @@ from kb.storage.database import Row, digest_of, insert_rows
 
 _CHAINED = {"version": schema.versions, "tag": schema.tags, "record": schema.records}
 _KINDS = {table.name: kind for kind, table in _CHAINED.items()}
-_MOST_PROBLEMS = 100
+_MAX_PROBLEMS = 100
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ def verify(connection: Connection, head: str | None = None) -> Verification:
     faults = connection.exec_driver_sql("PRAGMA integrity_check").scalars()
     problems = [f"the file is damaged: {fault}" for fault in faults if fault != "ok"]
     if not problems:
-        problems += islice(_chain_problems(connection), _MOST_PROBLEMS)
-        problems += islice(_content_problems(connection), _MOST_PROBLEMS)
+        problems += islice(_chain_problems(connection), _MAX_PROBLEMS)
+        problems += islice(_content_problems(connection), _MAX_PROBLEMS)
     if head is not None and not connection.scalar(
         select(schema.links.c.number).filter_by(hash=head.strip().lower())
     ):

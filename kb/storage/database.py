@@ -13,7 +13,7 @@ from sqlalchemy import Connection, NullPool, Table, create_engine, insert
 from sqlalchemy.exc import DBAPIError
 
 from kb.errors import StorageError
-from kb.files import PathLike
+from kb.runtime.files import PathLike
 from kb.storage import schema
 
 WAIT_SECONDS = 120

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from kb.errors import OptionError, StorageError
 from kb.rules.inference.decision import Values
-from kb.rules.model import json_value
+from kb.rules.model.rule import json_value
 from kb.storage import chain, schema
 from kb.storage.database import to_text
 

@@ -13,13 +13,13 @@ from sqlalchemy import Connection, Table, insert, select
 from sqlalchemy.exc import NoResultFound
 
 from kb.errors import StorageError
-from kb.rules.model import Conclusion, Condition, Policy, json_value
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import Counts, Origin, RuleSet
+from kb.rules.model.rule import Conclusion, Condition, Policy, json_value
+from kb.rules.model.ruleset import Counts, Origin, RuleSet
+from kb.runtime.ragged import Ragged
 from kb.storage import schema
 from kb.storage.database import Database, Row, digest_of, insert_rows, to_text
 from kb.tables.table import Table as DataTable
-from kb.tables.values import Attribute
+from kb.values.attribute import Attribute
 
 ROWS_A_CHUNK = 32_768
 PARTS = (schema.conditions, schema.conclusions, schema.rules)

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 from sqlalchemy import Connection
 
 from kb.errors import OptionError, unknown_name
-from kb.files import PathLike
-from kb.rules.identity import place
 from kb.rules.inference.system import RuleSystem
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ids import place
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.files import PathLike
 from kb.storage import history, sources
 from kb.storage.database import Database
 from kb.storage.history import Contents, Part, Version
@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LOOKS = 0.02
 _VERSIONS_KEPT = 8
 
 
-class Overtaken(Exception):
+class WriteConflict(Exception):
     """Another writer replaced the source that a change was built on."""
 
 
@@ -82,7 +82,7 @@ class Store:
     def put(
         self, new: Mapping[str, RuleSet], expected: Mapping[str, Part], *entry: Any, **details: Any
     ) -> Version:
-        """Add or replace sources. Raises Overtaken if an `expected` one has changed."""
+        """Add or replace sources. Raises WriteConflict if an `expected` one has changed."""
         # The slow work comes before the write lock.
         tables = {n: sources.StoredTable.of(r.origin.table()) for n, r in new.items() if r.origin}
         for rules in new.values():
@@ -94,7 +94,7 @@ class Store:
 
         def change(connection: Connection, held: Contents) -> None:
             if any(held.sources.get(name) != part for name, part in expected.items()):
-                raise Overtaken
+                raise WriteConflict
             placed = place(self._rules(connection, held), new, held.issued)
             notes.extend(RuleSystem(placed).remarks())
             for name in new:

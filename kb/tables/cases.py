@@ -10,7 +10,7 @@ from kb.tables.coding import Encoded, encode, encode_numbers
 from kb.tables.formats import open_source
 from kb.tables.gathering import without_blank_end, without_empty_columns
 from kb.tables.raw import Layout, Raw
-from kb.tables.spelling import match_names
+from kb.values.spelling import match_names
 
 __all__ = ["Encoded", "case_chunks", "encode", "encode_numbers", "match_names", "read_cases"]
 

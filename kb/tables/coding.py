@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kb.bits import Codes, Floats
 from kb.errors import CaseError
+from kb.runtime.bits import Codes, Floats
 from kb.tables.table import MISSING, Column
-from kb.tables.values import NUMERIC, Attribute, Value, plain, write_value
+from kb.values.attribute import NUMERIC, Attribute, Value, plain, write_value
 
 # Below this many cells, a call to polars costs more than the loop that it saves.
 SHORT = 1000

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from kb.bits import Codes
 from kb.errors import TableError
+from kb.runtime.bits import Codes
+from kb.runtime.text import listed
 from kb.tables.coding import (
     SHORT,
     column_of,
@@ -20,17 +21,16 @@ from kb.tables.coding import (
 )
 from kb.tables.guessing import CODE, Guesser, Notes
 from kb.tables.raw import MAX_CELL_LENGTH, Raw, too_long
-from kb.tables.spelling import folded, read_date, read_number
 from kb.tables.table import Column
-from kb.tables.values import NUMERIC, Attribute, Value, write_value
-from kb.text import listed
+from kb.values.attribute import NUMERIC, Attribute, Value, write_value
+from kb.values.spelling import folded, read_date, read_number
 
 _EXACT = 2**53
 _VARIED = 32
 
 
 @dataclass(frozen=True)
-class Typist:
+class ColumnParser:
     """Types the columns of one source, and notes what it guesses."""
 
     raw: Raw

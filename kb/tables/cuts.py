@@ -7,10 +7,10 @@ from typing import Final
 
 import numpy as np
 
-from kb.bits import Codes, Floats, Ints
-from kb.tables.spelling import write_date
+from kb.runtime.bits import Codes, Floats, Ints
 from kb.tables.table import MISSING, Column
-from kb.tables.values import Value
+from kb.values.attribute import Value
+from kb.values.spelling import write_date
 
 # Up to this power, ten is exact as a float, and so a rounded number is the one that is written.
 _EXACT_POWER = 22

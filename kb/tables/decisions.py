@@ -7,7 +7,7 @@ import numpy as np
 
 from kb.tables.coding import column_of
 from kb.tables.table import Column
-from kb.tables.values import Attribute, Value
+from kb.values.attribute import Attribute, Value
 
 JOINT = "+"
 

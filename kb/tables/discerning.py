@@ -9,19 +9,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kb.bits import Codes, Ints
-from kb.jit import Kernel
+from kb.runtime.bits import Codes, Ints
+from kb.runtime.budget import Budget
+from kb.runtime.jit import Kernel
 from kb.tables.cuts import Cuts
 from kb.tables.packing import group
 from kb.tables.table import MISSING, Column, Table
-from kb.work import Work
 
 _WHAT = "cutting numbers into ranges"
 _FIRST_SAMPLE = 20_000
 _PAIRS_A_CALL = 30_000_000
 
 
-def discern(table: Table, cuts: Sequence[Cuts], work: Work) -> None:
+def discern(table: Table, cuts: Sequence[Cuts], budget: Budget) -> None:
     """Add to `cuts` until ranges separate all objects of different classes that values do."""
     cutting = {each.column.name for each in cuts}
     fixed = [column for column in table.conditions if column.name not in cutting]
@@ -34,15 +34,15 @@ def discern(table: Table, cuts: Sequence[Cuts], work: Work) -> None:
         blocks = _refined(blocks, ((c.levels(c.column.codes[rows]), c.n_levels) for c in cuts))
         mixed = _mixed(blocks, classes[rows])
         rows, blocks = rows[mixed], blocks[mixed]
-        work.report("Cutting numbers", len(table) - len(rows), len(table))
+        budget.report("Cutting numbers", len(table) - len(rows), len(table))
         sample = np.argsort(blocks, kind="stable")[:size]
         codes = np.array([each.column.codes[rows[sample]] for each in cuts], np.int32)
-        _separate(cuts, codes, blocks[sample], classes[rows[sample]], work)
+        _separate(cuts, codes, blocks[sample], classes[rows[sample]], budget)
         if len(rows) <= size:
             break
         size *= 2
     if table.tolerant:
-        _discern_tolerant(fixed, cuts, classes, work)
+        _discern_tolerant(fixed, cuts, classes, budget)
 
 
 def _refined(blocks: Ints, columns: Iterable[tuple[Codes, int]]) -> Ints:
@@ -68,12 +68,14 @@ def _mixed(blocks: Ints, labels: Codes) -> Ints:
     return np.flatnonzero(mixed[blocks])
 
 
-def _separate(cuts: Sequence[Cuts], codes: Codes, blocks: Ints, classes: Codes, work: Work) -> None:
+def _separate(
+    cuts: Sequence[Cuts], codes: Codes, blocks: Ints, classes: Codes, budget: Budget
+) -> None:
     """Cut until no cut separates two classes in a block. `codes` has shape (n_cuts, n_rows)."""
     orders = np.argsort(codes, axis=1).astype(np.int32)
     blocks = _numbered(blocks)
     while len(blocks):
-        work.check(_WHAT)
+        budget.check(_WHAT)
         cells = _refined(blocks, [(classes, int(classes.max()) + 1)])
         gains = np.empty(len(blocks), np.int64)
         sizes = np.bincount(blocks), np.bincount(cells)
@@ -101,7 +103,7 @@ def _cut_ranges(cuts: Cuts, ascending: Codes, gains: Ints) -> None:
 
 
 def _discern_tolerant(
-    fixed: Sequence[Column], cuts: Sequence[Cuts], classes: Codes, work: Work
+    fixed: Sequence[Column], cuts: Sequence[Cuts], classes: Codes, budget: Budget
 ) -> None:
     """Separate the pairs that only a missing cell told apart. Takes O(n_rows²) time."""
     raw = np.stack([c.column.codes for c in cuts] + [c.levels for c in fixed], 1, dtype=np.int32)
@@ -109,11 +111,11 @@ def _discern_tolerant(
     gapped = np.flatnonzero((raw == MISSING).any(axis=1))
     step, stale = max(1, _PAIRS_A_CALL // len(raw)), True
     for start in range(0, len(gapped), step):
-        work.report("Cutting numbers", start, len(gapped))
+        budget.report("Cutting numbers", start, len(gapped))
         rows = gapped[start : start + step]
         rivals = np.zeros(len(rows), np.int64)
         while len(rows):
-            work.check(_WHAT)
+            budget.check(_WHAT)
             for place, each in enumerate(cuts if stale else ()):
                 levels[:, place] = each.levels(each.column.codes)
             _advance.sized(2 * len(rows) * len(raw))(raw, levels, classes, rows, rivals)
@@ -122,7 +124,7 @@ def _discern_tolerant(
             pairs *= pairs.all(axis=1, keepdims=True)
             codes = np.ascontiguousarray(pairs).reshape(len(cuts), -1)
             sides = np.repeat(np.arange(2, dtype=np.int32), len(rows))
-            _separate(cuts, codes, np.tile(np.arange(len(rows)), 2), sides, work)
+            _separate(cuts, codes, np.tile(np.arange(len(rows)), 2), sides, budget)
             stale = len(rows) > 0
 
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from kb.errors import CaseError, OptionError, check_choice
+from kb.runtime.budget import Budget
+from kb.runtime.text import counted, listed
 from kb.tables.cuts import Cuts, with_cuts
 from kb.tables.discerning import discern
 from kb.tables.mdl import entropy_terms, mdl_boundaries
 from kb.tables.table import Column, Table
-from kb.tables.values import Attribute
-from kb.text import counted, listed
-from kb.work import Work
+from kb.values.attribute import Attribute
 
 METHODS = ("supervised", "mdl", "width", "frequency", "fine")
 DEFAULT_BINS = 5
 FINE_BINS = 32
-MOST_BINS = 1_000_000
+MAX_BINS = 1_000_000
 
 _GRADES = frozenset(range(11))
 _HOW = {
@@ -37,7 +37,7 @@ def discretize(
     method: str = "supervised",
     bins: int | None = None,
     cuts: Mapping[str, Iterable[object]] | None = None,
-    work: Work | None = None,
+    budget: Budget | None = None,
 ) -> Table:
     """Give cuts to each column of numbers or dates that has none, and say so in `notes`.
 
@@ -66,7 +66,7 @@ def discretize(
             cut = _equal_width if method == "width" else _equal_frequency
             cut(each, FINE_BINS if method == "fine" else bins or DEFAULT_BINS)
     if method in ("supervised", "mdl", "fine"):
-        _supervise(table, chosen, work or Work(), exact=method == "supervised")
+        _supervise(table, chosen, budget or Budget(), exact=method == "supervised")
     return _noted(table, [each.done() for each in chosen], _HOW[method])
 
 
@@ -89,8 +89,8 @@ def _check(method: str, bins: int | None) -> None:
     check_choice("way to discretize", method, METHODS)
     if bins is not None and method not in ("width", "frequency"):
         raise OptionError("--bins needs --discretize width or --discretize frequency")
-    if bins is not None and not 2 <= bins <= MOST_BINS:
-        raise OptionError(f"--bins: expected 2 to {MOST_BINS:,}, found {bins}")
+    if bins is not None and not 2 <= bins <= MAX_BINS:
+        raise OptionError(f"--bins: expected 2 to {MAX_BINS:,}, found {bins}")
 
 
 def _uncut(table: Table) -> list[Column]:
@@ -134,20 +134,20 @@ def _given(table: Table, name: str, cuts: Iterable[object]) -> Column:
     return with_cuts(column, tuple(sorted(set(known))))
 
 
-def _supervise(table: Table, chosen: Sequence[Cuts], work: Work, *, exact: bool) -> None:
+def _supervise(table: Table, chosen: Sequence[Cuts], budget: Budget, *, exact: bool) -> None:
     find = partial(
         mdl_boundaries, decision=table.require_decision(), terms=entropy_terms(len(table))
     )
-    step = max(work.jobs, 2_000_000 // max(1, len(table)))
+    step = max(budget.jobs, 2_000_000 // max(1, len(table)))
     for start in range(0, len(chosen), step):
-        work.check("cutting numbers into ranges")
-        work.report("Cutting columns", start, len(chosen))
+        budget.check("cutting numbers into ranges")
+        budget.report("Cutting columns", start, len(chosen))
         batch = chosen[start : start + step]
-        found = work.map(find, [each.column for each in batch], steps=len(table) * len(batch))
+        found = budget.map(find, [each.column for each in batch], steps=len(table) * len(batch))
         for each, codes in zip(batch, found, strict=True):
             each.add(codes, codes + 1)
     if exact:
-        discern(table, chosen, work)
+        discern(table, chosen, budget)
 
 
 def _equal_width(cuts: Cuts, bins: int) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from kb.errors import TableError
+from kb.runtime.text import listed
 from kb.tables.coding import column_of, factorise, number_column, read_distinct
 from kb.tables.decisions import join_decisions, split_decision
-from kb.tables.spelling import match_names
 from kb.tables.table import Column, Table
-from kb.tables.values import NUMERIC, Attribute, Value
-from kb.text import listed
+from kb.values.attribute import NUMERIC, Attribute, Value
+from kb.values.spelling import match_names
 
 
 def to_frame(table: Table) -> pl.DataFrame:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from kb.bits import Flags, Ints
 from kb.errors import TableError
+from kb.runtime.bits import Flags, Ints
+from kb.runtime.text import counted, listed
 from kb.tables.coding import SHORT, factorise
 from kb.tables.raw import Raw, check_size
-from kb.tables.values import write_value
-from kb.text import counted, listed
+from kb.values.attribute import write_value
 
 
 def gather(chunks: Iterable[Raw]) -> Raw:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
-from kb.tables.spelling import read_date, read_interval, read_number
-from kb.tables.values import Attribute
-from kb.text import listed
+from kb.runtime.text import listed
+from kb.values.attribute import Attribute
+from kb.values.spelling import read_date, read_interval, read_number
 
 # Digits that a number would lose: a leading zero, or more than a float holds.
 CODE = r"^[+-]?(0[0-9]+|[0-9]{16,})$"

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from kb.tables.table import Column
-from kb.tables.values import NUMERIC
+from kb.values.attribute import NUMERIC
 
 # In fewer rows than these, chance alone makes columns unique, or makes them count from 1.
 _LONG = 20

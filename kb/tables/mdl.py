@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from kb.bits import Codes, Flags, Floats, Ints
-from kb.jit import Kernel
+from kb.runtime.bits import Codes, Flags, Floats, Ints
+from kb.runtime.jit import Kernel
 from kb.tables.table import Column
 
 

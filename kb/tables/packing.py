@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from kb.bits import ONE, ZERO, Codes, Flags, Ints, Words, mix, pack, unpack
-from kb.jit import Kernel, helper
+from kb.runtime.bits import ONE, ZERO, Codes, Flags, Ints, Words, mix, pack, unpack
+from kb.runtime.jit import Kernel, helper
 from kb.tables.table import Column
 
 

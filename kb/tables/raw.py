@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from kb.bits import Ints
 from kb.errors import LimitError, TableError
-from kb.tables.values import Attribute
-from kb.text import counted
+from kb.runtime.bits import Ints
+from kb.runtime.text import counted
+from kb.values.attribute import Attribute
 
 MAX_COLUMNS = 100_000
 MAX_CELL_LENGTH = 100_000

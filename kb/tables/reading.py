@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from kb.errors import OptionError, TableError, check_choice, unknown_name
-from kb.tables.columns import Typist
+from kb.runtime.text import counted, listed
+from kb.tables.columns import ColumnParser
 from kb.tables.decisions import join_decisions
 from kb.tables.formats import open_source
 from kb.tables.gathering import gather
 from kb.tables.guessing import Guesser, Notes
 from kb.tables.identifiers import names_objects
 from kb.tables.raw import Layout, Raw, counting
-from kb.tables.spelling import DATE_ORDERS, match_names
 from kb.tables.table import Column, Missing, Table
-from kb.tables.values import Attribute, Kind
-from kb.text import counted, listed
+from kb.values.attribute import Attribute, Kind
+from kb.values.spelling import DATE_ORDERS, match_names
 
 Names = str | Iterable[str]
 
@@ -149,18 +149,18 @@ class _Reader:
         return replace(attribute, values=values, na=na)
 
     def _condition(self, series: pl.Series) -> Column:
-        name, typist = series.name, Typist(self.raw, self.guesser)
+        name, parser = series.name, ColumnParser(self.raw, self.guesser)
         kind = self.kinds.get(name, "symbol" if self.symbolic else None)
         if kind or name in self.raw.declared:
-            return typist.known(series, self._attribute(name, kind))
-        return typist.guessed(series, self._attribute(name))
+            return parser.known(series, self._attribute(name, kind))
+        return parser.guessed(series, self._attribute(name))
 
     def _symbols(self, series: pl.Series, *, fold: bool = False) -> Column:
         name = series.name
         attribute = self._attribute(name, "symbol")
         if fold and not (self.symbolic or name in self.kinds or name in self.raw.declared):
             attribute = replace(attribute, fold=True)
-        return Typist(self.raw, self.guesser).known(series, attribute)
+        return ColumnParser(self.raw, self.guesser).known(series, attribute)
 
     def _naming(self, conditions: Sequence[Column]) -> list[str]:
         """Find the columns that name objects, but never leave a table without conditions."""

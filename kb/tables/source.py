@@ -16,9 +16,9 @@ from pathlib import Path, PurePath
 from typing import IO, TextIO, cast
 
 from kb.errors import LimitError, OptionError, TableError
-from kb.files import PathLike
+from kb.runtime.files import PathLike
+from kb.runtime.text import listed
 from kb.tables import raw
-from kb.text import listed
 
 _PACKED: dict[str, Callable[[IO[bytes]], object]] = {
     ".gz": gzip.open,

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kb.bits import Codes, Floats, Ints
 from kb.errors import OptionError, TableError, unknown_name
-from kb.tables.values import NUMERIC, ORDERED, Attribute, Value, write_value
-from kb.text import counted, listed
+from kb.runtime.bits import Codes, Floats, Ints
+from kb.runtime.text import counted, listed
+from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
 
 if TYPE_CHECKING:
     import polars as pl
 
 MISSING = 0
 Missing = Literal["value", "any", "drop"]
-_MOST_SHOWN = 10
+_MAX_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,9 +181,9 @@ class Table:
 
     def _repr_html_(self) -> str:
         columns = self.columns
-        if len(columns) > 3 * _MOST_SHOWN:
-            columns = (*columns[: 3 * _MOST_SHOWN - 1], columns[-1])
-        shown = range(min(len(self), _MOST_SHOWN))
+        if len(columns) > 3 * _MAX_SHOWN:
+            columns = (*columns[: 3 * _MAX_SHOWN - 1], columns[-1])
+        shown = range(min(len(self), _MAX_SHOWN))
         rows = [_html_row("th", ["", *(column.name for column in columns)])]
         rows += [_html_row("td", [self.numbers[i], *(c.value(i) for c in columns)]) for i in shown]
         remarks = [self._summary(), *self.notes]

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.errors import OptionError, TableError, unknown_name
+from kb.runtime.bits import Ints
+from kb.runtime.text import counted, listed
 from kb.tables.coding import column_of
 from kb.tables.packing import Packed
 from kb.tables.raw import counting
 from kb.tables.table import MISSING, Column, Table
-from kb.tables.values import NUMERIC, Attribute
-from kb.text import counted, listed
+from kb.values.attribute import NUMERIC, Attribute
 
 _SPANNED = NUMERIC | {"interval"}
 

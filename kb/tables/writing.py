@@ -13,14 +13,14 @@ from typing import IO, cast
 import polars as pl
 
 from kb.errors import LimitError, OptionError
-from kb.files import PathLike, replacing
+from kb.runtime.files import PathLike, replacing
+from kb.runtime.text import listed
 from kb.tables.coding import frame_of, series_of
 from kb.tables.decisions import split_decision
 from kb.tables.formats.arff import quoted
 from kb.tables.formats.declared import ROLES
 from kb.tables.table import Column, Table
-from kb.tables.values import NUMERIC, write_value
-from kb.text import listed
+from kb.values.attribute import NUMERIC, write_value
 
 Frames = Iterable[pl.DataFrame]
 Inputs = Iterable[PathLike | None]

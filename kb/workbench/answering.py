@@ -11,12 +11,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kb.documents import expert, rules, service
 from kb.errors import CaseError
-from kb.exchange.pictures.diagram import derivation as diagram_of
-from kb.exchange.pictures.svg import svg
+from kb.render.diagram import derivation as diagram_of
+from kb.render.svg import svg
 from kb.rules.dialogue.consultation import Consultation
+from kb.rules.dialogue.explanation import Explanation
 from kb.rules.dialogue.why_not import why_not as obstacles_to
 from kb.rules.inference.answer import Answer, document
-from kb.rules.inference.explanation import Explanation
 from kb.rules.inference.policies import Verdict
 from kb.workbench.replies import REFUSALS, Json, Refusal, blaming, refuse
 from kb.workbench.service import PROMPT_SECONDS, Served, Service, answer_with

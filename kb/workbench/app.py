@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 from kb.base import KnowledgeBase
 from kb.documents.service import Problem
 from kb.errors import OptionError
-from kb.files import PathLike
+from kb.runtime.files import PathLike
 from kb.workbench import answering, auditing, browsing, changing
 from kb.workbench.guard import Guard
 from kb.workbench.replies import REFUSALS, on_refusal

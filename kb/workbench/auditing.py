@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from kb.documents import checking, history, service
-from kb.exchange.pictures.report import page
+from kb.render.report import page
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
 from kb.rules.proofs.diffing import diff as compare
@@ -24,7 +24,7 @@ def check(
     goal: str | None = None,
     version: str | None = None,
     seconds: Seconds = PROMPT_SECONDS,
-    limit: Annotated[int, Query(ge=1, le=service.MOST_LISTED)] = 20,
+    limit: Annotated[int, Query(ge=1, le=service.MAX_LISTED)] = 20,
 ) -> Json:
     """Find gaps, conflicts, and rules that are redundant, unreachable or contradicted."""
     with blaming("goal"):
@@ -93,6 +93,6 @@ def report(served: Served, version: str | None = None) -> Json:
 
 
 def _shortened(found: Diff) -> Json:
-    most = service.MOST_LISTED
+    most = service.MAX_LISTED
     short = replace(found, added=found.added[:most], removed=found.removed[:most])
     return Json({**short.to_json(), "n_added": len(found.added), "n_removed": len(found.removed)})

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 
 from kb.documents import analysis, service
-from kb.exchange.pictures.graphs import draw
+from kb.render.graphs import draw
 from kb.rules.dialogue.forms import form as inputs_of
 from kb.rules.induction.survey import Survey, supporting_rows
 from kb.rules.inference.impact import impact as impact_of

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from kb.documents import history, service
 from kb.rules.induction.methods import induce
 from kb.rules.induction.survey import grid
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
 from kb.storage.history import Version
 from kb.workbench.browsing import written_text
 from kb.workbench.replies import Json, Refusal, blaming

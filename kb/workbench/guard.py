@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kb.documents.service import MOST_BODY_BYTES, MOST_UPLOAD_BYTES
+from kb.documents.service import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 from kb.workbench.replies import Refusal, refuse
 
 
@@ -32,7 +32,7 @@ class Guard:
         if scope["type"] == "http":
             headers: dict[bytes, bytes] = dict(scope["headers"])
             path = scope["path"].removeprefix(scope.get("root_path", ""))
-            most = MOST_UPLOAD_BYTES if path == "/api/uploads" else MOST_BODY_BYTES
+            most = MAX_UPLOAD_BYTES if path == "/api/uploads" else MAX_BODY_BYTES
             length = headers.get(b"content-length", b"")
             try:
                 self._admit(headers, guarded=path not in self._pages)

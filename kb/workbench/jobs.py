@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Literal
 
 from kb.errors import KBError, LimitError
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.budget import Budget, watching
 from kb.storage.history import Version
-from kb.work import Work, watching
 from kb.workbench.replies import Refusal
 
-_MOST_KEPT = 20
+_MAX_KEPT = 20
 _log = logging.getLogger("kb")
 
 
@@ -52,7 +52,7 @@ class Job:
                 watch.stop = self.stop
                 rules = find()
                 # A search that is stopped returns what it has, which must not be stored.
-                Work().check("learning")
+                Budget().check("learning")
             self._progress = "Storing the rules", 0, None
             self._version, self.state = store(rules), "done"
         except KBError as error:
@@ -82,7 +82,7 @@ class Jobs:
                 raise Refusal(409, f"job {busy.number} is still learning; wait, or cancel it")
             job = Job(max(self._jobs, default=0) + 1, find, store)
             self._jobs[job.number] = job
-            self._jobs.pop(job.number - _MOST_KEPT, None)
+            self._jobs.pop(job.number - _MAX_KEPT, None)
         job.thread.start()
         return job
 

@@ -8,8 +8,8 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from kb.errors import OptionError
-from kb.files import PathLike
-from kb.work import watching
+from kb.runtime.budget import watching
+from kb.runtime.files import PathLike
 from kb.workbench.app import create_app
 
 DEFAULT_PORT = 8000

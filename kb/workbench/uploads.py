@@ -12,7 +12,7 @@ from kb.errors import KBError
 from kb.tables.table import Table
 from kb.workbench.replies import Refusal
 
-MOST_KEPT = 8
+MAX_KEPT = 8
 _SUFFIXES = re.compile(r"(\.[A-Za-z0-9]{1,8}){0,2}$")
 
 
@@ -59,7 +59,7 @@ class Uploads:
             path.unlink(missing_ok=True)
             raise
         self._kept[key] = Upload(path, name)
-        for old in list(self._kept)[:-MOST_KEPT]:
+        for old in list(self._kept)[:-MAX_KEPT]:
             self._kept.pop(old).path.unlink(missing_ok=True)
         return key
 

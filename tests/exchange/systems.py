@@ -9,9 +9,9 @@ import polars as pl
 import kb
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
-from kb.rules.model import Policy
-from kb.rules.ruleset import RuleSet
-from kb.tables.values import Attribute
+from kb.rules.model.rule import Policy
+from kb.rules.model.ruleset import RuleSet
+from kb.values.attribute import Attribute
 from tests.plain_rules import completions
 
 RISK = Policy("risk", (0, 2, 6, 8, 3, 0))

@@ -14,7 +14,7 @@ from kb.errors import KBError, RuleError
 from kb.exchange.dmn import to_dmn
 from kb.exchange.importing import read_rules
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Conclusion, Condition, Rule
+from kb.rules.model.rule import Conclusion, Condition, Rule
 from tests.exchange import systems
 from tests.exchange.systems import answers, every, written
 from tests.plain_rules import PlainSystem, plain_systems

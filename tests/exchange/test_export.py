@@ -14,7 +14,7 @@ from kb.documents.exchange import Export, Exported
 from kb.errors import KBError, OptionError, RuleError
 from kb.exchange.exporting import FORMATS, export
 from kb.exchange.importing import read_rules
-from kb.exchange.whole import to_json
+from kb.exchange.json_format import to_json
 from kb.rules.inference.system import RuleSystem
 from kb.tables.frames import layout, to_frame
 from tests.exchange import systems

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import kb
 from kb.documents.service import Impact
 from kb.errors import LimitError
-from kb.exchange.pictures.graphs import draw
-from kb.exchange.pictures.layout import layered
+from kb.render.graphs import draw
+from kb.render.layout import layered
 from kb.rules.language.parsing import parse_rules
-from kb.rules.model import quote
+from kb.rules.model.rule import quote
 
 RULES = """
 policy advice: priority

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import RuleError
-from kb.rules.evident import needed_kind
 from kb.rules.language.parsing import RuleSyntaxError, parse_rules
 from kb.rules.listing import joined_lines
-from kb.rules.model import KEYWORDS, Conclusion, Condition, Policy, Rule
-from kb.rules.ruleset import RuleSet
-from kb.tables.values import Attribute
+from kb.rules.model.inferred_kinds import needed_kind
+from kb.rules.model.rule import KEYWORDS, Conclusion, Condition, Policy, Rule
+from kb.rules.model.ruleset import RuleSet
+from kb.values.attribute import Attribute
 from tests.plain_rules import completions, plain_systems
 
 SOFT = "always and at attribute because in is not or otherwise policy priority score"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kb.documents.expert import Trial
-from kb.rules.inference.trials import run_trial
+from kb.rules.inference.testing import run_trial
 from kb.rules.language.parsing import parse_rules
 
 RULES = """

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 import kb
 from kb.documents.expert import WhyNot
 from kb.errors import OptionError
-from kb.rules.dialogue.changes import gives, smallest_changes
+from kb.rules.dialogue.counterfactuals import gives, smallest_changes
+from kb.rules.dialogue.explanation import Explanation
 from kb.rules.dialogue.nearness import nearest_rows
 from kb.rules.dialogue.why_not import why_not
-from kb.rules.inference.explanation import Explanation
 from kb.rules.language.parsing import parse_rules
-from kb.work import Work
+from kb.runtime.budget import Budget
 from tests.plain_rules import INPUTS, partial_cases, plain_systems
 
 
@@ -112,7 +112,7 @@ def test_a_search_cut_short_claims_no_proof():
     lines = [f"if x{i} > 0 then d = p\nif x{i} <= 0 then d = q" for i in range(21)]
     system = parse_rules("\n".join(["policy d: vote", *lines]).encode(), "t.rules").system
     answer = system.classify({f"x{i}": 0 for i in range(21)})
-    ways, proved = smallest_changes(answer, "p", Work(), steps=4000)
+    ways, proved = smallest_changes(answer, "p", Budget(), steps=4000)
     assert (len(ways[0]), proved) == (11, False)
 
 

@@ -9,9 +9,9 @@ from kb.errors import OptionError
 from kb.reduction.granules import Granules
 from kb.rules.induction import cover, regions
 from kb.rules.induction.methods import induce
+from kb.runtime.budget import watching
 from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
-from kb.work import watching
 from tests.learning.tables import generalized, tables
 
 OPS = {"=": operator.eq, ">=": operator.ge, "<": operator.lt}
@@ -51,7 +51,7 @@ def check_cover(table, rules, decisions):
 
 @given(table=tables(), small=st.booleans())
 def test_rules_are_valid_minimal_and_needed(both_ways, monkeypatch, table, small):
-    monkeypatch.setattr(regions, "_MOST_IN_A_REGION", 3 if small else 100)
+    monkeypatch.setattr(regions, "_MAX_IN_A_REGION", 3 if small else 100)
     monkeypatch.setattr(cover, "_STEPS_A_CALL", 1 if small else 10**8)
     check_cover(table, induce(table), generalized(table))
 
@@ -69,7 +69,7 @@ def noisy(n_rows, missing="value"):
 
 @pytest.mark.parametrize("missing", ["value", "any"])
 def test_many_chunks_regions_and_levels(monkeypatch, missing):
-    monkeypatch.setattr(regions, "_MOST_IN_A_REGION", 1500)
+    monkeypatch.setattr(regions, "_MAX_IN_A_REGION", 1500)
     table = discretize(noisy(7000, missing), method="frequency", bins=500)
     rules = induce(table, jobs=1)
     granules = Granules(table)

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb.bits import unpack
 from kb.errors import OptionError
 from kb.rules.induction import bins, boosting, weighted
 from kb.rules.induction.evaluation import evaluate
 from kb.rules.induction.methods import induce
+from kb.runtime.bits import unpack
+from kb.runtime.budget import watching
 from kb.tables.discretize import cut_for
 from kb.tables.reading import read_table
-from kb.work import watching
 from tests.learning.tables import tables
 
 
@@ -53,7 +53,7 @@ def noisy(n_rows, n_classes=3):
 @settings(max_examples=25)
 @given(table=tables(), most_bins=st.sampled_from([2, 64]))
 def test_the_written_rules_are_the_fitted_model(both_ways, monkeypatch, table, most_bins):
-    monkeypatch.setattr(bins, "MOST_BINS", most_bins)
+    monkeypatch.setattr(bins, "MAX_BINS", most_bins)
     monkeypatch.setattr(boosting, "_PRICE", 0.0)
     ensemble = ensemble_of(table, rounds=5)
     sums = np.zeros(ensemble.shares.shape)
@@ -100,7 +100,7 @@ def test_the_base_scores_count_among_the_rules(most):
 
 
 def test_long_tables_and_many_classes_are_sampled(monkeypatch):
-    monkeypatch.setattr(weighted, "_MOST_ROWS", 4000)
+    monkeypatch.setattr(weighted, "_MAX_ROWS", 4000)
     table = noisy(6000, n_classes=40)
     assert evaluate(table, test=table, method="weighted", max_rules=40).accuracy > 0.7
 

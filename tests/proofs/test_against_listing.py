@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from kb.errors import CaseError
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Conclusion, Condition, Policy, Rule
+from kb.rules.model.rule import Conclusion, Condition, Policy, Rule
+from kb.rules.model.ruleset import RuleSet
 from kb.rules.proofs import usage
-from kb.rules.proofs.changes import Comparison
 from kb.rules.proofs.checking import check
+from kb.rules.proofs.differences import Comparison
 from kb.rules.proofs.diffing import diff
-from kb.rules.ruleset import RuleSet
-from kb.tables.values import Attribute
+from kb.values.attribute import Attribute
 from tests.plain_rules import VALUES, plain_systems
 
 POLICIES = ("agree", "agree", "priority", "priority", "vote", "unite", "risk")

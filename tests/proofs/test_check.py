@@ -8,7 +8,7 @@ import kb
 from kb.documents.checking import Findings
 from kb.errors import OptionError
 from kb.rules.proofs.checking import check
-from kb.work import watching
+from kb.runtime.budget import watching
 
 
 def told(findings, kind):

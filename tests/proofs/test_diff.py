@@ -4,7 +4,7 @@ import kb
 from kb.documents.checking import Diff
 from kb.errors import OptionError
 from kb.rules.proofs.diffing import diff
-from kb.work import watching
+from kb.runtime.budget import watching
 
 ADULT = "if age >= 18 then d = adult", "otherwise d = child"
 

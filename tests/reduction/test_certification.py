@@ -2,18 +2,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.bits import pack
 from kb.reduction import certification, clauses
 from kb.reduction.certification import Certificate, certify
 from kb.reduction.implicants import PrimeImplicants
 from kb.reduction.reducts import reducts
+from kb.runtime.bits import pack
 from kb.tables.reading import read_table
 from tests.plain_theory import names, plains
 
 
 @pytest.fixture(params=[10**9, 0], ids=["all pairs", "sorting"], autouse=True)
 def either_evidence(request, monkeypatch):
-    monkeypatch.setattr(certification, "MOST_CELLS_COMPARED", request.param)
+    monkeypatch.setattr(certification, "MAX_CELLS_COMPARED", request.param)
 
 
 @pytest.fixture

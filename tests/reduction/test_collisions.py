@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
-from kb.bits import pack, unpack
 from kb.reduction.collisions import collisions, steps_to_hash
+from kb.runtime.bits import pack, unpack
 from kb.tables.packing import Packed
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.bits import pack
 from kb.documents import analysis
 from kb.reduction import listing
+from kb.runtime.bits import pack
 
 THREE = "a,b,c,d\n0,0,0,n\n1,1,1,y\n"
 
@@ -75,7 +75,7 @@ def test_a_limit_shows_in_json_and_in_text(run, write):
 
 
 def test_a_plain_listing_stops_but_a_count_does_not(run, write, monkeypatch):
-    monkeypatch.setattr("kb.cli.reducts.MOST_LISTED", 2)
+    monkeypatch.setattr("kb.cli.reducts.MAX_LISTED", 2)
     words = ("reducts", write("t.csv", THREE), "--symbolic")
     assert run(*words).stdout.splitlines()[2].startswith("# incomplete: stopped at 2;")
     counted = run(*words, "--count", "--json")

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import kb
-from kb.bits import pack
 from kb.errors import LimitError
 from kb.reduction import clauses
 from kb.reduction.boolean import satisfy
 from kb.reduction.granules import Granules
-from kb.work import Work
+from kb.runtime.bits import pack
+from kb.runtime.budget import Budget
 
 
 @pytest.mark.parametrize("steps", [1, 100, 10_000])
@@ -19,7 +19,7 @@ def test_a_scan_in_blocks_that_end_within_a_row_misses_no_pair(steps, monkeypatc
     monkeypatch.setattr(clauses, "_STEPS_A_TASK", steps)
     cells = np.random.default_rng(steps).integers(0, 3, (25, 41))
     function = clauses.Discernibility(
-        Granules(kb.read_table(cells, symbolic=True), Work()), "generalized"
+        Granules(kb.read_table(cells, symbolic=True), Budget()), "generalized"
     )
     assert function.scan()
     apart = [(a != b)[:-1] for a, b in combinations(cells, 2) if a[-1] != b[-1]]
@@ -31,4 +31,4 @@ def test_a_proof_that_is_out_of_reach_ends_with_its_budget():
     pigeons = [[19 * pigeon + hole for hole in holes] for pigeon in range(20)]
     alone = [(-a, -b) for pair in combinations(pigeons, 2) for a, b in zip(*pair, strict=True)]
     with pytest.raises(LimitError, match="did not finish in time"):
-        satisfy(19 * 20, pigeons + alone, work=Work(0.05))
+        satisfy(19 * 20, pigeons + alone, budget=Budget(0.05))

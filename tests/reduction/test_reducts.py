@@ -15,8 +15,8 @@ from kb.reduction.comparison import compare
 from kb.reduction.criteria import CRITERIA, WITH_PRECISION
 from kb.reduction.heuristics import STRATEGIES
 from kb.reduction.reducts import core, reduct, reducts
+from kb.runtime.budget import watching
 from kb.tables.reading import read_table
-from kb.work import watching
 from tests.plain_theory import Plain, names, plains
 
 ALL = CRITERIA + WITH_PRECISION
@@ -237,7 +237,7 @@ def test_there_is_a_reduct_even_when_time_is_up():
 
 
 def test_vprs_says_when_it_was_cut_short(monkeypatch):
-    monkeypatch.setattr(vprs, "_MOST_PLACES_KEPT", 10)
+    monkeypatch.setattr(vprs, "_MAX_PLACES_KEPT", 10)
     rows = tuple(product("01", repeat=6))
     table = Plain(rows, tuple(str(row.count("1") % 2) for row in rows)).table()
     monkeypatch.setattr(vprs, "_STEPS_A_BATCH", 1)

@@ -4,14 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.bits import pack, unpack
 from kb.reduction.boolean import espresso
 from kb.reduction.clauses import absorb
-from kb.reduction.found import in_order, named
 from kb.reduction.hitting import HittingSets, Path, Problem, advance
+from kb.reduction.reduct_list import in_order, named
+from kb.runtime.bits import pack, unpack
+from kb.runtime.budget import Budget
 from kb.tables.packing import Packed
 from kb.tables.reading import read_table
-from kb.work import Work
 from tests.plain_theory import hitting_sets
 
 N = 8
@@ -37,7 +37,7 @@ def test_absorption(both_ways, clauses):
 
 @given(functions)
 def test_kernel_and_espresso_agree_with_brute_force(both_ways, clauses):
-    search = HittingSets(Problem.of(words(clauses), N), Work())
+    search = HittingSets(Problem.of(words(clauses), N), Budget())
     assert listed(np.concatenate(list(search))) == hitting_sets(clauses, N)
     assert search.complete
     assert listed(pack(espresso(unpack(words(clauses), N)))) == hitting_sets(clauses, N)

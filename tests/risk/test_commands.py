@@ -9,8 +9,8 @@ from kb.documents.risk import Risk, RiskReducts, Sweep
 from kb.reduction.approximations import approximate
 from kb.reduction.reducts import core, reduct, reducts
 from kb.reduction.risk.sweep import sweep
+from kb.runtime.budget import watching
 from kb.tables.reading import read_table
-from kb.work import watching
 
 LOSSES = ("--losses", "0,2,6,8,3,0")
 OPTIONS = ("--similarity", 0.5, *LOSSES)

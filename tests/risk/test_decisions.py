@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from kb.reduction.risk.reducts import least_risk_reducts
 from kb.rules.induction.methods import induce
 from kb.rules.inference.evidence import supporters
+from kb.runtime.budget import watching
 from kb.tables.reading import read_table
-from kb.work import watching
 from tests.risk.plain import CELLS, problems, scattered, written
 
 OPTIONS = {"similarity": 0.5, "losses": "0,2,6,8,3,0"}

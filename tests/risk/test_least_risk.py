@@ -14,8 +14,8 @@ from kb.reduction.risk.regions import risk
 from kb.reduction.risk.totals import Price, Shares, Total
 from kb.reduction.similarity import pairs as similarity_pairs
 from kb.reduction.similarity.classes import overlaps, significance, tolerance_classes
+from kb.runtime.budget import watching
 from kb.tables.reading import read_table
-from kb.work import watching
 from tests.risk.plain import Plain, losses, problems, scattered
 
 OPTIONS = {"similarity": 0.5, "losses": "0,2,6,8,3,0"}
@@ -171,7 +171,7 @@ def test_workers_change_nothing():
 
 
 def test_symbols_are_never_related_in_pairs(monkeypatch, table):
-    monkeypatch.setattr(similarity_pairs, "MOST_PAIRS", 100)
+    monkeypatch.setattr(similarity_pairs, "MAX_PAIRS", 100)
     with pytest.raises(LimitError, match="10 objects are too many"):
         risk(table, **OPTIONS)
     random = np.random.default_rng(0)

@@ -9,7 +9,7 @@ import pytest
 
 import kb
 from kb.documents.rules import Answer, Answers, Explanation, Rules
-from kb.text import dumps
+from kb.runtime.text import dumps
 
 
 @pytest.fixture

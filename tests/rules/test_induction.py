@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
-from kb.bits import pack
 from kb.rules.induction._clauses import object_clauses
 from kb.rules.induction.literals import Planes
 from kb.rules.induction.query import rules_for
-from kb.work import Work
+from kb.runtime.bits import pack
+from kb.runtime.budget import Budget
 from tests.plain_theory import GAP, plains
 
 
@@ -127,7 +127,7 @@ def test_filters_keep_just_the_rules_that_pass(plain, method, support, length):
 def test_the_rules_for_an_object_are_the_minimal_rules_that_it_meets(plain, values):
     case = {at: values[at] for at in plain.attributes if values[at]}
     read = {f"a{at}": None if value == GAP else value for at, value in case.items()}
-    found = rules_for(plain.table(), read, limit=None, work=Work())
+    found = rules_for(plain.table(), read, limit=None, budget=Budget())
     assert as_tuples(found) == {
         rule: support
         for rule, support in plain_rules(plain).items()
@@ -184,6 +184,6 @@ def test_a_search_cut_short_says_so_and_keeps_true_rules():
 def test_a_query_cut_short_keeps_the_shortest_rules():
     table = wide_table(150, 16)
     case = {column.name: column.value(0) for column in table.conditions}
-    everything, some = (rules_for(table, case, limit=n, work=Work()) for n in (None, 100))
+    everything, some = (rules_for(table, case, limit=n, budget=Budget()) for n in (None, 100))
     assert (everything.complete, some.complete, len(some)) == (True, False, 100)
     assert some.premises.lengths.tolist() == everything.premises.lengths[:100].tolist()

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.documents.rules import Explanation as ExplanationDocument
-from kb.rules.inference.explanation import Explanation
+from kb.rules.dialogue.explanation import Explanation
 from tests.plain_rules import INPUTS, PlainSystem, completions, fires, partial_cases, plain_systems
 
 

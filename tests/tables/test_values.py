@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from kb.errors import CaseError
 from kb.tables.cases import encode, encode_numbers, match_names
 from kb.tables.coding import SHORT
-from kb.tables.values import Attribute, write_value
+from kb.values.attribute import Attribute, write_value
 
 NUMBER = Attribute("a", "number")
 COMMA = Attribute("a", "number", decimal=",")

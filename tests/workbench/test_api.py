@@ -9,8 +9,8 @@ import pytest
 
 import kb
 from kb.documents import analysis, checking, expert, history, rules, service
-from kb.text import dumps
-from kb.work import Work
+from kb.runtime.budget import Budget
+from kb.runtime.text import dumps
 
 CASE = {"age": 35, "amount": 60_000, "debt_ratio": 0.2, "guarantor": "no"}
 CASE |= {"late_payments": 0, "years_employed": 6, "home": "rent"}
@@ -183,10 +183,10 @@ def test_learning_holds_up_no_answer_and_stores_nothing_if_cancelled(api, loan, 
     searching = threading.Event()
 
     def search_until_stopped(table, **options):
-        rules, work = kb.induce(table, **options), Work(60)
-        work.report("Searching", 1, 2)
+        rules, budget = kb.induce(table, **options), Budget(60)
+        budget.report("Searching", 1, 2)
         searching.set()
-        while not work.over:
+        while not budget.expired:
             time.sleep(0.005)
         return rules
 
@@ -254,8 +254,8 @@ def test_a_bad_request_is_told_its_field_and_cause(api):
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_bodies_and_uploads_have_a_limit(api, monkeypatch, declared):
-    monkeypatch.setattr("kb.workbench.guard.MOST_BODY_BYTES", 100)
-    monkeypatch.setattr("kb.workbench.guard.MOST_UPLOAD_BYTES", 200)
+    monkeypatch.setattr("kb.workbench.guard.MAX_BODY_BYTES", 100)
+    monkeypatch.setattr("kb.workbench.guard.MAX_UPLOAD_BYTES", 200)
     for path, size in (("classify", 101), ("explain", 101), ("uploads?name=a.csv", 201)):
         content = b" " * size if declared else iter([b" " * size])
         assert "limit" in ok(api.post(f"/api/{path}", content=content), 413)["error"]

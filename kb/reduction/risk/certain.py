@@ -6,7 +6,6 @@ for ordinary reducts finds far sooner than a walk over subsets.
 
 import numpy as np
 
-from kb.bits import Words, n_words, pack, sizes
 from kb.reduction.clauses import Discernibility, absorb
 from kb.reduction.criteria import default_criterion
 from kb.reduction.granules import Granules
@@ -15,6 +14,7 @@ from kb.reduction.implicants import Bounds, PrimeImplicants
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.similarity.classes import has_intervals
 from kb.reduction.similarity.pairs import inequalities
+from kb.runtime.bits import Words, n_words, pack, sizes
 from kb.tables.packing import group
 
 _CELLS_A_SCAN = 4_000_000
@@ -39,11 +39,11 @@ def certain_sets(problem: RiskProblem, *, limit: int, shortest: bool) -> tuple[W
     search: PrimeImplicants | HittingSets
     if not has_intervals(table):
         bounds = Bounds(pack(np.zeros(n_attributes, np.bool_)))
-        function = Discernibility(Granules(table, problem.work), default_criterion(table))
+        function = Discernibility(Granules(table, problem.budget), default_criterion(table))
         search = PrimeImplicants(function, bounds, "kernel")
     elif (clauses := _clauses(problem)) is not None:
         bounds = Problem.of(clauses, n_attributes)
-        search = HittingSets(bounds, problem.work)
+        search = HittingSets(bounds, problem.budget)
     else:
         return kept[0], False
     n_found = 0
@@ -55,7 +55,7 @@ def certain_sets(problem: RiskProblem, *, limit: int, shortest: bool) -> tuple[W
             continue
         kept.append(sets)
         n_found += len(sets)
-        problem.work.report("Reducts found", n_found)
+        problem.budget.report("Reducts found", n_found)
         if n_found > limit:
             return np.concatenate(kept)[:limit], False
     return np.concatenate(kept), search.complete
@@ -71,9 +71,9 @@ def _clauses(problem: RiskProblem) -> Words | None:
         ones, others = np.flatnonzero(classes == each), np.flatnonzero(classes > each)
         seconds = [second.take(others, axis=1)[:, None] for _, second in sides]
         for start in range(0, len(ones), step):
-            if problem.work.over:
+            if problem.budget.expired:
                 return None
-            problem.work.report(
+            problem.budget.report(
                 "Comparing objects", int((classes < each).sum()) + start, len(table)
             )
             rows = ones[start : start + step]

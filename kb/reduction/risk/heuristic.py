@@ -47,7 +47,7 @@ class Heuristic:
         problem, relation = self._problem, self._problem.root
         free = list(range(len(problem.table.conditions)))
         while free:
-            problem.work.report("Adding attributes", len(self.chosen), len(problem.table.names))
+            problem.budget.report("Adding attributes", len(self.chosen), len(problem.table.names))
             candidates: dict[int, Total] = {}
             best, finest, fewest = free[0], relation, None
             for attribute, finer in zip(free, self._refined(relation, free), strict=False):
@@ -75,13 +75,13 @@ class Heuristic:
 
     def _refined(self, relation: Relation, attributes: Sequence[int]) -> Iterator[Relation]:
         """Yield the relation with each of `attributes` in turn, while there is time."""
-        work = self._problem.work
-        at_once = max(1, min(work.jobs, _STEPS_AT_ONCE // (relation.steps + 1)))
+        budget = self._problem.budget
+        at_once = max(1, min(budget.jobs, _STEPS_AT_ONCE // (relation.steps + 1)))
         for start in range(0, len(attributes), at_once):
-            if work.over:
+            if budget.expired:
                 return
             some = attributes[start : start + at_once]
-            yield from work.map(relation.refine, some, steps=relation.steps * len(some))
+            yield from budget.map(relation.refine, some, steps=relation.steps * len(some))
 
     def _shrink(self) -> bool:
         problem = self._problem
@@ -89,7 +89,7 @@ class Heuristic:
         while len(tried) < len(self.chosen) > 1:
             newer = problem.root
             for place, attribute in reversed(list(enumerate(self.chosen))):
-                if problem.work.over:
+                if problem.budget.expired:
                     return False
                 if attribute not in tried and len(self.chosen) > 1:
                     rest = (*self.chosen[:place], *self.chosen[place + 1 :])
@@ -118,5 +118,5 @@ def finished_heuristic(problem: RiskProblem) -> Heuristic:
     """Run the heuristic to its end, or raise LimitError."""
     heuristic = Heuristic(problem)
     if not heuristic.finished:
-        problem.work.check("choosing attributes of low risk")
+        problem.budget.check("choosing attributes of low risk")
     return heuristic

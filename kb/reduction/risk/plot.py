@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from kb.tables.values import write_value
+from kb.values.attribute import write_value
 
 _INK, _GREY, _FAINT, _BLUE = "#1f2933", "#616e7c", "#e4e7eb", "#2563a8"
 _MARGIN, _TOP, _BARS, _ROW, _COLUMN, _LETTER = 20, 88, 170, 24, 76, 8

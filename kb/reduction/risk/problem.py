@@ -7,8 +7,8 @@ from kb.reduction.losses import NAMES, Losses
 from kb.reduction.risk.totals import Price, Total
 from kb.reduction.similarity.classes import prepared, read_level, unrefined
 from kb.reduction.similarity.relation import Relation
+from kb.runtime.budget import Budget
 from kb.tables.table import Table
-from kb.work import Work
 
 GivenLosses = Losses | str | Sequence[float] | None
 
@@ -17,7 +17,11 @@ class RiskProblem:
     """`table` is prepared for tolerance, and `root` is its relation of no attributes."""
 
     def __init__(
-        self, table: Table, similarity: float | None, losses: GivenLosses, work: Work | None = None
+        self,
+        table: Table,
+        similarity: float | None,
+        losses: GivenLosses,
+        budget: Budget | None = None,
     ) -> None:
         if losses is None:
             raise OptionError(f"risk needs --losses {','.join(NAMES)}, such as 0,2,6,8,3,0")
@@ -25,7 +29,7 @@ class RiskProblem:
         self.n_classes = len(table.require_decision().values)
         if not table.conditions:
             raise TableError(f"{table.source}: risk needs at least one condition")
-        self.table, self.work = prepared(table), work or Work()
+        self.table, self.budget = prepared(table), budget or Budget()
         self.root = unrefined(self.table, self.level)
         self.price = Price.of(self.losses, len(table))
         self.share = Price.of_share(len(table))

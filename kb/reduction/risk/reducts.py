@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kb.bits import Words, members, pack, unpack
 from kb.errors import LimitError, OptionError
-from kb.reduction.found import Reduct, Reducts
+from kb.reduction.reduct_list import Reduct, Reducts
 from kb.reduction.risk import certain as risk_certain
 from kb.reduction.risk.heuristic import Heuristic, finished_heuristic
 from kb.reduction.risk.problem import GivenLosses, RiskProblem
 from kb.reduction.risk.search import LeastRiskSearch
-from kb.reduction.risk.steps import risk_working
 from kb.reduction.risk.totals import Total
+from kb.reduction.risk.working import risk_working
+from kb.runtime.bits import Words, members, pack, unpack
+from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
 from kb.tables.table import Table
-from kb.work import DEFAULT_SECONDS, Work, check_limit
 
-MOST_KEPT = 1_000_000
+MAX_KEPT = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,18 +74,18 @@ def least_risk_reducts(
     The exact search can take exponential time. After `seconds` its result holds the best sets
     seen, and says that they are not proved; the heuristic raises LimitError.
     """
-    problem = RiskProblem(table, similarity, losses, Work(seconds, jobs, executor))
+    problem = RiskProblem(table, similarity, losses, Budget(seconds, jobs, executor))
     return solve(problem, shortest=shortest, one=one, steps=steps, limit=limit)
 
 
 def least_risk_core(
-    table: Table, similarity: float | None, losses: GivenLosses, work: Work
+    table: Table, similarity: float | None, losses: GivenLosses, budget: Budget
 ) -> Reduct:
     """Return the attributes that all least-risk reducts share, or raise LimitError."""
-    problem = RiskProblem(table, similarity, losses, work)
+    problem = RiskProblem(table, similarity, losses, budget)
     if (core := search(problem, Heuristic(problem)).core) is None:
-        work.check("the search for all least-risk reducts")
-        raise LimitError(f"{table.source}: there are more than {MOST_KEPT:,} least-risk reducts")
+        budget.check("the search for all least-risk reducts")
+        raise LimitError(f"{table.source}: there are more than {MAX_KEPT:,} least-risk reducts")
     return core
 
 
@@ -99,7 +99,7 @@ def solve(
         found = _of_heuristic(problem, heuristic := finished_heuristic(problem))
     else:
         heuristic = Heuristic(problem)
-        found = search(problem, heuristic, limit=limit or MOST_KEPT, shortest=shortest)
+        found = search(problem, heuristic, limit=limit or MAX_KEPT, shortest=shortest)
     return replace(found, steps=risk_working(problem, heuristic, one=one)) if steps else found
 
 
@@ -110,7 +110,7 @@ def _of_heuristic(problem: RiskProblem, heuristic: Heuristic) -> RiskReducts:
 
 
 def search(
-    problem: RiskProblem, heuristic: Heuristic, *, limit: int = MOST_KEPT, shortest: bool = False
+    problem: RiskProblem, heuristic: Heuristic, *, limit: int = MAX_KEPT, shortest: bool = False
 ) -> RiskReducts:
     """Search exactly, starting from what the heuristic found and falling back on it."""
     if not heuristic.finished:

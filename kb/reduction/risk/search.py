@@ -6,10 +6,10 @@ after all its subsets. A set is thus minimal unless it holds one that was kept b
 
 from collections.abc import Sequence
 
-from kb.bits import members
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.totals import Total
 from kb.reduction.similarity.relation import Relation
+from kb.runtime.bits import members
 
 
 class LeastRiskSearch:
@@ -38,14 +38,14 @@ class LeastRiskSearch:
 
     def _extend(self, relation: Relation, chosen: int, candidates: Sequence[int]) -> bool:
         """Try `chosen` with each non-empty subset of `candidates`."""
-        work, finest = self._problem.work, relation
+        budget, finest = self._problem.budget, relation
         earlier: list[int] = []
         for attribute in candidates:
-            if work.over:
+            if budget.expired:
                 return False
             self._n_tried += 1
             if not self._n_tried % 64:
-                work.report("Sets of attributes tried", self._n_tried)
+                budget.report("Sets of attributes tried", self._n_tried)
             larger, finer = chosen | 1 << attribute, relation.refine(attribute)
             if not finer.splits(relation):
                 # It changes no p here or further down, so it is only of use alone.

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kb.errors import OptionError
-from kb.files import PathLike, replacing
-from kb.jit import clock
 from kb.reduction.risk.plot import Bar, plot
 from kb.reduction.risk.problem import GivenLosses, RiskProblem
 from kb.reduction.risk.reducts import RiskReducts, solve
 from kb.reduction.risk.regions import Risk, assess
 from kb.reduction.similarity.classes import prepared, read_level
+from kb.runtime.budget import DEFAULT_SECONDS, Budget
+from kb.runtime.files import PathLike, replacing
+from kb.runtime.jit import clock
 from kb.tables.table import Table
-from kb.work import DEFAULT_SECONDS, Work
 
 
 class Level(NamedTuple):
@@ -90,13 +90,15 @@ def sweep(
     """
     if not (levels := sorted(set(map(read_level, similarity)))):
         raise OptionError("similarity: expected at least one level")
-    deadline = Work((math.inf if one else DEFAULT_SECONDS) if seconds is None else seconds).deadline
+    deadline = Budget(
+        (math.inf if one else DEFAULT_SECONDS) if seconds is None else seconds
+    ).deadline
     table, results = prepared(table), dict[float, Level]()
     waiting = levels
     for _ in range(2):
         for done, level in enumerate(waiting):
             part = max(1e-9, deadline - clock()) / (len(waiting) - done)
-            problem = RiskProblem(table, level, losses, Work(part, jobs, executor))
+            problem = RiskProblem(table, level, losses, Budget(part, jobs, executor))
             found = solve(problem, shortest=shortest, one=one, limit=limit)
             if level not in results or found.optimal:
                 results[level] = Level(found, assess(problem, found[0]) if found else None)

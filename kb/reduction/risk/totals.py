@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.reduction.losses import Losses
+from kb.runtime.bits import Ints
 
 
 class Shares(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from kb.bits import Codes, Flags, Ints
-from kb.jit import Kernel
 from kb.reduction.risk.totals import Shares
 from kb.reduction.similarity.relation import Relation
+from kb.runtime.bits import Codes, Flags, Ints
+from kb.runtime.jit import Kernel
 from kb.tables.packing import Packed, group
 from kb.tables.table import Table
 

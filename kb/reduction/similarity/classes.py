@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kb.bits import Flags, Ints
 from kb.reduction.risk.totals import Price
 from kb.reduction.similarity.blocks import Blocks
 from kb.reduction.similarity.intervals import check_level
 from kb.reduction.similarity.pairs import Pairs
 from kb.reduction.similarity.relation import Relation
+from kb.runtime.bits import Flags, Ints
 from kb.tables.discretize import discretize
 from kb.tables.table import Table
 

@@ -22,8 +22,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kb.bits import Flags, Floats, Ints
 from kb.errors import OptionError
+from kb.runtime.bits import Flags, Floats, Ints
 
 Numbers = NDArray[Any]
 
@@ -31,7 +31,7 @@ Numbers = NDArray[Any]
 _DOUBT = 2.0**-47
 _TINY = 1e-300
 # No two decimals of up to 15 digits are the same float.
-_MOST_DIGITS = 15
+_MAX_DIGITS = 15
 
 
 def check_level(level: float) -> None:
@@ -114,9 +114,9 @@ def _exact_sides(lows: Floats, highs: Floats, level: float) -> tuple[Numbers, Nu
 
 def _whole(numbers: Floats) -> Numbers:
     """Multiply decimals by one factor that makes them all integers."""
-    for places in range(_MOST_DIGITS + 1):
+    for places in range(_MAX_DIGITS + 1):
         scaled = np.rint(numbers * 10.0**places)
-        if np.abs(scaled).max(initial=0) >= 10**_MOST_DIGITS:
+        if np.abs(scaled).max(initial=0) >= 10**_MAX_DIGITS:
             break
         if np.array_equal(scaled / 10.0**places, numbers):
             return scaled.astype(np.int64)

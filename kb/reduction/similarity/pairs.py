@@ -12,19 +12,19 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kb.bits import ZERO, Codes, Flags, Ints, Words, bit, pack, unpack
 from kb.errors import LimitError
-from kb.jit import Kernel, popcount
 from kb.reduction.risk.totals import Shares
 from kb.reduction.similarity.intervals import ranked_sides
 from kb.reduction.similarity.relation import Relation
+from kb.runtime.bits import ZERO, Codes, Flags, Ints, Words, bit, pack, unpack
+from kb.runtime.jit import Kernel, popcount
 from kb.tables.packing import Packed
 from kb.tables.table import MISSING, Column, Table
 
 Places = NDArray[np.uint32]
 
 # About 60,000 objects that all differ.
-MOST_PAIRS = 3_700_000_000
+MAX_PAIRS = 3_700_000_000
 
 
 class _Sweeps(NamedTuple):
@@ -43,7 +43,7 @@ class _Layout:
         self.weights = np.bincount(self.of_row)
         counts = np.bincount(classes)
         n_words = (counts + 63) // 64
-        if len(self.weights) * 64 * int(n_words.sum()) > MOST_PAIRS:
+        if len(self.weights) * 64 * int(n_words.sum()) > MAX_PAIRS:
             raise LimitError(
                 f"{table.source}: {len(table):,} objects are too many to relate in pairs; the "
                 "limit is about 60,000 (fewer with many classes); use a sample, or larger windows"

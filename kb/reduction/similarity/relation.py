@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Self
 
-from kb.bits import Flags, Ints
 from kb.reduction.risk.totals import Shares
+from kb.runtime.bits import Flags, Ints
 
 
 class Relation(ABC):

@@ -9,9 +9,9 @@ from kb.rules.dialogue.questions import next_question
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Values
 from kb.rules.inference.system import Case, RuleSystem
-from kb.rules.model import json_value, quote
-from kb.tables.values import Kind
-from kb.text import counted
+from kb.rules.model.rule import json_value, quote
+from kb.runtime.text import counted
+from kb.values.attribute import Kind
 
 _STEPS_SHOWN = 8
 
@@ -133,7 +133,7 @@ class Consultation:
 
     def _reasons(self, asked: str) -> Iterator[str]:
         """Yield, from the goal down, a rule of each step that the question bears on."""
-        findings, name = self.result.findings, self.goal
+        findings, name = self.result.results, self.goal
         while name != asked:
             decision, finding = self.system.decisions[name], findings[name]
             links = [n for n in decision.inputs if n in findings and asked in findings[n].needs]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import json_value
-from kb.tables.values import Kind, Value
+from kb.rules.model.rule import json_value
+from kb.values.attribute import Kind, Value
 
-MOST_CHOICES = 1_000
+MAX_CHOICES = 1_000
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def form(system: RuleSystem, goal: str | None = None) -> list[Input]:
         Input(
             name,
             attribute.kind,
-            attribute.values[:MOST_CHOICES],
-            attribute.declared and 0 < len(attribute.values) <= MOST_CHOICES,
+            attribute.values[:MAX_CHOICES],
+            attribute.declared and 0 < len(attribute.values) <= MAX_CHOICES,
             name in system.decisions,
             spans.get(name),
         )

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision, Values
+from kb.runtime.bits import Ints
 from kb.tables.table import Table
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 def by_failures(rules: int, holding: list[int]) -> list[int]:
@@ -42,7 +42,7 @@ def attributes_of(decision: Decision, rule: int) -> list[str]:
 
 def row_cells(decision: Decision, table: Table) -> dict[str, Ints]:
     """Return, for the columns that a decision tests, the cell of its scale that each row is in."""
-    scales = {name: masks.scale for name, masks in decision.index.masks.items()}
+    scales = {name: masks.partition for name, masks in decision.index.masks.items()}
     return {
         c.name: scales[c.name].cells([None, *c.values])[c.codes]
         for c in table.conditions
@@ -62,6 +62,8 @@ def nearest_rows(answer: Answer, value: str) -> list[Values]:
     )
     distances = np.zeros(len(rows), np.int64)
     for name in cells.keys() & answer.case.keys():
-        distances += cells[name][rows] != decision.index.masks[name].scale.cell(answer.case[name])
-    nearest = rows[np.argsort(distances, kind="stable")[:_MOST_ROWS]].tolist()
+        distances += cells[name][rows] != decision.index.masks[name].partition.cell(
+            answer.case[name]
+        )
+    nearest = rows[np.argsort(distances, kind="stable")[:_MAX_ROWS]].tolist()
     return [{c.name: c.value(row) for c in table.conditions if c.name in cells} for row in nearest]

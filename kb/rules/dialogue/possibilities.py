@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from kb.errors import CaseError
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Condition
-from kb.rules.scale import Scale
-from kb.tables.values import Attribute, Value, write_value
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import Condition
+from kb.values.attribute import Attribute, Value, write_value
 
 
 def conditions_on(system: RuleSystem, goal: str) -> dict[str, list[Condition]]:
@@ -34,10 +34,12 @@ def possibilities(
     """
     if attribute.kind == "interval":
         return list(dict.fromkeys(value for each in conditions for value in each.values))
-    scale = Scale(attribute, conditions)
-    here = scale.cell(near)
-    found = {c: value for c, value in scale.examples().items() if value is not None and c != here}
-    if not scale.ordered:
+    partition = DomainPartition(attribute, conditions)
+    here = partition.cell(near)
+    found = {
+        c: value for c, value in partition.examples().items() if value is not None and c != here
+    }
+    if not partition.ordered:
         order = sorted(found, key=lambda cell: (found[cell] not in attribute.known, cell == 0))
     elif near is None:
         order = sorted(found, key=lambda cell: cell % 2 == 0)
@@ -46,8 +48,8 @@ def possibilities(
         for cell in found:
             if cell % 2 == 0:
                 edge, sign = (cell // 2, -1) if cell < here else (cell // 2 - 1, 1)
-                close = _beside(attribute, scale.points[edge], sign, near)
-                inside = (v for v in close if scale.cell(v) == cell and _readable(attribute, v))
+                close = _beside(attribute, partition.points[edge], sign, near)
+                inside = (v for v in close if partition.cell(v) == cell and _readable(attribute, v))
                 found[cell] = next(inside, found[cell])
     return [found[cell] for cell in order if _readable(attribute, found[cell])]
 

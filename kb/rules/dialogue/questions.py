@@ -6,15 +6,15 @@ from functools import cache
 
 import numpy as np
 
-from kb.bits import Flags, Floats, Ints, n_words, unpack
 from kb.rules.dialogue.nearness import row_cells
 from kb.rules.dialogue.possibilities import conditions_on, possibilities
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision, Values
-from kb.tables.values import Value
+from kb.runtime.bits import Flags, Floats, Ints, n_words, unpack
+from kb.values.attribute import Value
 
 # Past this many runs of single decisions, an input counts as one that can matter.
-MOST_STEPS = 5_000
+MAX_STEPS = 5_000
 # Beside information gain, how near the rules are to firing only breaks near ties.
 _NEARNESS = 0.05
 
@@ -32,7 +32,7 @@ def next_question(answer: Answer, skipped: Collection[str]) -> str | None:
 def worths(answer: Answer) -> dict[str, float]:
     """Share the goal's worth of 1 among its open attributes, and so on down the chain."""
     worth: dict[str, float] = defaultdict(float, {answer.goal: 1.0})
-    for name in reversed(answer.findings):
+    for name in reversed(answer.results):
         if name in worth:
             shares = _shares(answer, answer.system.decisions[name])
             total = sum(shares.values()) or 1.0
@@ -57,7 +57,7 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
 
     def run(case: Values) -> Answer:
         nonlocal steps
-        steps += len(answer.findings)
+        steps += len(answer.results)
         return system.answer(case, goal)
 
     def outcome(of: Answer) -> object:
@@ -69,7 +69,7 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
             yield before, closed | {other}
 
     stack = [iter([(answer, frozenset({name, *skipped}))])]
-    while stack and steps < MOST_STEPS:
+    while stack and steps < MAX_STEPS:
         if (state := next(stack[-1], None)) is None:
             stack.pop()
         elif name in state[0].needs:
@@ -86,7 +86,7 @@ def _shares(answer: Answer, decision: Decision) -> dict[str, float]:
     Each rule that could still fire divides its support among the attributes that it waits for.
     Where the decision has a table, information gain over the rows that still fit comes first.
     """
-    pending, n_rules = answer.findings[decision.name].pending, len(decision.rules)
+    pending, n_rules = answer.results[decision.name].pending, len(decision.rules)
     names = [name for name in decision.inputs if _is_open(answer, name)]
     if not names or not pending:
         return dict.fromkeys(names, 1.0)
@@ -99,8 +99,8 @@ def _shares(answer: Answer, decision: Decision) -> dict[str, float]:
 
 
 def _is_open(answer: Answer, name: str) -> bool:
-    if name in answer.findings:
-        return bool(answer.findings[name].needs)
+    if name in answer.results:
+        return bool(answer.results[name].needs)
     return name not in answer.case
 
 
@@ -110,7 +110,7 @@ def _gains(answer: Answer, decision: Decision, names: list[str]) -> Floats:
     columns = row_cells(decision, table)
     rows = np.arange(len(table))
     for name in columns.keys() & answer.case.keys():
-        rows = rows[columns[name][rows] == masks[name].scale.cell(answer.case[name])]
+        rows = rows[columns[name][rows] == masks[name].partition.cell(answer.case[name])]
     classes = table.require_decision().codes[rows].astype(np.int64)
     gains, n_classes = np.zeros(len(names)), int(classes.max(initial=0)) + 1
     for place, name in enumerate(names):

@@ -8,16 +8,16 @@ from operator import or_
 from typing import Any, Literal, NamedTuple
 
 from kb.errors import OptionError, unknown_name
-from kb.rules.dialogue.changes import Changes, gives, smallest_changes
+from kb.rules.dialogue.counterfactuals import Changes, gives, smallest_changes
 from kb.rules.dialogue.nearness import ascending, attributes_of, by_failures
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision, Values
 from kb.rules.inference.index import Masks
-from kb.rules.model import Rule, json_value, literal, premise_text, quote
-from kb.tables.spelling import folded
-from kb.tables.values import Value
-from kb.text import counted, listed
-from kb.work import DEFAULT_SECONDS, Work
+from kb.rules.model.rule import Rule, json_value, literal, premise_text, quote
+from kb.runtime.budget import DEFAULT_SECONDS, Budget
+from kb.runtime.text import counted, listed
+from kb.values.attribute import Value
+from kb.values.spelling import folded
 
 Kind = Literal[
     "failed",
@@ -166,7 +166,7 @@ def why_not(answer: Answer, value: str, *, seconds: float = DEFAULT_SECONDS) -> 
         return WhyNot(answer, value, [], [], True)
     changes = Changes([], True)
     if value in answer.system.decisions[answer.goal].values:
-        changes = smallest_changes(answer, value, Work(seconds))
+        changes = smallest_changes(answer, value, Budget(seconds))
     return WhyNot(answer, value, list(_obstacles(answer, value)), *changes)
 
 
@@ -183,7 +183,7 @@ def _obstacles(answer: Answer, value: str) -> Iterator[Obstacle]:
     """Go down from the goal: a failed condition on a decision wants other values of that one."""
     wanted: dict[str, set[str | None]] = {answer.goal: {value}}
     disputed = {answer.goal} if answer.status == "conflict" else set()
-    for name in reversed(answer.findings):
+    for name in reversed(answer.results):
         if name in disputed:
             step = _Step(answer, answer.system.decisions[name], set())
             below = step.steps_in_conflict()
@@ -201,23 +201,23 @@ class _Step:
 
     def __init__(self, answer: Answer, decision: Decision, wanted: set[str | None]) -> None:
         self.answer, self.decision, self.wanted = answer, decision, wanted
-        self.finding = answer.findings[decision.name]
+        self.result = answer.results[decision.name]
         self.values = tuple(sorted(each for each in wanted if each is not None))
-        fired, conclusions = self.finding.fired, decision.rules.conclusions
-        waiting = self.finding.verdict.status == "needs_input"
-        overruled = decision.outranked(fired, by=fired) if waiting else self.finding.overruled
+        fired, conclusions = self.result.fired, decision.rules.conclusions
+        waiting = self.result.verdict.status == "needs_input"
+        overruled = decision.outranked(fired, by=fired) if waiting else self.result.overruled
         self.standing = fired & ~overruled
         self.helping = decision.concluding([not wanted.isdisjoint(c.values) for c in conclusions])
         self.pure = decision.concluding([wanted.issuperset(c.values) for c in conclusions])
 
     def opposed(self) -> Iterator[Obstacle]:
         """Yield the rules that fire against the wanted values, or still could."""
-        decision, finding = self.decision, self.finding
+        decision, result = self.decision, self.result
         standing = self.standing & decision.ordinary
         if not self.helping and None not in self.wanted:
             yield Obstacle("absent", decision.name, self.values)
             return
-        helped = finding.fired & self.helping
+        helped = result.fired & self.helping
         kind: Kind = "outvoted" if decision.scored else "contradicted"
         if helped and not helped & self.standing:
             kind = "overruled"
@@ -232,7 +232,7 @@ class _Step:
                 yield from self.some("ambiguous", [standing & ~self.pure])
         if helped or self.helping & decision.otherwise or None in self.wanted:
             yield from self.some(
-                "open", [finding.pending & ~self.pure or finding.pending * bool(helped)]
+                "open", [result.pending & ~self.pure or result.pending * bool(helped)]
             )
 
     def failed(self, wanted: dict[str, set[str | None]]) -> Iterator[Obstacle]:
@@ -249,8 +249,11 @@ class _Step:
             names = attributes_of(decision, place)
             failures = [self._failure(rule, n) for n in names if not holding[n] >> place & 1]
             for name in (each.attribute for each in failures if each.derived):
-                masks, feeds = decision.index.masks[name], self.answer.system.decisions[name].feeds
-                options = [*feeds.items(), (None, None)]
+                masks, typed_outputs = (
+                    decision.index.masks[name],
+                    self.answer.system.decisions[name].typed_outputs,
+                )
+                options = [*typed_outputs.items(), (None, None)]
                 wanted.setdefault(name, set()).update(
                     v for v, fed in options if masks[fed] >> place & 1
                 )
@@ -258,18 +261,18 @@ class _Step:
 
     def steps_in_conflict(self) -> list[str]:
         """Return the steps in conflict that are tested by a rule which the case allows."""
-        findings, masks = self.answer.findings, self.decision.index.masks
+        findings, masks = self.answer.results, self.decision.index.masks
         allowed, _ = self.decision.narrow(self.answer.case, {})
         steps = (name for name in masks if name in findings and masks[name].tested & allowed)
         return [name for name in steps if findings[name].verdict.status == "conflict"]
 
     def _of_use(self) -> int:
         """Return the rules for the wanted values, less those that would add nothing by firing."""
-        decision, fired = self.decision, self.finding.fired
+        decision, fired = self.decision, self.result.fired
         rules = self.helping & decision.ordinary
         if decision.policy.name == "priority" and fired & self.helping:
             return rules & ~decision.outranked(rules, by=fired)
-        if self.finding.verdict.status == "conflict" and fired & self.pure:
+        if self.result.verdict.status == "conflict" and fired & self.pure:
             return 0
         return rules
 
@@ -292,14 +295,14 @@ class _Step:
 
     def _failure(self, rule: Rule, name: str) -> Failure:
         text = premise_text(each for each in rule.conditions if each.attribute == name)
-        return Failure(name, text, self._values(name), name in self.answer.findings)
+        return Failure(name, text, self._values(name), name in self.answer.results)
 
     def _values(self, name: str) -> tuple[Value | None, ...]:
         answer = self.answer
-        if name not in answer.findings:
+        if name not in answer.results:
             return (answer.case[name],) if name in answer.case else ()
-        status, values, _ = answer.findings[name].verdict
-        fed = tuple(answer.system.decisions[name].feeds[each] for each in values)
+        status, values, _ = answer.results[name].verdict
+        fed = tuple(answer.system.decisions[name].typed_outputs[each] for each in values)
         # An ambiguous step with one value has none in some branch.
         lacking = status == "no_match" or (status == "ambiguous" and len(values) < 2)
         return (*fed, None) if lacking else fed

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.bits import ONE, ZERO, Flags, Floats, Ints, Words
-from kb.jit import Kernel, helper, lowest
 from kb.rules.induction.bins import Octets
+from kb.runtime.bits import ONE, ZERO, Flags, Floats, Ints, Words
+from kb.runtime.jit import Kernel, helper, lowest
 from kb.tables.table import MISSING
 
-_MOST_MOVES = 12
+_MAX_MOVES = 12
 _LONGEST_STEP = 1.5
 
 
@@ -50,7 +50,7 @@ def climb(space: Space, bins: Octets, stats: Floats, premise: Flags) -> None:
         if costs[attribute]:
             _retest(bins, attribute, trial[2], premise[attribute], fails, failed)
     reached = 0.0
-    for _ in range(_MOST_MOVES):
+    for _ in range(_MAX_MOVES):
         _add_up(space, bins, stats, fails, failed, sums)
         chosen, spent, full = -1, costs.sum(), np.count_nonzero(costs) >= space.most
         for attribute in range(n_attributes):

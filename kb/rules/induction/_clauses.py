@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kb.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit, n_words
-from kb.jit import Kernel, helper, lowest, popcount
 from kb.rules.induction.literals import Planes
+from kb.runtime.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit, n_words
+from kb.runtime.jit import Kernel, helper, lowest, popcount
 
 UNUSED = -1
 # Closing up the granules that are left costs about as much as absorbing with this many clauses.

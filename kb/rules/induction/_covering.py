@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit
-from kb.jit import Kernel, helper, lowest, popcount
 from kb.rules.induction._matching import NONE, Aim, list_matches, select, valid, widen
 from kb.rules.induction.regions import CHUNK_WORDS, Regions
+from kb.runtime.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit
+from kb.runtime.jit import Kernel, helper, lowest, popcount
 from kb.tables.table import MISSING
 
-_MOST_SAMPLED = 1024
+_MAX_SAMPLED = 1024
 _FEWEST_SAMPLED = 256
 _BUCKETS = 128
 
@@ -39,7 +39,7 @@ def cover_some(
     desk = _Desk(
         np.zeros((2, len(uncovered)), np.uint64),
         np.zeros(len(uncovered) // CHUNK_WORDS + 1, np.int64),
-        np.zeros((2, _MOST_SAMPLED), np.int64),
+        np.zeros((2, _MAX_SAMPLED), np.int64),
         np.zeros((2, max(_BUCKETS, regions.tops.max() if len(regions.tops) else 0) + 2), np.int64),
         np.zeros((3, CHUNK_WORDS), np.uint64),
         np.zeros(64 * CHUNK_WORDS, np.int64),
@@ -120,8 +120,8 @@ def _grow(
             len(aim.good) and valid(regions, aim, rule[:length], NONE, 0, desk.out, desk.places)
         ):
             return length
-        goods = desk.samples[0, : _sample(desk, 0, n_live, n_good, _MOST_SAMPLED // 2)]
-        most = min(_MOST_SAMPLED, _FEWEST_SAMPLED + 8 * n_good)
+        goods = desk.samples[0, : _sample(desk, 0, n_live, n_good, _MAX_SAMPLED // 2)]
+        most = min(_MAX_SAMPLED, _FEWEST_SAMPLED + 8 * n_good)
         bads = desk.samples[1, : _sample(desk, 1, n_live, n_bad, most)]
         attribute, low, high = _choose(regions, aim, goods, bads, n_good, n_bad, desk.counts)
         if attribute == NONE:  # only with a precision, for objects that missing values hide

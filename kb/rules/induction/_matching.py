@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.bits import ONE, ZERO, Ints, Words
-from kb.jit import helper, lowest
 from kb.rules.induction.regions import CHUNK_WORDS, Regions
+from kb.runtime.bits import ONE, ZERO, Ints, Words
+from kb.runtime.jit import helper, lowest
 from kb.tables.table import MISSING
 
 NONE = -1

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kb.bits import Flags, Ints
-from kb.rules.model import Condition
+from kb.rules.model.rule import Condition
+from kb.runtime.bits import Flags, Ints
 from kb.tables.table import MISSING, Column
-from kb.tables.values import Value
+from kb.values.attribute import Value
 
-MOST_BINS = 250
+MAX_BINS = 250
 Octets = NDArray[np.uint8]
 
 
@@ -33,11 +33,11 @@ class Bins:
         """Bin the given rows of a column, which has its cuts if it is ordered."""
         levels = column.levels[rows]
         if column.cuts is not None:
-            step = len(column.cuts) // MOST_BINS + 1
+            step = len(column.cuts) // MAX_BINS + 1
             bins = (levels + step - 1) // step
             return cls(column, column.cuts[step - 1 :: step], False, bins.astype(np.uint8))
         counts = np.bincount(levels, minlength=column.n_levels)[1:]
-        common = np.sort(np.argsort(-counts, kind="stable")[:MOST_BINS])
+        common = np.sort(np.argsort(-counts, kind="stable")[:MAX_BINS])
         bin_of = np.full(column.n_levels, len(common) + 1, np.uint8)
         bin_of[MISSING], bin_of[common + 1] = MISSING, np.arange(1, len(common) + 1)
         marks = tuple(column.values[place] for place in common.tolist())

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kb.bits import Flags, Floats, Ints, n_words, pack
 from kb.rules.induction._boosting import Space, climb, refit
 from kb.rules.induction.bins import Bins, Octets
+from kb.runtime.bits import Flags, Floats, Ints, n_words, pack
 
 # The search for one premise: from how many empty starts, and on how much of the table.
 _FRESH_STARTS = 3
 _SHARE_SEARCHED = 0.7
-_MOST_ROWS = 3_000
-_MOST_ATTRIBUTES = 100
-_MOST_CLASSES = 32
+_MAX_ROWS = 3_000
+_MAX_ATTRIBUTES = 100
+_MAX_CLASSES = 32
 _THRIFT = 0.95
 # The penalties on scores, and the gain that each attribute of a new rule must bring.
 _LASSO = 0.25
@@ -119,10 +119,10 @@ class Ensemble:
 
     def _sample(self, errors: Floats) -> tuple[Ints, Floats]:
         """Choose rows, those in error more often, and weigh them to stand for all."""
-        if len(errors) <= _MOST_ROWS:
+        if len(errors) <= _MAX_ROWS:
             return np.arange(len(errors)), np.ones(len(errors))
         roots = np.sqrt(errors)
-        chances = np.minimum(1, (roots / roots.mean() + 0.05) * _MOST_ROWS / len(errors))
+        chances = np.minimum(1, (roots / roots.mean() + 0.05) * _MAX_ROWS / len(errors))
         rows = np.flatnonzero(self.random.random_sample(len(errors)) < chances)
         return rows, 1 / chances[rows]
 
@@ -130,10 +130,10 @@ class Ensemble:
         """Return the rows' slopes and curvatures, for the classes that the search looks at."""
         shares, classes = self.shares.take(rows, axis=0), self.classes[rows]
         watched = np.arange(1 if shares.shape[1] == 2 else shares.shape[1])
-        if len(watched) > _MOST_CLASSES:
+        if len(watched) > _MAX_CLASSES:
             errors = np.bincount(classes, 1 - shares[np.arange(len(rows)), classes], len(watched))
             luck = errors * self.random.random_sample(len(errors))
-            watched = np.argsort(-luck, kind="stable")[:_MOST_CLASSES]
+            watched = np.argsort(-luck, kind="stable")[:_MAX_CLASSES]
         shares = shares.take(watched, axis=1)
         slopes = (classes[:, None] == watched) - shares
         return np.concatenate([slopes, shares * (1 - shares) + 1e-12], axis=1)
@@ -141,7 +141,7 @@ class Ensemble:
     def _climb(self, premise: Flags, bins: Octets, stats: Floats, ridge: float) -> Flags:
         """Improve a premise on a random part of the rows and of the attributes."""
         n_attributes = len(self.columns)
-        size = min(_MOST_ATTRIBUTES, max(4, round(n_attributes * _SHARE_SEARCHED)))
+        size = min(_MAX_ATTRIBUTES, max(4, round(n_attributes * _SHARE_SEARCHED)))
         usable = np.union1d(self.random.permutation(n_attributes)[:size], tested(premise))
         rows = self.random.permutation(len(bins))[: max(20, round(len(bins) * _SHARE_SEARCHED))]
         stats, part = stats.take(rows, axis=0), premise[usable]

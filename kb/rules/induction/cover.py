@@ -12,7 +12,6 @@ from itertools import islice
 
 import numpy as np
 
-from kb.bits import Codes, Flags, Ints, Words, pack
 from kb.reduction.granules import Granules
 from kb.reduction.precision import read_precision
 from kb.rules.induction._covering import cover_some, drop_redundant
@@ -20,9 +19,10 @@ from kb.rules.induction._matching import Aim
 from kb.rules.induction.literals import Target, rules_of_ranges, targets
 from kb.rules.induction.regions import Regions
 from kb.rules.inference.evidence import count_evidence, matches
-from kb.rules.model import Conclusion
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.rule import Conclusion
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import Codes, Flags, Ints, Words, pack
+from kb.runtime.ragged import Ragged
 from kb.tables.packing import group
 
 _STEPS_A_CALL = 100_000_000
@@ -128,17 +128,17 @@ class _Search:
 
     def run(self, wanted: Iterable[Target], share: float | None = None) -> None:
         """Cover the targets, several at a time."""
-        work, advance = self.granules.work, partial(_advance, self.regions)
+        budget, advance = self.granules.budget, partial(_advance, self.regions)
         waiting = (self._start(target, share) for target in wanted if target.positives.any())
         active: list[_Progress] = []
-        while active := active + list(islice(waiting, work.jobs - len(active))):
-            if work.over:
+        while active := active + list(islice(waiting, budget.jobs - len(active))):
+            if budget.expired:
                 self.complete = False
                 break
-            states = work.map(advance, active, steps=self.regions.levels.size * 10)
+            states = budget.map(advance, active, steps=self.regions.levels.size * 10)
             active = [state for state in states if not state.done]
             self._finish(state for state in states if state.done)
-            work.report("Rules found", self._n_rules + sum(len(each.sizes) for each in active))
+            budget.report("Rules found", self._n_rules + sum(len(each.sizes) for each in active))
         self._finish(active)
 
     def _start(self, target: Target, share: float | None) -> _Progress:

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.errors import CaseError, OptionError, TableError
 from kb.rules.induction.learning import learn
 from kb.rules.inference.batch import Answers
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import Ints
+from kb.runtime.budget import Budget
+from kb.runtime.text import counted, listed
 from kb.tables.table import MISSING, Column, Table
-from kb.text import counted, listed
-from kb.work import Work
 
 if TYPE_CHECKING:
     import polars as pl
 
 DEFAULT_FOLDS = 10
-_MOST_IN_FULL = 100
+_MAX_IN_FULL = 100
 
 # A true class, and the answer if there was one.
 Confusion = Counter[tuple[str, str | None]]
@@ -124,7 +124,7 @@ class Evaluation:
     @cached_property
     def confusion(self) -> dict[str, dict[str, int]]:
         """True class → answer → count. Past 100 classes, counts of 0 are left out."""
-        zeros = dict.fromkeys(self.classes if len(self.classes) <= _MOST_IN_FULL else (), 0)
+        zeros = dict.fromkeys(self.classes if len(self.classes) <= _MAX_IN_FULL else (), 0)
         matrix = {value: zeros.copy() for value in self.classes}
         cells = ((value, said, n) for (value, said), n in self._pairs.items() if said is not None)
         for value, answer, count in sorted(cells):
@@ -186,15 +186,15 @@ def evaluate(
         outcome, notes = _test(rules, table, test, {**(layout or {}), **workers})
         return Evaluation(method, [outcome], None, (*table.notes, *notes))
     of_row = stratified_folds(table, folds, seed)
-    work, n_folds = Work(None, jobs, executor), int(of_row.max()) + 1
+    budget, n_folds = Budget(None, jobs, executor), int(of_row.max()) + 1
     task = partial(_fold, table, of_row, cutting or {}, options)
     rounds: list[Round] = []
-    step = n_folds if executor else work.jobs
+    step = n_folds if executor else budget.jobs
     for start in range(0, n_folds, step):
-        work.report("Folds", start, n_folds)
+        budget.report("Folds", start, n_folds)
         some = range(start, min(start + step, n_folds))
-        rounds += work.map(task, some, steps=10 * len(table) * len(table.conditions))
-        work.check("the evaluation")
+        rounds += budget.map(task, some, steps=10 * len(table) * len(table.conditions))
+        budget.check("the evaluation")
     return Evaluation(method, rounds, seed, table.notes)
 
 

@@ -6,7 +6,7 @@ from inspect import signature
 from typing import Any
 
 from kb.rules.induction.methods import induce
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
 from kb.tables.discretize import cut_for
 from kb.tables.frames import append
 from kb.tables.table import Table

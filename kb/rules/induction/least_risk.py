@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.reduction.risk.heuristic import finished_heuristic
 from kb.reduction.risk.problem import GivenLosses, RiskProblem
 from kb.reduction.risk.reducts import search
 from kb.rules.induction.literals import range_conditions
-from kb.rules.model import Conclusion, Condition, Policy
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import Counts, RuleSet
+from kb.rules.model.rule import Conclusion, Condition, Policy
+from kb.rules.model.ruleset import Counts, RuleSet
+from kb.runtime.bits import Ints
+from kb.runtime.budget import Budget
+from kb.runtime.ragged import Ragged
 from kb.tables.packing import Packed
 from kb.tables.table import MISSING, Column, Table
-from kb.work import Work
 
 
 def least_risk_rules(
@@ -24,7 +24,7 @@ def least_risk_rules(
     similarity: float | None,
     losses: GivenLosses,
     attributes: Iterable[str] | None,
-    work: Work,
+    budget: Budget,
 ) -> RuleSet:
     """Make a rule for each distinct object on `attributes`, scored by its objects of each class.
 
@@ -35,8 +35,8 @@ def least_risk_rules(
     """
     from kb.rules.induction.methods import learned
 
-    problem = RiskProblem(table, similarity, losses, Work(None, work.jobs, work.executor))
-    names, how = _reduct(problem, work) if attributes is None else (attributes, "given")
+    problem = RiskProblem(table, similarity, losses, Budget(None, budget.jobs, budget.executor))
+    names, how = _reduct(problem, budget) if attributes is None else (attributes, "given")
     places = table.positions(names)
     chosen = problem.names(places)
     options = {
@@ -55,9 +55,9 @@ def least_risk_rules(
     return replace(whole, counter=rules.counter)
 
 
-def _reduct(problem: RiskProblem, work: Work) -> tuple[tuple[str, ...], str]:
+def _reduct(problem: RiskProblem, budget: Budget) -> tuple[tuple[str, ...], str]:
     heuristic = finished_heuristic(problem)
-    problem.work = work
+    problem.budget = budget
     found = search(problem, heuristic, shortest=True)
     # Not the best set seen so far, which would depend on the speed of the machine.
     return (found[0], "exact") if found.optimal else (problem.names(heuristic.chosen), "heuristic")

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from kb.bits import Flags, Ints, Words, n_words, pack
 from kb.reduction.granules import Granules
-from kb.rules.model import Conclusion, Condition
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.rule import Conclusion, Condition
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import Flags, Ints, Words, n_words, pack
+from kb.runtime.ragged import Ragged
 from kb.tables.table import MISSING, Column, Table
 
 

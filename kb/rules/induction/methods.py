@@ -12,13 +12,13 @@ from kb.reduction.granules import Granules
 from kb.rules.induction.literals import Target, targets
 from kb.rules.induction.minimal import Batch, MinimalRules
 from kb.rules.inference.evidence import count_evidence
-from kb.rules.model import Policy
-from kb.rules.ruleset import Origin, RuleSet
+from kb.rules.model.rule import Policy
+from kb.rules.model.ruleset import Origin, RuleSet
+from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
 from kb.tables.table import Table
-from kb.work import DEFAULT_SECONDS, Work, check_limit
 
 METHODS = ("cover", "minimal", "possible", "weighted")
-MOST_RULES_KEPT = 1_000_000
+MAX_RULES_KEPT = 1_000_000
 
 
 def induce(
@@ -84,10 +84,10 @@ def induce(
     chosen = table if names is None else table.select(names)
     if seconds is None and method not in ("cover", "weighted"):
         seconds = DEFAULT_SECONDS
-    work = Work(seconds, jobs, executor)
+    budget = Budget(seconds, jobs, executor)
 
     if method in ("minimal", "possible"):
-        granules = Granules(chosen, work)
+        granules = Granules(chosen, budget)
         wanted_targets = _concluding(
             targets(granules, possible=method == "possible"), table, conclusion
         )
@@ -106,17 +106,17 @@ def induce(
         if losses is None:
             raise OptionError("the criterion 'risk' needs --losses PP,BP,NP,PN,BN,NN")
         rules = least_risk_rules(
-            table, similarity=similarity, losses=losses, attributes=names, work=work
+            table, similarity=similarity, losses=losses, attributes=names, budget=budget
         )
     elif method == "weighted":
         from kb.rules.induction.weighted import weighted_rules
 
-        found = weighted_rules(chosen, max_rules=max_rules, max_length=max_length, work=work)
+        found = weighted_rules(chosen, max_rules=max_rules, max_length=max_length, budget=budget)
         rules, max_length = learned(found, table, options, Policy("vote")), None
     else:
         from kb.rules.induction.cover import cover_rules
 
-        granules = Granules(chosen, work)
+        granules = Granules(chosen, budget)
         policy = Policy("agree" if precision is None else "vote")
         found = cover_rules(granules, precision=precision)
         rules = learned(found, _with_cuts(table, granules.table), options, policy)
@@ -151,7 +151,7 @@ def gather(
     each: Callable[[RuleSet], object] | None = None,
 ) -> RuleSet:
     """Run a search up to `limit` rules, and keep them or hand them to `each`."""
-    most = limit or (np.inf if each else MOST_RULES_KEPT)
+    most = limit or (np.inf if each else MAX_RULES_KEPT)
     waiting: list[Batch] = []
     n_found, n_streamed, cut = 0, 0, False
 
@@ -166,7 +166,7 @@ def gather(
             premises = premises.take(np.arange(int(most) - n_found))
         waiting.append(Batch(target, premises))
         n_found += premises.n_lists
-        search.granules.work.report("Rules found", n_found)
+        search.granules.budget.report("Rules found", n_found)
         if cut:
             break
         if each and n_found - n_streamed >= 100_000:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.bits import Codes, Ints, Words, pack, sizes, unpack
 from kb.reduction.granules import Granules
 from kb.reduction.hitting import Path, Problem, Witnesses, advance, longer
 from kb.rules.induction._clauses import UNUSED, first_finds, object_clauses
 from kb.rules.induction.literals import Planes, Target, rules_of_ranges
-from kb.rules.model import Conclusion
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.rule import Conclusion
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import Codes, Ints, Words, pack, sizes, unpack
+from kb.runtime.ragged import Ragged
 from kb.tables.table import MISSING
 
 _WORDS_A_TASK = 1 << 18
@@ -69,16 +69,16 @@ class MinimalRules:
         self._conclusions: list[Conclusion] = []
 
     def __iter__(self) -> Iterator[Batch]:
-        work, queue = self.granules.work, self._tasks()
+        budget, queue = self.granules.budget, self._tasks()
         search = partial(_search, self._planes, self._offsets, self.least, self.max_length)
-        tasks = list(islice(queue, work.lanes))
+        tasks = list(islice(queue, budget.lanes))
         while tasks:
-            results = work.map(search, tasks, steps=sum(task.steps for task in tasks))
+            results = budget.map(search, tasks, steps=sum(task.steps for task in tasks))
             yield from (batch for batch, _ in results)
-            if work.over and (any(task for _, task in results) or next(queue, None)):
+            if budget.expired and (any(task for _, task in results) or next(queue, None)):
                 return
             tasks = [task for _, task in results if task]
-            tasks += islice(queue, work.lanes - len(tasks))
+            tasks += islice(queue, budget.lanes - len(tasks))
         self.complete = True
 
     def rules(self, batches: Sequence[Batch]) -> RuleSet:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from kb.bits import members
 from kb.errors import CaseError, OptionError
 from kb.reduction.granules import Granules
 from kb.rules.induction._clauses import UNUSED
@@ -16,17 +15,18 @@ from kb.rules.induction.methods import gather, learned
 from kb.rules.induction.minimal import MinimalRules
 from kb.rules.inference.decision import Values
 from kb.rules.inference.system import Case, RuleSystem
-from kb.rules.model import Policy
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.rule import Policy
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import members
+from kb.runtime.budget import Budget, check_limit
 from kb.tables.table import MISSING, Column, Table
-from kb.work import Work, check_limit
 
 DEFAULT_LIMIT = 10_000
 DEFAULT_SECONDS = 3.0
 
 
 def query(
-    system: RuleSystem, case: Case, goal: str | None, *, limit: int | None, work: Work
+    system: RuleSystem, case: Case, goal: str | None, *, limit: int | None, budget: Budget
 ) -> RuleSet:
     """Return the minimal rules of a stored table that fit a case, with the steps that it decides.
 
@@ -37,11 +37,11 @@ def query(
     if system.decisions[name].policy.name == "risk":
         raise OptionError(f"{name} goes by similar objects, not by minimal rules; use explain")
     values = dict(answer.case)
-    for step, (verdict, *_) in answer.findings.items():
+    for step, (verdict, *_) in answer.results.items():
         if step != name and verdict.status == "decided":
-            values[step] = system.decisions[step].feeds[verdict.decisions[0]]
-    rules = rules_for(table, values, limit=limit, work=work)
-    fired = system.decisions[name].rules.take([*members(answer.findings[name].fired)])
+            values[step] = system.decisions[step].typed_outputs[verdict.decisions[0]]
+    rules = rules_for(table, values, limit=limit, budget=budget)
+    fired = system.decisions[name].rules.take([*members(answer.results[name].fired)])
     held = dict(zip(fired.meanings(), fired.ids, strict=True))
     numbers = count(1)
     return replace(
@@ -49,13 +49,13 @@ def query(
     )
 
 
-def rules_for(table: Table, case: Values, *, limit: int | None, work: Work) -> RuleSet:
+def rules_for(table: Table, case: Values, *, limit: int | None, budget: Budget) -> RuleSet:
     """Return the table's minimal rules that a case meets, shortest and best supported first.
 
     Where there are more than `limit`, or time runs out, the shortest are kept.
     """
     check_limit(limit)
-    granules = Granules(table, work)
+    granules = Granules(table, budget)
     table = granules.table
     levels = np.array([_level(table, column, case) for column in table.conditions], np.int32)
 

@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kb.bits import Codes, Flags, Ints, Words
 from kb.reduction.granules import Granules
 from kb.rules.induction.literals import Planes
-from kb.rules.ragged import Ragged
+from kb.runtime.bits import Codes, Flags, Ints, Words
+from kb.runtime.ragged import Ragged
 from kb.tables.table import MISSING
 
 CHUNK_WORDS = 32
-_MOST_IN_A_REGION = 16_384
+_MAX_IN_A_REGION = 16_384
 _SAMPLE = 4_096
 
 Range = tuple[int, int, int]
@@ -82,7 +82,7 @@ class _Splitter:
         waiting: list[tuple[Ints, list[Range]]] = [(np.arange(len(self.firsts)), [])]
         while waiting:
             members, path = waiting.pop()
-            parts = list(self._split(members, path)) if len(members) > _MOST_IN_A_REGION else []
+            parts = list(self._split(members, path)) if len(members) > _MAX_IN_A_REGION else []
             if len(parts) > 1:
                 waiting += reversed(parts)
             else:

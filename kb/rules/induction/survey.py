@@ -6,19 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.errors import OptionError
 from kb.reduction.description import Description, describe
-from kb.reduction.found import Reducts
 from kb.reduction.granules import Granules
+from kb.reduction.reduct_list import Reducts
 from kb.reduction.reducts import reducts
 from kb.rules.inference.evidence import supporters
 from kb.rules.inference.system import RuleSystem
+from kb.runtime.bits import Ints
 from kb.tables.table import Column, Table
-from kb.tables.values import write_value
+from kb.values.attribute import write_value
 
-MOST_COLUMNS = 200
-MOST_REDUCTS = 1_000
+MAX_COLUMNS = 200
+MAX_REDUCTS = 1_000
 REDUCT_SECONDS = 3.0
 
 
@@ -83,7 +83,7 @@ class Survey:
     @cached_property
     def reducts(self) -> Reducts:
         """Up to 1,000 reducts, from a search of three seconds."""
-        return reducts(self._granules.table, limit=MOST_REDUCTS, seconds=REDUCT_SECONDS)
+        return reducts(self._granules.table, limit=MAX_REDUCTS, seconds=REDUCT_SECONDS)
 
     def rows(self, rows: Sequence[int]) -> dict[str, object]:
         """Return the `grid` of some rows, each inconsistent one with the number of its granule."""
@@ -107,7 +107,7 @@ class Survey:
 
 def grid(table: Table, rows: Sequence[int]) -> dict[str, object]:
     """Return some rows as text, in the first 200 conditions and the decision."""
-    columns = [*table.conditions[:MOST_COLUMNS], table.require_decision()]
+    columns = [*table.conditions[:MAX_COLUMNS], table.require_decision()]
     return {
         "columns": [{"name": each.name, "kind": each.attribute.kind} for each in columns],
         "hidden": len(table.conditions) + 1 - len(columns),

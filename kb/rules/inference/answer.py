@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kb.bits import members
 from kb.rules.inference.best import NO_VALUE
-from kb.rules.inference.decision import Decision, Finding, Values
+from kb.rules.inference.decision import Decision, DecisionResult, Values
 from kb.rules.inference.index import Cells
 from kb.rules.inference.policies import Risk, Status, Verdict
-from kb.rules.model import literal, quote
-from kb.rules.ragged import Ragged
-from kb.text import listed
+from kb.rules.model.rule import literal, quote
+from kb.runtime.bits import members
+from kb.runtime.ragged import Ragged
+from kb.runtime.text import listed
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
@@ -25,13 +25,15 @@ class Answer:
     `case` holds the given values as they were read, and `findings` what became of each decision.
     """
 
-    __slots__ = ("case", "decisions", "findings", "goal", "record", "status", "system")
+    __slots__ = ("case", "decisions", "goal", "record", "results", "status", "system")
 
-    def __init__(self, system: "RuleSystem", goal: str, case: Values, findings: dict[str, Finding]):
-        self.system, self.goal, self.case, self.findings = system, goal, case, findings
+    def __init__(
+        self, system: "RuleSystem", goal: str, case: Values, results: dict[str, DecisionResult]
+    ):
+        self.system, self.goal, self.case, self.results = system, goal, case, results
         self.status: Status
         self.decisions: tuple[str, ...]
-        self.status, self.decisions, _ = findings[goal].verdict
+        self.status, self.decisions, _ = results[goal].verdict
         self.record: int | None = None
 
     @property
@@ -41,16 +43,14 @@ class Answer:
     @property
     def needs(self) -> tuple[str, ...]:
         """The unknown attributes that keep the answer open, or could narrow an ambiguous one."""
-        needs = (
-            self.findings[self.goal].needs if self.status in ("needs_input", "ambiguous") else ()
-        )
+        needs = self.results[self.goal].needs if self.status in ("needs_input", "ambiguous") else ()
         return tuple(name for name in self.system.attributes if name in needs) if needs else ()
 
     @property
     def rules(self) -> tuple[str, ...]:
         """The ids of the goal's rules that fired and were not overruled."""
-        finding = self.findings[self.goal]
-        return self.system.decisions[self.goal].ids(finding.fired ^ finding.overruled)
+        result = self.results[self.goal]
+        return self.system.decisions[self.goal].ids(result.fired ^ result.overruled)
 
     @property
     def best(self) -> str | None:
@@ -61,18 +61,18 @@ class Answer:
         if self.status == "decided" and len(self.decisions) == 1:
             return self.decisions[0]
         values, best = dict(self.case), None
-        for name in self.findings:
+        for name in self.results:
             decision = self.system.decisions[name]
             best = self._best(decision, values)
             if name != self.goal and (
-                best is not None or self.findings[name].verdict.status == "no_match"
+                best is not None or self.results[name].verdict.status == "no_match"
             ):
-                values[name] = None if best is None else decision.feeds[best]
+                values[name] = None if best is None else decision.typed_outputs[best]
         return best if best in self.decisions or not self.decisions else self.decisions[0]
 
     @property
     def risk(self) -> Risk | None:
-        return self.findings[self.goal].verdict.risk
+        return self.results[self.goal].verdict.risk
 
     @property
     def action(self) -> str | None:
@@ -96,10 +96,10 @@ class Answer:
     @property
     def sentence(self) -> str:
         """The answer in words."""
-        return sentence(self.goal, self.findings[self.goal].verdict, self.needs, self.best)
+        return sentence(self.goal, self.results[self.goal].verdict, self.needs, self.best)
 
     def to_json(self) -> dict[str, object]:
-        verdict = self.findings[self.goal].verdict
+        verdict = self.results[self.goal].verdict
         optional = {"notes": self.notes, "record": self.record}
         return {
             **document(self.goal, verdict, self.best, self.needs, self.rules, self.version),
@@ -113,10 +113,10 @@ class Answer:
         return f"<Answer {self.goal}: {self.status} {list(self.decisions)}>"
 
     def _best(self, decision: Decision, values: Values) -> str | None:
-        finding, ballots = decision.judge(values, {}), self.system.ballots(decision.name)
-        if finding.fired:
-            voters = ballots.once(Ragged.of([sorted(members(finding.fired ^ finding.overruled))]))
-            rank = ballots.winners(voters, ballots.among(finding.verdict.decisions)[None])[0]
+        result, ballots = decision.evaluate(values, {}), self.system.ballots(decision.name)
+        if result.fired:
+            voters = ballots.once(Ragged.of([sorted(members(result.fired ^ result.overruled))]))
+            rank = ballots.winners(voters, ballots.among(result.verdict.decisions)[None])[0]
         elif values.keys().isdisjoint(decision.inputs) or not ballots.learned.any():
             return None
         else:

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from kb.bits import Codes, Flags, Ints, Words, members, pack
 from kb.rules.inference.answer import document
 from kb.rules.inference.best import NO_VALUE, Ballots
 from kb.rules.inference.decision import Values
 from kb.rules.inference.index import Cells, fire, spans_to_match
 from kb.rules.inference.policies import Verdict
-from kb.rules.ragged import Ragged
+from kb.runtime.bits import Codes, Flags, Ints, Words, members, pack
+from kb.runtime.budget import Budget
+from kb.runtime.ragged import Ragged
 from kb.tables.packing import group
-from kb.work import Work
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
@@ -95,7 +95,7 @@ def answer_columns(
     given: Mapping[str, Cells],
     n_cases: int,
     errors: Mapping[int, str],
-    work: Work,
+    budget: Budget,
 ) -> Answers:
     """Answer cases given as columns. The cases that have `errors` get the status `invalid`."""
     *steps, last = system.plan(goal)
@@ -104,10 +104,12 @@ def answer_columns(
     singly, unmatched = np.zeros(n_cases, np.bool_), np.zeros(n_cases, np.bool_)
     for decision in steps:
         outcomes, kinds, _, unsure = _judge(
-            system.ballots(decision.name), columns, n_cases, work, guess=False
+            system.ballots(decision.name), columns, n_cases, budget, guess=False
         )
         statuses = np.array([each.verdict.status for each in outcomes], object)
-        passed = [decision.feeds[v.decisions[0]] if v.decisions else None for v, *_ in outcomes]
+        passed = [
+            decision.typed_outputs[v.decisions[0]] if v.decisions else None for v, *_ in outcomes
+        ]
         derived = np.ones(n_cases, np.bool_)
         columns[decision.name] = Cells(passed, kinds)
         if decision.name in given:
@@ -119,7 +121,7 @@ def answer_columns(
         singly |= derived & (unsure | ~np.isin(statuses, ["decided", "no_match"])[kinds])
         unmatched |= derived & (statuses == "no_match")[kinds]
     outcomes, kinds, fired, unsure = _judge(
-        system.ballots(last.name), columns, n_cases, work, guess=True
+        system.ballots(last.name), columns, n_cases, budget, guess=True
     )
     certain = np.array(
         [v.status == "decided" and len(v.decisions) == 1 for v, *_ in outcomes], np.bool_
@@ -141,12 +143,14 @@ def answer_columns(
     for row, case in zip(rows.tolist(), _rows(given, rows), strict=True):
         key = tuple(case.values())
         if key not in seen:
-            work.check("answering the cases")
-            work.report("Answering cases", row, n_cases)
+            budget.check("answering the cases")
+            budget.report("Answering cases", row, n_cases)
             answer = system.answer(case, goal)
-            finding = answer.findings[last.name]
-            places = {int(last.heads[p]) for p in members(finding.fired ^ finding.overruled)}
-            seen[key] = number(Outcome(finding.verdict, answer.best, answer.needs)), sorted(places)
+            result = answer.results[last.name]
+            places = {
+                int(last.first_alternative[p]) for p in members(result.fired ^ result.overruled)
+            }
+            seen[key] = number(Outcome(result.verdict, answer.best, answer.needs)), sorted(places)
         redone[row] = seen[key]
     if redone:
         order = np.arange(n_cases)
@@ -159,7 +163,7 @@ def answer_columns(
 
 
 def _judge(
-    ballots: Ballots, columns: Mapping[str, Cells], n_cases: int, work: Work, *, guess: bool
+    ballots: Ballots, columns: Mapping[str, Cells], n_cases: int, budget: Budget, *, guess: bool
 ) -> tuple[list[Outcome], Ints, Ragged, Flags]:
     """Return one decision's outcomes, each case's kind and rules, and the cases left unsure."""
     decision = ballots.decision
@@ -178,11 +182,11 @@ def _judge(
             spans_to_match(masks, picks),
             partial(_judge_span, ballots, masks, picks, guess),
         )
-        for done in range(0, len(spans), work.jobs):
-            work.check("answering the cases")
-            work.report("Answering cases", span.start + spans[done][0], n_cases)
-            for some, their_kinds, rules in work.map(
-                task, spans[done : done + work.jobs], steps=picks.size * masks.shape[1]
+        for done in range(0, len(spans), budget.jobs):
+            budget.check("answering the cases")
+            budget.report("Answering cases", span.start + spans[done][0], n_cases)
+            for some, their_kinds, rules in budget.map(
+                task, spans[done : done + budget.jobs], steps=picks.size * masks.shape[1]
             ):
                 kinds.append(their_kinds + len(outcomes))
                 outcomes += some

@@ -11,10 +11,10 @@ from functools import cache
 
 import numpy as np
 
-from kb.bits import Codes, Flags, Ints, Words, pack, unpack
 from kb.rules.inference.decision import Decision
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import NO_EVIDENCE
+from kb.rules.model.ruleset import NO_EVIDENCE
+from kb.runtime.bits import Codes, Flags, Ints, Words, pack, unpack
+from kb.runtime.ragged import Ragged
 
 NO_VALUE = -1
 _CELLS_A_STEP = 1 << 21
@@ -70,11 +70,11 @@ class Ballots:
 
     def once(self, fired: Ragged) -> Ragged:
         """Keep one of the alternatives that share an id. Each list must be ascending."""
-        heads = Ragged(fired.starts, self.decision.heads[fired.items])
-        if np.array_equal(heads.items, fired.items):
+        first_alternative = Ragged(fired.starts, self.decision.first_alternative[fired.items])
+        if np.array_equal(first_alternative.items, fired.items):
             return fired
-        keys = heads.owners * len(self.decision.rules) + heads.items
-        return heads.where(np.append(True, keys[1:] != keys[:-1]))
+        keys = first_alternative.owners * len(self.decision.rules) + first_alternative.items
+        return first_alternative.where(np.append(True, keys[1:] != keys[:-1]))
 
     def by_nearest(self, masks: Words, picks: Codes) -> Ints:
         """Return each case's best value by the nearest learned rules, or NO_VALUE."""

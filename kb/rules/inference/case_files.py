@@ -12,12 +12,12 @@ import polars as pl
 from kb.errors import CaseError
 from kb.rules.inference.batch import Answers, answer_columns
 from kb.rules.inference.index import Cells
-from kb.rules.model import literal, quote
+from kb.rules.model.rule import literal, quote
+from kb.runtime.budget import Budget
+from kb.runtime.text import listed
 from kb.tables.cases import case_chunks, encode, encode_numbers, match_names
 from kb.tables.raw import Raw
-from kb.tables.values import NUMERIC, Attribute
-from kb.text import listed
-from kb.work import Work
+from kb.values.attribute import NUMERIC, Attribute
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
@@ -79,7 +79,11 @@ class AnsweredCases:
 
 
 def answer_cases(
-    system: "RuleSystem", cases: object, goal: str | None, reading: Mapping[str, Any], work: Work
+    system: "RuleSystem",
+    cases: object,
+    goal: str | None,
+    reading: Mapping[str, Any],
+    budget: Budget,
 ) -> Iterator[AnsweredCases]:
     """Match columns to attributes by name, and answer the cases chunk by chunk."""
     plan, used = system.plan(goal), None
@@ -94,7 +98,7 @@ def answer_cases(
         attributes = [system.attributes[name] for name in used]
         read = [a for a in attributes if a.name in tested or a.declared or a.kind != "symbol"]
         tasks = [(raw.cells.get_column(used[each.name]), _as_in(raw, each)) for each in read]
-        parts = Work(jobs=work.jobs).map(_read, tasks, steps=20 * len(tasks) * raw.cells.height)
+        parts = Budget(jobs=budget.jobs).map(_read, tasks, steps=20 * len(tasks) * raw.cells.height)
         columns = {each.name: cells for each, (cells, _) in zip(read, parts, strict=True)}
         notes = {note: note for note in raw.notes} | dict(_unseen(raw, read, columns))
         for subject in [each for each in notes if each not in told]:
@@ -103,7 +107,7 @@ def answer_cases(
         errors = {
             row: f"{raw.place(row)}: {text}" for _, bad in parts[::-1] for row, text in bad.items()
         }
-        answers = answer_columns(system, goal, columns, raw.cells.height, errors, work)
+        answers = answer_columns(system, goal, columns, raw.cells.height, errors, budget)
         extra = tuple(name for name in raw.cells.columns if name not in used.values())
         yield AnsweredCases(raw.cells, extra, answers)
 

@@ -10,43 +10,43 @@ from operator import and_, or_
 from typing import NamedTuple
 
 from kb.errors import LimitError
-from kb.rules.inference.decision import Decision, Finding, Open, Values
+from kb.rules.inference.decision import Decision, DecisionResult, Unresolved, Values
 from kb.rules.inference.policies import Verdict, over_branches
-from kb.tables.values import Value
+from kb.values.attribute import Value
 
-MOST_BRANCHES = 100_000
+MAX_BRANCHES = 100_000
 
 
-def follow(plan: Sequence[Decision], case: Values) -> dict[str, Finding]:
+def follow(plan: Sequence[Decision], case: Values) -> dict[str, DecisionResult]:
     """Return the finding of each decision of `plan`, which ends in the goal, unless it is given."""
     if len(plan) == 1:
-        return {plan[0].name: plan[0].judge(case, {})}
-    values, findings = dict(case), {}
-    opened: dict[str, Open] = {}
+        return {plan[0].name: plan[0].evaluate(case, {})}
+    values, results = dict(case), {}
+    opened: dict[str, Unresolved] = {}
     for decision in plan:
         name = decision.name
         if name in case:
             continue
-        findings[name] = finding = decision.judge(values, opened)
-        status = finding.verdict.status
+        results[name] = result = decision.evaluate(values, opened)
+        status = result.verdict.status
         if decision is plan[-1]:
             break
         if status == "decided":
-            values[name] = decision.feeds[finding.verdict.decisions[0]]
+            values[name] = decision.typed_outputs[result.verdict.decisions[0]]
         elif status == "no_match":
             values[name] = None
         elif status == "needs_input":
-            opened[name] = decision.opening(finding)
+            opened[name] = decision.opening(result)
         else:
             return _Branches(plan, case).follow()
-    return findings
+    return results
 
 
 class _Fact(NamedTuple):
     """What a step passes on in one branch. It is `disputed` when it rests on a conflict."""
 
     name: str
-    value: Value | Open | None
+    value: Value | Unresolved | None
     disputed: bool = False
 
 
@@ -65,7 +65,7 @@ class _State(NamedTuple):
     allowed: int
     hopeful: int
     doubtful: int
-    unknown: tuple[tuple[str, Open], ...]
+    unknown: tuple[tuple[str, Unresolved], ...]
     kept: _Row
 
 
@@ -82,35 +82,35 @@ class _Branches:
         self.factors: dict[str, _Factor] = {}
         self.last_use = {name: step for step, each in enumerate(self.plan) for name in each.inputs}
 
-    def follow(self) -> dict[str, Finding]:
-        findings: dict[str, Finding] = {}
+    def follow(self) -> dict[str, DecisionResult]:
+        results: dict[str, DecisionResult] = {}
         for step, decision in enumerate(self.plan):
             related = (self.factors[name] for name in decision.inputs if name in self.factors)
             factors = list({id(factor): factor for factor in related}.values())
             ends = self._ends(decision, factors, keep=())
-            finding = _merged(decision, [each for each, _, _ in ends])
-            if finding.verdict.status == "ambiguous":
+            result = _merged(decision, [each for each, _, _ in ends])
+            if result.verdict.status == "ambiguous":
                 # What could narrow an ambiguous step could narrow this one too.
-                steps = (findings[name] for name in decision.inputs if name in findings)
+                steps = (results[name] for name in decision.inputs if name in results)
                 wider = (each.needs for each in steps if each.verdict.status == "ambiguous")
-                finding = finding._replace(needs=finding.needs.union(*wider))
-            if any(disputed for _, disputed, _ in ends) and finding.verdict.status != "needs_input":
-                finding = finding._replace(verdict=finding.verdict._replace(status="conflict"))
-            findings[decision.name] = finding
+                result = result._replace(needs=result.needs.union(*wider))
+            if any(disputed for _, disputed, _ in ends) and result.verdict.status != "needs_input":
+                result = result._replace(verdict=result.verdict._replace(status="conflict"))
+            results[decision.name] = result
             if step < len(self.plan) - 1:
                 self._pass_on(step, decision, factors, ends)
-        return findings
+        return results
 
     def _pass_on(
         self,
         step: int,
         decision: Decision,
         factors: list[_Factor],
-        ends: list[tuple[Finding, bool, _Row]],
+        ends: list[tuple[DecisionResult, bool, _Row]],
     ) -> None:
         names = (fact.name for factor in factors for fact in factor[0])
         keep = {name for name in names if self.last_use[name] > step}
-        if len({_facts(decision, finding, disputed) for finding, disputed, _ in ends}) == 1:
+        if len({_facts(decision, result, disputed) for result, disputed, _ in ends}) == 1:
             keep = set()  # the same in every branch, so independent of them
         elif keep:
             ends = self._ends(decision, factors, keep)
@@ -123,7 +123,7 @@ class _Branches:
 
     def _ends(
         self, decision: Decision, factors: list[_Factor], keep: Iterable[str]
-    ) -> list[tuple[Finding, bool, _Row]]:
+    ) -> list[tuple[DecisionResult, bool, _Row]]:
         """Return, for the branches that differ: the finding, whether it is disputed, and `kept`."""
         masks, kept_names = decision.index.masks, set(keep)
         allowed, unknown = decision.narrow(self.case, {})
@@ -152,9 +152,9 @@ class _Branches:
                     )
                     first, seen_before = merged.get(key, (state, 0))
                     merged[key] = first, seen_before | seen | fired
-                if len(merged) > MOST_BRANCHES:
+                if len(merged) > MAX_BRANCHES:
                     raise LimitError(
-                        f"{decision.name} rests on more than {MOST_BRANCHES:,} combinations of "
+                        f"{decision.name} rests on more than {MAX_BRANCHES:,} combinations of "
                         "ambiguous values; give some of them in the case"
                     )
             states = dict(merged.values())
@@ -169,7 +169,7 @@ def _advanced(decision: Decision, state: _State, row: _Row, keep: set[str]) -> _
         masks = decision.index.masks.get(fact.name)
         if masks is None:
             continue
-        if isinstance(fact.value, Open):
+        if isinstance(fact.value, Unresolved):
             unknown += ((fact.name, fact.value),)
             continue
         allowed &= masks[fact.value]
@@ -180,39 +180,40 @@ def _advanced(decision: Decision, state: _State, row: _Row, keep: set[str]) -> _
     return _State(allowed, hopeful, doubtful, unknown, kept)
 
 
-def _finish(decision: Decision, state: _State, seen: int) -> tuple[Finding, bool]:
+def _finish(decision: Decision, state: _State, seen: int) -> tuple[DecisionResult, bool]:
     """A branch rests on a conflict if a rule tests it that nothing else rules out or overrules."""
-    finding = decision.judge_open(state.allowed, dict(state.unknown))
-    fired = finding.fired | seen
+    result = decision.evaluate_partial(state.allowed, dict(state.unknown))
+    fired = result.fired | seen
     resting = state.hopeful & state.doubtful
-    sure = finding.fired & decision.ordinary & ~state.doubtful
+    sure = result.fired & decision.ordinary & ~state.doubtful
     disputed = resting != decision.outranked(resting, by=sure)
-    return finding._replace(fired=fired, overruled=decision.outranked(fired, by=fired)), disputed
+    return result._replace(fired=fired, overruled=decision.outranked(fired, by=fired)), disputed
 
 
-def _facts(decision: Decision, finding: Finding, disputed: bool) -> _Row:
-    status, values, _ = finding.verdict
+def _facts(decision: Decision, result: DecisionResult, disputed: bool) -> _Row:
+    status, values, _ = result.verdict
     if status == "needs_input":
         return (
             _Fact(
-                decision.name, decision.opening(finding._replace(shaky=finding.shaky or disputed))
+                decision.name,
+                decision.opening(result._replace(may_conflict=result.may_conflict or disputed)),
             ),
         )
     disputed |= status == "conflict"
-    passed = [decision.feeds[value] for value in values]
+    passed = [decision.typed_outputs[value] for value in values]
     return tuple(_Fact(decision.name, value, disputed) for value in passed or (None,))
 
 
-def _merged(decision: Decision, findings: list[Finding]) -> Finding:
-    verdicts: list[Verdict] = [each.verdict for each in findings]
-    fired = _any(each.fired for each in findings)
-    return Finding(
+def _merged(decision: Decision, results: list[DecisionResult]) -> DecisionResult:
+    verdicts: list[Verdict] = [each.verdict for each in results]
+    fired = _any(each.fired for each in results)
+    return DecisionResult(
         over_branches(decision.policy.name, verdicts),
         fired,
-        fired & ~_any(each.fired ^ each.overruled for each in findings),
-        _any(each.pending for each in findings),
-        frozenset().union(*(each.needs for each in findings)),
-        any(each.shaky for each in findings),
+        fired & ~_any(each.fired ^ each.overruled for each in results),
+        _any(each.pending for each in results),
+        frozenset().union(*(each.needs for each in results)),
+        any(each.may_conflict for each in results),
     )
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.bits import Ints, members, pack, to_int
 from kb.errors import CaseError, RuleError
 from kb.reduction.losses import Losses
 from kb.rules.inference.index import Index
@@ -24,33 +23,34 @@ from kb.rules.inference.policies import (
     count_votes,
     weigh_risk,
 )
-from kb.rules.model import Conclusion, Policy
-from kb.rules.ruleset import Counts, RuleSet
-from kb.tables.values import Attribute, Value
+from kb.rules.model.rule import Conclusion, Policy
+from kb.rules.model.ruleset import Counts, RuleSet
+from kb.runtime.bits import Ints, members, pack, to_int
+from kb.values.attribute import Attribute, Value
 
 Values = dict[str, Value | None]
 
-_MOST_REMEMBERED = 20_000
+_MAX_REMEMBERED = 20_000
 # Past this many partial completions, an answer counts as one that more input could change.
-_MOST_COMPLETIONS = 2_000
+_MAX_COMPLETIONS = 2_000
 
 
-class Open(NamedTuple):
+class Unresolved(NamedTuple):
     """An attribute with no value yet: the inputs that it waits for, and what it may become.
 
-    `candidates` is None for an input, which may become anything. A `shaky` one may end in conflict.
+    `candidates` is None for an input, which may become anything.
     """
 
     needs: frozenset[str]
     candidates: frozenset[Value | None] | None = None
-    shaky: bool = False
+    may_conflict: bool = False
 
 
-class Finding(NamedTuple):
+class DecisionResult(NamedTuple):
     """What became of one decision in one case. Sets of rules are masks over the decision's rules.
 
     `pending` are the rules that could still fire and matter; `needs` the inputs they wait for.
-    It is `shaky` if it waits for a step that may end in conflict.
+    It is `may_conflict` if it waits for a step that may end in conflict.
     """
 
     verdict: Verdict
@@ -58,7 +58,7 @@ class Finding(NamedTuple):
     overruled: int = 0
     pending: int = 0
     needs: frozenset[str] = frozenset()
-    shaky: bool = False
+    may_conflict: bool = False
 
 
 class Decision:
@@ -105,7 +105,7 @@ class Decision:
         return {value: rank for rank, value in enumerate(self.values)}
 
     @cached_property
-    def feeds(self) -> dict[str, Value]:
+    def typed_outputs(self) -> dict[str, Value]:
         """Each concluded value as the conditions of other rules see it."""
         try:
             return {each: typed_value(self._attributes[self.name], each) for each in self.values}
@@ -113,7 +113,7 @@ class Decision:
             raise RuleError(f"a rule concludes a value that others cannot test: {error}") from None
 
     @cached_property
-    def heads(self) -> Ints:
+    def first_alternative(self) -> Ints:
         """For each rule, the first rule with its id: alternatives joined by `or` count once."""
         places = np.arange(len(self.rules))
         if self.rules.names is None:
@@ -126,7 +126,7 @@ class Decision:
     @cached_property
     def alternatives(self) -> int:
         """Under a policy with scores, the rules that share their id with another."""
-        shared = np.bincount(self.heads, minlength=1)[self.heads] > 1
+        shared = np.bincount(self.first_alternative, minlength=1)[self.first_alternative] > 1
         return to_int(pack(shared)) if self.scored else 0
 
     @cached_property
@@ -150,33 +150,35 @@ class Decision:
         ids = self.rules.ids
         return tuple(dict.fromkeys(ids[place] for place in [*members(rules)][::-1]))
 
-    def judge(self, values: Values, opened: Mapping[str, Open]) -> Finding:
+    def evaluate(self, values: Values, opened: Mapping[str, Unresolved]) -> DecisionResult:
         """Answer a case. An attribute without a value is unknown; `opened` tells more of some."""
         try:
             masks = map(dict.__getitem__, self._masks, map(values.__getitem__, self.inputs))
             fired: int = reduce(and_, masks, self.ordinary)
         except KeyError:
-            return self.judge_open(*self.narrow(values, opened))
+            return self.evaluate_partial(*self.narrow(values, opened))
         return self.conclude(fired)
 
-    def narrow(self, values: Values, opened: Mapping[str, Open]) -> tuple[int, dict[str, Open]]:
+    def narrow(
+        self, values: Values, opened: Mapping[str, Unresolved]
+    ) -> tuple[int, dict[str, Unresolved]]:
         """Return the rules that the known values allow, and the attributes that are still open."""
         allowed, unknown = self.ordinary, {}
         for name, masks in self.index.masks.items():
             if name in values:
                 allowed &= masks[values[name]]
             else:
-                unknown[name] = opened.get(name) or Open(frozenset({name}))
+                unknown[name] = opened.get(name) or Unresolved(frozenset({name}))
         return allowed, unknown
 
-    def conclude(self, fired: int) -> Finding:
+    def conclude(self, fired: int) -> DecisionResult:
         """Return the finding when these rules fire, and no other could."""
         fired = fired or self.otherwise
         tally = self.tally(fired)
         verdict = self._verdicts.get(tally) or self._verdict(tally)
         if self.policy.name == "priority":
-            return Finding(verdict, fired, self.outranked(fired, by=fired))
-        return Finding(verdict, fired)
+            return DecisionResult(verdict, fired, self.outranked(fired, by=fired))
+        return DecisionResult(verdict, fired)
 
     def tally(self, fired: int) -> tuple[int, ...] | frozenset[tuple[str, int]]:
         """Return all that a verdict depends on: the distinct conclusions, or the sums of scores."""
@@ -192,7 +194,7 @@ class Decision:
 
     def votes(self, fired: int) -> dict[str, int]:
         votes: dict[str, int] = {}
-        for head in {self._heads[place] for place in members(fired)}:
+        for head in {self._first_alternative[place] for place in members(fired)}:
             for value, score in self.scores[self._concludes[head]]:
                 votes[value] = votes.get(value, 0) + score
         return votes
@@ -206,7 +208,7 @@ class Decision:
                     return rules
         return 0
 
-    def judge_open(self, allowed: int, unknown: Mapping[str, Open]) -> Finding:
+    def evaluate_partial(self, allowed: int, unknown: Mapping[str, Unresolved]) -> DecisionResult:
         """Answer a case whose known values allow some rules, while other attributes are open."""
         masks = self.index.masks
         choices = {
@@ -218,34 +220,38 @@ class Decision:
         }
         possible = reduce(and_, (reduce(or_, some) for some in choices.values()), allowed)
         fired = reduce(and_, (masks[name].free for name in choices), possible)
-        finding = self.conclude(fired)
+        result = self.conclude(fired)
         if self.policy.name == "agree" and fired:
-            ambiguous = finding.verdict.status == "ambiguous"
+            ambiguous = result.verdict.status == "ambiguous"
             pending = self._threats(fired, possible ^ fired) if ambiguous else 0
         else:
             pending = self._threats(fired, possible ^ fired) if fired else possible
-            if fired and pending and self._settled(finding.verdict, possible, choices):
+            if fired and pending and self._settled(result.verdict, possible, choices):
                 pending = 0
             # A step that may yet end in conflict could pass that on through any rule that tests it.
-            shaky = allowed & reduce(or_, (masks[n].tested for n in choices if unknown[n].shaky), 0)
-            shaky ^= self.outranked(shaky, by=fired)
-            if pending := pending | shaky:
-                finding = Finding(self._waiting, fired, shaky=bool(shaky))
+            may_conflict = allowed & reduce(
+                or_, (masks[n].tested for n in choices if unknown[n].may_conflict), 0
+            )
+            may_conflict ^= self.outranked(may_conflict, by=fired)
+            if pending := pending | may_conflict:
+                result = DecisionResult(self._waiting, fired, may_conflict=bool(may_conflict))
         needs = (unknown[name].needs for name in choices if masks[name].tested & pending)
-        return finding._replace(pending=pending, needs=frozenset().union(*needs))
+        return result._replace(pending=pending, needs=frozenset().union(*needs))
 
-    def opening(self, finding: Finding) -> Open:
+    def opening(self, result: DecisionResult) -> Unresolved:
         """Return what other rules can know of this attribute while it needs input."""
-        reach = list(self._alike(finding.fired | finding.pending | self.otherwise))
+        reach = list(self._alike(result.fired | result.pending | self.otherwise))
         conclusions = [self.rules.conclusions[self._concludes[r.bit_length() - 1]] for r in reach]
-        candidates = [self.feeds[value] for each in conclusions for value in each.values]
-        absent = [] if finding.fired or self.otherwise else [None]
+        candidates = [self.typed_outputs[value] for each in conclusions for value in each.values]
+        absent = [] if result.fired or self.otherwise else [None]
         rivals: dict[int, list[Conclusion]] = defaultdict(list)
         for each in conclusions if self.policy.name in ("agree", "priority", "risk") else ():
             if not each.otherwise:
                 rivals[each.priority * (self.policy.name == "priority")].append(each)
         clash = any(combine("agree", some).status == "conflict" for some in rivals.values())
-        return Open(finding.needs, frozenset([*candidates, *absent]), finding.shaky or clash)
+        return Unresolved(
+            result.needs, frozenset([*candidates, *absent]), result.may_conflict or clash
+        )
 
     def _verdict(self, tally: tuple[int, ...] | frozenset[tuple[str, int]]) -> Verdict:
         if isinstance(tally, tuple):
@@ -254,7 +260,7 @@ class Decision:
             verdict = weigh_risk(dict(tally), self._losses, self.ranks)
         else:
             verdict = count_votes(dict(tally))
-        if len(self._verdicts) < _MOST_REMEMBERED:
+        if len(self._verdicts) < _MAX_REMEMBERED:
             self._verdicts[tally] = verdict
         return verdict
 
@@ -277,7 +283,7 @@ class Decision:
         leader = max(votes, key=votes.__getitem__)
         rivals = Counter(votes)
         loss_to_all = 0
-        for head in {self._heads[place] for place in members(pending)}:
+        for head in {self._first_alternative[place] for place in members(pending)}:
             scores = dict(self.scores[self._concludes[head]])
             own = scores.get(leader, 0)
             loss_to_all += max(0, -own)
@@ -291,7 +297,7 @@ class Decision:
     ) -> bool:
         """Return whether every completion of the case gives this verdict."""
         masks, stack = self.index.masks, [(possible, tuple(choices))]
-        for _ in range(0 if self._losses else _MOST_COMPLETIONS):
+        for _ in range(0 if self._losses else _MAX_COMPLETIONS):
             if not stack:
                 return True
             possible, names = stack.pop()
@@ -329,9 +335,9 @@ class Decision:
         return numbers
 
     @cached_property
-    def _heads(self) -> list[int]:
-        heads: list[int] = self.heads.tolist()
-        return heads
+    def _first_alternative(self) -> list[int]:
+        first_alternative: list[int] = self.first_alternative.tolist()
+        return first_alternative
 
     @cached_property
     def _levels(self) -> list[int]:

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.rules.inference.index import Cells, Index, fire, spans_to_match
-from kb.rules.model import Condition, Rule
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import Counts, RuleSet
+from kb.rules.model.rule import Condition, Rule
+from kb.rules.model.ruleset import Counts, RuleSet
+from kb.runtime.bits import Ints
+from kb.runtime.budget import Budget
+from kb.runtime.ragged import Ragged
 from kb.tables.table import Table
-from kb.tables.values import NUMERIC
-from kb.work import Work
+from kb.values.attribute import NUMERIC
 
 
 def table_cells(table: Table) -> dict[str, Cells]:
@@ -25,16 +25,18 @@ def table_cells(table: Table) -> dict[str, Cells]:
 
 def matches(rules: RuleSet, table: Table) -> Iterator[tuple[Ints, Ints]]:
     """Yield, in parts, every pair of a row and a rule that matches it: rows, then rules."""
-    work = Work()
+    budget = Budget()
     index = Index(
         _literal(rules, table), {column.name: column.attribute for column in table.conditions}
     )
     for span, masks, picks in index.allowing(table_cells(table), len(table)):
         parts = spans_to_match(masks, picks)
-        for done in range(0, len(parts), work.jobs):
-            some = parts[done : done + work.jobs]
-            work.report("Counting support", span.start + some[0][0], len(table))
-            results = work.map(partial(fire, masks, picks), some, steps=picks.size * masks.shape[1])
+        for done in range(0, len(parts), budget.jobs):
+            some = parts[done : done + budget.jobs]
+            budget.report("Counting support", span.start + some[0][0], len(table))
+            results = budget.map(
+                partial(fire, masks, picks), some, steps=picks.size * masks.shape[1]
+            )
             for (first, _), fired in zip(some, results, strict=True):
                 yield span.start + first + fired.owners, fired.items
 

@@ -8,7 +8,7 @@ import numpy as np
 from kb.errors import check_choice
 from kb.rules.inference.system import RuleSystem
 from kb.rules.searching import testing
-from kb.text import counted, listed
+from kb.runtime.text import counted, listed
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.bits import ONE, Codes, Floats, Ints, Words, n_words, pack, to_int
-from kb.jit import Kernel, lowest
-from kb.rules.ragged import Ragged
-from kb.rules.ruleset import RuleSet
-from kb.rules.scale import Scale
-from kb.tables.values import Attribute, Value
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import ONE, Codes, Floats, Ints, Words, n_words, pack, to_int
+from kb.runtime.jit import Kernel, lowest
+from kb.runtime.ragged import Ragged
+from kb.values.attribute import Attribute, Value
 
 _CELLS_A_BLOCK = 64
-_MOST_REMEMBERED = 4096
+_MAX_REMEMBERED = 4096
 _WORDS_A_STEP = 1 << 23
 
 
@@ -39,7 +39,7 @@ class Masks(dict[Value | None, int]):
         self._n_rules, self._owners = len(rules), owners
         distinct, self._which = np.unique(numbers, return_inverse=True)
         self._conditions = [rules.conditions[number] for number in distinct.tolist()]
-        self.scale = Scale(attribute, self._conditions)
+        self.partition = DomainPartition(attribute, self._conditions)
         self._by_similarity = any(each.op == "~" for each in self._conditions)
         self._of_cell: dict[int, int] = {}
         self._free = pack(np.bincount(owners, minlength=len(rules)) == 0)
@@ -49,12 +49,12 @@ class Masks(dict[Value | None, int]):
     def __missing__(self, value: Value | None) -> int:
         if self._by_similarity:
             return to_int(self.rows([value])[0][0])
-        cell = self.scale.cell(value)
+        cell = self.partition.cell(value)
         if cell not in self._of_cell:
             first = cell - cell % _CELLS_A_BLOCK
-            block = np.arange(first, min(first + _CELLS_A_BLOCK, self.scale.missing + 1))
+            block = np.arange(first, min(first + _CELLS_A_BLOCK, self.partition.missing + 1))
             self._of_cell.update(zip(block.tolist(), map(to_int, self._rows(block)), strict=True))
-        if len(self) < _MOST_REMEMBERED:
+        if len(self) < _MAX_REMEMBERED:
             self[value] = self._of_cell[cell]
         return self._of_cell[cell]
 
@@ -63,13 +63,13 @@ class Masks(dict[Value | None, int]):
         """The distinct masks of all values that a case could give, the missing one included."""
         if self._by_similarity:
             return frozenset({self.free, self.free | self.tested})
-        cells = np.array(list(self.scale.examples()))
+        cells = np.array(list(self.partition.examples()))
         blocks = np.array_split(cells, len(cells) * len(self._free) // _WORDS_A_STEP + 1)
         return frozenset(to_int(row) for block in blocks for row in self._rows(block))
 
     def rows(self, values: Sequence[Value | None] | Floats) -> tuple[Words, Ints]:
         """Return masks as rows of words, and which row each of `values` has."""
-        cells = self.scale.cells(values)
+        cells = self.partition.cells(values)
         present = np.bincount(cells, minlength=1) > 0
         rows, places = self._rows(np.flatnonzero(present)), (np.cumsum(present) - 1)[cells]
         if not self._by_similarity:
@@ -91,7 +91,7 @@ class Masks(dict[Value | None, int]):
     @cached_property
     def _layers(self) -> list[tuple[Ints, Ints, Words]]:
         """The edges of each rule's first condition here, then of its second, and so on."""
-        spans = (self.scale.spans(condition) for condition in self._conditions)
+        spans = (self.partition.spans(condition) for condition in self._conditions)
         edges = Ragged.of([[edge for span in each for edge in span] for each in spans])
         ranks = np.arange(len(self._owners)) - np.searchsorted(self._owners, self._owners)
         layers = []
@@ -149,7 +149,7 @@ class Index:
         width = n_words(self.n_rules)
         n_rows = sum(len(columns[name].values) for name in self.masks if name in columns)
         n_cells = sum(
-            len(columns[name].values) if masks._by_similarity else masks.scale.missing
+            len(columns[name].values) if masks._by_similarity else masks.partition.missing
             for name, masks in self.masks.items()
             if name in columns
         )

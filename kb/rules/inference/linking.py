@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from kb.errors import CaseError, RuleError
-from kb.rules.evident import evident_attributes, needed_kind
-from kb.rules.model import Condition, Policy
-from kb.rules.ruleset import RuleSet
-from kb.tables.spelling import folded
-from kb.tables.values import ORDERED, Attribute, Value, write_value
+from kb.rules.model.inferred_kinds import inferred_attributes, needed_kind
+from kb.rules.model.rule import Condition, Policy
+from kb.rules.model.ruleset import RuleSet
+from kb.values.attribute import ORDERED, Attribute, Value, write_value
+from kb.values.spelling import folded
 
 
 def link_attributes(sources: Mapping[str, RuleSet]) -> dict[str, Attribute]:
@@ -34,7 +34,7 @@ def link_attributes(sources: Mapping[str, RuleSet]) -> dict[str, Attribute]:
                 uses[condition.attribute].append(condition)
             for each in rules.conclusions:
                 uses[each.attribute].append(Condition(each.attribute, "in", each.values))
-    evident = {a.name: a for a in evident_attributes(c for some in uses.values() for c in some)}
+    evident = {a.name: a for a in inferred_attributes(c for some in uses.values() for c in some)}
     attributes = {}
     for name in {**order, **dict.fromkeys(sorted(uses))}:
         attribute = (

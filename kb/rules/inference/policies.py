@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from kb.reduction.losses import Losses
-from kb.rules.model import Conclusion
+from kb.rules.model.rule import Conclusion
 
 Status = Literal["decided", "ambiguous", "conflict", "needs_input", "no_match", "invalid"]
 

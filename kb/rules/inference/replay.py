@@ -7,7 +7,7 @@ from typing import Any
 from kb.errors import CaseError
 from kb.rules.inference.system import RuleSystem
 
-MOST_CHANGES_LISTED = 1_000
+MAX_CHANGES_LISTED = 1_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def replay(
         n_replayed += 1
         if (status, decisions) != (was["status"], was["decisions"]):
             n_changed += 1
-            if n_changed <= MOST_CHANGES_LISTED:
+            if n_changed <= MAX_CHANGES_LISTED:
                 before = {"before": was["decisions"], "before_status": was["status"]}
                 after = {"after": decisions, "after_status": status}
                 changes.append(

@@ -14,11 +14,11 @@ from kb.rules.inference.best import Ballots
 from kb.rules.inference.chaining import follow
 from kb.rules.inference.decision import Decision, Values
 from kb.rules.inference.linking import link_attributes, link_policies, link_rules
-from kb.rules.model import Policy
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.rule import Policy
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.budget import Budget
+from kb.runtime.text import listed
 from kb.tables.table import Table
-from kb.text import listed
-from kb.work import Work
 
 if TYPE_CHECKING:
     from kb.rules.inference.batch import Answers
@@ -54,7 +54,7 @@ class RuleSystem:
             if users and decision.policy.name == "collect":
                 raise RuleError(f"{name} collects a list, so {listed(users)} cannot depend on it")
             if users:
-                decision.feeds  # noqa: B018 - fail now, not on the first case
+                decision.typed_outputs  # noqa: B018 - fail now, not on the first case
         self._plans: dict[str | None, tuple[Decision, ...]] = {}
         self._ballots: dict[str, Ballots] = {}
         self._readers = {name: attribute.read for name, attribute in self.attributes.items()}
@@ -160,7 +160,7 @@ class RuleSystem:
         """Answer a frame, a list of records or a file of cases, chunk by chunk."""
         from kb.rules.inference.case_files import answer_cases
 
-        return answer_cases(self, cases, goal, reading, Work(None, jobs, executor))
+        return answer_cases(self, cases, goal, reading, Budget(None, jobs, executor))
 
     def classify_many(self, cases: object, goal: str | None = None, **reading: Any) -> Any:
         """Return a frame of answers, in order: pandas for a pandas frame, else polars."""
@@ -173,7 +173,7 @@ class RuleSystem:
         from kb.rules.inference.batch import answer_columns
         from kb.rules.inference.evidence import table_cells
 
-        return answer_columns(self, goal, table_cells(table), len(table), {}, Work())
+        return answer_columns(self, goal, table_cells(table), len(table), {}, Budget())
 
     def _listing(self, decisions: list[Decision]) -> RuleSet:
         joined = RuleSet.join([decision.rules for decision in decisions])

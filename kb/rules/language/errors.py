@@ -6,7 +6,7 @@ from collections.abc import Collection
 from lark import Token
 
 from kb.errors import RuleError
-from kb.text import listed
+from kb.runtime.text import listed
 
 _SHOWN_AROUND = 36
 _ATOMS = {"ATOM", "RISK"}

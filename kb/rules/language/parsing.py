@@ -10,22 +10,22 @@ from typing import TypeVar, cast
 from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
 from kb.errors import CaseError
-from kb.rules.evident import needed_kind
-from kb.rules.identity import UNNAMED
 from kb.rules.inference.linking import typed_value
 from kb.rules.language.errors import MistakeError, RuleSyntaxError, unexpected
 from kb.rules.language.syntax import Builder, Declaration, Statement, alternatives, conditions
-from kb.rules.model import ORDER_OPS, Condition, Policy, Rule, quote
-from kb.rules.ruleset import RuleSet
-from kb.tables.values import NUMERIC, Attribute
+from kb.rules.model.ids import UNNAMED
+from kb.rules.model.inferred_kinds import needed_kind
+from kb.rules.model.rule import ORDER_OPS, Condition, Policy, Rule, quote
+from kb.rules.model.ruleset import RuleSet
+from kb.values.attribute import NUMERIC, Attribute
 
 __all__ = ["RuleSyntaxError", "parse_rules"]
 
 Meaning = TypeVar("Meaning", Attribute, Policy)
 
 # Both limits are on what multiplying out adds to the text, so a flat `or` may have any length.
-MOST_ALTERNATIVES = 10_000
-MOST_CONDITIONS = 2_000_000
+MAX_ALTERNATIVES = 10_000
+MAX_CONDITIONS = 2_000_000
 
 
 def parse_rules(content: bytes, file: str) -> RuleSet:
@@ -130,10 +130,10 @@ def _check_size(statements: list[Statement]) -> None:
     added = 0
     for start, _, premise, *_ in statements:
         added += premise.size - premise.n_written
-        if premise.n_alternatives > max(MOST_ALTERNATIVES, premise.n_written):
-            cause = f"this rule multiplies out into more than {MOST_ALTERNATIVES:,} alternatives"
-        elif added > MOST_CONDITIONS:
-            cause = f"multiplying out adds more than {MOST_CONDITIONS:,} conditions to this file"
+        if premise.n_alternatives > max(MAX_ALTERNATIVES, premise.n_written):
+            cause = f"this rule multiplies out into more than {MAX_ALTERNATIVES:,} alternatives"
+        elif added > MAX_CONDITIONS:
+            cause = f"multiplying out adds more than {MAX_CONDITIONS:,} conditions to this file"
         else:
             continue
         raise MistakeError(

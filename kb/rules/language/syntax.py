@@ -12,12 +12,12 @@ from lark import Token, Transformer, v_args
 from kb.errors import OptionError, unknown_name
 from kb.reduction.losses import Losses
 from kb.rules.language.errors import MistakeError
-from kb.rules.model import POLICIES, Conclusion, Condition, Op, Policy
-from kb.tables.spelling import NUMBER, read_date
-from kb.tables.values import Attribute, Interval, Kind, Value, write_value
-from kb.text import counted
+from kb.rules.model.rule import POLICIES, Conclusion, Condition, Op, Policy
+from kb.runtime.text import counted
+from kb.values.attribute import Attribute, Interval, Kind, Value, write_value
+from kb.values.spelling import NUMBER, read_date
 
-MOST_DEPTH = 100
+MAX_DEPTH = 100
 LARGEST_WEIGHT = 1e15
 
 _KINDS = ("symbol", "number", "integer", "date", "interval")
@@ -154,8 +154,8 @@ class Builder(Transformer[Token, list[Statement | Declaration]]):
 
     def bracket(self, opening: Token, inner: Premise | Condition) -> Premise:
         premise = _measured(inner)
-        if premise.depth >= MOST_DEPTH:
-            raise MistakeError(opening, f"brackets may be nested at most {MOST_DEPTH} deep")
+        if premise.depth >= MAX_DEPTH:
+            raise MistakeError(opening, f"brackets may be nested at most {MAX_DEPTH} deep")
         return premise._replace(depth=premise.depth + 1)
 
     def equal(self, name: Token, value: Token | Interval) -> Condition:

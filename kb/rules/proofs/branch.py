@@ -7,12 +7,12 @@ else the first. So any preferences give a true branch of any case, and every bra
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kb.rules.inference.decision import Decision, Finding, Values
-from kb.rules.model import Condition
+from kb.rules.inference.decision import Decision, DecisionResult, Values
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import Condition
 from kb.rules.proofs.circuit import FALSE, TRUE, Dial, Levels, Wire
 from kb.rules.proofs.space import Domain, Space, meeting
 from kb.rules.proofs.step import Premises, Step
-from kb.rules.scale import Scale
 
 Plan = Sequence[Decision]
 # A step's name and its values in order. Two versions share a choice where these are the same.
@@ -74,7 +74,7 @@ class Branch:
     def _premises(self, decision: Decision) -> Premises:
         circuit, rules, masks = self._circuit, decision.rules, decision.index.masks
         tests = [
-            self._test(masks[each.attribute].scale, each) if each.attribute in masks else TRUE
+            self._test(masks[each.attribute].partition, each) if each.attribute in masks else TRUE
             for each in rules.conditions
         ]
         premises = rules.premises.lists()
@@ -90,15 +90,17 @@ class Branch:
             [circuit.all(map(lenient.__getitem__, each)) for each in premises],
         )
 
-    def _test(self, scale: Scale, condition: Condition) -> Wire:
+    def _test(self, partition: DomainPartition, condition: Condition) -> Wire:
         passed = self._passed.get(condition.attribute)
         if passed is None:
-            return self._space.test(scale, condition)
-        flags = meeting(scale, condition, passed.values, scale.cells(passed.values)).tolist()
+            return self._space.test(partition, condition)
+        flags = meeting(
+            partition, condition, passed.values, partition.cells(passed.values)
+        ).tolist()
         met = self._circuit.any(w for w, flag in zip(passed.wires, flags, strict=True) if flag)
         if passed.derived == TRUE:
             return met
-        return self._circuit.choose(passed.derived, met, self._space.test(scale, condition))
+        return self._circuit.choose(passed.derived, met, self._space.test(partition, condition))
 
     def _pass_on(self, step: Step, chooser: Chooser) -> _Passed:
         circuit, decision = self._circuit, step.decision
@@ -114,7 +116,7 @@ class Branch:
         given = self._space.domains.get(name)
         derived = TRUE if given is None else self._space.among(name, [v is None for v in given])
         return _Passed(
-            [*map(decision.feeds.__getitem__, values), None],
+            [*map(decision.typed_outputs.__getitem__, values), None],
             [*taken, -step.matched],
             derived,
             circuit.all([derived, step.conflict]),
@@ -123,16 +125,16 @@ class Branch:
 
 def walk(
     plan: Plan, values: Values, preferences: Preferences
-) -> Iterator[tuple[Decision, Finding]]:
+) -> Iterator[tuple[Decision, DecisionResult]]:
     """Follow one branch of one case through the engine, adding each step's value to `values`."""
     for decision in plan:
-        finding = decision.judge(values, {})
+        finding = decision.evaluate(values, {})
         yield decision, finding
         if decision is not plan[-1]:
             choice, offered = _choice(decision), finding.verdict.decisions
             wish = choice[1][preferences.get(choice, 0)] if offered else None
             taken = wish if wish in offered else min(offered, default=None)
-            values[decision.name] = None if taken is None else decision.feeds[taken]
+            values[decision.name] = None if taken is None else decision.typed_outputs[taken]
 
 
 def _choice(decision: Decision) -> Choice:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from kb.errors import LimitError
-from kb.jit import clock
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.conflicts import Conflicts
 from kb.rules.proofs.flaws import KINDS, Findings, Flaw, Kind
@@ -12,7 +11,8 @@ from kb.rules.proofs.gaps import gaps
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.usage import Usage
 from kb.rules.proofs.written import contradicted, undeclared
-from kb.work import DEFAULT_SECONDS, Work, check_limit
+from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
+from kb.runtime.jit import clock
 
 __all__ = ["Findings", "Flaw", "check"]
 
@@ -32,12 +32,12 @@ def check(
     listed. What is listed is proved; that nothing else is wrong, only if the result is `complete`.
     """
     check_limit(limit)
-    work = Work(seconds)
-    deadline, scope = work.deadline, Scope(system, goal, work)
+    budget = Budget(seconds)
+    deadline, scope = budget.deadline, Scope(system, goal, budget)
     conflicts, usage = Conflicts(scope), Usage(scope)
     searches: dict[Kind, list[Iterator[Flaw]]] = {
         "undeclared": [undeclared(scope)],
-        "contradicted": [contradicted(scope, work)],
+        "contradicted": [contradicted(scope, budget)],
         "gap": [gaps(scope, each) for each in scope.goals],
         "conflict": [conflicts.of(each) for each in scope.goals],
         "unreachable": [usage.unreachable()],
@@ -46,9 +46,9 @@ def check(
     found: dict[Kind, list[Flaw]] = {kind: [] for kind in KINDS}
     cut_short: dict[Kind, str] = {}
     for done, (kind, some) in enumerate(searches.items(), 1):
-        work.report("Checking", done, len(searches))
+        budget.report("Checking", done, len(searches))
         # One hard question must not take all the time of those after it.
-        work.deadline = deadline if done == len(searches) else (clock() + 3 * deadline) / 4
+        budget.deadline = deadline if done == len(searches) else (clock() + 3 * deadline) / 4
         for search in some:
             try:
                 for flaw in islice(search, None if limit is None else limit + 1 - len(found[kind])):

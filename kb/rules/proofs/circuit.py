@@ -12,7 +12,7 @@ from math import gcd
 from typing import NamedTuple
 
 from kb.reduction.boolean import satisfy
-from kb.work import Work
+from kb.runtime.budget import Budget
 
 Wire = int
 TRUE, FALSE = 1, -1
@@ -37,8 +37,8 @@ Levels = Mapping[Dial, int]
 class Circuit:
     """And-gates over dials. Building and solving raise LimitError once `work` is over."""
 
-    def __init__(self, work: Work) -> None:
-        self.work = work
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
         # What each variable is: a gate's inputs, or a part of a dial. TRUE is the empty gate.
         self._sources: list[frozenset[Wire] | Dial] = [frozenset(), frozenset()]
         self._gates: dict[frozenset[Wire], Wire] = {frozenset(): TRUE}
@@ -61,7 +61,7 @@ class Circuit:
             if FALSE in inputs or not inputs.isdisjoint(map(int.__neg__, inputs)):
                 return FALSE
             if not len(self._sources) % _GATES_BETWEEN_CHECKS:
-                self.work.check("the proof")
+                self.budget.check("the proof")
             self._gates[inputs] = len(self._sources)
             self._sources.append(inputs)
         return self._gates[inputs]
@@ -113,7 +113,7 @@ class Circuit:
 
         The solver gets only the gates that the wires rest on, in the direction that they need.
         """
-        self.work.check("the proof")
+        self.budget.check("the proof")
         if FALSE in wires:
             return None
         clauses: list[tuple[Wire, ...]] = [(wire,) for wire in wires]
@@ -127,7 +127,7 @@ class Circuit:
         sources = self._sources
         parts = {n: d for n in sorted(map(abs, seen)) if isinstance(d := sources[n], Dial)}
         clauses += [(low, -high) for low, high in pairwise(parts) if parts[low] is parts[high]]
-        model = satisfy(max(map(abs, seen)), clauses, work=self.work)
+        model = satisfy(max(map(abs, seen)), clauses, budget=self.budget)
         if model is None:
             return None
         return {dial: n - dial.first + 1 for n, dial in parts.items() if model[n - 1]}

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations, product
 
-from kb.bits import members
 from kb.rules.inference.decision import Decision, Values
-from kb.rules.model import quote
+from kb.rules.model.rule import quote
 from kb.rules.proofs.branch import walk
 from kb.rules.proofs.circuit import Wire
 from kb.rules.proofs.flaws import Flaw
 from kb.rules.proofs.scope import Scope, plainest
 from kb.rules.proofs.space import UNCONFIRMED, Undecided
 from kb.rules.proofs.step import Step
-from kb.text import listed
+from kb.runtime.bits import members
+from kb.runtime.text import listed
 
 # Rules, each by the place of its first alternative, ascending.
 Clash = tuple[int, ...]
@@ -61,7 +61,7 @@ class Conflicts:
             return step.outcome.conflict
         alternatives = defaultdict(list)
         for place in members(decision.ordinary):
-            alternatives[int(decision.heads[place])].append(step.in_force(place))
+            alternatives[int(decision.first_alternative[place])].append(step.in_force(place))
         in_force = {head: circuit.any(wires) for head, wires in alternatives.items()}
         # Rules that no told clash names are interchangeable within one set of values.
         named = sorted({rule for clash in told for rule in clash})
@@ -92,8 +92,8 @@ class Conflicts:
         """Return whether a case surely has this clash: in its first branch."""
         findings = dict(walk(self._scope.system.plan(goal), dict(case), {}))
         in_force = findings[decision].fired ^ findings[decision].overruled
-        heads = {int(decision.heads[place]) for place in members(in_force)}
-        return heads.issuperset(clash) and self._scope.status(goal, case) == "conflict"
+        first_alternative = {int(decision.first_alternative[place]) for place in members(in_force)}
+        return first_alternative.issuperset(clash) and self._scope.status(goal, case) == "conflict"
 
 
 def _can_clash(decision: Decision) -> bool:
@@ -107,7 +107,7 @@ def _values(decision: Decision, rule: int) -> frozenset[str]:
 def _clashes(decision: Decision, in_force: int) -> Iterator[Clash]:
     """Yield the pairs among rules that leave no value; without any, a least set that does."""
     by_values = defaultdict(list)
-    for rule in sorted({int(decision.heads[place]) for place in members(in_force)}):
+    for rule in sorted({int(decision.first_alternative[place]) for place in members(in_force)}):
         by_values[_values(decision, rule)].append(rule)
     opposed = [(one, other) for one, other in combinations(by_values, 2) if not one & other]
     for one, other in opposed:

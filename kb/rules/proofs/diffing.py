@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from kb.errors import LimitError, OptionError, check_choice
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Rule, literal
-from kb.rules.proofs.changes import Change, Comparison, Versions, declaration
+from kb.rules.model.rule import Rule, literal
+from kb.rules.model.ruleset import RuleSet
+from kb.rules.proofs.differences import Change, Comparison, Versions, declaration
 from kb.rules.proofs.effect import Effect, effect
-from kb.rules.ruleset import RuleSet
-from kb.work import DEFAULT_SECONDS, Work, check_limit
+from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
 
 __all__ = ["Change", "Diff", "Effect", "Setting", "diff"]
 
@@ -99,7 +99,7 @@ def diff(
             del old[name], new[name]
     removed, added = _lacking(old.values(), new.values()), _lacking(new.values(), old.values())
     edited = {rule.id for rule in removed}, {rule.id for rule in added}
-    changes, cut_short = _changes(versions, goals, edited, limit, Work(seconds))
+    changes, cut_short = _changes(versions, goals, edited, limit, Budget(seconds))
     policies = [{name: d.policy.text for name, d in v.decisions.items()} for v in versions]
     return Diff(
         (before.version, after.version),
@@ -119,14 +119,14 @@ def _changes(
     goals: Sequence[str],
     edited: tuple[set[str], set[str]],
     limit: int | None,
-    work: Work,
+    budget: Budget,
 ) -> tuple[tuple[Change, ...], str | None]:
     """Take witnesses from the goals in turn; also return why the search ended early, if it did."""
     found: list[Change] = []
     cut_short = None
-    searches = [Comparison(versions, goal, work).changes(edited) for goal in goals]
+    searches = [Comparison(versions, goal, budget).changes(edited) for goal in goals]
     for search in searches:
-        work.report("Comparing", len(found))
+        budget.report("Comparing", len(found))
         try:
             change = next(search, None)
         except LimitError as error:

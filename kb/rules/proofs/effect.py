@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.rules.inference.policies import NO_MATCH, Verdict
 from kb.rules.inference.system import RuleSystem
-from kb.rules.proofs.changes import Versions, shift_json
+from kb.rules.proofs.differences import Versions, shift_json
+from kb.runtime.bits import Ints
 
-MOST_ROWS_LISTED = 1_000
+MAX_ROWS_LISTED = 1_000
 
 # A goal, and its answers before and after.
 Move = tuple[str, Verdict, Verdict]
@@ -56,10 +56,10 @@ def effect(
         pairs = np.column_stack([before, after])[differing]
         for (was, now), count in zip(*np.unique(pairs, axis=0, return_counts=True), strict=True):
             groups[goal, verdicts[was], verdicts[now]] = int(count)
-        for row in differing[:MOST_ROWS_LISTED].tolist():
+        for row in differing[:MAX_ROWS_LISTED].tolist():
             rows.append((row + 1, (goal, verdicts[before[row]], verdicts[after[row]])))
     rows.sort(key=lambda each: each[0])
-    return Effect(len(changed), int(changed.sum()), groups.most_common(), rows[:MOST_ROWS_LISTED])
+    return Effect(len(changed), int(changed.sum()), groups.most_common(), rows[:MAX_ROWS_LISTED])
 
 
 def _answers(

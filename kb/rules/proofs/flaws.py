@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from kb.rules.inference.decision import Values
-from kb.rules.model import json_value
+from kb.rules.model.rule import json_value
 
 Kind = Literal["conflict", "gap", "contradicted", "undeclared", "unreachable", "redundant"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

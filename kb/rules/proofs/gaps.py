@@ -5,14 +5,14 @@ from functools import reduce
 from operator import and_, or_
 
 from kb.rules.inference.decision import Decision, Values
-from kb.rules.model import Condition, premise_text, quote
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import Condition, premise_text, quote
 from kb.rules.proofs.branch import walk
 from kb.rules.proofs.circuit import Wire
 from kb.rules.proofs.flaws import Flaw
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.space import Domain
-from kb.rules.scale import Scale
-from kb.tables.values import ORDERED, Value
+from kb.values.attribute import ORDERED, Value
 
 # For some of the attributes that a decision tests, the values that they may have.
 Region = dict[str, Domain]
@@ -83,7 +83,7 @@ def _stretched(scope: Scope, name: str, known: list[Value], fits: list[bool], pl
 def _values(scope: Scope, name: str) -> Domain:
     if name in scope.space.domains:
         return scope.named(name)
-    return [*dict.fromkeys(scope.system.decisions[name].feeds.values()), None]
+    return [*dict.fromkeys(scope.system.decisions[name].typed_outputs.values()), None]
 
 
 def _by_similarity(scope: Scope, name: str) -> bool:
@@ -120,7 +120,7 @@ def _described(scope: Scope, name: str, values: Domain) -> str:
         derived = name in scope.system.decisions
         return f"{quote(name)} has no answer" if derived else Condition(name, "missing").text
     if _ranged(scope, name):
-        bounds = _bounds(Scale(attribute, scope.conditions[name]), known[0], known[-1])
+        bounds = _bounds(DomainPartition(attribute, scope.conditions[name]), known[0], known[-1])
     elif (
         attribute.kind == "symbol"
         and name in scope.space.domains
@@ -138,14 +138,14 @@ def _described(scope: Scope, name: str, values: Domain) -> str:
     return premise_text(bounds) or f"{quote(name)} is not missing"
 
 
-def _bounds(scale: Scale, lowest: Value, highest: Value) -> list[Condition]:
+def _bounds(partition: DomainPartition, lowest: Value, highest: Value) -> list[Condition]:
     """Return the conditions for the cells from that of one value to that of another."""
-    name, low, high = scale.attribute.name, scale.cell(lowest), scale.cell(highest)
+    name, low, high = partition.attribute.name, partition.cell(lowest), partition.cell(highest)
     if low == high and low % 2:
         return [Condition(name, "=", lowest)]
     bounds = []
     if low > 0:
-        bounds.append(Condition(name, ">=" if low % 2 else ">", scale.points[(low - 1) // 2]))
-    if high < scale.missing - 1:
-        bounds.append(Condition(name, "<=" if high % 2 else "<", scale.points[high // 2]))
+        bounds.append(Condition(name, ">=" if low % 2 else ">", partition.points[(low - 1) // 2]))
+    if high < partition.missing - 1:
+        bounds.append(Condition(name, "<=" if high % 2 else "<", partition.points[high // 2]))
     return bounds

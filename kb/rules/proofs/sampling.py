@@ -4,13 +4,13 @@ from functools import reduce
 from operator import and_, or_
 from random import Random
 
-from kb.bits import members
 from kb.rules.inference.decision import Decision, Values
 from kb.rules.proofs.space import Space
-from kb.tables.values import Value
+from kb.runtime.bits import members
+from kb.values.attribute import Value
 
-_MOST_TRIED = 6
-_MOST_MOVES = 100
+_MAX_TRIED = 6
+_MAX_MOVES = 100
 _SHARE_AT_RANDOM = 0.1
 
 # The rules that allow a value, and the value.
@@ -26,7 +26,7 @@ class Sampler:
         self._options: dict[str, list[Option]] = {}
         for name, masks in self._masks.items():
             if name in space.domains:
-                allowing = (masks[value] for value in space.read(masks.scale.attribute))
+                allowing = (masks[value] for value in space.read(masks.partition.attribute))
                 distinct: dict[int, Value | None] = {}
                 for mask, value in zip(allowing, space.domains[name], strict=True):
                     distinct.setdefault(mask, value)
@@ -46,7 +46,7 @@ class Sampler:
         rarest = random.random() < 0.5
         chosen = {n: some[0] if rarest else random.choice(some) for n, some in options.items()}
         masks = {name: mask for name, (mask, _) in chosen.items()}
-        for _ in range(_MOST_MOVES):
+        for _ in range(_MAX_MOVES):
             firing = reduce(and_, masks.values(), rivals)
             if not firing:
                 break
@@ -54,7 +54,7 @@ class Sampler:
             for name in [name for name, each in self._masks.items() if each.tested & rival]:
                 others = reduce(and_, (masks | {name: rivals}).values())
                 some = [each for each in options[name] if not each[0] & rival]
-                some = some[:: len(some) // _MOST_TRIED + 1]
+                some = some[:: len(some) // _MAX_TRIED + 1]
                 moves += [((others & each[0]).bit_count(), name, each) for each in some]
             if not moves:
                 rivals ^= rival
@@ -75,7 +75,7 @@ class Sampler:
         each_allows = (
             reduce(or_, (mask for mask, _ in options), 0)
             for name, options in self._meeting(place).items()
-            if name in self._inputs and self._masks[name].scale.attribute.kind != "interval"
+            if name in self._inputs and self._masks[name].partition.attribute.kind != "interval"
         )
         return reduce(and_, each_allows, self._decision.ordinary)
 

@@ -8,7 +8,7 @@ from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.branch import Plan
 from kb.rules.proofs.prover import Prover
 from kb.rules.proofs.space import Domain, Space, conditions_by_attribute, domain
-from kb.work import Work
+from kb.runtime.budget import Budget
 
 
 class Scope:
@@ -17,14 +17,14 @@ class Scope:
     An input may be missing only if some rule of the system tests it so.
     """
 
-    def __init__(self, system: RuleSystem, goal: str | None, work: Work) -> None:
+    def __init__(self, system: RuleSystem, goal: str | None, budget: Budget) -> None:
         self.system = system
         self.goals = system.goals if goal is None else (goal,)
         self.plan: Plan = tuple(system.decisions.values()) if goal is None else system.plan(goal)
         self.conditions = conditions_by_attribute(system.decisions.values())
         tested = {name for decision in self.plan for name in decision.inputs}
         inputs = [n for n in system.attributes if n in tested and n not in system.decisions]
-        self.space = Space({name: self._domain(name) for name in inputs}, work)
+        self.space = Space({name: self._domain(name) for name in inputs}, budget)
         self.prover = Prover(self.space)
 
     def named(self, name: str) -> Domain:
@@ -57,7 +57,7 @@ def plainest(space: Space, case: Values, holds: Callable[[Values], bool]) -> Val
     if holds(plain := case | {name: space.domains[name][0] for name in odd}):
         return plain
     for name in odd:
-        if not space.circuit.work.over:
+        if not space.circuit.budget.expired:
             values = space.domains[name]
             others = ({**case, name: v} for v in values[: min(values.index(case[name]), 4)])
             case = next(filter(holds, others), case)

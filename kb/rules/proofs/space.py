@@ -7,15 +7,15 @@ from random import Random
 
 import numpy as np
 
-from kb.bits import Flags, Ints
 from kb.errors import CaseError, LimitError
 from kb.rules.inference.decision import Decision, Values
-from kb.rules.model import Condition
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import Condition
 from kb.rules.proofs.circuit import Circuit, Dial, Levels, Wire
-from kb.rules.scale import Scale
-from kb.tables.spelling import folded
-from kb.tables.values import NUMERIC, Attribute, Value
-from kb.work import Work
+from kb.runtime.bits import Flags, Ints
+from kb.runtime.budget import Budget
+from kb.values.attribute import NUMERIC, Attribute, Value
+from kb.values.spelling import folded
 
 Domain = Sequence[Value | None]
 
@@ -61,7 +61,7 @@ def domain(readings: Sequence[tuple[Attribute, Sequence[Condition]]]) -> list[Va
             # A number that means missing cannot stand for those around it.
             marks = [Condition(each.name, "=", n) for each, _ in alike for n in each.na_numbers]
             marks = marks if attribute.kind in NUMERIC else []
-            examples = Scale(attribute, conditions + marks).examples().values()
+            examples = DomainPartition(attribute, conditions + marks).examples().values()
             found += [value for value in examples if value is not None]
     if {attribute.kind for attribute, _ in readings} == NUMERIC:
         found.append(0.5)
@@ -78,9 +78,9 @@ def accepts(attribute: Attribute, value: Value | None) -> bool:
     return True
 
 
-def meeting(scale: Scale, condition: Condition, values: Domain, cells: Ints) -> Flags:
+def meeting(partition: DomainPartition, condition: Condition, values: Domain, cells: Ints) -> Flags:
     """Return which of the values, which lie in `cells` of the scale, meet a condition."""
-    edges = np.array(scale.spans(condition)).ravel()
+    edges = np.array(partition.spans(condition)).ravel()
     flags: Flags = np.searchsorted(edges, cells, "right") % 2 == 1
     if condition.op == "~":
         from kb.reduction.similarity.intervals import similar
@@ -100,14 +100,14 @@ class Space:
     interval of a domain stands for any other, and may meet any of those conditions.
     """
 
-    def __init__(self, domains: Mapping[str, Domain], work: Work) -> None:
-        self.domains, self.circuit = domains, Circuit(work)
+    def __init__(self, domains: Mapping[str, Domain], budget: Budget) -> None:
+        self.domains, self.circuit = domains, Circuit(budget)
         self.dials = {name: self.circuit.dial(len(values)) for name, values in domains.items()}
         self.unlisted = self.circuit.dial(2).at_least(1)
         self._similarities: dict[Condition, Dial] = {}
         self._read: dict[Attribute, Domain] = {}
-        self._cells: dict[Scale, tuple[Domain, Ints]] = {}
-        self._tests: dict[tuple[Scale, Condition], Wire] = {}
+        self._cells: dict[DomainPartition, tuple[Domain, Ints]] = {}
+        self._tests: dict[tuple[DomainPartition, Condition], Wire] = {}
 
     def case(self, levels: Levels) -> Values:
         return {name: self.domains[name][levels.get(d, 0)] for name, d in self.dials.items()}
@@ -131,17 +131,19 @@ class Space:
         flags = ((name, [v == case[name] for v in values]) for name, values in self.domains.items())
         return self.circuit.all([-self.unlisted, *(self.among(*each) for each in flags)])
 
-    def test(self, scale: Scale, condition: Condition) -> Wire:
+    def test(self, partition: DomainPartition, condition: Condition) -> Wire:
         """Return whether the value that the case gives meets a condition."""
-        if (scale, condition) not in self._tests:
-            if scale not in self._cells:
-                values = self.read(scale.attribute)
-                self._cells[scale] = values, scale.cells(values)
-            wire = self.among(condition.attribute, meeting(scale, condition, *self._cells[scale]))
+        if (partition, condition) not in self._tests:
+            if partition not in self._cells:
+                values = self.read(partition.attribute)
+                self._cells[partition] = values, partition.cells(values)
+            wire = self.among(
+                condition.attribute, meeting(partition, condition, *self._cells[partition])
+            )
             if condition.op == "~":
                 wire = self._or_unlisted(condition, wire)
-            self._tests[scale, condition] = wire
-        return self._tests[scale, condition]
+            self._tests[partition, condition] = wire
+        return self._tests[partition, condition]
 
     def solve(self, *wires: Wire) -> Levels | None:
         """Return levels that make all wires true. None is a proof that no case does."""

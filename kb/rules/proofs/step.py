@@ -6,10 +6,10 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from kb.bits import members
 from kb.reduction.losses import Losses
 from kb.rules.inference.decision import Decision
 from kb.rules.proofs.circuit import FALSE, TRUE, Circuit, Wire
+from kb.runtime.bits import members
 
 
 class Premises(NamedTuple):
@@ -145,7 +145,7 @@ class Step:
         """For each value: the rules that vote for it, alternatives as one, with their scores."""
         decision, alternatives = self.decision, defaultdict(list)
         for place in members(decision.ordinary | decision.otherwise):
-            alternatives[int(decision.heads[place])].append(self.in_force(place))
+            alternatives[int(decision.first_alternative[place])].append(self.in_force(place))
         scores = defaultdict(list)
         for head, wires in alternatives.items():
             for value, score in decision.scores[self._concludes[head]]:
@@ -169,7 +169,7 @@ class Step:
         def leads(value: str) -> Iterable[Wire]:
             yield voted[value]
             for rival in voted:
-                circuit.work.check("the proof")
+                circuit.budget.check("the proof")
                 if rival != value:
                     yield circuit.any([-voted[rival], holds_off(value, rival)])
 

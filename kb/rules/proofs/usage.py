@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from kb.bits import members
 from kb.rules.inference.chaining import follow
-from kb.rules.inference.decision import Decision, Finding, Values
-from kb.rules.model import quote
+from kb.rules.inference.decision import Decision, DecisionResult, Values
+from kb.rules.model.rule import quote
 from kb.rules.proofs.branch import Branch, Plan, walk
 from kb.rules.proofs.flaws import Flaw
 from kb.rules.proofs.sampling import Sampler
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.space import Undecided
 from kb.rules.proofs.step import Step
-from kb.text import listed
+from kb.runtime.bits import members
+from kb.runtime.text import listed
 
 _RANDOM_CASES = 6
 _TRIES_A_RULE = 4
@@ -62,7 +62,7 @@ class Usage:
         rules = [rule for some in reversed(self._rules.values()) for rule in dict.fromkeys(some)]
         doubt = None
         for done, rule in enumerate(rules):
-            self._circuit.work.report(what, done, len(rules))
+            self._circuit.budget.report(what, done, len(rules))
             try:
                 if flaw := examine(rule):
                     yield flaw
@@ -88,7 +88,7 @@ class Usage:
 
     def _observe(self, case: Values) -> None:
         """Note the rules that apply in a case and, where it has one branch, that are needed."""
-        self._circuit.work.check("the proof")
+        self._circuit.budget.check("the proof")
         branched: set[str] = set()
         for decision, finding in walk(self._scope.plan, dict(case), {}):
             self._applies[decision] |= finding.fired ^ finding.overruled
@@ -98,7 +98,7 @@ class Usage:
             if not single or finding.verdict.status not in ("decided", "no_match"):
                 branched.add(decision.name)
 
-    def _note_needed(self, decision: Decision, finding: Finding) -> None:
+    def _note_needed(self, decision: Decision, finding: DecisionResult) -> None:
         for rule in {
             self._rules[decision][p] for p in members(finding.fired & ~self._needed[decision])
         }:
@@ -215,11 +215,11 @@ class Usage:
 
 def _whole_rules(decision: Decision) -> list[_Rule]:
     """Return the rule that each place belongs to."""
-    heads, places = decision.heads.tolist(), defaultdict[int, int](int)
-    for place, head in enumerate(heads):
+    first_alternative, places = decision.first_alternative.tolist(), defaultdict[int, int](int)
+    for place, head in enumerate(first_alternative):
         places[head] |= 1 << place
     rules = {head: _Rule(decision, decision.rules.ids[head], mask) for head, mask in places.items()}
-    return [rules[head] for head in heads]
+    return [rules[head] for head in first_alternative]
 
 
 def _hiding(decision: Decision, place: int, *, alike: bool) -> int:

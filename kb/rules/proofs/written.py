@@ -9,17 +9,17 @@ from kb.rules.inference.batch import answer_columns
 from kb.rules.inference.index import Cells
 from kb.rules.inference.linking import typed_value
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Conclusion, Condition, Rule, literal, quote
+from kb.rules.model.rule import Conclusion, Condition, Rule, literal, quote
+from kb.rules.model.ruleset import RuleSet
 from kb.rules.proofs.flaws import Flaw
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.space import accepts
-from kb.rules.ruleset import RuleSet
+from kb.runtime.budget import Budget
+from kb.runtime.text import counted, listed
 from kb.tables.table import Column, Table
-from kb.tables.values import write_value
-from kb.text import counted, listed
-from kb.work import Work
+from kb.values.attribute import write_value
 
-MOST_OBJECTS = 100
+MAX_OBJECTS = 100
 
 
 def undeclared(scope: Scope) -> Iterator[Flaw]:
@@ -83,7 +83,7 @@ def _nearest(name: str, others: Sequence[str]) -> str | None:
     return folded[near[0]] if near else None
 
 
-def contradicted(scope: Scope, work: Work) -> Iterator[Flaw]:
+def contradicted(scope: Scope, budget: Budget) -> Iterator[Flaw]:
     """Yield the written rules that are in force for rows of a table that have another value."""
     system = scope.system
     written = {name for rules in system.sources.values() if not rules.origin for name in rules.ids}
@@ -94,18 +94,18 @@ def contradicted(scope: Scope, work: Work) -> Iterator[Flaw]:
             table = origin.table()
             for column in (*table.conditions, table.require_decision()):
                 if column.name == decision.name:
-                    yield from _contradicted(system, table, column, places, work)
+                    yield from _contradicted(system, table, column, places, budget)
 
 
 def _contradicted(
-    system: RuleSystem, table: Table, column: Column, places: list[int], work: Work
+    system: RuleSystem, table: Table, column: Column, places: list[int], budget: Budget
 ) -> Iterator[Flaw]:
     given = {
         each.name: _cells(system, each)
         for each in (*table.conditions, table.require_decision())
         if each.name in system.attributes
     }
-    fired = answer_columns(system, column.name, given, len(table), {}, work).fired
+    fired = answer_columns(system, column.name, given, len(table), {}, budget).fired
     attribute, rows = system.attributes[column.name], fired.owners
     found = given[column.name].values
     for place, rule in zip(places, system.decisions[column.name].rules.pick(places), strict=True):
@@ -116,7 +116,7 @@ def _contradicted(
         matched = rows[fired.items == place]
         wrong = matched[against[column.codes[matched]]]
         if len(wrong):
-            objects = tuple(table.objects(wrong[:MOST_OBJECTS].tolist()))
+            objects = tuple(table.objects(wrong[:MAX_OBJECTS].tolist()))
             shown = listed([*objects[:5], *[f"{len(wrong) - 5:,} more"] * (len(wrong) > 5)])
             message = (
                 f"{rule.id} says {rule.conclusion.text}, but the table differs in {len(wrong):,} "

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kb.tables.formats.declared import ROLES, Declarations, with_roles
 from kb.tables.raw import Layout, Raw, check_size
 from kb.tables.source import Source
-from kb.tables.values import Attribute, Kind
+from kb.values.attribute import Attribute, Kind
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CODE = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+""")

@@ -11,7 +11,7 @@ import numpy as np
 from kb.errors import TableError, unknown_name
 from kb.tables.raw import Raw, check_size, column_names, text_frame
 from kb.tables.source import Source
-from kb.tables.values import Attribute, Kind
+from kb.values.attribute import Attribute, Kind
 
 # The key under which `write_table` records roles and kinds, in formats that have room for it.
 ROLES = "kb.roles"

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, TextIO
 import numpy as np
 import polars as pl
 
-from kb.bits import Ints
 from kb.errors import OptionError, TableError
+from kb.runtime.bits import Ints
 from kb.tables.formats.grid import SAMPLE_ROWS, Row, decimal_mark, find_heading
 from kb.tables.raw import Layout, Raw, check_size, counting, text_frame, too_long
 from kb.tables.source import NUL, Source

@@ -12,7 +12,7 @@ from kb.errors import LimitError, OptionError, TableError, unknown_name
 from kb.tables.formats.grid import SAMPLE_ROWS, decimal_mark, find_heading
 from kb.tables.raw import Layout, Raw, counting
 from kb.tables.source import Source, check_unpacked
-from kb.tables.values import write_value
+from kb.values.attribute import write_value
 
 # A sheet is loaded as one rectangle, so a stray cell far away takes the room of all between.
 MAX_SHEET_CELLS = 50_000_000

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from kb.errors import TableError
+from kb.runtime.text import counted
 from kb.tables.raw import Layout, column_names
-from kb.tables.spelling import read_date, read_interval
-from kb.text import counted
+from kb.values.spelling import read_date, read_interval
 
 SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 20
+_MAX_TITLE_ROWS = 20
 _MISSING = frozenset({"", "?"})
 _COMMA = re.compile(r"[-+]?(0,\d+|[\d. ]+,(\d\d?|\d{4,})|\d+\.\d{3},\d+)")
 _POINT = re.compile(r"[-+]?(0\.\d+|[\d, ]+\.(\d\d?|\d{4,}))")
@@ -72,7 +72,7 @@ def _after_titles(rows: Sequence[Row], filled: Sequence[int], header: bool | Non
     """Return the place of the first row of the table proper."""
     width = Counter(len(rows[place]) for place in reversed(filled)).most_common(1)[0][0]
     used = max(sum(map(bool, rows[place])) for place in filled)
-    for count, place in enumerate(filled[:_MOST_TITLE_ROWS]):
+    for count, place in enumerate(filled[:_MAX_TITLE_ROWS]):
         row, below = rows[place], [rows[data] for data in filled[count + 1 :]]
         if len(row) != width or sum(map(bool, row)) <= max(1, used // 2):
             continue

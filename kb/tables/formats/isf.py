@@ -7,7 +7,7 @@ from dataclasses import replace
 from kb.tables.formats.declared import Declarations, words
 from kb.tables.raw import Layout, Raw
 from kb.tables.source import Source
-from kb.tables.values import Kind
+from kb.values.attribute import Kind
 
 _ATTRIBUTE = re.compile(r"([+-]?)\s*+([^:]++):\s*+(?:\[([^\]]*)\]|\((\w+)\))(.*)")
 _DECISION = re.compile(r"decision\s*:\s*([^\s(\[].*)", re.IGNORECASE)

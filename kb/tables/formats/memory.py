@@ -8,7 +8,7 @@ import polars as pl
 
 from kb.errors import TableError
 from kb.tables.raw import Raw, check_size, column_names, counting, ragged
-from kb.tables.values import Attribute, plain, write_value
+from kb.values.attribute import Attribute, plain, write_value
 
 _EXACT = 2**53
 

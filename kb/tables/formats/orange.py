@@ -9,7 +9,7 @@ from kb.tables.formats import delimited
 from kb.tables.formats.declared import Declarations
 from kb.tables.raw import Layout, Raw
 from kb.tables.source import Source
-from kb.tables.values import Kind
+from kb.values.attribute import Kind
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("c", "continuous"), "number"),

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from kb.bits import Floats, Ints
-from kb.rules.model import Condition
-from kb.tables.values import NUMERIC, ORDERED, Attribute, Value, write_value
+from kb.rules.model.rule import Condition
+from kb.runtime.bits import Floats, Ints
+from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
 
 Span = tuple[int, int]
 
 
-class Scale:
+class DomainPartition:
     """The values of one attribute, in cells that none of the given conditions divides.
 
     `points` are the values that the conditions name, ascending. Cell 2i + 1 is point i, and cell
@@ -23,7 +23,7 @@ class Scale:
     `missing`, is the missing value.
 
     >>> adult = Condition("age", ">=", 18.0)
-    >>> scale = Scale(Attribute("age", "number"), [adult])
+    >>> scale = DomainPartition(Attribute("age", "number"), [adult])
     >>> [scale.cell(age) for age in (5.0, 18.0, 40.0, None)], scale.spans(adult)
     ([0, 1, 2, 3], [(1, 3)])
     """

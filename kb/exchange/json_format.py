@@ -13,14 +13,14 @@ from kb.errors import KBError, RuleError
 from kb.rules.induction.methods import learned
 from kb.rules.inference.evidence import count_evidence
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import ORDER_OPS, Conclusion, Condition, Policy, Rule, json_value
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy, Rule, json_value
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.text import dumps
 from kb.tables.coding import column_of
 from kb.tables.decisions import join_decisions, split_decision
-from kb.tables.spelling import read_date
 from kb.tables.table import Column, Table
-from kb.tables.values import NUMERIC, Attribute, Value
-from kb.text import dumps
+from kb.values.attribute import NUMERIC, Attribute, Value
+from kb.values.spelling import read_date
 
 
 def to_json(system: RuleSystem) -> str:

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
-from kb.bits import members
 from kb.rules.inference.answer import Answer, sentence
-from kb.rules.inference.decision import Decision, Finding
+from kb.rules.inference.decision import Decision, DecisionResult
 from kb.rules.inference.evidence import supporters
 from kb.rules.inference.policies import SCORE_UNITS
-from kb.rules.model import Rule, json_value, literal, quote
+from kb.rules.model.rule import Rule, json_value, literal, quote
+from kb.runtime.bits import members
+from kb.runtime.text import counted, listed
 from kb.tables.table import Table
-from kb.tables.values import Value, write_value
-from kb.text import counted, listed
+from kb.values.attribute import Value, write_value
 
 Node = dict[str, Any]
 
 # A step that several rules rest on stands in full under each, until the tree has this many nodes.
-MOST_REPEATED_NODES = 2_000
+MAX_REPEATED_NODES = 2_000
 _RULES_SHOWN = 5
 _ROWS_SHOWN = 5
 
@@ -48,10 +48,10 @@ class Explanation:
     def steps(self) -> dict[str, list[Use]]:
         """The rules that fired for the goal, and for each decision that it rests on, goal first."""
         answer, steps, wanted = self.answer, {}, {self.answer.goal}
-        for name, finding in reversed(answer.findings.items()):
+        for name, result in reversed(answer.results.items()):
             if name in wanted:
                 decision = answer.system.decisions[name]
-                steps[name] = uses = self._uses(decision, finding)
+                steps[name] = uses = self._uses(decision, result)
                 wanted.update(c.attribute for use in uses for c in use.rule.conditions)
                 wanted.update(self.awaited(name, uses))
         return steps
@@ -70,7 +70,7 @@ class Explanation:
                     attribute=name, values=[] if value is None else [json_value(value)], given=True
                 )
                 continue
-            verdict = self.answer.findings[name].verdict
+            verdict = self.answer.results[name].verdict
             node.update(
                 attribute=name, values=list(verdict.decisions), status=verdict.status, rules=[]
             )
@@ -78,7 +78,7 @@ class Explanation:
                 node["prices"] = dict(verdict.risk.prices)
             elif votes := self._votes(name):
                 node["scores"] = votes
-            if name in seen and n_nodes > MOST_REPEATED_NODES:
+            if name in seen and n_nodes > MAX_REPEATED_NODES:
                 node["repeated"] = True
                 continue
             seen.add(name)
@@ -111,8 +111,8 @@ class Explanation:
 
     __repr__ = __str__
 
-    def _uses(self, decision: Decision, finding: Finding) -> list[Use]:
-        places = sorted({decision.rules.ids[p]: p for p in members(finding.fired)}.values())
+    def _uses(self, decision: Decision, result: DecisionResult) -> list[Use]:
+        places = sorted({decision.rules.ids[p]: p for p in members(result.fired)}.values())
         rules = decision.rules.pick(places)
         rows: dict[str, list[int]] = {}
         if learned := {rule.id for rule in rules if rule.evidence}:
@@ -121,7 +121,7 @@ class Explanation:
             some = source.take([place for place, name in enumerate(source.ids) if name in learned])
             rows = dict(zip(some.ids, supporters(some, self._table(decision.name)), strict=True))
         uses = [
-            Use(rule, bool(finding.overruled >> place & 1), rows.get(rule.id))
+            Use(rule, bool(result.overruled >> place & 1), rows.get(rule.id))
             for place, rule in zip(places, rules, strict=True)
         ]
         if decision.policy.name == "vote":
@@ -130,8 +130,8 @@ class Explanation:
 
     def awaited(self, name: str, uses: list[Use]) -> list[str]:
         """Return the attributes that matter to a decision though no rule that fired tests them."""
-        finding, decision = self.answer.findings[name], self.answer.system.decisions[name]
-        if finding.fired & decision.ordinary and finding.verdict.status not in (
+        result, decision = self.answer.results[name], self.answer.system.decisions[name]
+        if result.fired & decision.ordinary and result.verdict.status not in (
             "needs_input",
             "conflict",
         ):
@@ -146,7 +146,7 @@ class Explanation:
         decision = self.answer.system.decisions[name]
         if decision.policy.name != "vote":
             return {}
-        votes = decision.votes(self.answer.findings[name].fired)
+        votes = decision.votes(self.answer.results[name].fired)
         return {v: votes[v] / SCORE_UNITS for v in sorted(votes, key=lambda v: (-votes[v], v))}
 
     def _rule_node(self, name: str, use: Use) -> Node:
@@ -161,12 +161,12 @@ class Explanation:
 
     def _paragraphs(self, name: str) -> Iterator[str]:
         answer, uses = self.answer, self.steps[name]
-        finding, decision = answer.findings[name], answer.system.decisions[name]
+        result, decision = answer.results[name], answer.system.decisions[name]
         if name != answer.goal:
-            needs = tuple(each for each in answer.system.attributes if each in finding.needs)
-            yield "In turn, " + sentence(name, finding.verdict, needs, None)
-        if finding.verdict.risk and finding.verdict.status != "needs_input":
-            yield "\n".join(self._risk_lines(name, finding))
+            needs = tuple(each for each in answer.system.attributes if each in result.needs)
+            yield "In turn, " + sentence(name, result.verdict, needs, None)
+        if result.verdict.risk and result.verdict.status != "needs_input":
+            yield "\n".join(self._risk_lines(name, result))
             return
         shown = uses if decision.policy.name == "vote" else uses[:_RULES_SHOWN]
         for use in shown:
@@ -176,8 +176,8 @@ class Explanation:
         if votes := self._votes(name):
             sums = (f"{literal(value)} {write_value(score)}" for value, score in votes.items())
             yield f"The scores add up to: {listed(sums, most=8)}."
-        if finding.verdict.status == "needs_input" and finding.pending:
-            places = sorted(members(finding.pending))
+        if result.verdict.status == "needs_input" and result.pending:
+            places = sorted(members(result.pending))
             lines = [f"  {r.id}: {r.text}" for r in decision.rules.pick(places[:_RULES_SHOWN])]
             first = f"; the first {_RULES_SHOWN}" if len(places) > _RULES_SHOWN else ""
             yield "\n".join([f"{counted(len(places), 'rule')} could still fire{first}:", *lines])
@@ -205,10 +205,10 @@ class Explanation:
                 narrow = sum(len(each) + 2 for each in table.names) < 50
                 yield from _grid(table, use.rows, table.names if narrow else tested)
 
-    def _risk_lines(self, name: str, finding: Finding) -> Iterator[str]:
-        uses, risk = self.steps[name], finding.verdict.risk
+    def _risk_lines(self, name: str, result: DecisionResult) -> Iterator[str]:
+        uses, risk = self.steps[name], result.verdict.risk
         if not risk or not risk.prices:
-            lone = finding.verdict.status == "no_match"
+            lone = result.verdict.status == "no_match"
             why = "No object is similar enough to this case" if lone else "The branches disagree"
             yield f"{why}, so {name} is deferred."
             return
@@ -218,7 +218,7 @@ class Explanation:
             yield from _grid(table, rows, tested, most=2 * _RULES_SHOWN)
         else:
             yield from (f"Rule {use.rule.id} fires: {use.rule.text}" for use in uses)
-        votes = self.answer.system.decisions[name].votes(finding.fired)
+        votes = self.answer.system.decisions[name].votes(result.fired)
         likeliest = listed(sorted(v for v in votes if votes[v] == max(votes.values())), last="or")
         share = f"{risk.confidence:.0%}"
         yield f"The likeliest class, {likeliest}, has {share} of them. Expected losses:"
@@ -226,8 +226,8 @@ class Explanation:
             yield f"    {action:7} {price:.4g}" + ("  (the least)" if action == risk.action else "")
 
     def _fact(self, name: str) -> str:
-        if name in self.answer.findings:
-            verdict = self.answer.findings[name].verdict
+        if name in self.answer.results:
+            verdict = self.answer.results[name].verdict
             if verdict.status == "needs_input":
                 return f"{quote(name)} is unknown"
             values = listed(map(literal, verdict.decisions), last="or") or "missing"

@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
 from kb.errors import LimitError, OptionError
-from kb.jit import clock
+from kb.runtime.jit import clock
+from kb.runtime.options import option_text
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,11 +49,11 @@ def watching(progress: Progress | None = None) -> Iterator[Watch]:
         _watch.reset(token)
 
 
-class Work:
+class Budget:
     """The clock and the workers of one job.
 
     Kernels return to Python at least every few tenths of a second, and the loop around them asks
-    `over`. That is all that budgets, Ctrl-C and cancelling need.
+    `expired`. That is all that budgets, Ctrl-C and cancelling need.
     """
 
     def __init__(
@@ -74,20 +75,21 @@ class Work:
         self._watch = _watch.get() or Watch()
 
     @property
-    def over(self) -> bool:
+    def expired(self) -> bool:
         """Whether the time is up, or someone asked the work to stop."""
         self._watch.looked = clock()
         return self._watch.looked >= self.deadline or self._watch.stop.is_set()
 
     def check(self, what: str) -> None:
-        """Raise LimitError if `over`. For work that has no partial result to give."""
+        """Raise LimitError if `expired`. For work that has no partial result to give."""
         if self._watch.stop.is_set():
             raise LimitError(f"{what} was stopped before it finished")
-        if self.over:
-            raise LimitError(f"{what} did not finish in time; allow more with --seconds")
+        if self.expired:
+            more = option_text("seconds")
+            raise LimitError(f"{what} did not finish in time; allow more with {more}")
 
     def wait_for(self, what: str, call: Callable[[], R]) -> R:
-        """Run a call that cannot pause. Once `over`, leave it to end alone and raise LimitError."""
+        """Run a call that cannot pause. If time runs out, leave it and raise LimitError."""
         outcome: Future[R] = Future()
 
         def run() -> None:
@@ -124,9 +126,11 @@ class Work:
             return [function(task) for task in tasks]
         inner = Watch(stop=self._watch.stop, within_task=True)
 
+        context = copy_context()
+        context.run(_watch.set, inner)
+
         def run(task: T) -> R:
-            _watch.set(inner)
-            return function(task)
+            return context.copy().run(function, task)
 
         return list(_threads(self.jobs, os.getpid()).map(run, tasks))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from kb.tables.values import NUMBER, Value, write_value
+from kb.values.attribute import NUMBER, Value, write_value
 
 Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~"]
 ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})

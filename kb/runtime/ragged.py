@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kb.bits import Flags, Ints
+from kb.runtime.bits import Flags, Ints
 
 
 class Ragged(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kb.jit import helper
+from kb.runtime.jit import helper
 
 Words = NDArray[np.uint64]
 Ints = NDArray[np.int64]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from kb.errors import RuleError
 from kb.exchange.clauses import scalar
-from kb.rules.model import ORDER_OPS, Condition, Op
-from kb.rules.scale import Scale
-from kb.tables.spelling import read_date, read_number
-from kb.tables.values import Attribute, Value, write_value
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import ORDER_OPS, Condition, Op
+from kb.values.attribute import Attribute, Value, write_value
+from kb.values.spelling import read_date, read_number
 
 # Alternatives, each of conditions that must all hold.
 Options = list[tuple[Condition, ...]]
@@ -132,7 +132,7 @@ def conditions_of(entries: Sequence[Entry], attribute: Attribute) -> Options:
     """Return what some cells together ask of an attribute."""
     name = attribute.name
     named = tuple(constant.value for entry in entries for constant in entry.constants)
-    scale = Scale(attribute, [Condition(name, "in", named)])
+    scale = DomainPartition(attribute, [Condition(name, "in", named)])
     cells = set.intersection(*(_matched(scale, entry) for entry in entries))
     found: Options = [(Condition(name, "missing"),)] if scale.missing in cells else []
     inside, outside = _points(scale, cells)
@@ -153,7 +153,7 @@ def write_entry(conditions: Sequence[Condition], attribute: Attribute) -> str | 
     >>> write_entry([Condition("n", ">=", 1.0), Condition("n", "!=", 2.5)], n)
     '[1..2.5), > 2.5'
     """
-    scale = Scale(attribute, conditions)
+    scale = DomainPartition(attribute, conditions)
     cells = _cells(scale, conditions)
     if scale.missing in cells:
         return "null"
@@ -173,7 +173,7 @@ def write_constant(value: Value) -> str:
     return format(Decimal(write_value(value)), "f")
 
 
-def _matched(scale: Scale, entry: Entry) -> set[int]:
+def _matched(scale: DomainPartition, entry: Entry) -> set[int]:
     """As in FEEL, null differs from every value, but is neither inside nor outside a range."""
     name, cells = scale.attribute.name, set()
     for option in entry.options:
@@ -187,17 +187,17 @@ def _escape(match: re.Match[str]) -> str:
     return f"\\u{ord(match[0]):04x}"
 
 
-def _cells(scale: Scale, conditions: Sequence[Condition]) -> set[int]:
+def _cells(scale: DomainPartition, conditions: Sequence[Condition]) -> set[int]:
     met = ({cell for span in scale.spans(each) for cell in range(*span)} for each in conditions)
     return set.intersection(*met)
 
 
-def _gaps(scale: Scale) -> set[int]:
+def _gaps(scale: DomainPartition) -> set[int]:
     """Return the cells of the values that no condition names."""
     return set(range(0, scale.missing, 2)) if scale.ordered else {0}
 
 
-def _points(scale: Scale, cells: set[int]) -> tuple[list[Value], list[Value]]:
+def _points(scale: DomainPartition, cells: set[int]) -> tuple[list[Value], list[Value]]:
     """Return the named values that lie in these cells, and those that do not."""
     inside = [point for point in scale.points if scale.cell(point) in cells]
     return inside, [point for point in scale.points if scale.cell(point) not in cells]
@@ -211,7 +211,7 @@ def _among(name: str, values: list[Value], one: Op, several: Op) -> Condition:
     )
 
 
-def _ranges(scale: Scale, cells: set[int]) -> Iterator[tuple[Condition, ...]]:
+def _ranges(scale: DomainPartition, cells: set[int]) -> Iterator[tuple[Condition, ...]]:
     name, points = scale.attribute.name, scale.points
     for _, run in groupby(
         enumerate(sorted(cells - {scale.missing})), lambda pair: pair[1] - pair[0]

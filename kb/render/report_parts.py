@@ -4,23 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from kb.errors import LimitError
-from kb.exchange.pictures.diagram import dependencies
-from kb.exchange.pictures.elements import Child, tag
-from kb.exchange.pictures.svg import svg
+from kb.render.diagram import dependencies
+from kb.render.elements import Child, tag
+from kb.render.svg import svg
 from kb.rules.induction.survey import Survey
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Rule
+from kb.rules.model.rule import Rule
 from kb.rules.proofs.checking import Findings
 from kb.rules.searching import search
+from kb.runtime.text import counted, listed
 from kb.storage.chain import Verification
 from kb.storage.history import Version
-from kb.tables.values import write_value
-from kb.text import counted, listed
+from kb.values.attribute import write_value
 
 Parts = Iterator[Element]
 
-_MOST_ROWS, _MOST_REDUCTS, _MOST_VERSIONS = 40, 20, 200
+_MAX_ROWS, _MAX_REDUCTS, _MAX_VERSIONS = 40, 20, 200
 _WIDEST_SHRUNK = 1_500
 _POLICIES = {
     "agree": "The rules that fire must agree.",
@@ -92,9 +92,9 @@ def findings(found: Findings) -> Parts:
 
 def history(versions: Sequence[Version], verification: Verification) -> Parts:
     """The versions, newest first, and the state of the hash chain."""
-    rows = map(_version, versions[::-1][:_MOST_VERSIONS])
+    rows = map(_version, versions[::-1][:_MAX_VERSIONS])
     yield _table(["Version", "When", "Who", "What"], rows)
-    yield from _rest(len(versions) - _MOST_VERSIONS, "version", ": kb log lists them all")
+    yield from _rest(len(versions) - _MAX_VERSIONS, "version", ": kb log lists them all")
     yield tag("h3", "Integrity")
     covered = (
         f"The hash chain over {counted(verification.n_versions, 'version')} and "
@@ -104,8 +104,8 @@ def history(versions: Sequence[Version], verification: Verification) -> Parts:
         yield tag("p", f"{covered} is intact. Its head is ", tag("code", verification.head), ".")
     else:
         yield tag("p", tag("strong", f"{covered} is broken:"))
-        yield tag("ul", *(tag("li", each) for each in verification.problems[:_MOST_ROWS]))
-        yield from _rest(len(verification.problems) - _MOST_ROWS, "problem")
+        yield tag("ul", *(tag("li", each) for each in verification.problems[:_MAX_ROWS]))
+        yield from _rest(len(verification.problems) - _MAX_ROWS, "problem")
 
 
 def _consistency(objects: Sequence[int | str]) -> str:
@@ -128,10 +128,10 @@ def _classes(survey: Survey) -> Parts:
         ["Class", "#Rows", "#Surely", "#Maybe", "Share of the table"],
         (
             [r.value, r.objects, r.lower, r.upper - r.lower, _bar(r.lower / n, r.upper / n)]
-            for r in survey.regions[:_MOST_ROWS]
+            for r in survey.regions[:_MAX_ROWS]
         ),
     )
-    yield from _rest(len(survey.regions) - _MOST_ROWS, "class", plural="classes")
+    yield from _rest(len(survey.regions) - _MAX_ROWS, "class", plural="classes")
 
 
 def _attributes(survey: Survey) -> Parts:
@@ -142,11 +142,11 @@ def _attributes(survey: Survey) -> Parts:
         ["Attribute", "Kind", "#Values", "#Missing", "#Doubt it removes alone", ""],
         (
             [p.name, p.kind, p.values, p.missing, _share(gain), _bar(gain or 0, 0)]
-            for p in profiles[:_MOST_ROWS]
+            for p in profiles[:_MAX_ROWS]
             for gain in [gains.get(p.name)]
         ),
     )
-    yield from _rest(len(profiles) - _MOST_ROWS, "attribute")
+    yield from _rest(len(profiles) - _MAX_ROWS, "attribute")
 
 
 def _reducts(survey: Survey) -> Parts:
@@ -156,8 +156,8 @@ def _reducts(survey: Survey) -> Parts:
     yield tag("h4", "Reducts")
     yield _note("A reduct decides as well as all attributes do, with none to spare.")
     yield tag("p", f"{cut}{counted(found.n_found, 'reduct')}. The core, which is in all, {core}.")
-    yield tag("ul", *(tag("li", ", ".join(r) or "no attribute") for r in found[:_MOST_REDUCTS]))
-    yield from _rest(found.n_found - _MOST_REDUCTS, "reduct")
+    yield tag("ul", *(tag("li", ", ".join(r) or "no attribute") for r in found[:_MAX_REDUCTS]))
+    yield from _rest(found.n_found - _MAX_REDUCTS, "reduct")
 
 
 def _making(decision: Decision) -> str:

@@ -9,11 +9,11 @@ from kb.reduction.losses import Losses
 from kb.reduction.risk.heuristic import Heuristic, Step
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.working import Block, Grid, Lines, Section, Working, braces
-from kb.text import counted
+from kb.runtime.text import counted
 
-_MOST_OBJECTS = 30
-_MOST_MEMBERS = 12
-_MOST_ATTRIBUTES = 6
+_MAX_OBJECTS = 30
+_MAX_MEMBERS = 12
+_MAX_ATTRIBUTES = 6
 _MOVES = {"add": "add {}", "stop": "stop before {}", "drop": "drop {}", "keep": "keep {}"}
 
 
@@ -23,7 +23,7 @@ def risk_working(problem: RiskProblem, heuristic: Heuristic, *, one: bool) -> Wo
     With `one`, and for a table of more attributes, show the steps of the heuristic instead.
     """
     sections = [Section("Thresholds", [Lines(thresholds(problem.losses))]), _classes(problem)]
-    if not one and len(problem.table.conditions) <= _MOST_ATTRIBUTES:
+    if not one and len(problem.table.conditions) <= _MAX_ATTRIBUTES:
         return Working([*sections, _every_set(problem)])
     sections += _heuristic(problem, heuristic)
     if not one:
@@ -53,10 +53,10 @@ def _classes(problem: RiskProblem) -> Section:
     table, losses = problem.table, problem.losses
     relation = problem.root.refine_by(range(len(table.conditions)))
     rows = []
-    shown = islice(zip(relation.classes(), *relation.each_share(), strict=True), _MOST_OBJECTS)
+    shown = islice(zip(relation.classes(), *relation.each_share(), strict=True), _MAX_OBJECTS)
     for row, (similar, top, size) in enumerate(shown):
         p = Fraction(int(top), int(size))
-        objects = braces(table.objects(similar.tolist()), most=_MOST_MEMBERS)
+        objects = braces(table.objects(similar.tolist()), most=_MAX_MEMBERS)
         price = rounded(problem.price.at(p))
         rows.append([str(*table.objects([row])), objects, str(p), losses.action(p), price])
     blocks: list[Block] = [

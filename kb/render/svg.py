@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from unicodedata import east_asian_width
 from xml.etree.ElementTree import Element
 
-from kb.exchange.pictures.diagram import Diagram, Node
-from kb.exchange.pictures.elements import printable, tag
-from kb.exchange.pictures.layout import Box, Point, Size, layered
+from kb.render.diagram import Diagram, Node
+from kb.render.elements import printable, tag
+from kb.render.layout import Box, Point, Size, layered
 
 # The fill and the outline of each kind of node.
 COLOURS = {
@@ -20,7 +20,7 @@ COLOURS = {
 }
 _INK, _SOFT_INK, _LINE = "#182230", "#475467", "#98a2b3"
 _TITLE_SIZE, _DETAIL_SIZE, _LINE_HEIGHT, _PADDING = 13, 12, 16, 10
-_LINE_LENGTH, _MOST_LINES = 36, 7
+_LINE_LENGTH, _MAX_LINES = 36, 7
 
 
 def svg(diagram: Diagram, *, brief: bool = False) -> Element:
@@ -61,7 +61,7 @@ def svg(diagram: Diagram, *, brief: bool = False) -> Element:
 def wrapped(phrases: Iterable[str]) -> list[str]:
     """Break a node's text into a few short lines, leaving out its middle if need be."""
     lines = [line for each in phrases for line in textwrap.wrap(printable(each), _LINE_LENGTH)]
-    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 2], "…", lines[-1]]
+    return lines if len(lines) <= _MAX_LINES else [*lines[: _MAX_LINES - 2], "…", lines[-1]]
 
 
 def _lines(node: Node) -> list[tuple[str, bool]]:

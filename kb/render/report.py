@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from kb.exchange.pictures import report_parts as parts
-from kb.exchange.pictures.elements import tag
-from kb.files import PathLike, replacing
+from kb.render import report_parts as parts
+from kb.render.elements import tag
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.checking import Findings, check
+from kb.runtime.budget import check_limit
+from kb.runtime.files import PathLike, replacing
+from kb.runtime.text import listed
 from kb.storage.chain import Verification
 from kb.storage.history import Version
-from kb.text import listed
-from kb.work import check_limit
 
 DEFAULT_LIMIT = 200
 
@@ -62,7 +62,7 @@ def page(
         tag("title", f"{name}, version {system.version}"),
         tag(
             "style",
-            files("kb.exchange.pictures").joinpath("report.css").read_text(encoding="utf-8"),
+            files("kb.render").joinpath("report.css").read_text(encoding="utf-8"),
         ),
     )
     body = tag(

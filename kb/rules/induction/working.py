@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kb.bits import pack
 from kb.errors import OptionError
-from kb.reduction.found import named
 from kb.reduction.granules import Granules
+from kb.reduction.reduct_list import named
 from kb.reduction.steps import granule_objects, granule_section
 from kb.reduction.working import (
     Block,
@@ -23,12 +22,13 @@ from kb.rules.induction._clauses import object_clauses
 from kb.rules.induction.literals import Planes, Target, targets
 from kb.rules.induction.methods import gather
 from kb.rules.induction.minimal import MinimalRules, granule_levels
-from kb.rules.ruleset import RuleSet
-from kb.text import counted
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import pack
+from kb.runtime.text import counted
 
-_MOST_GRANULES = 40
-_MOST_TERMS = 30
-_MOST_RULES = 200
+_MAX_GRANULES = 40
+_MAX_TERMS = 30
+_MAX_RULES = 200
 
 
 def rule_steps(rules: RuleSet) -> Working:
@@ -48,8 +48,8 @@ def rule_steps(rules: RuleSet) -> Working:
         "clause: the attributes on which the two differ. The prime implicants of the absorbed "
         "clauses, with the granule's values, are its minimal rules."
     ]
-    if len(granules) > _MOST_GRANULES:
-        blocks.append(f"The working is shown for tables of up to {_MOST_GRANULES} granules.")
+    if len(granules) > _MAX_GRANULES:
+        blocks.append(f"The working is shown for tables of up to {_MAX_GRANULES} granules.")
     else:
         for target in targets(granules, possible=method == "possible"):
             blocks += _granule_blocks(granules, target)
@@ -58,9 +58,9 @@ def rule_steps(rules: RuleSet) -> Working:
         if method == "cover"
         else "A rule that several granules give is listed once"
     )
-    shown = f", of which the first {_MOST_RULES} are shown" * (len(rules) > _MOST_RULES)
+    shown = f", of which the first {_MAX_RULES} are shown" * (len(rules) > _MAX_RULES)
     cut = "" if rules.complete else " The list is not complete."
-    rows = [(rule.id, rule.text, str(rule.support)) for rule in rules[:_MOST_RULES]]
+    rows = [(rule.id, rule.text, str(rule.support)) for rule in rules[:_MAX_RULES]]
     result: list[Block] = [
         f"{lead}: {counted(len(rules), 'rule')}{shown}.{cut}",
         Grid(("id", "rule", "support"), rows),
@@ -84,7 +84,7 @@ def _granule_blocks(granules: Granules, target: Target) -> Iterator[Block]:
         differences &= packed.gather(granules.known[negatives] & granules.known[granule])
         clauses = object_clauses(planes, pack(target.negatives), levels[granule][None])[0]
         search = MinimalRules(granules, [target], case=levels[granule])
-        found = gather(search, lambda rules: rules, _MOST_TERMS)
+        found = gather(search, lambda rules: rules, _MAX_TERMS)
         implicants = [list(dict.fromkeys(c.attribute for c in r.conditions)) for r in found]
         more = " ∨ …" * (not found.complete)
         apart = zip(negatives.tolist(), named(differences, table.names), strict=True)

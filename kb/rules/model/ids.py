@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
-from kb.rules.ruleset import RuleSet
+from kb.rules.model.ruleset import RuleSet
 
 # A reader gives a written rule that has no name an id that starts with this.
 UNNAMED = "\x00"

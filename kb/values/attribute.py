@@ -8,18 +8,20 @@ from numbers import Integral, Real
 from typing import Literal
 
 from kb.errors import CaseError
-from kb.tables.spelling import NUMBER as NUMBER
-from kb.tables.spelling import folded, read_date, read_interval, read_number, write_date
-from kb.text import listed
+from kb.runtime.text import listed
+from kb.values.spelling import NUMBER as NUMBER
+from kb.values.spelling import folded, read_date, read_interval, read_number, write_date
 
-Kind = Literal["symbol", "number", "integer", "date", "interval"]
+# `any` is what only formulas make and read: a duration, a list or a record.
+Kind = Literal["symbol", "boolean", "number", "integer", "date", "time", "interval", "any"]
 Interval = tuple[float, float]
-# A symbol is its text, a date its ISO text (which sorts by time), a missing value None.
+# A symbol is its text, a boolean "true" or "false", a date or a time its ISO text (which sorts by
+# time), a number a float (see `kb.runtime.numbers`), and a missing value None.
 Value = str | float | Interval
 
-ORDERED: frozenset[Kind] = frozenset({"number", "integer", "date"})
+ORDERED: frozenset[Kind] = frozenset({"number", "integer", "date", "time"})
 NUMERIC: frozenset[Kind] = frozenset({"number", "integer"})
-_MOST_SHOWN = 60
+_MAX_SHOWN = 60
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Attribute:
     `values` are the symbols that a table or rule names. When `declared`, no other is allowed.
     With `fold`, a symbol may be spelt in another case or spacing. `decimal`, `grouped` (in
     thousands) and `unit` tell how numbers are written, and `date_order` how dates are. `parts`
-    names the columns of a decision that joins several.
+    names the columns of a decision that joins several. A blank is a missing value where the
+    attribute is `optional`. `low` and `high` bound a number, date or time, and `order` lists
+    symbols from the lowest up.
     """
 
     name: str
@@ -43,10 +47,14 @@ class Attribute:
     unit: str = ""
     date_order: str = ""
     parts: tuple[str, ...] = ()
+    optional: bool = False
+    low: float | str | None = None
+    high: float | str | None = None
+    order: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # JSON gives lists, and `Attribute(**stored)` must equal what was stored.
-        for name in ("values", "na", "parts"):
+        for name in ("values", "na", "parts", "order"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @cached_property
@@ -143,7 +151,7 @@ class Attribute:
         return meant
 
     def _refusal(self, text: str, expected: str) -> CaseError:
-        shown = text if len(text) <= _MOST_SHOWN else text[:_MOST_SHOWN] + "..."
+        shown = text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."
         return CaseError(f"{self.name}: expected {expected}, found {shown!r}")
 
 

@@ -15,19 +15,19 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from kb.bits import members
 from kb.rules.dialogue.nearness import ascending, attributes_of, by_failures, nearest_rows
 from kb.rules.dialogue.possibilities import conditions_on, possibilities
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Values
 from kb.rules.inference.policies import SCORE_UNITS
-from kb.rules.scale import Scale
-from kb.tables.values import Value
-from kb.work import Work
+from kb.rules.model.partition import DomainPartition
+from kb.runtime.bits import members
+from kb.runtime.budget import Budget
+from kb.values.attribute import Value
 
-MOST_CHANGES = 5
+MAX_CHANGES = 5
 # The budget counts steps, so that the result does not depend on the machine.
-MOST_STEPS = 200_000
+MAX_STEPS = 200_000
 _STEPS_FOR_OTHERS = 10_000
 
 
@@ -67,13 +67,13 @@ class _Node(NamedTuple):
 _Key = Callable[[_Node], tuple[float, float]]
 
 
-def smallest_changes(answer: Answer, value: str, work: Work, steps: int = MOST_STEPS) -> Changes:
+def smallest_changes(answer: Answer, value: str, budget: Budget, steps: int = MAX_STEPS) -> Changes:
     """Return changes to the fewest inputs that give the goal `value`, each checked by a run.
 
     Giving an unknown input counts as a change. An input becomes missing only if a rule tests that,
     and a symbol of a learned table takes only values that are known.
     """
-    return _Search(answer, value, work, steps).run()
+    return _Search(answer, value, budget, steps).run()
 
 
 def gives(answer: Answer, value: str) -> bool:
@@ -90,11 +90,11 @@ def _nearest(node: _Node) -> tuple[float, float]:
 
 
 class _Search:
-    def __init__(self, answer: Answer, value: str, work: Work, steps: int) -> None:
-        self.answer, self.value, self.work, self.system = answer, value, work, answer.system
+    def __init__(self, answer: Answer, value: str, budget: Budget, steps: int) -> None:
+        self.answer, self.value, self.budget, self.system = answer, value, budget, answer.system
         self.conditions = conditions_on(self.system, answer.goal)
         self.most_steps = steps
-        self.steps = {name: self.system.decisions[name] for name in answer.findings}
+        self.steps = {name: self.system.decisions[name] for name in answer.results}
         self.order = {name: place for place, name in enumerate(self.steps)}
         self.inputs = self._inputs()
         learned = (rules for rules in self.system.sources.values() if rules.origin)
@@ -121,12 +121,12 @@ class _Search:
         if self.found:
             self._explore(_cheapest, self.spent + _STEPS_FOR_OTHERS, lambda: False)
         ways = sorted(self.found.values(), key=lambda way: (sum(way.values()), list(way)))
-        return Changes([self._values(way) for way in ways[:MOST_CHANGES]], proved or self.size <= 1)
+        return Changes([self._values(way) for way in ways[:MAX_CHANGES]], proved or self.size <= 1)
 
     def _explore(self, key: _Key, until: int, enough: Callable[[], bool]) -> None:
         self.frontier = sorted((key(entry[2]), *entry[1:]) for entry in self.frontier)
-        while self.frontier and self.spent < until and not enough() and not self.work.over:
-            self.work.report("Searching for changes", self.spent)
+        while self.frontier and self.spent < until and not enough() and not self.budget.expired:
+            self.budget.report("Searching for changes", self.spent)
             _, _, node, siblings = heapq.heappop(self.frontier)
             self.spent += 1 + len(node.domains) // 50
             if node.cost <= self.size:
@@ -199,9 +199,9 @@ class _Search:
     def _rival(self, node: _Node, answer: Answer) -> dict[str, int]:
         """Find a rule that must be stopped, and return the options that leave it standing."""
         for name, (_, rivals) in node.witnesses.items():
-            decision, finding = self.steps[name], answer.findings[name]
+            decision, result = self.steps[name], answer.results[name]
             strict = rivals == _ALL
-            standing = finding.fired | (finding.pending if strict else 0)
+            standing = result.fired | (result.pending if strict else 0)
             for rule in ascending(standing & rivals & decision.ordinary):
                 keeps = {
                     each: self.holds(name, rule, each)
@@ -216,10 +216,10 @@ class _Search:
         """Guess how far a run is from success, by its rivals, open rules and lack of votes."""
         distance = 0.0
         for name, (value, rivals) in node.witnesses.items():
-            decision, finding = self.steps[name], answer.findings[name]
-            distance += (finding.fired & rivals & decision.ordinary | finding.pending).bit_count()
+            decision, result = self.steps[name], answer.results[name]
+            distance += (result.fired & rivals & decision.ordinary | result.pending).bit_count()
             if decision.scored and isinstance(value, str):
-                votes = decision.votes(finding.fired)
+                votes = decision.votes(result.fired)
                 distance += (max(votes.values(), default=0) - votes.get(value, 0)) / SCORE_UNITS
         return distance
 
@@ -241,7 +241,7 @@ class _Search:
         """Try to make the case like a stored row, which gives a first bound where rules abound."""
         way = {}
         for name in (name for name in self.inputs if name in row):
-            cell = Scale(self.system.attributes[name], self.conditions[name]).cell
+            cell = DomainPartition(self.system.attributes[name], self.conditions[name]).cell
             cells = [None if each is _UNKNOWN else cell(each) for each in self.options(name)]
             if cell(row[name]) in cells[1:]:
                 way[name] = cells.index(cell(row[name]))
@@ -297,7 +297,7 @@ class _Search:
         for place, option in enumerate(self.options(name)):
             if option is not _UNKNOWN:
                 derived = name in self.steps and isinstance(option, str)
-                value = self.steps[name].feeds[str(option)] if derived else option
+                value = self.steps[name].typed_outputs[str(option)] if derived else option
                 holding |= bool(masks[value] & bit) << place
         return holding
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
-from kb.bits import Ints
 from kb.rules import listing
-from kb.rules.model import Conclusion, Condition, Evidence, Policy, Rule
-from kb.rules.ragged import Ragged
+from kb.rules.model.rule import Conclusion, Condition, Evidence, Policy, Rule
+from kb.runtime.bits import Ints
+from kb.runtime.budget import check_limit
+from kb.runtime.ragged import Ragged
 from kb.tables.table import Table
-from kb.tables.values import Attribute
-from kb.work import check_limit
+from kb.values.attribute import Attribute
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 import networkx as nx
 
-from kb.rules.inference.explanation import Explanation
+from kb.rules.dialogue.explanation import Explanation
 from kb.rules.inference.impact import impact as impact_of
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Rule, premise_text, rule_text
-from kb.tables.values import write_value
-from kb.text import counted, listed
+from kb.rules.model.rule import Rule, premise_text, rule_text
+from kb.runtime.text import counted, listed
+from kb.values.attribute import write_value
 
 Kind = Literal["input", "decision", "goal", "focus", "rule", "overruled"]
 
@@ -160,7 +160,7 @@ def _fact(explanation: Explanation, name: str) -> Node:
     if name not in explanation.steps:
         given = write_value(answer.case[name]) or "missing" if name in answer.case else "unknown"
         return Node("input", name, (given,))
-    status, values, _ = answer.findings[name].verdict
+    status, values, _ = answer.results[name].verdict
     detail = {
         "decided": listed(values),
         "ambiguous": f"ambiguous: {listed(values, last='or')}",

@@ -16,12 +16,12 @@ from kb.rules.proofs.prover import Prover, facts_of
 from kb.rules.proofs.sampling import Sampler
 from kb.rules.proofs.scope import plainest
 from kb.rules.proofs.space import Domain, Space, accepts, conditions_by_attribute, domain
-from kb.tables.values import Attribute
-from kb.work import Work
+from kb.runtime.budget import Budget
+from kb.values.attribute import Attribute
 
 INVALID = Verdict("invalid")
 _RANDOM_CASES = 100
-_MOST_RULES_SAMPLED = 100
+_MAX_RULES_SAMPLED = 100
 
 Versions = tuple[RuleSystem, RuleSystem]
 Shift = tuple[Verdict, Verdict]
@@ -51,7 +51,7 @@ def shift_json(goal: str, before: Verdict, after: Verdict) -> dict[str, object]:
 class Comparison:
     """One goal in two versions. A version that lacks the goal answers `no_match`."""
 
-    def __init__(self, versions: Versions, goal: str, work: Work) -> None:
+    def __init__(self, versions: Versions, goal: str, budget: Budget) -> None:
         self._versions, self._goal = versions, goal
         self._plans: list[Plan] = [v.plan(goal) if goal in v.decisions else () for v in versions]
         self._readers = [v for v in versions if goal in v.decisions]
@@ -60,7 +60,7 @@ class Comparison:
             name: [v for v in values if all(accepts(a, v) for a in self._attributes(name))]
             for name, values in self._domains.items()
         }
-        self._space = Space(shared, work)
+        self._space = Space(shared, budget)
         self._random = Random(0)
         self._shifts: dict[Shift, None] = {}
 
@@ -72,7 +72,7 @@ class Comparison:
         """
         spare, shown = [], set[tuple[int, str]]()
         for case in self._likely(edited):
-            self._space.circuit.work.check("the proof")
+            self._space.circuit.budget.check("the proof")
             before, after = self._shift(case)
             if before != after:
                 rules = self._edited_in(case, edited)
@@ -118,7 +118,7 @@ class Comparison:
         space, random = self._space, self._random
         for plan, ids in zip(self._plans, edited, strict=True):
             rules = [(d, p) for d in plan for p, name in enumerate(d.rules.ids) if name in ids]
-            rules = rules[:: len(rules) // _MOST_RULES_SAMPLED + 1]
+            rules = rules[:: len(rules) // _MAX_RULES_SAMPLED + 1]
             samplers = {d: Sampler(space, d) for d in dict.fromkeys(d for d, _ in rules)}
             for decision, place in rules:
                 for rivals in (decision.ordinary ^ 1 << place, 0):
@@ -172,7 +172,7 @@ class Comparison:
             if self._goal in version.decisions
             for name, finding in version.classify(
                 _known_to(version, case), self._goal
-            ).findings.items()
+            ).results.items()
             for rule in version.decisions[name].ids(finding.fired)
             if rule in ids
         }

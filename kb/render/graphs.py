@@ -8,13 +8,13 @@ from xml.etree.ElementTree import tostring
 import networkx as nx
 
 from kb.errors import OptionError, check_choice
-from kb.exchange.pictures.diagram import Diagram, Node, dependencies, derivation
-from kb.exchange.pictures.elements import printable
-from kb.exchange.pictures.svg import COLOURS, svg, wrapped
-from kb.files import PathLike, replacing
-from kb.rules.inference.explanation import Explanation
+from kb.render.diagram import Diagram, Node, dependencies, derivation
+from kb.render.elements import printable
+from kb.render.svg import COLOURS, svg, wrapped
+from kb.rules.dialogue.explanation import Explanation
 from kb.rules.inference.system import Case, RuleSystem
-from kb.text import listed
+from kb.runtime.files import PathLike, replacing
+from kb.runtime.text import listed
 
 _SUFFIXES = {
     ".svg": "svg",

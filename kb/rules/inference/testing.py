@@ -11,11 +11,11 @@ from kb.rules.inference.case_files import AnsweredCases
 from kb.rules.inference.decision import Decision, Values
 from kb.rules.inference.policies import Status
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model import Rule, json_value, literal, quote
-from kb.tables.spelling import folded, match_names, read_number
-from kb.tables.values import Attribute, plain, write_value
-from kb.text import counted, listed
-from kb.work import Work
+from kb.rules.model.rule import Rule, json_value, literal, quote
+from kb.runtime.budget import Budget
+from kb.runtime.text import counted, listed
+from kb.values.attribute import Attribute, plain, write_value
+from kb.values.spelling import folded, match_names, read_number
 
 _STATUSES: tuple[str, ...] = get_args(Status)
 
@@ -111,7 +111,7 @@ def run_trial(system: RuleSystem, cases: object, goal: str | None = None, **read
     plan = system.plan(goal)
     fired = dict.fromkeys((decision.name for decision in plan), 0)
     differences: list[Difference] = []
-    n_cases, work = 0, Work()
+    n_cases, budget = 0, Budget()
     for part in system.answer_cases(cases, goal, **reading):
         answers, seen = part.answers, set()
         expectations = _expectations(part, plan[-1], n_cases)
@@ -121,11 +121,11 @@ def run_trial(system: RuleSystem, cases: object, goal: str | None = None, **read
                 rules = tuple(plan[-1].rules.ids[place] for place in answers.fired.at(row))
                 differences.append(Difference(n_cases + row + 1, case, expected, outcome, rules))
             if not outcome.error and (key := tuple(case.values())) not in seen:
-                work.check("testing the cases")
-                work.report("Testing cases", n_cases + row)
+                budget.check("testing the cases")
+                budget.report("Testing cases", n_cases + row)
                 seen.add(key)
-                for name, finding in system.answer(case, goal).findings.items():
-                    fired[name] |= finding.fired
+                for name, result in system.answer(case, goal).results.items():
+                    fired[name] |= result.fired
         n_cases += len(answers)
     if not n_cases:
         raise CaseError("there are no cases to test")
@@ -180,8 +180,8 @@ def _spelt(goal: Decision, attribute: Attribute, text: str) -> str:
 def _unfired(decision: Decision, fired: int) -> list[Rule]:
     """Return the first alternative of each rule of which none fired."""
     used, ids = set(decision.ids(fired)), decision.rules.ids
-    heads = dict.fromkeys(decision.heads.tolist())
-    return decision.rules.pick([place for place in heads if ids[place] not in used])
+    first_alternative = dict.fromkeys(decision.first_alternative.tolist())
+    return decision.rules.pick([place for place in first_alternative if ids[place] not in used])
 
 
 def _words(status: str | None, decisions: tuple[str, ...] | None) -> str:

@@ -8,9 +8,9 @@ from typing import TypeVar, overload
 
 import numpy as np
 
-from kb.bits import Ints, Words, sizes, unpack
 from kb.reduction.working import Working
-from kb.text import counted
+from kb.runtime.bits import Ints, Words, sizes, unpack
+from kb.runtime.text import counted
 
 Reduct = tuple[str, ...]
 T = TypeVar("T")

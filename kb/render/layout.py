@@ -14,8 +14,8 @@ Size = tuple[float, float]
 Point = tuple[float, float]
 Edge = tuple[int, int]
 
-MOST_SLOTS = 50_000
-_MARGIN, _ROW_GAP, _LEAST_COLUMN_GAP, _MOST_COLUMN_GAP = 10, 12, 34, 200
+MAX_SLOTS = 50_000
+_MARGIN, _ROW_GAP, _LEAST_COLUMN_GAP, _MAX_COLUMN_GAP = 10, 12, 34, 200
 _SWEEPS = 4
 
 
@@ -51,9 +51,9 @@ def layered(sizes: Sequence[Size], edges: Sequence[Edge]) -> Layout:
     ends = list(ranks)
     for source, target in edges:
         ends[source] = max(ends[source], ranks[target] - 1)
-    if sum(ends) - sum(ranks) + len(sizes) + len(edges) > MOST_SLOTS:
+    if sum(ends) - sum(ranks) + len(sizes) + len(edges) > MAX_SLOTS:
         raise LimitError(
-            f"the picture would have over {MOST_SLOTS:,} boxes and stretches of line; "
+            f"the picture would have over {MAX_SLOTS:,} boxes and stretches of line; "
             "draw a part with --goal or --impact, or write DOT or GraphML"
         )
     layers: list[list[_Slot]] = [[] for _ in range(max(ranks, default=-1) + 1)]
@@ -141,5 +141,5 @@ def _columns(layers: list[list[_Slot]]) -> list[tuple[float, float]]:
         spans.append((left, right))
         rise = max((abs(a.middle - b.middle) for a in layer for b in a.after), default=0)
         n_edges = sum(len(slot.after) for slot in layer)
-        left = right + min(_MOST_COLUMN_GAP, max(_LEAST_COLUMN_GAP, rise / 4, 5 * n_edges))
+        left = right + min(_MAX_COLUMN_GAP, max(_LEAST_COLUMN_GAP, rise / 4, 5 * n_edges))
     return spans

@@ -4,20 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kb.rules.model import ORDER_OPS, Condition
-from kb.tables.values import Attribute, Kind, write_value
+from kb.rules.model.rule import ORDER_OPS, Condition
+from kb.values.attribute import Attribute, Kind, write_value
 
 # A leading zero marks a code, such as 007.
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)?(\.\d+)?(?<=\d)([eE][+-]?\d{1,2})?", re.ASCII)
 
 
-def evident_attributes(conditions: Iterable[Condition]) -> list[Attribute]:
+def inferred_attributes(conditions: Iterable[Condition]) -> list[Attribute]:
     """Return attributes as conditions alone show them.
 
     One is a number when it is compared with numbers, or when every value named for it is one.
 
     >>> tests = [Condition("n", "=", "5"), Condition("id", "=", "007")]
-    >>> [attribute.kind for attribute in evident_attributes(tests)]
+    >>> [attribute.kind for attribute in inferred_attributes(tests)]
     ['number', 'symbol']
     """
     tests: dict[str, list[Condition]] = defaultdict(list)

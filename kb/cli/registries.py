@@ -1,0 +1,70 @@
+"""Flags that come from a registry of classes with typed options."""
+
+import functools
+from pkgutil import resolve_name
+from typing import Any
+
+import click
+
+from kb.cli.common import Command, Decorator, given
+from kb.runtime.options import Option, Registry
+
+
+class _Placeholder(click.Option):
+    """Stands for a registry's flags until the command runs, so that `kb --help` loads none."""
+
+
+def registry_options(keyword: str, registry: str) -> Decorator:
+    """Add a flag that chooses from the registry at "module:NAME", and one for each option there.
+
+    The command gets `keyword`: a dict of those that the user set.
+    """
+
+    def add(command: Command) -> Command:
+        @click.option(f"--{keyword}", cls=_Placeholder, help=registry)
+        @functools.wraps(command)
+        def run(**others: Any) -> None:
+            prefix = f"{keyword}_"
+            own = [name for name in others if name.startswith(prefix)]
+            chosen = {name.removeprefix(prefix): others.pop(name) for name in own}
+            command(**{keyword: given(**chosen)}, **others)
+
+        return run
+
+    return add
+
+
+def add_registry_options(command: click.Command) -> None:
+    """Put the flags of each registry in the place that `registry_options` kept for them."""
+    params: list[click.Parameter] = []
+    for each in command.params:
+        if isinstance(each, _Placeholder):
+            params += _flags(str(each.name), resolve_name(str(each.help)))
+        else:
+            params.append(each)
+    command.params = params
+
+
+def _flags(prefix: str, registry: Registry[Any]) -> list[click.Option]:
+    summaries = (f"{name}: {str(cls.__doc__).splitlines()[0]}" for name, cls in registry.items())
+    choice = click.Option(
+        [f"--{registry.what}", f"{prefix}_{registry.what}"],
+        type=click.Choice(list(registry)),
+        metavar="NAME",
+        help=" ".join(summaries),
+    )
+    return [choice, *(_flag(prefix, each) for each in registry.options().values())]
+
+
+def _flag(prefix: str, option: Option) -> click.Option:
+    kind = option.types[0] if option.types in ((int,), (float,)) else str
+    default = "" if option.default in (None, False, ()) else f"  [default: {option.default}]"
+    names = [f"--{option.keyword.replace('_', '-')}", f"{prefix}_{option.keyword}"]
+    if option.types == (bool,):
+        return click.Option(names, is_flag=True, default=None, help=option.help)
+    return click.Option(
+        names,
+        type=click.Choice(option.choices) if option.choices else kind,
+        metavar=option.metavar,
+        help=option.help + default,
+    )

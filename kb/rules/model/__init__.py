@@ -1,0 +1,1 @@
+"""Expressions, conditions, rules and rule sets: plain data that imports no engine."""

@@ -1,0 +1,1 @@
+"""Kinds of values, and how one value is read, compared and written."""
