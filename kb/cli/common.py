@@ -1,30 +1,75 @@
 """Options that several commands share."""
 
+import csv
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
+from kb.runtime.text import listed
+
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
 def names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
-    """Split a comma-separated option into names."""
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+    """Split a comma-separated option into names. One that has a comma stands in double quotes."""
+    if text is None:
+        return None
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    return [name.strip() for name in cells if name.strip()]
 
 
-def _case(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    case: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals or not name.strip():
-            raise click.UsageError(f'expected name=value, found {pair!r}; quote spaces: "a=b c"')
-        if case.setdefault(name.strip(), value) != value:
-            raise click.UsageError(f"{name} is given twice")
-    return case
+def completing(*words: str, source: str | None = None) -> Completer:
+    """Return a `shell_complete` that offers `words`, or those of the collection at "module:NAME".
+
+    Unlike `click.Choice` it checks nothing, and so leaves the message to the library.
+    """
+
+    def complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+        offered = resolve_name(source) if source else words
+        return [word for word in offered if word.startswith(typed)]
+
+    return complete
+
+
+def case_argument(command: Command) -> Command:
+    """Add the arguments NAME=VALUE to a command on a base; the command gets the dict `case`."""
+
+    @click.argument("case", metavar="[NAME=VALUE]...", nargs=-1)
+    @functools.wraps(command)
+    def run(*, case: tuple[str, ...], **others: Any) -> None:
+        values: dict[str, str] = {}
+        for pair in case:
+            name, value = _split(pair, others["path"], others.get("version"))
+            if values.setdefault(name, value) != value:
+                raise click.UsageError(f"{name} is given twice")
+        command(case=values, **others)
+
+    return run
+
+
+def _split(pair: str, path: str, version: str | None) -> tuple[str, str]:
+    """Split NAME=VALUE. Either part may hold an "=", and then the base tells where a name ends."""
+    ways = [(pair[:at].strip(), pair[at + 1 :]) for at, sign in enumerate(pair) if sign == "="]
+    ways = [(name, value) for name, value in ways if name]
+    if not ways:
+        raise click.UsageError(f'expected name=value, found {pair!r}; quote spaces: "a=b c"')
+    if len(ways) == 1:
+        return ways[0]
+    from kb.base import KnowledgeBase
+
+    attributes = KnowledgeBase(path).system(version).attributes
+    named = [(name, value) for name, value in ways if name in attributes]
+    known = [(name, value) for name, value in named if value.strip() in attributes[name].known]
+    if len(known) > 1:
+        choices = listed((repr(name) for name, _ in known), last="or")
+        raise click.UsageError(f"{pair!r} may be a value of {choices}; give the case in a file")
+    return (known or named or ways[:1])[-1]
 
 
 def stacked(*decorators: Decorator) -> Decorator:
@@ -40,7 +85,6 @@ version_option = click.option(
 goal_option = click.option(
     "--goal", metavar="NAME", help="The decision to answer.  [default: the final one]"
 )
-case_argument = click.argument("case", metavar="[NAME=VALUE]...", nargs=-1, callback=_case)
 author_option = click.option(
     "--author", metavar="NAME", help="Who does this.  [default: $KB_AUTHOR, or your login]"
 )

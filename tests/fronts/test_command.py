@@ -9,12 +9,13 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import click
 import pytest
 
 from benchmarks import workloads
-from kb.cli import TASKS, cli
+from kb.cli import TASKS, cli, main
 
 KB = [sys.executable, "-m", "kb"]
 COMMANDS = [name for task in TASKS.values() for name in task]
@@ -144,3 +145,45 @@ def test_a_missing_extra_names_the_install_command(library, extra, use, folder):
     script = f"import sys, kb; sys.modules[{library!r}] = None; from kb.cli import cli as main"
     done = subprocess.run([sys.executable, "-c", f"{script}; {use}"], capture_output=True)
     assert f'pip install ".[{extra}]"' in done.stderr.decode().splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("word", "decision"),
+    [
+        ("colour=red=yes", "bright"),
+        ("colour=a=b", "odd"),
+        ("size<=5=yes", "small"),
+        ("=x=yes", "sum"),
+    ],
+)
+def test_a_name_or_a_value_may_hold_an_equals_sign(word, decision, run, write):
+    text = """policy d: collect
+        if "colour=red" = yes then d = bright
+        if colour = "a=b" then d = odd
+        if "size<=5" = yes then d = small
+        if "=x" = yes then d = sum"""
+    run("add", "b.kb", write("t.rules", text))
+    others = [f"{name}=no" for name in ("colour", "colour=red", "size<=5", "=x")]
+    others = [each for each in others if each != word[:-3] + "no"]
+    assert run("classify", "b.kb", word, *others, "--json")["decisions"] == [decision]
+
+
+def test_a_word_that_fits_two_attributes_is_refused(run, write):
+    run("add", "b.kb", write("t.rules", 'if "a=b" = c and a = "b=c" then d = p'))
+    assert "'a' or 'a=b'" in run("classify", "b.kb", "a=b=c", status=2).stderr
+
+
+def test_a_listed_name_may_hold_a_comma(run, write):
+    table = write("t.csv", '"a,b",c,d\n1,1,x\n2,1,y\n')
+    assert run("reducts", table, "--require", '"a,b"', "--json")["reducts"] == [["a,b"]]
+
+
+def test_a_star_is_no_pattern_on_windows(write, monkeypatch, capsys):
+    windows = SimpleNamespace(**vars(os) | {"name": "nt"})
+    monkeypatch.setattr("click.core.os", windows)
+    write("t.csv", "a,d\n*,x\nb,y\n")
+    write("u.csv", "")
+    monkeypatch.setattr(sys, "argv", ["kb", "describe", "t.csv", "--na", "*", "--json"])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert json.loads(capsys.readouterr().out)["missing"] == 1
