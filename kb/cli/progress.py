@@ -49,7 +49,7 @@ def attended() -> Iterator[None]:
     with watching(line.show) as watch:
 
         def interrupt(*_: object) -> None:
-            searching = clock() - watch.looked < _SECONDS_A_STEP and not watch.stop.is_set()
+            searching = clock() - watch.checked_at < _SECONDS_A_STEP and not watch.stop.is_set()
             watch.stop.set()
             if not searching:
                 raise KeyboardInterrupt

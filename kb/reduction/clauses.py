@@ -19,7 +19,6 @@ from kb.runtime.bits import ZERO, Flags, Ints, Words, n_words, pack, sizes
 from kb.runtime.jit import Kernel, helper
 
 _CLAUSES_A_FAILURE = 24
-_STEPS_A_TASK = 10_000_000
 _HOPELESS = 8
 _WORDS_A_BROADCAST = 1 << 18
 
@@ -133,8 +132,8 @@ class Discernibility:
                 return False
             self.budget.report("Comparing pairs", done, self.n_pairs)
             # Blocks start small: how much a pair costs depends on how many clauses there are.
-            most_pairs = int(_STEPS_A_TASK * self.budget.stretch / steps_a_pair) + 1
-            share, n_blocks = min(most_pairs, 2 * done + 2_500), self.budget.lanes // 2
+            most_pairs = int(self.budget.tasks.steps / steps_a_pair) + 1
+            share, n_blocks = min(most_pairs, 2 * done + 2_500), self.budget.tasks.n_tasks // 2
             ends = sorted({min(done + share * (n + 1), self.n_pairs) for n in range(n_blocks)})
             known = packed.spread(self.clauses, packed.tops)
             spans = zip([done, *ends], ends, strict=False)

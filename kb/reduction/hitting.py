@@ -14,12 +14,12 @@ from typing import Self
 import numpy as np
 
 from kb.runtime.bits import ONE, ZERO, Floats, Ints, Words, bit, n_words
-from kb.runtime.budget import LANES, Budget
+from kb.runtime.budget import THREAD_TASKS, Budget
 from kb.runtime.jit import Kernel, helper, lowest, popcount
 
 _FIRST_SLICE = 10_000
-_LONGEST_SLICE = 12_000_000
-_SETS_A_SLICE = 1 << 17
+# The buffer of a slice holds one set for each so many steps.
+_STEPS_A_SET = 90
 _CLAUSES_COMPARED = 24
 _FRESH = -2
 
@@ -98,13 +98,14 @@ class Path:
 
 
 def advance(
-    problem: Problem, steps: int, path: Path, most: int = _SETS_A_SLICE
+    problem: Problem, steps: int, path: Path, most: int | None = None
 ) -> tuple[Words, Ints, Path | None]:
-    """Search on for about `steps` steps, or until `most` sets are found.
+    """Search on for about `steps` steps, or until `most` sets or a buffer of them are found.
 
     Return the sets found, the function of each, and the path to go on from; None when done.
     """
     path = path.copy()
+    most = most or max(steps, THREAD_TASKS.steps) // _STEPS_A_SET
     room = min(most, steps // 16 + 1)
     found = np.empty((room, problem.clauses.shape[1]), np.uint64)
     functions = np.empty(room, np.int64)
@@ -127,12 +128,12 @@ def advance(
     return found[:n_found], functions[:n_found], None if done else path
 
 
-def longer(steps: int, stretch: int = 1) -> int:
+def longer(steps: int, longest: int = THREAD_TASKS.steps) -> int:
     """Return the length of the slice after one of `steps`; of the first, given 0.
 
     Slices start short, so that a small search needs no compiler and no threads.
     """
-    return min(max(4 * steps, _FIRST_SLICE), _LONGEST_SLICE * stretch)
+    return min(max(4 * steps, _FIRST_SLICE), longest)
 
 
 class HittingSets:
@@ -151,23 +152,23 @@ class HittingSets:
         paths, steps = [Path.start(self.problem)], 0
         # Bounds tighten between slices, and decide which of several best sets is found.
         bounded = self.problem.max_size is not None or len(self.problem.costs)
-        lanes, stretch = (LANES, 1) if bounded else (self.budget.lanes, self.budget.stretch)
+        tasks = THREAD_TASKS if bounded else self.budget.tasks
         while paths and not (steps and self.budget.expired):
-            steps = longer(steps, stretch * lanes // LANES)
-            share = min(steps // len(paths), _LONGEST_SLICE * stretch)
-            search = partial(_slice, self.problem, share, stretch)
+            steps = longer(steps, tasks.steps * tasks.n_tasks // THREAD_TASKS.n_tasks)
+            search = partial(advance, self.problem, min(steps // len(paths), tasks.steps))
             slices = self.budget.map(search, paths, steps=steps)
-            paths = [path for _, path in slices if path]
+            paths = [path for _, _, path in slices if path]
             self.complete = not paths
-            yield np.concatenate([found for found, _ in slices])
-            for path in paths if steps >= 10 * _FIRST_SLICE else ():
-                while len(paths) < lanes and (other := path.split()):
-                    paths.append(other)
+            yield np.concatenate([found for found, _, _ in slices])
+            if steps >= 10 * _FIRST_SLICE:
+                _split_into(paths, tasks.n_tasks)
 
 
-def _slice(problem: Problem, steps: int, stretch: int, path: Path) -> tuple[Words, Path | None]:
-    found, _, rest = advance(problem, steps, path, _SETS_A_SLICE * stretch)
-    return found, rest
+def _split_into(paths: list[Path], n_wanted: int) -> None:
+    """Split paths, adding the new ones to the list, until there are enough or none can be split."""
+    for path in paths:
+        while len(paths) < n_wanted and (other := path.split()):
+            paths.append(other)
 
 
 @helper

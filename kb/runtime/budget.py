@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TypeVar
+from numbers import Integral
+from typing import NamedTuple, TypeVar
 
 from kb.errors import LimitError, OptionError
 from kb.runtime.jit import clock
@@ -19,20 +20,37 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 DEFAULT_SECONDS = 10.0
-LANES = 8
-_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_CHECKS = 0.05
+# Handing tasks to threads costs about as much as this many steps.
+_THREADED_STEPS = 400_000
 
 Progress = Callable[[str, int, int | None], None]
 
 
+class TaskSize(NamedTuple):
+    """How to divide long work: `n_tasks` in each round, of about `steps` inner steps each."""
+
+    n_tasks: int
+    steps: int
+
+
+# Fixed, so that the order of results does not depend on the number of threads.
+THREAD_TASKS = TaskSize(n_tasks=8, steps=12_000_000)
+# A task on an executor may cross a network, and must be long enough to pay for that.
+_EXECUTOR_STEPS = 32 * THREAD_TASKS.steps
+
+
 @dataclass
 class Watch:
-    """Where work reports `(what, done, total)`, the flag that stops it, and when it last looked."""
+    """Where work reports `(what, done, total)`, and the flag that stops it.
+
+    `checked_at` is when the work last reported or asked whether to go on.
+    """
 
     progress: Progress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     within_task: bool = False
-    looked: float = -math.inf
+    checked_at: float = -math.inf
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
@@ -54,6 +72,15 @@ class Budget:
 
     Kernels return to Python at least every few tenths of a second, and the loop around them asks
     `expired`. That is all that budgets, Ctrl-C and cancelling need.
+
+    Args:
+        seconds: The time allowed. Default: no limit.
+        jobs: How many threads to use. Default: one for each core. As in scikit-learn, -1 is all
+            cores and -2 all but one.
+        executor: Runs the tasks in place of threads.
+
+    Raises:
+        OptionError: `seconds` is not above 0, or `jobs` is 0 or no whole number.
     """
 
     def __init__(
@@ -63,22 +90,21 @@ class Budget:
         executor: Executor | None = None,
     ) -> None:
         if seconds is not None and not seconds > 0:
-            raise OptionError(f"seconds must be above 0, not {seconds:g}")
-        if jobs is not None and jobs < 1:
-            raise OptionError(f"jobs must be at least 1, not {jobs}")
-        self.deadline = clock() + (math.inf if seconds is None else seconds)
-        self.jobs = jobs or getattr(executor, "width", None) or _n_cores()
+            raise OptionError(f"{option_text('seconds')} must be above 0, not {seconds:g}")
+        self.deadline = clock() + (math.inf if seconds is None else float(seconds))
+        self.jobs: int = _n_jobs(jobs) or getattr(executor, "width", None) or _n_cores()
         self.executor = executor
-        # How many tasks a search keeps going, and how many times longer than usual each may run.
-        # Here both are fixed, so that the order of results does not depend on `jobs`.
-        self.lanes, self.stretch = (max(LANES, 2 * self.jobs), 32) if executor else (LANES, 1)
+        self.tasks = THREAD_TASKS
+        if executor:
+            self.tasks = TaskSize(max(THREAD_TASKS.n_tasks, 2 * self.jobs), _EXECUTOR_STEPS)
+        self.lanes = self.tasks.n_tasks
         self._watch = _watch.get() or Watch()
 
     @property
     def expired(self) -> bool:
         """Whether the time is up, or someone asked the work to stop."""
-        self._watch.looked = clock()
-        return self._watch.looked >= self.deadline or self._watch.stop.is_set()
+        self._watch.checked_at = clock()
+        return self._watch.checked_at >= self.deadline or self._watch.stop.is_set()
 
     def check(self, what: str) -> None:
         """Raise LimitError if `expired`. For work that has no partial result to give."""
@@ -100,15 +126,15 @@ class Budget:
 
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
-        thread.join(_SECONDS_BETWEEN_LOOKS)
+        thread.join(_SECONDS_BETWEEN_CHECKS)
         while thread.is_alive():
             self.check(what)
-            thread.join(_SECONDS_BETWEEN_LOOKS)
+            thread.join(_SECONDS_BETWEEN_CHECKS)
         return outcome.result()
 
     def report(self, what: str, done: int, total: int | None = None) -> None:
         """Tell whoever watches how far the work has come."""
-        self._watch.looked = clock()
+        self._watch.checked_at = clock()
         if self._watch.progress:
             self._watch.progress(what, done, total)
 
@@ -124,10 +150,8 @@ class Budget:
             return list(self.executor.map(function, tasks))
         if self.jobs == 1 or len(tasks) < 2 or steps < _THREADED_STEPS or self._watch.within_task:
             return [function(task) for task in tasks]
-        inner = Watch(stop=self._watch.stop, within_task=True)
-
         context = copy_context()
-        context.run(_watch.set, inner)
+        context.run(_watch.set, Watch(stop=self._watch.stop, within_task=True))
 
         def run(task: T) -> R:
             return context.copy().run(function, task)
@@ -137,12 +161,18 @@ class Budget:
 
 def check_limit(limit: int | None) -> None:
     """Raise OptionError unless `limit` is a possible number of results."""
-    if limit is not None and limit < 1:
-        raise OptionError(f"limit must be at least 1, not {limit}")
+    if limit is not None and not (isinstance(limit, Integral) and limit >= 1):
+        raise OptionError(f"limit must be at least 1, and a whole number, not {limit}")
 
 
-# Handing tasks to threads costs about as much as this many steps.
-_THREADED_STEPS = 400_000
+def _n_jobs(jobs: int | None) -> int | None:
+    if jobs is None:
+        return None
+    if not isinstance(jobs, Integral) or jobs == 0:
+        raise OptionError(
+            f"jobs must be at least 1, or -1 for all cores and -2 for all but one, not {jobs}"
+        )
+    return int(jobs) if jobs > 0 else max(1, _n_cores() + 1 + int(jobs))
 
 
 @cache

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 import kb
-from kb.errors import LimitError
+from kb.errors import LimitError, OptionError
 from kb.reduction import clauses
 from kb.reduction.boolean import satisfy
 from kb.reduction.granules import Granules
 from kb.runtime.bits import pack
-from kb.runtime.budget import Budget
+from kb.runtime.budget import Budget, TaskSize
 
 
 @pytest.mark.parametrize("steps", [1, 100, 10_000])
 def test_a_scan_in_blocks_that_end_within_a_row_misses_no_pair(steps, monkeypatch):
-    monkeypatch.setattr(clauses, "_STEPS_A_TASK", steps)
+    monkeypatch.setattr("kb.runtime.budget.THREAD_TASKS", TaskSize(8, steps))
     cells = np.random.default_rng(steps).integers(0, 3, (25, 41))
     function = clauses.Discernibility(
         Granules(kb.read_table(cells, symbolic=True), Budget()), "generalized"
@@ -32,3 +32,11 @@ def test_a_proof_that_is_out_of_reach_ends_with_its_budget():
     alone = [(-a, -b) for pair in combinations(pigeons, 2) for a, b in zip(*pair, strict=True)]
     with pytest.raises(LimitError, match="did not finish in time"):
         satisfy(19 * 20, pigeons + alone, budget=Budget(0.05))
+
+
+def test_negative_jobs_count_back_from_all_cores(monkeypatch):
+    monkeypatch.setattr("kb.runtime.budget._n_cores", lambda: 8)
+    assert [Budget(jobs=jobs).jobs for jobs in (-1, -2, -20, np.int64(3), None)] == [8, 7, 1, 3, 8]
+    for jobs in (0, 1.5):
+        with pytest.raises(OptionError, match="jobs must be"):
+            Budget(jobs=jobs)
