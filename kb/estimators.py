@@ -95,11 +95,11 @@ class RuleClassifier(ClassifierMixin, _OnTables):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str = "cover",
+        method: str | None = None,
         *,
         max_rules: int | None = None,
         max_length: int | None = None,
-        min_support: int = 1,
+        min_support: int | None = None,
         precision: float | None = None,
         discretize: str | None = None,
         bins: int | None = None,

@@ -54,7 +54,7 @@ def discretize(
     """
     _check(method, bins)
     if cuts:
-        table = _replaced(table, [_given(table, name, each) for name, each in cuts.items()])
+        table = with_given_cuts(table, cuts)
     if method == "supervised":
         whole = [c for c in _uncut(table) if table.decision is None or _graded(c)]
         table = _noted(table, [with_cuts(c, tuple(c.values[1:])) for c in whole], "at every value")
@@ -68,6 +68,11 @@ def discretize(
     if method in ("supervised", "mdl", "fine"):
         _supervise(table, chosen, budget or Budget(), exact=method == "supervised")
     return _noted(table, [each.done() for each in chosen], _HOW[method])
+
+
+def with_given_cuts(table: Table, cuts: Mapping[str, Iterable[object]]) -> Table:
+    """Give the named columns these cuts, and leave the others as they are."""
+    return _replaced(table, [_given(table, name, each) for name, each in cuts.items()])
 
 
 def cut_for(method: str | None, table: Table, cutting: Mapping[str, Any] | None = None) -> Table:

@@ -104,7 +104,9 @@ def test_many_classes_show_their_mistakes(run, write):
         (["--test", "word.csv"], "word.csv, line 2: x: expected a number"),
         (["--cuts", "x"], "expected NAME=CUTS"),
         (["--cuts", "y=1"], "unknown attribute 'y'"),
-        (["--max-rules", 5], "goes with the method weighted"),
+        (["--method", "cover", "--max-rules", 5], "goes with the method weighted"),
+        (["--precision", 0.9, "--max-rules", 5], "no method takes all these options"),
+        (["--method", "minimal", "--losses", "0,2,6,8,3,0"], "--losses goes with the method"),
     ],
 )
 def test_bad_input_is_named(run, write, words, message):

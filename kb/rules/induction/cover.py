@@ -16,16 +16,33 @@ from kb.reduction.granules import Granules
 from kb.reduction.precision import read_precision
 from kb.rules.induction._covering import cover_some, drop_redundant
 from kb.rules.induction._matching import Aim
+from kb.rules.induction.filters import ExactLearner
 from kb.rules.induction.literals import Target, rules_of_ranges, targets
+from kb.rules.induction.methods import Job
 from kb.rules.induction.regions import Regions
 from kb.rules.inference.evidence import count_evidence, matches
-from kb.rules.model.rule import Conclusion
+from kb.rules.model.rule import Conclusion, Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Codes, Flags, Ints, Words, pack
+from kb.runtime.options import option
 from kb.runtime.ragged import Ragged
 from kb.tables.packing import group
 
 _STEPS_A_CALL = 100_000_000
+
+
+@dataclass(frozen=True)
+class Cover(ExactLearner):
+    """few minimal rules that together match every row."""
+
+    precision: float | None = option(None, "Let cover accept rules that are this certain.", "P")
+
+    def learn(self, job: Job) -> RuleSet:
+        self.check(job.table)
+        granules = Granules(job.cut(), job.budget)
+        rules = cover_rules(granules, precision=self.precision)
+        policy = Policy("agree" if self.precision is None else "vote")
+        return self.filtered(job.finish(rules, granules.table, policy))
 
 
 def cover_rules(granules: Granules, *, precision: float | None = None) -> RuleSet:

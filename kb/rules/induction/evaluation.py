@@ -11,6 +11,7 @@ import numpy as np
 
 from kb.errors import CaseError, OptionError, TableError
 from kb.rules.induction.learning import learn
+from kb.rules.induction.methods import choose_method
 from kb.rules.inference.batch import Answers
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Ints
@@ -177,7 +178,7 @@ def evaluate(
     <Evaluation of cover: accuracy 100.0% on 6 objects>
     """
     table.require_decision()
-    method = "risk" if options.get("losses") else options.get("method", "cover")
+    method = choose_method(options.get("method"), options)
     if test is not None:
         if folds is not None:
             raise OptionError("give --folds or --test, not both")

@@ -1,13 +1,11 @@
-"""From a table as it was read to the rules that a base stores: append, cut, induce."""
+"""Learning again from a stored table with more rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from inspect import signature
 from typing import Any
 
-from kb.rules.induction.methods import induce
+from kb.rules.induction.methods import LEARNERS, induce
 from kb.rules.model.ruleset import RuleSet
-from kb.tables.discretize import cut_for
+from kb.runtime.options import options_of
 from kb.tables.frames import append
 from kb.tables.table import Table
 
@@ -19,19 +17,19 @@ def learn(
 
     What `cutting` and `options` leave unsaid is then as it was, unless the method changes.
     """
+    options = {name: value for name, value in options.items() if value is not None}
     if before is not None and before.origin:
-        earlier: dict[str, Any] = dict(before.origin.options)
+        earlier: Mapping[str, Any] = before.origin.options
         table, cutting = append(before.origin.table(), table), cutting or earlier.get("cutting", {})
-        if earlier["method"] == "risk":
-            del earlier["method"]
-        if options.get("method", earlier.get("method")) == earlier.get("method"):
-            accepted = signature(induce).parameters
-            options = {name: value for name, value in earlier.items() if name in accepted} | dict(
-                options
-            )
-    rules = induce(cut_for(options.get("method"), table, cutting) if cutting else table, **options)
-    if not cutting or rules.origin is None:
-        return rules
-    return replace(
-        rules, origin=replace(rules.origin, options={**rules.origin.options, "cutting": cutting})
-    )
+        options = {**_kept_options(earlier, options), **options}
+    return induce(table, cutting=cutting, **options)
+
+
+def _kept_options(earlier: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the stored method and its options, unless `options` ask for another method."""
+    method = earlier["method"]
+    own = options_of(LEARNERS[method])
+    foreign = LEARNERS.options().keys() - own.keys()
+    if options.get("method", method) != method or foreign & options.keys():
+        return {}
+    return {name: earlier[name] for name in ("method", "attributes", *own) if name in earlier}

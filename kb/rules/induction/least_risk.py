@@ -1,58 +1,68 @@
 """A least-risk decision as ordinary rules: those that fire for a case are its tolerance class."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
 
 import numpy as np
 
+from kb.errors import OptionError
 from kb.reduction.risk.heuristic import finished_heuristic
-from kb.reduction.risk.problem import GivenLosses, RiskProblem
+from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.reducts import search
 from kb.rules.induction.literals import range_conditions
+from kb.rules.induction.methods import Job, Learner
 from kb.rules.model.rule import Conclusion, Condition, Policy
 from kb.rules.model.ruleset import Counts, RuleSet
 from kb.runtime.bits import Ints
-from kb.runtime.budget import Budget
+from kb.runtime.budget import DEFAULT_SECONDS, Budget
+from kb.runtime.options import option, option_text
 from kb.runtime.ragged import Ragged
 from kb.tables.packing import Packed
 from kb.tables.table import MISSING, Column, Table
 
 
-def least_risk_rules(
-    table: Table,
-    *,
-    similarity: float | None,
-    losses: GivenLosses,
-    attributes: Iterable[str] | None,
-    budget: Budget,
-) -> RuleSet:
-    """Make a rule for each distinct object on `attributes`, scored by its objects of each class.
+@dataclass(frozen=True)
+class LeastRisk(Learner):
+    """a least-risk decision from similar objects.
 
-    By default the attributes are a shortest least-risk reduct. If `work` leaves no time to prove
-    one, they are those of Xu's heuristic, which always runs to its end, and the rules are not
+    It has a rule for each distinct object on some attributes, scored by its objects of each class.
+    By default the attributes are a shortest least-risk reduct. If there is no time to prove one,
+    they are those of Xu's heuristic, which always runs to its end, and the rules are not
     `complete`. The origin's options hold the `reduct`, its `risk`, and its `search`: "exact",
     "heuristic" or "given". A rule's evidence is its own objects, not those similar to them.
     """
-    from kb.rules.induction.methods import learned
 
-    problem = RiskProblem(table, similarity, losses, Budget(None, budget.jobs, budget.executor))
-    names, how = _reduct(problem, budget) if attributes is None else (attributes, "given")
-    places = table.positions(names)
-    chosen = problem.names(places)
-    options = {
-        "method": "risk",
-        "similarity": problem.level,
-        "losses": list(problem.losses.numbers),
-        **({"attributes": list(chosen)} if how == "given" else {}),
-        "reduct": list(chosen),
-        "search": how,
-        "risk": float(problem.risk(problem.root.refine_by(places))),
-    }
-    rules = replace(
-        _rules(problem.table.select(chosen), problem.level), complete=how != "heuristic"
+    default_seconds: ClassVar = DEFAULT_SECONDS
+
+    criterion: Literal["risk"] | None = option(None, "Learn a least-risk decision.")
+    similarity: float | None = option(None, "The least similarity of like intervals.", "L")
+    losses: Sequence[float] | str | None = option(
+        None, "The prices of accept, defer and reject.", "PP,BP,NP,PN,BN,NN"
     )
-    whole = learned(rules, problem.table, options, Policy("risk", problem.losses.numbers))
-    return replace(whole, counter=rules.counter)
+
+    def learn(self, job: Job) -> RuleSet:
+        if self.losses is None:
+            raise OptionError(f"the criterion 'risk' needs {option_text('losses')}")
+        table, budget = job.cut() if job.cutting else job.table, job.budget
+        untimed = Budget(None, budget.jobs, budget.executor)
+        problem = RiskProblem(table, self.similarity, self.losses, untimed)
+        given = "attributes" in job.options
+        names, how = (table.names, "given") if given else _reduct(problem, budget)
+        positions = table.positions(names)
+        reduct = problem.names(positions)
+        rules = _rules(problem.table.select(reduct), problem.level)
+        finished = job.finish(
+            replace(rules, complete=how != "heuristic"),
+            problem.table,
+            Policy("risk", problem.losses.numbers),
+            similarity=problem.level,
+            losses=list(problem.losses.numbers),
+            reduct=list(reduct),
+            search=how,
+            risk=float(problem.risk(problem.root.refine_by(positions))),
+        )
+        return replace(finished, counter=rules.counter)
 
 
 def _reduct(problem: RiskProblem, budget: Budget) -> tuple[tuple[str, ...], str]:

@@ -1,132 +1,175 @@
-"""Rules from a table, by any of the methods."""
+"""The methods of learning rules from a table, and `induce`, which runs one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any, ClassVar
 
 import numpy as np
 
-from kb.errors import OptionError, check_choice
-from kb.reduction.granules import Granules
-from kb.rules.induction.literals import Target, targets
-from kb.rules.induction.minimal import Batch, MinimalRules
+from kb.errors import OptionError
 from kb.rules.inference.evidence import count_evidence
 from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import Origin, RuleSet
-from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
+from kb.runtime.budget import Budget
+from kb.runtime.options import Registry, option_text, options_of
+from kb.runtime.text import listed
+from kb.tables.discretize import discretize, with_given_cuts
+from kb.tables.reading import read_table
 from kb.tables.table import Table
 
-METHODS = ("cover", "minimal", "possible", "weighted")
-MAX_RULES_KEPT = 1_000_000
+Sink = Callable[[RuleSet], object]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a learner is asked to do.
+
+    `table` has only the conditions that rules may test, and `whole` all that were read. `cutting`
+    holds the user's options of `discretize`. `each`, if given, takes rules as they are found.
+    """
+
+    table: Table
+    whole: Table
+    cutting: Mapping[str, Any]
+    budget: Budget
+    options: Mapping[str, object]
+    each: Sink | None = None
+
+    def cut(self, method: str = "supervised") -> Table:
+        """Cut the table's numbers and dates by `method`, unless the user chose another."""
+        return discretize(self.table, **{"method": method, **self.cutting}, budget=self.budget)
+
+    def finish(self, rules: RuleSet, cut: Table, policy: Policy, **found: object) -> RuleSet:
+        """Complete bare rules that were learned from `cut`. `found` is kept with the options."""
+        columns = {column.name: column for column in cut.conditions}
+        conditions = tuple(columns.get(column.name, column) for column in self.whole.conditions)
+        table = replace(self.whole, conditions=conditions, notes=cut.notes)
+        return learned(rules, table, {**self.options, **found}, policy)
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """A method of learning. Its fields are its options, and its first line of doc is its help."""
+
+    default_seconds: ClassVar[float | None] = None
+
+    @abstractmethod
+    def learn(self, job: Job) -> RuleSet:
+        """Return the rules, completed by `job.finish`."""
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The options that are not at their defaults."""
+        own = options_of(type(self)).values()
+        return {o.keyword: value for o in own if (value := getattr(self, o.keyword)) != o.default}
+
+
+# Where no method is named, the first that takes all the given options is used.
+LEARNERS: Registry[Learner] = Registry(
+    "method",
+    {
+        "cover": "kb.rules.induction.cover:Cover",
+        "minimal": "kb.rules.induction.minimal:Minimal",
+        "possible": "kb.rules.induction.minimal:Possible",
+        "risk": "kb.rules.induction.least_risk:LeastRisk",
+        "weighted": "kb.rules.induction.weighted:Weighted",
+    },
+)
 
 
 def induce(
     table: Table,
     *,
-    method: str = "cover",
+    method: str | None = None,
     attributes: Iterable[str] | None = None,
-    min_support: int = 1,
+    min_support: int | None = None,
     max_length: int | None = None,
     conclusion: str | None = None,
+    limit: int | None = None,
     precision: float | None = None,
     max_rules: int | None = None,
-    criterion: str | None = None,
     similarity: float | None = None,
     losses: Sequence[float] | str | None = None,
-    limit: int | None = None,
+    cutting: Mapping[str, Any] | None = None,
     seconds: float | None = None,
-    each: Callable[[RuleSet], object] | None = None,
+    each: Sink | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
+    **options: object,
 ) -> RuleSet:
-    """Derive rules from a table.
+    """Learn rules from a table.
 
-    - `cover`: few minimal rules that together match every object; with `precision`, rules that
-      are at least that certain.
-    - `minimal`: all minimal rules. `possible`: all those of each class's upper approximation.
-    - `weighted`: at most `max_rules` scored rules, for noisy data.
-    - With `losses` (and `similarity`), a least-risk decision instead.
+    Args:
+        table: A table, or anything that `read_table` takes.
+        method: A name in `LEARNERS`. An option of just one method selects that method.
+        attributes: The only attributes that rules may test.
+        min_support: Only rules that this many rows support.
+        max_length: Only rules that test at most this many attributes.
+        conclusion: Only rules that conclude this class, perhaps among others.
+        limit: The most exact rules to return.
+        precision: Let `cover` accept rules that are this certain.
+        max_rules: The most scored rules.
+        similarity: For `risk`, the least similarity of like intervals.
+        losses: The prices of accept, defer and reject: PP, BP, NP, PN, BN, NN.
+        cutting: Options of `discretize`.
+        seconds: When to stop. `minimal`, `possible` and `risk` stop after 10 by default.
+        each: Is handed the rules batch by batch, and then none is kept.
+        jobs: The cores to use. Default: all.
+        executor: Where to run tasks instead.
+        options: The options of other methods, which are the fields of their classes.
 
-    `attributes` restricts the conditions. `min_support`, `max_length` and `conclusion` (a class
-    that must be among those concluded) choose rules. `minimal` and `possible` can be exponential:
-    they stop after `limit` rules (1,000,000) or `seconds` (10), and the result then says so.
-    `each` is handed the rules batch by batch, and then none is kept.
+    Returns:
+        The rules. They are not `complete` if a limit or the time cut the search short.
+
+    Raises:
+        OptionError: An option has a bad value, or is not one of the method's.
+        TableError: The table has no decision.
     """
-    check_choice("method", method, METHODS)
-    check_limit(limit)
-    decision = table.require_decision()
-    if conclusion is not None:
-        check_choice("class", conclusion, map(str, decision.values))
-    if min_support < 1 or (max_length is not None and max_length < 0):
-        raise OptionError("the least support must be 1 or more, and the greatest length 0 or more")
-    if criterion not in (None, "risk"):
-        raise OptionError(f"rules take only the criterion 'risk', not {criterion!r}")
-    if criterion or losses is not None or similarity is not None:
-        method = "risk"
-    for name, value, wanted in (
-        ("precision", precision, "cover"),
-        ("max-rules", max_rules, "weighted"),
-    ):
-        if value is not None and method != wanted:
-            raise OptionError(f"--{name} goes with the method {wanted}, not {method}")
-
-    names = None if attributes is None else [table.names[p] for p in table.positions(attributes)]
-    options = {
-        "method": method,
-        "attributes": names,
+    options |= {
+        "min_support": min_support,
+        "max_length": max_length,
+        "conclusion": conclusion,
+        "limit": limit,
         "precision": precision,
         "max_rules": max_rules,
+        "similarity": similarity,
+        "losses": losses,
     }
-    options |= {"max_length": max_length, "conclusion": conclusion, "limit": limit}
-    options["min_support"] = min_support if min_support > 1 else None
-    options = {name: value for name, value in options.items() if value is not None}
-    chosen = table if names is None else table.select(names)
-    if seconds is None and method not in ("cover", "weighted"):
-        seconds = DEFAULT_SECONDS
-    budget = Budget(seconds, jobs, executor)
-
-    if method in ("minimal", "possible"):
-        granules = Granules(chosen, budget)
-        wanted_targets = _concluding(
-            targets(granules, possible=method == "possible"), table, conclusion
-        )
-        search = MinimalRules(
-            granules, wanted_targets, min_support=min_support, max_length=max_length
-        )
-        policy = Policy("unite" if method == "possible" else "agree")
-        whole = _with_cuts(table, granules.table)
-        return gather(search, lambda rules: learned(rules, whole, options, policy), limit, each)
-
-    if method == "risk":
-        from kb.rules.induction.least_risk import least_risk_rules
-
-        if options.keys() - {"method", "attributes"}:
-            raise OptionError("a least-risk decision needs all its rules; it takes no filters")
-        if losses is None:
-            raise OptionError("the criterion 'risk' needs --losses PP,BP,NP,PN,BN,NN")
-        rules = least_risk_rules(
-            table, similarity=similarity, losses=losses, attributes=names, budget=budget
-        )
-    elif method == "weighted":
-        from kb.rules.induction.weighted import weighted_rules
-
-        found = weighted_rules(chosen, max_rules=max_rules, max_length=max_length, budget=budget)
-        rules, max_length = learned(found, table, options, Policy("vote")), None
-    else:
-        from kb.rules.induction.cover import cover_rules
-
-        granules = Granules(chosen, budget)
-        policy = Policy("agree" if precision is None else "vote")
-        found = cover_rules(granules, precision=precision)
-        rules = learned(found, _with_cuts(table, granules.table), options, policy)
-    rules = rules.where(
-        min_support=min_support, max_length=max_length, conclusion=conclusion, limit=limit
-    )
-    if each is None:
+    method = choose_method(method, options)
+    learner = LEARNERS.create(method, options)
+    whole = table = table if isinstance(table, Table) else read_table(table)
+    table.require_decision()
+    stored: dict[str, object] = {"method": method, **learner.options}
+    if cutting:
+        stored["cutting"] = cutting
+    if cutting and "cuts" in cutting:
+        cutting = dict(cutting)
+        whole = table = with_given_cuts(table, cutting.pop("cuts"))
+    if attributes is not None:
+        table = table.select(attributes)
+        stored["attributes"] = list(table.names)
+    budget = Budget(learner.default_seconds if seconds is None else seconds, jobs, executor)
+    rules = learner.learn(Job(table, whole, cutting or {}, budget, stored, each))
+    if each is None or rules.n_streamed:
         return rules
     each(rules)
     return replace(rules.take([]), n_streamed=len(rules))
+
+
+def choose_method(method: str | None, options: Mapping[str, object]) -> str:
+    """Return `method` or, if there is none, the first that takes all options that are not None."""
+    if method is not None:
+        return method
+    known = LEARNERS.options()
+    given = [name for name, value in options.items() if value is not None and name in known]
+    for name, learner in LEARNERS.items():
+        if options_of(learner).keys() >= set(given):
+            return name
+    clash = (f"{option_text(n)} goes with {listed(LEARNERS.taking(n), last='or')}" for n in given)
+    raise OptionError(f"no method takes all these options: {'; '.join(clash)}")
 
 
 def learned(rules: RuleSet, table: Table, options: Mapping[str, object], policy: Policy) -> RuleSet:
@@ -142,47 +185,3 @@ def learned(rules: RuleSet, table: Table, options: Mapping[str, object], policy:
         classes={decision.name: classes},
         counter=cache(lambda: count_evidence(rules, table)),
     )
-
-
-def gather(
-    search: MinimalRules,
-    finish: Callable[[RuleSet], RuleSet],
-    limit: int | None,
-    each: Callable[[RuleSet], object] | None = None,
-) -> RuleSet:
-    """Run a search up to `limit` rules, and keep them or hand them to `each`."""
-    most = limit or (np.inf if each else MAX_RULES_KEPT)
-    waiting: list[Batch] = []
-    n_found, n_streamed, cut = 0, 0, False
-
-    def stream(each: Callable[[RuleSet], object]) -> None:
-        nonlocal n_streamed
-        each(replace(finish(search.rules(waiting)), first_number=n_streamed + 1))
-        n_streamed = n_found
-        waiting.clear()
-
-    for target, premises in search:
-        if cut := n_found + premises.n_lists > most:
-            premises = premises.take(np.arange(int(most) - n_found))
-        waiting.append(Batch(target, premises))
-        n_found += premises.n_lists
-        search.granules.budget.report("Rules found", n_found)
-        if cut:
-            break
-        if each and n_found - n_streamed >= 100_000:
-            stream(each)
-    if each:
-        stream(each)
-    rules = finish(search.rules(waiting))
-    return replace(rules, complete=search.complete and not cut, n_streamed=n_streamed)
-
-
-def _concluding(found: Iterable[Target], table: Table, value: str | None) -> Iterable[Target]:
-    return (each for each in found if value is None or value in each.conclusion(table).values)
-
-
-def _with_cuts(table: Table, cut: Table) -> Table:
-    """Return the whole table, with the cuts that induction chose for some of its columns."""
-    columns = {column.name: column for column in cut.conditions}
-    conditions = tuple(columns.get(column.name, column) for column in table.conditions)
-    return replace(table, conditions=conditions, notes=cut.notes)

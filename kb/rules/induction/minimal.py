@@ -1,24 +1,65 @@
 """All minimal rules: the prime implicants of each object's own discernibility function."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from kb.reduction.granules import Granules
 from kb.reduction.hitting import Path, Problem, Witnesses, advance, longer
 from kb.rules.induction._clauses import UNUSED, first_finds, object_clauses
-from kb.rules.induction.literals import Planes, Target, rules_of_ranges
-from kb.rules.model.rule import Conclusion
+from kb.rules.induction.filters import ExactLearner
+from kb.rules.induction.literals import Planes, Target, rules_of_ranges, targets
+from kb.rules.induction.methods import Job, Sink
+from kb.rules.model.rule import Conclusion, Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Codes, Ints, Words, pack, sizes, unpack
+from kb.runtime.budget import DEFAULT_SECONDS
 from kb.runtime.ragged import Ragged
 from kb.tables.table import MISSING
 
+MAX_RULES_KEPT = 1_000_000
+_RULES_A_BATCH = 100_000
 _WORDS_A_TASK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Minimal(ExactLearner):
+    """all minimal rules."""
+
+    default_seconds: ClassVar = DEFAULT_SECONDS
+    policy: ClassVar = Policy("agree")
+
+    def targets(self, granules: Granules) -> Iterator[Target]:
+        """Yield the conclusions to find rules for."""
+        return targets(granules)
+
+    def learn(self, job: Job) -> RuleSet:
+        self.check(job.table)
+        granules = Granules(job.cut(), job.budget)
+        wanted = (
+            each
+            for each in self.targets(granules)
+            if self.conclusion is None or self.conclusion in each.conclusion(job.table).values
+        )
+        search = MinimalRules(
+            granules, wanted, min_support=self.min_support, max_length=self.max_length
+        )
+        finish = partial(job.finish, cut=granules.table, policy=self.policy)
+        return search.gather(self.limit, finish, job.each)
+
+
+@dataclass(frozen=True)
+class Possible(Minimal):
+    """all minimal rules of each class's upper approximation."""
+
+    policy: ClassVar = Policy("unite")
+
+    def targets(self, granules: Granules) -> Iterator[Target]:
+        return targets(granules, possible=True)
 
 
 class Batch(NamedTuple):
@@ -80,6 +121,38 @@ class MinimalRules:
             tasks = [task for _, task in results if task]
             tasks += islice(queue, budget.lanes - len(tasks))
         self.complete = True
+
+    def gather(
+        self,
+        limit: int | None,
+        finish: Callable[[RuleSet], RuleSet] = lambda rules: rules,
+        each: Sink | None = None,
+    ) -> RuleSet:
+        """Find up to `limit` rules, and keep them or hand them to `each` in batches."""
+        limit = limit or (None if each else MAX_RULES_KEPT)
+        waiting: list[Batch] = []
+        n_found, n_streamed, cut_short = 0, 0, False
+
+        def stream(each: Sink) -> None:
+            nonlocal n_streamed
+            each(replace(finish(self.rules(waiting)), first_number=n_streamed + 1))
+            n_streamed = n_found
+            waiting.clear()
+
+        for target, premises in self:
+            if limit is not None and n_found + premises.n_lists > limit:
+                premises, cut_short = premises.take(np.arange(limit - n_found)), True
+            waiting.append(Batch(target, premises))
+            n_found += premises.n_lists
+            self.granules.budget.report("Rules found", n_found)
+            if cut_short:
+                break
+            if each and n_found - n_streamed >= _RULES_A_BATCH:
+                stream(each)
+        if each and n_found > n_streamed:
+            stream(each)
+        rules = finish(self.rules(waiting))
+        return replace(rules, complete=self.complete and not cut_short, n_streamed=n_streamed)
 
     def rules(self, batches: Sequence[Batch]) -> RuleSet:
         """Make sorted rules from batches that this search gave."""

@@ -11,7 +11,7 @@ from kb.errors import CaseError, OptionError
 from kb.reduction.granules import Granules
 from kb.rules.induction._clauses import UNUSED
 from kb.rules.induction.literals import targets
-from kb.rules.induction.methods import gather, learned
+from kb.rules.induction.methods import learned
 from kb.rules.induction.minimal import MinimalRules
 from kb.rules.inference.decision import Values
 from kb.rules.inference.system import Case, RuleSystem
@@ -61,7 +61,7 @@ def rules_for(table: Table, case: Values, *, limit: int | None, budget: Budget) 
 
     def search(max_length: int | None, limit: int) -> RuleSet:
         found = MinimalRules(granules, targets(granules), max_length=max_length, case=levels)
-        return gather(found, lambda rules: rules, limit)
+        return found.gather(limit)
 
     # Each length costs a multiple of the one before, so repeating the shorter ones costs little.
     most, n_known = limit or DEFAULT_LIMIT, int((levels != UNUSED).sum())

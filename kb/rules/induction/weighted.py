@@ -1,18 +1,20 @@
 """A few short scored rules for noisy data. The class with the highest sum of scores wins."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.errors import OptionError
 from kb.rules.induction.bins import Bins
 from kb.rules.induction.boosting import Ensemble, tested
-from kb.rules.model.rule import Conclusion, Rule
+from kb.rules.induction.filters import RuleLearner
+from kb.rules.induction.methods import Job
+from kb.rules.model.rule import Conclusion, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Ints
 from kb.runtime.budget import Budget
-from kb.tables.discretize import cut_for
-from kb.tables.table import Column, Table
+from kb.runtime.options import option, option_text
+from kb.tables.table import Column
 
 DEFAULT_RULES = 60
 MAX_RULES = 1_000
@@ -25,35 +27,32 @@ _MAX_ROWS = 60_000
 _MAX_CELLS = 4_000_000
 
 
-def weighted_rules(
-    table: Table,
-    *,
-    max_rules: int | None = None,
-    max_length: int | None = None,
-    budget: Budget | None = None,
-) -> RuleSet:
-    """Return at most `max_rules` (60) rules, each testing at most `max_length` (6) attributes.
+@dataclass(frozen=True)
+class Weighted(RuleLearner):
+    """few scored rules, for noisy data."""
 
-    The first rule has no conditions and gives each class its base score. The others come strongest
-    first, and name the classes that they move. The softmax of the summed scores estimates each
-    class's probability. When the time is up, `complete` is false.
-    """
-    most, budget = DEFAULT_RULES if max_rules is None else max_rules, budget or Budget()
-    if not 1 <= most <= MAX_RULES:
-        raise OptionError(f"--max-rules: expected 1 to {MAX_RULES:,}, found {most}")
-    decision = table.require_decision()
-    rows = _rows(len(table), len(decision.values))
-    columns = cut_for("weighted", table, {"budget": budget}).conditions
-    ensemble = Ensemble(
-        [Bins.of(column, rows) for column in columns],
-        decision.codes[rows].astype(np.int64) - 1,
-        len(decision.values),
-        most=most,
-        max_length=_DEFAULT_LENGTH if max_length is None else max_length,
-        gaps=not table.tolerant,
-    )
-    complete = _train(ensemble, budget)
-    return replace(RuleSet.of(_rules(ensemble, decision)), names=None, complete=complete)
+    max_rules: int = option(DEFAULT_RULES, "The most scored rules.", "N")
+
+    def learn(self, job: Job) -> RuleSet:
+        if not 1 <= self.max_rules <= MAX_RULES:
+            raise OptionError(
+                f"{option_text('max_rules')}: expected 1 to {MAX_RULES:,}, found {self.max_rules}"
+            )
+        table = job.cut("fine")
+        decision = table.require_decision()
+        rows = _rows(len(table), len(decision.values))
+        ensemble = Ensemble(
+            [Bins.of(column, rows) for column in table.conditions],
+            decision.codes[rows].astype(np.int64) - 1,
+            len(decision.values),
+            most=self.max_rules,
+            max_length=_DEFAULT_LENGTH if self.max_length is None else self.max_length,
+            gaps=not table.tolerant,
+        )
+        complete = _train(ensemble, job.budget)
+        rules = replace(RuleSet.of(_rules(ensemble, decision)), names=None, complete=complete)
+        finished = job.finish(rules, table if job.cutting else job.table, Policy("vote"))
+        return finished.where(min_support=self.min_support)
 
 
 def _rows(n_rows: int, n_classes: int) -> Ints:

@@ -20,7 +20,6 @@ from kb.reduction.working import (
 )
 from kb.rules.induction._clauses import object_clauses
 from kb.rules.induction.literals import Planes, Target, targets
-from kb.rules.induction.methods import gather
 from kb.rules.induction.minimal import MinimalRules, granule_levels
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import pack
@@ -84,7 +83,7 @@ def _granule_blocks(granules: Granules, target: Target) -> Iterator[Block]:
         differences &= packed.gather(granules.known[negatives] & granules.known[granule])
         clauses = object_clauses(planes, pack(target.negatives), levels[granule][None])[0]
         search = MinimalRules(granules, [target], case=levels[granule])
-        found = gather(search, lambda rules: rules, _MAX_TERMS)
+        found = search.gather(_MAX_TERMS)
         implicants = [list(dict.fromkeys(c.attribute for c in r.conditions)) for r in found]
         more = " ∨ …" * (not found.complete)
         apart = zip(negatives.tolist(), named(differences, table.names), strict=True)
