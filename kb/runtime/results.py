@@ -6,10 +6,12 @@ others, properties too. `kb.documents.model_of` reads the same fields for the sc
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import fields, is_dataclass
+from datetime import date, time
+from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from kb.runtime.numbers import json_number
+from kb.runtime.numbers import exact_number, json_number
 
 C = TypeVar("C", bound=type)
 
@@ -92,6 +94,11 @@ def to_json(item: Any) -> Any:
         return json_number(item)
     if isinstance(item, str):
         return item
+    if isinstance(item, Decimal):
+        number = exact_number(item)
+        return str(item) if number is None else json_number(number)
+    if isinstance(item, date | time):
+        return item.isoformat()
     if isinstance(item, Mapping):
         return {key: to_json(value) for key, value in item.items()}
     if hasattr(item, "tolist"):  # an array or a scalar of numpy

@@ -63,7 +63,7 @@ class DomainPartition:
         if op == "~":  # all that cells can tell of similarity
             return [(0, end)]
         cells = sorted({self._cells[value] for value in condition.values})
-        if op in ("=", "in"):
+        if op in ("=", "in", "holds"):
             return [(cell, cell + 1) for cell in cells]
         if op in ("!=", "not in"):
             return list(zip([0] + [cell + 1 for cell in cells], [*cells, end], strict=True))

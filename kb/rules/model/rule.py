@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from kb.runtime.results import Result, json_fields, to_json
 from kb.values.attribute import NUMBER, Value, write_value
 
-Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~"]
+Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~", "holds"]
 ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})
 POLICIES = ("agree", "priority", "vote", "collect", "unite", "risk")
 
@@ -17,11 +18,13 @@ KEYWORDS = frozenset({"if", "then", "missing", "number", "integer", "date", "int
 BARE_WORD = re.compile(r"[^\W\d]\w*")
 
 
+@json_fields("attribute", "op", "value", optional=["level"])
 class Condition(NamedTuple):
     """A test of one attribute.
 
     `value` is a tuple of values for `in` and `not in`, and None for `missing`. `~` holds for an
-    interval whose similarity to `value` is at least `level`.
+    interval whose similarity to `value` is at least `level`. With `holds`, `attribute` is a hidden
+    formula, which must be true.
     """
 
     attribute: str
@@ -33,11 +36,13 @@ class Condition(NamedTuple):
     def values(self) -> tuple[Value, ...]:
         """The values that the condition names."""
         if self.value is None:
-            return ()
+            return ("true",) if self.op == "holds" else ()
         return self.value if self.op in ("in", "not in") else (self.value,)  # type: ignore[return-value]
 
     @property
     def text(self) -> str:
+        if self.op == "holds":
+            return self.attribute
         name, values = quote(self.attribute), [literal(value) for value in self.values]
         if self.op == "missing":
             return f"{name} is missing"
@@ -49,20 +54,17 @@ class Condition(NamedTuple):
         return f"{name} {self.op} {values[0]}{level}"
 
     def to_json(self) -> dict[str, object]:
-        level = {} if self.level is None else {"level": self.level}
-        return {
-            "attribute": self.attribute,
-            "op": self.op,
-            "value": json_value(self.value),
-            **level,
-        }
+        document: dict[str, object] = to_json(self)
+        return document
 
 
+@json_fields("attribute", "values", optional=["computed"])
 class Conclusion(NamedTuple):
     """What a rule says: that `attribute` has one of `values`.
 
     `scores`, one for each value, count under the policy `vote`, and `priority` under `priority`.
-    An `otherwise` applies only when no other rule fires or could fire.
+    An `otherwise` applies only when no other rule fires or could fire. If it is `computed`, its
+    one value is the name of a hidden formula.
     """
 
     attribute: str
@@ -70,10 +72,11 @@ class Conclusion(NamedTuple):
     scores: tuple[float, ...] | None = None
     priority: int = 0
     otherwise: bool = False
+    computed: bool = False
 
     @property
     def text(self) -> str:
-        values = ", ".join(map(literal, self.values))
+        values = self.values[0] if self.computed else ", ".join(map(literal, self.values))
         text = quote(self.attribute) + (
             f" = {values}" if len(self.values) == 1 else f" in {{{values}}}"
         )
@@ -83,14 +86,18 @@ class Conclusion(NamedTuple):
 
 
 class Policy(NamedTuple):
-    """How the rules that fire make one answer. `risk` has the six losses PP, BP, NP, PN, BN, NN."""
+    """A decision's policy as rules state it. `kb.rules.policies` has what it does."""
 
     name: str = "agree"
-    losses: tuple[float, ...] = ()
+    arguments: tuple[float | str, ...] = ()
+
+    @property
+    def losses(self) -> tuple[float | str, ...]:
+        return self.arguments
 
     @property
     def text(self) -> str:
-        return f"{self.name} {', '.join(map(write_value, self.losses))}".strip()
+        return f"{self.name} {', '.join(map(literal, self.arguments))}".strip()
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,13 +112,20 @@ class Evidence:
     matched: int
     n_concluded: int
     n_objects: int
+    n_classes: int = 2
 
 
+@json_fields(
+    *("id", "conditions", "conclusion", "deterministic", "support", "strength", "coverage"),
+    *("certainty", "text"),
+    optional=["lift", "laplace", "scores", "priority", "otherwise", "because"],
+)
 @dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(Result):
     """If all `conditions` hold, then `conclusion`. A written rule has no `evidence`.
 
-    A rule written with `or` is held as several rules with one id, which count once.
+    A rule written with `or` is held as several rules with one id, which count once. So is a rule
+    with several conclusions.
     """
 
     id: str
@@ -148,6 +162,35 @@ class Rule:
         return dict(zip(self.conclusion.values, shares, strict=True))
 
     @property
+    def lift(self) -> float | None:
+        """How many times as common the concluded values are among matched objects as among all."""
+        if not self.evidence or not self.evidence.matched:
+            return None
+        share = sum(self.evidence.counts) / self.evidence.matched
+        return share * self.evidence.n_objects / self.evidence.n_concluded
+
+    @property
+    def laplace(self) -> float | None:
+        """The share of matched objects with a concluded value, with one more of every class."""
+        if not self.evidence:
+            return None
+        counts = self.evidence.counts
+        return (sum(counts) + len(counts)) / (self.evidence.matched + self.evidence.n_classes)
+
+    @property
+    def scores(self) -> tuple[float, ...] | None:
+        return self.conclusion.scores
+
+    @property
+    def priority(self) -> int | None:
+        """The priority, if the rule states one."""
+        return self.conclusion.priority or None
+
+    @property
+    def otherwise(self) -> bool:
+        return self.conclusion.otherwise
+
+    @property
     def text(self) -> str:
         """The rule in the rule language, without its id and its reason."""
         return rule_text(premise_text(self.conditions), self.conclusion)
@@ -166,27 +209,6 @@ class Rule:
 
     def __str__(self) -> str:
         return self.text
-
-    def to_json(self) -> dict[str, object]:
-        conclusion = self.conclusion
-        optional = {
-            "scores": conclusion.scores,
-            "priority": conclusion.priority,
-            "otherwise": conclusion.otherwise,
-            "because": self.because,
-        }
-        return {
-            "id": self.id,
-            "conditions": [condition.to_json() for condition in self.conditions],
-            "conclusion": {"attribute": conclusion.attribute, "values": conclusion.values},
-            "deterministic": self.deterministic,
-            "support": self.support,
-            "strength": self.strength,
-            "coverage": self.coverage,
-            "certainty": self.certainty,
-            "text": self.text,
-            **{name: value for name, value in optional.items() if value},
-        }
 
 
 def premise_text(conditions: Iterable[Condition]) -> str:

@@ -1,17 +1,19 @@
 """Many rules, kept as arrays until someone looks at them."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
 from kb.rules import listing
+from kb.rules.model.formula import Assertion, Formula
 from kb.rules.model.rule import Conclusion, Condition, Evidence, Policy, Rule
 from kb.runtime.bits import Ints
 from kb.runtime.budget import check_limit
+from kb.runtime.lazy import Lazy
 from kb.runtime.ragged import Ragged
 from kb.tables.table import Table
 from kb.values.attribute import Attribute
@@ -39,16 +41,30 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """The table that rules were learned from, and how."""
+    """The table that rules were learned from, and how.
+
+    `known_gaps` spares loading the table to find its `gaps`.
+    """
 
     decision: str
     options: Mapping[str, object]
     table: Callable[[], Table]
+    known_gaps: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", Lazy.of(self.table))
+
+    @cached_property
+    def gaps(self) -> tuple[str, ...]:
+        """The conditions that some object has no value for."""
+        if self.known_gaps is not None:
+            return self.known_gaps
+        return tuple(each.name for each in self.table().conditions if not each.codes.all())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleSet(Sequence[Rule]):
-    """A sequence of rules, with the attributes and policies that they need.
+    """A sequence of rules, with the declarations and formulas that they need.
 
     Rule i has the conditions numbered `premises.at(i)` and the conclusion numbered `concludes[i]`.
     Without `names`, ids run r1, r2, … `counter` gives the evidence when it is first needed.
@@ -71,6 +87,12 @@ class RuleSet(Sequence[Rule]):
     n_streamed: int = 0
     first_number: int = 1
     text: str | None = None
+    formulas: tuple[Formula, ...] = ()
+    assertions: tuple[Assertion, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.counter:
+            object.__setattr__(self, "counter", Lazy.of(self.counter))
 
     @classmethod
     def of(
@@ -78,6 +100,8 @@ class RuleSet(Sequence[Rule]):
         rules: Iterable[Rule],
         attributes: Iterable[Attribute] = (),
         policies: Mapping[str, Policy] | None = None,
+        formulas: Iterable[Formula] = (),
+        assertions: Iterable[Assertion] = (),
     ) -> Self:
         """Pack rules, leaving out their evidence. Rules with one id must lie side by side."""
         rules = list(rules)
@@ -94,6 +118,8 @@ class RuleSet(Sequence[Rule]):
             policies or {},
             names=[rule.id for rule in rules],
             reasons={rule.id: rule.because for rule in rules if rule.because},
+            formulas=tuple(formulas),
+            assertions=tuple(assertions),
         )
 
     @classmethod
@@ -123,6 +149,7 @@ class RuleSet(Sequence[Rule]):
                 Ragged.join([part.counts.by_value for part in parts]),
             ),
             complete=all(part.complete for part in parts),
+            formulas=tuple({each.name: each for part in parts for each in part.formulas}.values()),
         )
 
     @property
@@ -161,9 +188,7 @@ class RuleSet(Sequence[Rule]):
             concludes=concludes,
             names=[ids[place] for place in places.tolist()],
             text=None,
-            counter=cache(
-                lambda: Counts(self.counts.matched[places], self.counts.by_value.take(places))
-            ),
+            counter=lambda: Counts(self.counts.matched[places], self.counts.by_value.take(places)),
         )
 
     def without(self, ids: Collection[str]) -> "RuleSet":
@@ -239,6 +264,9 @@ class RuleSet(Sequence[Rule]):
 
         return RuleSystem({"rules": self})
 
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     def __len__(self) -> int:
         return len(self.concludes)
 
@@ -278,13 +306,15 @@ class RuleSet(Sequence[Rule]):
         return picked
 
     @cached_property
-    def _totals(self) -> list[tuple[int, int]]:
-        """For each conclusion: the objects with one of its values, and all objects of its table."""
+    def _totals(self) -> list[tuple[int, int, int]]:
+        """For each conclusion: objects with one of its values, and its table's objects, classes."""
         n_objects = {name: sum(classes.values()) for name, classes in self.classes.items()}
-        return [
-            (sum(self.classes.get(name, {}).get(v, 0) for v in values), n_objects.get(name, 0))
-            for name, values, *_ in self.conclusions
-        ]
+        totals = []
+        for each in self.conclusions:
+            classes = self.classes.get(each.attribute, {})
+            n_concluded = sum(classes.get(value, 0) for value in each.values)
+            totals.append((n_concluded, n_objects.get(each.attribute, 0), len(classes)))
+        return totals
 
     def declarations(self) -> Iterator[str]:
         """Yield the lines that the rules need before them to mean the same when read back."""

@@ -1,0 +1,77 @@
+"""The policy that accepts, defers or rejects, whichever costs least."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import cast
+
+from kb.errors import OptionError, RuleError
+from kb.reduction.losses import Losses
+from kb.rules.model.expression import FALSE, TRUE, Arithmetic, Compare, Comparison, Expression
+from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.logic import all_of, any_of, negation, number, total
+from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict
+from kb.rules.policies.verdict import DEFER, Action, Claim, Risk, Verdict, add_scores
+from kb.rules.policies.voting import leads
+
+
+class LeastRisk(HitPolicy):
+    """The likeliest class among similar objects is accepted, deferred or rejected, by the losses.
+
+    Only an accepted case is decided. A deferred one is ambiguous, and a rejected one a conflict,
+    among the classes of its similar objects. A tie goes to the class of the earlier rank.
+    """
+
+    scored = additive = may_conflict = acts = True
+
+    def __post_init__(self) -> None:
+        try:
+            _ = self.losses
+        except OptionError as error:
+            raise RuleError(str(error)) from None
+
+    @cached_property
+    def losses(self) -> Losses:
+        return Losses.of(self.stated.arguments)
+
+    def combine(self, claims: Sequence[Claim], subject: Subject) -> Verdict:
+        votes = add_scores(claims)
+        n_similar = sum(votes.values())
+        if n_similar <= 0:
+            return Verdict("no_match", (), DEFER)
+        likeliest = max(votes, key=lambda value: (votes[value], -subject.ranks[value]))
+        share = Fraction(votes[likeliest], n_similar)
+        prices = tuple((each, float(price)) for each, price in self.losses.prices(share).items())
+        risk = Risk(cast(Action, self.losses.action(share)), float(share), prices)
+        if risk.action == "accept":
+            return Verdict("decided", (likeliest,), risk)
+        claimed = tuple(sorted(votes))
+        return Verdict("ambiguous" if risk.action == "defer" else "conflict", claimed, risk)
+
+    def lower(self, rules: Lowering) -> SymbolicVerdict:
+        losses, scores = self.losses, rules.scores
+        n_similar = rules.define("similar", total((TRUE, each) for each in scores.values()))
+        matched = rules.define("matched", Compare(">", n_similar, number(0)))
+
+        def some_share(op: Comparison, bound: Fraction) -> Expression:
+            # If any claimed class passes the bound, the likeliest does.
+            least = Arithmetic("*", number(bound.numerator), n_similar)
+            return any_of(
+                all_of([claimed, Compare(op, scaled, least)])
+                for term, claimed in rules.claimed.items()
+                for scaled in [Arithmetic("*", number(bound.denominator), scores[term])]
+            )
+
+        least_accepted = losses.alpha if losses.defers else losses.gamma
+        accepted = rules.define("accepted", all_of([matched, some_share(">=", least_accepted)]))
+        unsure = rules.define("not accepted", all_of([matched, negation(accepted)]))
+        deferred = rules.define(
+            "deferred", some_share(">", losses.beta) if losses.defers else FALSE
+        )
+        offers = []
+        for term, claimed in rules.claimed.items():
+            chosen = all_of([accepted, leads(rules, term, break_ties=True)])
+            offers.append(Offer(term, any_of([chosen, all_of([unsure, claimed])])))
+        return SymbolicVerdict(
+            matched, offers, all_of([unsure, deferred]), all_of([unsure, negation(deferred)])
+        )
