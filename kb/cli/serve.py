@@ -1,5 +1,7 @@
 """`kb serve`: the workbench and the HTTP API."""
 
+import signal
+import sys
 from typing import Any
 
 import click
@@ -16,6 +18,12 @@ from kb.cli.output import say
 )
 @click.option(
     "--token", metavar="SECRET", envvar="KB_TOKEN", help="Ask for this; or set KB_TOKEN instead."
+)
+@click.option(
+    "--decide-token",
+    metavar="SECRET",
+    envvar="KB_DECIDE_TOKEN",
+    help="A token that gets only answers and explanations; or set KB_DECIDE_TOKEN.",
 )
 @click.option(
     "--allow-host",
@@ -39,4 +47,9 @@ def serve(path: str, **options: Any) -> None:
     def ready(url: str) -> None:
         say(f"Serving {path} at {url} (Ctrl-C stops it)")
 
-    run(path, ready=ready, **given(**options))
+    # The server finishes its requests, and then passes the signal on to this handler.
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        run(path, ready=ready, **given(**options))
+    finally:
+        signal.signal(signal.SIGTERM, before)

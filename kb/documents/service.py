@@ -1,9 +1,11 @@
 """The requests and replies of the HTTP API, where they are not those of a command."""
 
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, GetPydanticSchema, field_validator
 from pydantic_core import PydanticCustomError, core_schema
+from typing_extensions import TypeAliasType
 
 from kb.documents import Document
 from kb.documents.analysis import Description, Objects
@@ -30,9 +32,11 @@ def _expecting(what: str) -> GetPydanticSchema:
     )
 
 
+JsonValue = TypeAliasType(
+    "JsonValue", "str | bool | int | Decimal | list[JsonValue] | dict[str, JsonValue] | None"
+)
 Given = Annotated[
-    str | bool | int | float | tuple[float, float] | None,
-    _expecting("a text, a finite number, a truth value, an interval [low, high] or null"),
+    JsonValue, _expecting("a text, a finite number, a truth value, a list, an object or null")
 ]
 Case = Annotated[
     dict[str, Given], Field(description="An attribute left out is unknown; null is missing.")
@@ -40,6 +44,9 @@ Case = Annotated[
 Ref = Annotated[Annotated[int, Field(strict=True)] | str, _expecting("a number or a tag")]
 # A name that labels a text or an upload. It is never opened.
 FileName = Annotated[str, Field(pattern=r"^[^/\\\x00-\x1f]*[^/\\\x00-\x20.]$", max_length=200)]
+Fixed = Annotated[
+    list[str], Field(default_factory=list, description="Attributes that no change may touch.")
+]
 Line = Annotated[str, Field(max_length=2_000)]
 
 
@@ -80,12 +87,14 @@ class Explain(Scope):
     """Either a `case`, or the number of a `record` to explain as it was."""
 
     case: Case | None = None
-    why_not: str | None = None
+    why_not: Given = None
+    fixed: Fixed
     record: int | None = None
 
 
 class WhyNot(Question):
-    why_not: str
+    why_not: Given
+    fixed: Fixed
 
 
 class Query(Question):
@@ -221,26 +230,15 @@ class Overview(Document):
     version: int | None
     read_only: bool
     recording: bool
+    decide_only: bool
     goals: list[str]
     decisions: list[Decision]
     files: list[str]
     job: int | None
 
 
-class Input(Document):
-    """An attribute of a form. A `derived` one may be left to the rules; `span` is its table's."""
-
-    name: str
-    kind: Kind
-    values: list[str]
-    declared: bool
-    derived: bool
-    span: tuple[Shown, Shown] | None
-
-
-class Form(Document):
-    goal: str
-    inputs: list[Input]
+class Health(Document):
+    status: Literal["ok"]
 
 
 class FiredRule(Rule):

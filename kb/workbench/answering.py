@@ -3,11 +3,7 @@
 from xml.etree.ElementTree import tostring
 
 from fastapi import APIRouter, Request
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kb.documents import expert, rules, service
 from kb.errors import CaseError
@@ -15,55 +11,36 @@ from kb.render.diagram import derivation as diagram_of
 from kb.render.svg import svg
 from kb.rules.dialogue.consultation import Consultation
 from kb.rules.dialogue.explanation import Explanation
+from kb.rules.dialogue.why_not import WhyNot
 from kb.rules.dialogue.why_not import why_not as obstacles_to
 from kb.rules.inference.answer import Answer, document
 from kb.rules.inference.policies import Verdict
-from kb.workbench.replies import REFUSALS, Json, Refusal, blaming, refuse
-from kb.workbench.service import PROMPT_SECONDS, Served, Service, answer_with
+from kb.runtime.budget import DEFAULT_SECONDS
+from kb.workbench.replies import ExactRoute, Json, Refusal, blaming
+from kb.workbench.service import PROMPT_SECONDS, Served, Service, answer_with, decide_only
 
-router = APIRouter(tags=["Answer"])
+router = APIRouter(tags=["Answer"], route_class=ExactRoute)
 
 _RULES_A_STEP = 20
 
 
-class FastLane:
-    """Takes `classify` past FastAPI's middleware and routing, which cost more than an answer."""
-
-    def __init__(self, app: ASGIApp, served: Service) -> None:
-        self._app, self._served = app, served
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != "/api/classify" or scope.get("method") != "POST":
-            return await self._app(scope, receive, send)
-        try:
-            asked = service.Classify.model_validate_json(await Request(scope, receive).body())
-            reply = await classify(self._served, asked)
-        except ClientDisconnect:
-            return None
-        except ValidationError as error:
-            problems = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
-            reply = refuse(RequestValidationError(problems))
-        except REFUSALS as error:
-            reply = refuse(error)
-        return await reply(scope, receive, send)
-
-
 @router.post("/classify", response_model=rules.Answer)
-async def classify(served: Served, asked: service.Classify) -> Json:
+async def classify(served: Served, request: Request, asked: service.Classify) -> Json:
     """Answer one case."""
     if asked.version is None:
         answer = answer_with(await served.newest(), asked.case, asked.goal)
     else:
         answer = await run_in_threadpool(served.answer, asked)
-    if served.records(asked.record):
+    if served.records(asked.record, decide_only=decide_only(request)):
         await served.keep(answer)
     return Json(answer.to_json())
 
 
 @router.post("/batch", response_model=rules.Answers)
-def batch(served: Served, asked: service.Batch) -> Json:
+def batch(served: Served, request: Request, asked: service.Batch) -> Json:
     """Answer up to 10,000 cases, in order and with one version. A bad case is `invalid`."""
-    record, system = served.records(asked.record), served.system(asked.version)
+    record = served.records(asked.record, decide_only=decide_only(request))
+    system = served.system(asked.version)
     with blaming("goal"):
         goal = system.plan(asked.goal)[-1].name
     invalid = document(goal, Verdict("invalid", ()), None, (), (), system.version)
@@ -79,12 +56,13 @@ def batch(served: Served, asked: service.Batch) -> Json:
 
 
 @router.post("/explain", response_model=rules.Explanation | expert.WhyNot)
-def explain(served: Served, asked: service.Explain) -> Json:
+def explain(served: Served, request: Request, asked: service.Explain) -> Json:
     """Answer a case with its whole derivation and, given `why_not`, what blocks that value."""
+    if asked.record is not None and decide_only(request):
+        raise Refusal(403, "this token sees no records", "record")
     answer = _answer_or_record(served, asked)
-    with blaming("why_not"):
-        obstacles = None if asked.why_not is None else obstacles_to(answer, asked.why_not)
-    return Json(Explanation(answer, obstacles).to_json())
+    obstacles = None if asked.why_not is None else _why_not(answer, asked.why_not, asked.fixed)
+    return Json(Explanation(answer, obstacles, rows=not decide_only(request)).to_json())
 
 
 @router.post("/query", response_model=rules.Rules)
@@ -112,7 +90,7 @@ def consult(served: Served, asked: service.Consult) -> Json:
 @router.post("/derivation", response_model=service.Derivation)
 def derivation(served: Served, asked: service.Question) -> Json:
     """Answer a case for people to read: in words, as SVG, and with up to 20 rules a step."""
-    explanation = Explanation(served.answer(asked))
+    explanation = Explanation(served.answer(asked), rows=False)
     steps = [
         {
             "attribute": name,
@@ -129,10 +107,18 @@ def derivation(served: Served, asked: service.Question) -> Json:
 @router.post("/why-not", response_model=service.Obstacles)
 def why_not(served: Served, asked: service.WhyNot) -> Json:
     """Tell in words what blocks a value, and which changes to the case would give it."""
-    with blaming("why_not"):
-        found = obstacles_to(served.answer(asked), asked.why_not, seconds=PROMPT_SECONDS)
+    found = _why_not(served.answer(asked), asked.why_not, asked.fixed, PROMPT_SECONDS)
     told = [each.to_json() | {"message": str(each)} for each in found.obstacles]
     return Json(found.to_json() | {"obstacles": told})
+
+
+def _why_not(
+    answer: Answer, value: object, fixed: list[str], seconds: float = DEFAULT_SECONDS
+) -> WhyNot:
+    with blaming("fixed"):
+        answer.system.read(dict.fromkeys(fixed))
+    with blaming("why_not"):
+        return obstacles_to(answer, value, fixed=fixed, seconds=seconds)
 
 
 def _answer_or_record(served: Service, asked: service.Explain) -> Answer:

@@ -15,6 +15,7 @@ from kb.base import KnowledgeBase
 from kb.documents.service import Problem
 from kb.errors import OptionError
 from kb.runtime.files import PathLike
+from kb.runtime.options import option_text
 from kb.workbench import answering, auditing, browsing, changing
 from kb.workbench.guard import Guard
 from kb.workbench.replies import REFUSALS, on_refusal
@@ -45,15 +46,28 @@ def create_app(
     record: bool = False,
     read_only: bool = False,
     token: str | None = None,
+    decide_token: str | None = None,
     allow_hosts: Collection[str] = (),
 ) -> ASGIApp:
-    """Return the ASGI application of a base, which need not exist unless it is `read_only`.
+    """Return the ASGI application of a base.
 
-    With `record`, the answers of classify and batch are kept, even if `read_only` forbids every
-    other change. `allow_hosts` are the names that it is reached by, beside loopback.
+    Args:
+        path: The base, which need not exist unless it is `read_only`.
+        record: Keep every answer of classify and batch, even if `read_only`.
+        read_only: Refuse every request to change the base.
+        token: What a request must bear to do anything.
+        decide_token: What a request may bear instead, to get only answers and explanations.
+        allow_hosts: The names that the server is reached by, beside loopback.
+
+    Raises:
+        OptionError: A token cannot be sent in a header, or the two are the same.
+        StorageError: The base is `read_only`, and cannot be read.
     """
-    if token and not (token.isascii() and token.isprintable() and " " not in token):
-        raise OptionError("a token must be printable ASCII, without spaces")
+    for secret in (token, decide_token):
+        if secret and not (secret.isascii() and secret.isprintable() and " " not in secret):
+            raise OptionError("a token must be printable ASCII, without spaces")
+    if token and token == decide_token:
+        raise OptionError(f"{option_text('decide_token')} must differ from {option_text('token')}")
     base = KnowledgeBase(path)
     if read_only:
         base.system()
@@ -83,7 +97,7 @@ def create_app(
     for module in (answering, browsing, auditing, changing):
         app.include_router(module.router, prefix="/api")
     pages = _add_pages(app)
-    return Guard(answering.FastLane(app, service), token=token, hosts=allow_hosts, pages=pages)
+    return Guard(app, token=token, decide_token=decide_token, hosts=allow_hosts, pages=pages)
 
 
 def _add_pages(app: FastAPI) -> Collection[str]:

@@ -2,23 +2,35 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
-from kb.documents import analysis, service
+from kb.documents import analysis, model_of, service
+from kb.errors import KBError
 from kb.render.graphs import draw
-from kb.rules.dialogue.forms import form as inputs_of
+from kb.rules.dialogue.forms import Form
+from kb.rules.dialogue.forms import form as form_of
 from kb.rules.induction.survey import Survey, supporting_rows
 from kb.rules.inference.impact import impact as impact_of
 from kb.rules.inference.system import RuleSystem
 from kb.rules.searching import search
 from kb.workbench.replies import Json, Refusal, blaming
-from kb.workbench.service import Served, Service
+from kb.workbench.service import Served, Service, decide_only
 
 router = APIRouter(tags=["Browse"])
 
 
+@router.get("/health", response_model=service.Health)
+def health(served: Served) -> Json:
+    """Tell whether the base can be read. This needs no token, and so tells nothing else."""
+    try:
+        served.check_readable()
+    except (KBError, Refusal):
+        raise Refusal(503, "the base cannot be read") from None
+    return Json({"status": "ok"})
+
+
 @router.get("/base", response_model=service.Overview)
-def base(served: Served) -> Json:
+def base(served: Served, request: Request) -> Json:
     """Tell the newest version, its decisions and its files of written rules."""
     system = served.system() if served.base.exists else RuleSystem({})
     decisions = [
@@ -38,6 +50,7 @@ def base(served: Served) -> Json:
             "version": system.version,
             "read_only": served.read_only,
             "recording": served.record,
+            "decide_only": decide_only(request),
             "goals": system.goals,
             "decisions": decisions,
             "files": [name for name, rules in system.sources.items() if not rules.origin],
@@ -46,13 +59,14 @@ def base(served: Served) -> Json:
     )
 
 
-@router.get("/form", response_model=service.Form)
-def form(served: Served, goal: str | None = None, version: str | None = None) -> Json:
+@router.get("/form", response_model=model_of(Form))
+def form(
+    served: Served, request: Request, goal: str | None = None, version: str | None = None
+) -> Json:
     """List the attributes that a case for this goal may have."""
     system = served.system(version)
     with blaming("goal"):
-        inputs = [each.to_json() for each in inputs_of(system, goal)]
-    return Json({"goal": system.plan(goal)[-1].name, "inputs": inputs})
+        return Json(form_of(system, goal, spans=not decide_only(request)))
 
 
 @router.get("/rules", response_model=service.RulePage)

@@ -12,6 +12,7 @@ from kb.storage.history import Version
 from kb.workbench.replies import Refusal
 
 _MAX_KEPT = 20
+_SECONDS_TO_CANCEL = 5
 _log = logging.getLogger("kb")
 
 
@@ -24,6 +25,7 @@ class Job:
         self.number, self.stop = number, threading.Event()
         self.state: Literal["running", "done", "cancelled", "failed"] = "running"
         self._progress: tuple[str, int, int | None] = ("Reading the table", 0, None)
+        self.storing = False
         self._version: Version | None = None
         self._error: str | None = None
         self.thread = threading.Thread(target=self._run, args=(find, store), daemon=True)
@@ -53,7 +55,7 @@ class Job:
                 rules = find()
                 # A search that is stopped returns what it has, which must not be stored.
                 Budget().check("learning")
-            self._progress = "Storing the rules", 0, None
+            self.storing, self._progress = True, ("Storing the rules", 0, None)
             self._version, self.state = store(rules), "done"
         except KBError as error:
             self._error = None if self.stop.is_set() else str(error)
@@ -92,6 +94,9 @@ class Jobs:
         return self._jobs[number]
 
     def close(self) -> None:
+        """Cancel the running job; if it is already storing its rules, let it finish."""
         if job := self.running:
             job.stop.set()
-            job.thread.join(5)
+            job.thread.join(_SECONDS_TO_CANCEL)
+            if job.storing:
+                job.thread.join()

@@ -1,27 +1,50 @@
-"""JSON replies, and the turning of every kind of bad request into one with a field and a cause."""
+"""JSON in and out, and a reply with a field and a cause for every kind of bad request."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from kb.errors import KBError, StorageError
+from kb.runtime.results import Result
 from kb.runtime.text import dumps
 
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
+class _ExactRequest(Request):
+    async def json(self) -> Any:
+        return json.loads(await self.body(), parse_float=Decimal)
+
+
+class ExactRoute(APIRoute):
+    """A route that reads the numbers of its body with all their digits."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_exactly(request: Request) -> Response:
+            return await handle(_ExactRequest(request.scope, request.receive))
+
+        return handle_exactly
+
+
 class Json(Response):
-    """A document of any depth, sent as it is: FastAPI does not validate or copy a `Response`."""
+    """A result or document of any depth. FastAPI does not validate or copy a `Response`."""
 
     media_type = "application/json"
 
     def __init__(
         self, content: object, status_code: int = 200, headers: Mapping[str, str] | None = None
     ) -> None:
-        super().__init__(dumps(content).encode(errors="replace"), status_code, headers)
+        document = content.to_json() if isinstance(content, Result) else content
+        super().__init__(dumps(document).encode(errors="replace"), status_code, headers)
         self.raw_headers += _HEADERS
 
 

@@ -10,9 +10,12 @@ from starlette.types import ASGIApp
 from kb.errors import OptionError
 from kb.runtime.budget import watching
 from kb.runtime.files import PathLike
+from kb.runtime.options import option_text
 from kb.workbench.app import create_app
 
 DEFAULT_PORT = 8000
+# How long a stop waits for the requests in hand. No answer is sent before its record is kept.
+_SECONDS_TO_FINISH = 20
 
 
 def serve(
@@ -21,20 +24,36 @@ def serve(
     host: str = "127.0.0.1",
     port: int = DEFAULT_PORT,
     token: str | None = None,
+    decide_token: str | None = None,
     allow_hosts: Collection[str] = (),
     record: bool = False,
     read_only: bool = False,
     ready: Callable[[str], object] | None = None,
 ) -> None:
-    """Serve a base until interrupted. `ready` is told the URL; port 0 takes any free one.
+    """Serve a base until SIGINT or SIGTERM, and then finish the requests in hand.
 
-    Any `host` but loopback needs a `token`. The other options are those of `create_app`.
+    The arguments that are not listed here are those of `create_app`.
+
+    Args:
+        host: The address to listen on. Any but loopback needs a `token` or a `decide_token`.
+        port: The port to listen on; 0 takes any free one.
+        ready: Is called with the URL, once requests can be sent.
+
+    Raises:
+        OptionError: The address cannot be listened on, or needs a token.
     """
     if not _is_loopback(host):
-        if not token:
-            raise OptionError(f"others can reach {host!r}, so it needs a --token (or KB_TOKEN)")
+        if not token and not decide_token:
+            raise OptionError(f"others can reach {host!r}, so it needs {option_text('token')}")
         allow_hosts = [*allow_hosts, host, socket.gethostname()]
-    app = create_app(path, token=token, allow_hosts=allow_hosts, record=record, read_only=read_only)
+    app = create_app(
+        path,
+        token=token,
+        decide_token=decide_token,
+        allow_hosts=allow_hosts,
+        record=record,
+        read_only=read_only,
+    )
     with listen(host, port) as listener:
         if ready:
             name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -65,7 +84,7 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
         server_header=False,
         proxy_headers=False,
         ws="none",
-        timeout_graceful_shutdown=5,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     return uvicorn.Server(config)
 

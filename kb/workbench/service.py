@@ -68,6 +68,11 @@ class Service:
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         return system
 
+    def check_readable(self) -> None:
+        """Raise KBError unless the base can answer, or has yet to be made."""
+        if self._newest or self.base.exists:
+            self.look()
+
     def prepare(self) -> None:
         """Load the rules and the first table, so that no request waits for their libraries."""
         # What is wrong with a base is told to the request that meets it.
@@ -79,10 +84,13 @@ class Service:
     def answer(self, question: Question) -> Answer:
         return answer_with(self.system(question.version), question.case, question.goal)
 
-    def records(self, asked: bool) -> bool:
+    def records(self, asked: bool, *, decide_only: bool) -> bool:
         """Tell whether an answer is to be recorded, given whether the request asked for that."""
-        if asked and self.read_only and not self.record:
-            raise Refusal(403, "this server is read-only", "record")
+        if asked and not self.record:
+            if self.read_only:
+                raise Refusal(403, "this server is read-only", "record")
+            if decide_only:
+                raise Refusal(403, "this token records only on a server that records all", "record")
         return asked or self.record
 
     async def keep(self, answer: Answer) -> None:
@@ -117,6 +125,11 @@ def answer_with(system: RuleSystem, case: Case, goal: str | None) -> Answer:
 async def _service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+def decide_only(request: Request) -> bool:
+    """Tell whether a request came with the token that sees no rows, records or history."""
+    return bool(request.scope["decide_only"])
 
 
 Served = Annotated[Service, Depends(_service)]

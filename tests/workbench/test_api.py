@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import kb
-from kb.documents import analysis, checking, expert, history, rules, service
+from kb.documents import analysis, checking, expert, history, model_of, rules, service
+from kb.rules.dialogue.forms import Form
 from kb.runtime.budget import Budget
 from kb.runtime.text import dumps
 
@@ -58,7 +59,7 @@ def test_every_reply_fits_its_model(api):
     ok(api.post("/api/classify", json=asked | {"record": True}))
     for path, body, model in [
         ("base", None, service.Overview),
-        ("form", None, service.Form),
+        ("form", None, model_of(Form)),
         ("rules", None, service.RulePage),
         ("file?name=loan.rules", None, service.File),
         ("table", None, service.Survey),
@@ -217,7 +218,7 @@ BAD = [
     ("classify", "[]", "body", "object"),
     ("classify", "{}", "case", "required"),
     ("classify", '{"case": {}, "gaol": "x"}', "gaol", "not permitted"),
-    ("classify", '{"case": {"age": {"a": 1}}}', "case.age", "expected a text"),
+    ("classify", '{"case": {"age": {"a": 1}}}', "case.age", "expected a number"),
     ("classify", '{"case": {"age": NaN}}', "case.age", "finite"),
     ("classify", '{"case": {"age": "old"}}', "case.age", "expected a number"),
     ("query", '{"case": {"agee": 1}}', "case.agee", "did you mean 'age'"),
@@ -225,6 +226,7 @@ BAD = [
     ("classify", '{"case": {}, "version": 9}', "version", "no version 9"),
     ("classify", '{"case": {}, "version": true}', "version", "a number or a tag"),
     ("explain", '{"case": {}, "why_not": "maybe"}', "why_not", "maybe"),
+    ("explain", '{"case": {}, "why_not": "refer", "fixed": ["agee"]}', "fixed", "did you mean"),
     ("explain", '{"record": 7}', "record", "no record 7"),
     ("explain", "{}", "case", "either"),
     ("add", '{"name": "a", "text": "\\ud800"}', "text", "unicode"),

@@ -1,11 +1,18 @@
 """Who may ask, and what no request can do."""
 
+import re
+import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx2
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
+from kb.errors import OptionError
 from kb.workbench import create_app
 from kb.workbench.server import listen
 
@@ -117,3 +124,73 @@ def test_serve_refuses_before_it_listens(run, loan, monkeypatch):
     monkeypatch.delitem(sys.modules, "kb.workbench")
     monkeypatch.setitem(sys.modules, "fastapi", None)
     assert 'pip install ".[serve]"' in run("serve", loan.path, status=2).stderr
+
+
+def test_a_decide_token_gets_answers_and_sees_no_rows_records_or_history(loan, connect):
+    case = {"age": 30, "amount": 900, "debt_ratio": 0.1, "late_payments": 5, "guarantor": "no"}
+    loan.classify(case, record=True)
+    api = connect(loan.path, token="all", decide_token="ask")
+    whole = api.post("/api/explain", json={"case": case}, headers={"Authorization": "Bearer all"})
+    assert '"objects"' in whole.text
+    routes = api.get("/openapi.json", headers={"Authorization": "Bearer all"}).json()["paths"]
+    api.headers["Authorization"] = "Bearer ask"
+    open_to_it = {
+        path.removeprefix("/api/")
+        for path, methods in routes.items()
+        for method in methods
+        if api.request(method, path).status_code != 403
+    }
+    assert open_to_it == {
+        *("classify", "batch", "explain", "consult", "derivation", "why-not"),
+        *("form", "base", "health"),
+    }
+    explained = api.post("/api/explain", json={"case": case})
+    assert explained.json()["decisions"] == ["decline"]
+    assert '"objects"' not in explained.text
+    assert {each["span"] for each in api.get("/api/form").json()["inputs"]} == {None}
+    assert api.post("/api/explain", json={"record": 1}).status_code == 403
+    assert api.post("/api/classify", json={"case": case, "record": True}).status_code == 403
+    assert len(list(loan.decisions())) == 1
+
+
+def test_a_decide_token_alone_leaves_nothing_open(loan, connect):
+    api = connect(loan.path, decide_token="ask", record=True)
+    assert api.get("/api/rows").status_code == 401
+    assert api.get("/api/rows", headers={"Authorization": "Bearer "}).status_code == 401
+    reply = api.post("/api/classify", json={"case": {}}, headers={"Authorization": "Bearer ask"})
+    assert reply.json()["record"] == 1
+    with pytest.raises(OptionError, match="decide_token= must differ"):
+        create_app(loan.path, token="same", decide_token="same")
+
+
+def test_health_needs_no_token_and_fails_with_the_base(loan, connect):
+    api = connect(loan.path, token="s3cret")
+    assert api.get("/api/health").json() == {"status": "ok"}
+    loan.path.write_bytes(b"no base" * 1000)
+    reply = api.get("/api/health")
+    assert (reply.status_code, loan.path.name in reply.text) == (503, False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no gentle SIGTERM")
+def test_a_stop_finishes_the_requests_in_hand_and_loses_no_record(loan):
+    command = [sys.executable, "-m", "kb", "serve", loan.path, "--port", "0", "--record"]
+    answered, busy = [], threading.Event()
+
+    def ask(url):
+        with httpx2.Client(trust_env=False, timeout=60) as client, suppress(httpx2.TransportError):
+            while True:
+                reply = client.post(f"{url}api/classify", json={"case": {"age": 17}})
+                answered.append(reply.json()["record"])
+                if len(answered) > 20:
+                    busy.set()
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        url = re.search(r"http://\S+", server.stdout.readline())[0]
+        with ThreadPoolExecutor(6) as pool:
+            clients = pool.map(ask, [url] * 6)
+            busy.wait(60)
+            server.terminate()
+        list(clients)
+    assert (server.returncode, busy.is_set()) == (0, True)
+    assert sorted(answered) == [each.record for each in loan.decisions()]
+    assert loan.verify().ok

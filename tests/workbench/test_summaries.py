@@ -58,7 +58,7 @@ def test_a_rule_has_as_many_rows_as_its_support(loan):
 
 
 def test_a_form_has_the_inputs_and_steps_of_its_goal(loan):
-    inputs = {each.name: each for each in form(loan.system(), "grade")}
+    inputs = {each.name: each for each in form(loan.system(), "grade").inputs}
     assert {name for name, each in inputs.items() if each.derived} == {"credit", "burden"}
     assert "age" not in inputs
     assert inputs["late_payments"].span == (0, 5)

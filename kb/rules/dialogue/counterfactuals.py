@@ -9,7 +9,7 @@ succeeds lies under some branch, so the first success in order of cost is a smal
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from enum import Enum
 from functools import cache
 from itertools import count
@@ -67,13 +67,20 @@ class _Node(NamedTuple):
 _Key = Callable[[_Node], tuple[float, float]]
 
 
-def smallest_changes(answer: Answer, value: str, budget: Budget, steps: int = MAX_STEPS) -> Changes:
+def smallest_changes(
+    answer: Answer,
+    value: str,
+    budget: Budget,
+    *,
+    fixed: Collection[str] = (),
+    steps: int = MAX_STEPS,
+) -> Changes:
     """Return changes to the fewest inputs that give the goal `value`, each checked by a run.
 
     Giving an unknown input counts as a change. An input becomes missing only if a rule tests that,
-    and a symbol of a learned table takes only values that are known.
+    and a symbol of a learned table takes only values that are known. Those in `fixed` stay.
     """
-    return _Search(answer, value, budget, steps).run()
+    return _Search(answer, value, budget, fixed, steps).run()
 
 
 def gives(answer: Answer, value: str) -> bool:
@@ -90,10 +97,12 @@ def _nearest(node: _Node) -> tuple[float, float]:
 
 
 class _Search:
-    def __init__(self, answer: Answer, value: str, budget: Budget, steps: int) -> None:
+    def __init__(
+        self, answer: Answer, value: str, budget: Budget, fixed: Collection[str], steps: int
+    ) -> None:
         self.answer, self.value, self.budget, self.system = answer, value, budget, answer.system
         self.conditions = conditions_on(self.system, answer.goal)
-        self.most_steps = steps
+        self.fixed, self.most_steps = fixed, steps
         self.steps = {name: self.system.decisions[name] for name in answer.results}
         self.order = {name: place for place, name in enumerate(self.steps)}
         self.inputs = self._inputs()
@@ -283,6 +292,8 @@ class _Search:
         if name in self.steps:
             return [*self.steps[name].values, None, _UNKNOWN]
         case, conditions = self.answer.case, self.conditions[name]
+        if name in self.fixed:
+            return [case.get(name, _UNKNOWN)]
         attribute = self.system.attributes[name]
         others = possibilities(attribute, conditions, case.get(name))
         if attribute.kind == "symbol" and name in self.tabled:

@@ -1,6 +1,6 @@
 """Why an answer is what it is: as a tree for programs, and as sentences for people."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from kb.rules.inference.answer import Answer, sentence
 from kb.rules.inference.decision import Decision, DecisionResult
 from kb.rules.inference.evidence import supporters
-from kb.rules.inference.policies import SCORE_UNITS
+from kb.rules.inference.policies import SCORE_UNITS, Verdict
 from kb.rules.model.rule import Rule, json_value, literal, quote
 from kb.runtime.bits import members
 from kb.runtime.text import counted, listed
@@ -39,10 +39,38 @@ class Use:
 
 
 class Explanation:
-    """An answer with its derivation. `str` of it gives sentences."""
+    """An answer with its derivation. `str` of it gives sentences.
 
-    def __init__(self, answer: Answer, obstacles: Obstacles | None = None) -> None:
+    Args:
+        answer: The answer to explain.
+        obstacles: What kept the goal from another value.
+        recorded: The JSON of the answer that was given at the time, if this is a recorded case.
+        rows: Whether to name the stored rows behind a learned rule.
+    """
+
+    def __init__(
+        self,
+        answer: Answer,
+        obstacles: Obstacles | None = None,
+        *,
+        recorded: Mapping[str, Any] | None = None,
+        rows: bool = True,
+    ) -> None:
         self.answer, self.obstacles = answer, obstacles
+        self._recorded, self._shows_rows = recorded, rows
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The answer's notes, and a remark if its record holds another answer."""
+        answer, past = self.answer, self._recorded
+        if past is None or past["goal"] != answer.goal:
+            return answer.notes
+        if (past["status"], tuple(past["decisions"])) == (answer.status, answer.decisions):
+            return answer.notes
+        verdict = Verdict(past["status"], tuple(past["decisions"]))
+        given = sentence(answer.goal, verdict, tuple(past["needs"]), None)
+        now = "today's engine" if past["version"] == answer.version else f"version {answer.version}"
+        return (*answer.notes, f"That is the answer of {now}. The record holds another: {given}")
 
     @cached_property
     def steps(self) -> dict[str, list[Use]]:
@@ -101,10 +129,11 @@ class Explanation:
 
     def to_json(self) -> dict[str, Any]:
         obstacles = self.obstacles.to_json() if self.obstacles else {}
-        return {**self.answer.to_json(), "derivation": self.derivation, **obstacles}
+        notes = {"notes": self.notes} if self.notes else {}
+        return {**self.answer.to_json(), **notes, "derivation": self.derivation, **obstacles}
 
     def __str__(self) -> str:
-        parts = ["\n".join([self.answer.sentence, *self.answer.notes])]
+        parts = ["\n".join([self.answer.sentence, *self.notes])]
         if self.obstacles:
             return f"{parts[0]}\n\n{self.obstacles}"
         return "\n\n".join(parts + [part for name in self.steps for part in self._paragraphs(name)])
@@ -115,7 +144,7 @@ class Explanation:
         places = sorted({decision.rules.ids[p]: p for p in members(result.fired)}.values())
         rules = decision.rules.pick(places)
         rows: dict[str, list[int]] = {}
-        if learned := {rule.id for rule in rules if rule.evidence}:
+        if self._shows_rows and (learned := {rule.id for rule in rules if rule.evidence}):
             sources = self.answer.system.sources.values()
             source = next(s for s in sources if s.origin and s.origin.decision == decision.name)
             some = source.take([place for place, name in enumerate(source.ids) if name in learned])

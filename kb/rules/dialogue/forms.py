@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.rule import json_value
+from kb.runtime.results import Result, json_fields
 from kb.values.attribute import Kind, Value
 
 MAX_CHOICES = 1_000
@@ -24,29 +24,41 @@ class Input:
     derived: bool
     span: tuple[Value, Value] | None
 
-    def to_json(self) -> dict[str, object]:
-        return {**vars(self), "span": json_value(self.span)}
+
+@json_fields(schema="service/form")
+@dataclass(frozen=True)
+class Form(Result):
+    """The attributes that a case for `goal` may have."""
+
+    goal: str
+    inputs: list[Input]
 
 
-def form(system: RuleSystem, goal: str | None = None) -> list[Input]:
+def form(system: RuleSystem, goal: str | None = None, *, spans: bool = True) -> Form:
     """Return the attributes that the goal's rules test, or that its tables have, in column order.
 
-    Of more than 1,000 symbols only the first are listed, as if none were declared.
+    Of more than 1,000 symbols only the first are listed, as if none were declared. Without
+    `spans`, the form shows no number of a stored row.
     """
     plan = system.plan(goal)
     tables = [system.table(each.name) for each in plan if each.rules.origin]
     columns = {column.name: column for table in tables for column in table.conditions}
     wanted = {name for each in plan for name in each.inputs} | columns.keys()
-    spans = {n: (c.values[0], c.values[-1]) for n, c in columns.items() if c.ordered and c.values}
-    return [
+    extremes = {
+        name: (column.values[0], column.values[-1])
+        for name, column in columns.items()
+        if spans and column.ordered and column.values
+    }
+    inputs = [
         Input(
             name,
             attribute.kind,
             attribute.values[:MAX_CHOICES],
             attribute.declared and 0 < len(attribute.values) <= MAX_CHOICES,
             name in system.decisions,
-            spans.get(name),
+            extremes.get(name),
         )
         for name, attribute in system.attributes.items()
         if name in wanted and name != plan[-1].name
     ]
+    return Form(plan[-1].name, inputs)

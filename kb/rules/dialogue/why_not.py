@@ -1,6 +1,6 @@
 """Why a goal does not have some value, and what would give it that value."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, islice
@@ -16,7 +16,7 @@ from kb.rules.inference.index import Masks
 from kb.rules.model.rule import Rule, json_value, literal, premise_text, quote
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.text import counted, listed
-from kb.values.attribute import Value
+from kb.values.attribute import Value, write_value
 from kb.values.spelling import folded
 
 Kind = Literal[
@@ -156,17 +156,20 @@ class WhyNot:
         return f"{quote(name)} from {old if name in case else 'unknown'} to {new}"
 
 
-def why_not(answer: Answer, value: str, *, seconds: float = DEFAULT_SECONDS) -> WhyNot:
+def why_not(
+    answer: Answer, value: object, *, fixed: Collection[str] = (), seconds: float = DEFAULT_SECONDS
+) -> WhyNot:
     """Tell what keeps the goal from being decided with `value`, and the smallest changes that do.
 
     Raises OptionError for a value that no rule, table or declaration has.
     """
-    value = _known(answer, str(value))
+    answer.system.read(dict.fromkeys(fixed))
+    value = _known(answer, write_value(value))
     if gives(answer, value):
         return WhyNot(answer, value, [], [], True)
     changes = Changes([], True)
     if value in answer.system.decisions[answer.goal].values:
-        changes = smallest_changes(answer, value, Budget(seconds))
+        changes = smallest_changes(answer, value, Budget(seconds), fixed=fixed)
     return WhyNot(answer, value, list(_obstacles(answer, value)), *changes)
 
 
