@@ -46,7 +46,7 @@ _MEANING = [
     ),
     _option(
         "--type",
-        "Read a column as symbol, number, integer, date or interval.",
+        "Read a column as symbol, boolean, number, integer, date, time or interval.",
         "types",
         metavar="NAME=TYPE",
         multiple=True,

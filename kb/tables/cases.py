@@ -6,13 +6,13 @@ from itertools import chain, islice
 
 import polars as pl
 
-from kb.tables.coding import Encoded, encode, encode_numbers
+from kb.tables.coding import Encoded, encode
 from kb.tables.formats import open_source
 from kb.tables.gathering import without_blank_end, without_empty_columns
 from kb.tables.raw import Layout, Raw
 from kb.values.spelling import match_names
 
-__all__ = ["Encoded", "case_chunks", "encode", "encode_numbers", "match_names", "read_cases"]
+__all__ = ["Encoded", "case_chunks", "encode", "match_names", "read_cases"]
 
 
 def case_chunks(

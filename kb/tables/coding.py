@@ -1,5 +1,6 @@
 """Between polars series and coded columns. A value is read once, however many cells hold it."""
 
+import math
 import signal
 from array import array
 from collections.abc import Iterable, Sequence
@@ -11,12 +12,14 @@ import polars as pl
 
 from kb.errors import CaseError
 from kb.runtime.bits import Codes, Floats
-from kb.tables.table import MISSING, Column
-from kb.values.attribute import NUMERIC, Attribute, Value, plain, write_value
+from kb.runtime.numbers import LongNumber
+from kb.tables.table import MISSING, Cells, Column
+from kb.values.attribute import NUMERIC, Attribute, Value, write_value
 
 # Below this many cells, a call to polars costs more than the loop that it saves.
 SHORT = 1000
 _DENSE = 1 << 16
+_SAFE_DIGITS = 15
 
 # Importing polars makes reads and waits sleep on through Ctrl-C. Every table passes through this
 # module, so here is the place to give Python's usual behaviour back.
@@ -39,7 +42,7 @@ class Encoded(NamedTuple):
 def factorise(series: pl.Series) -> tuple[list[object], Codes]:
     """Return the distinct cells, in no fixed order, and the place of each cell among them."""
     dtype = series.dtype
-    if dtype == pl.Float32:
+    if dtype in (pl.Float16, pl.Float32):
         series = widened(series)
     if len(series) <= SHORT or dtype.is_nested() or dtype in (pl.Object, pl.Null):
         return _factorise_objects(series)
@@ -61,9 +64,17 @@ def _factorise_objects(series: pl.Series) -> tuple[list[object], Codes]:
     if isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
         cells = [cell if cell is None else tuple(cell) for cell in cells]
     elif series.dtype.is_nested() or series.dtype == pl.Object:
-        cells = [write_value(plain(cell)) for cell in cells]
+        return _factorise_mixed(cells)
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     return list(places), np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+
+
+def _factorise_mixed(cells: list[object]) -> tuple[list[object], Codes]:
+    """Keep apart what Python holds equal, such as 1 and True, and take lists and dicts too."""
+    keys = [(type(cell), repr(cell)) for cell in cells]
+    distinct = dict(zip(keys, cells, strict=True))
+    codes = {key: code for code, key in enumerate(distinct)}
+    return list(distinct.values()), np.fromiter(map(codes.__getitem__, keys), np.int32, len(keys))
 
 
 def _factorise_dense(series: pl.Series, keys: Codes, size: int) -> tuple[list[object], Codes]:
@@ -87,7 +98,7 @@ def read_distinct(cells: Iterable[object], codes: Codes, attribute: Attribute) -
     errors = {}
     for code, cell in enumerate(cells):
         try:
-            values.append(attribute.read(cell))
+            values.append(attribute.read_strictly(cell))
         except CaseError as error:
             values.append(None)
             errors[code] = str(error)
@@ -95,41 +106,72 @@ def read_distinct(cells: Iterable[object], codes: Codes, attribute: Attribute) -
 
 
 def encode(series: pl.Series, attribute: Attribute) -> Encoded:
-    """Read every cell as `attribute.read` would. For numbers, `encode_numbers` is quicker."""
+    """Read every distinct cell as `attribute.read` would."""
     return read_distinct(*factorise(series), attribute)
 
 
-def encode_numbers(series: pl.Series, attribute: Attribute) -> tuple[Floats, dict[int, str]]:
-    """Read every cell of a number or integer attribute as `attribute.read` would.
+def read_cells(series: pl.Series, attribute: Attribute) -> tuple[Cells, dict[int, str]]:
+    """Read every cell as `attribute.read` would. Also return the message for each refused row.
 
-    Returns a number for each row, NaN where it is missing or refused, and the message for each
-    refused row. The array may share memory with `series`, and is then read-only.
+    An array of numbers may share memory with `series`, and is then read-only.
     """
-    numbers = _plain_numbers(series, attribute)
-    odd = ~np.isfinite(numbers)
-    if attribute.kind == "integer":
-        odd |= numbers != np.floor(numbers)
-    if attribute.na_numbers:
-        odd |= np.isin(numbers, list(attribute.na_numbers))
-    if not odd.any():
-        return numbers, {}
-    rows = np.flatnonzero(odd)
-    values, codes, errors = encode(series if odd.all() else series.gather(rows), attribute)
+    if attribute.kind not in NUMERIC:
+        values, codes, errors = encode(series, attribute)
+        refused = np.flatnonzero(np.isin(codes, list(errors))).tolist() if errors else []
+        return Cells(values, codes), {row: errors[codes[row]] for row in refused}
+    numbers, places = plain_numbers(series, attribute), np.arange(len(series))
+    rows = np.flatnonzero(np.isnan(numbers))
+    if not len(rows):
+        return Cells(numbers, places), {}
+    values, codes, errors = encode(series.gather(rows), attribute)
+    refused = np.flatnonzero(np.isin(codes, list(errors))).tolist()
+    messages = {int(rows[index]): errors[codes[index]] for index in refused}
+    if LongNumber in map(type, values):
+        places[rows] = len(numbers) + codes
+        others = [None if math.isnan(number) else number for number in numbers.tolist()]
+        return Cells([*others, *values], places), messages
     numbers = numbers.copy()
     numbers[rows] = np.array(values, dtype=np.float64)[codes]
-    refused = np.flatnonzero(np.isin(codes, list(errors)))
-    return numbers, {int(rows[i]): errors[int(codes[i])] for i in refused}
+    return Cells(numbers, places), messages
 
 
-def _plain_numbers(series: pl.Series, attribute: Attribute) -> Floats:
-    """Convert the cells that polars reads as `Attribute.read` does; NaN for the others."""
-    if series.dtype.is_numeric():
-        return widened(series).to_numpy()
-    if series.dtype != pl.String or (attribute.grouped and attribute.decimal == ","):
+def plain_numbers(series: pl.Series, attribute: Attribute) -> Floats:
+    """Convert the cells that polars reads just as `Attribute.read` does; NaN for the others."""
+    if series.dtype == pl.String:
+        numbers = _parsed(series, attribute)
+    elif series.dtype.is_decimal():
+        numbers = _parsed(series.cast(pl.String), Attribute(attribute.name, "number"))
+    elif series.dtype.is_numeric():
+        numbers = widened(series).to_numpy()
+    else:
         return np.full(len(series), np.nan)
+    plain = np.isfinite(numbers)
+    if series.dtype.is_integer():
+        plain &= np.abs(numbers) < 2**53
+    if attribute.kind == "integer":
+        plain &= numbers == np.floor(numbers)
+    if attribute.na_numbers:
+        plain &= ~np.isin(numbers, list(attribute.na_numbers))
+    if attribute.low is not None:
+        plain &= numbers > float(attribute.low)
+    if attribute.high is not None:
+        plain &= numbers < float(attribute.high)
+    return numbers if plain.all() else np.where(plain, numbers, np.nan)
+
+
+def _parsed(texts: pl.Series, attribute: Attribute) -> Floats:
     if attribute.decimal == ",":
-        series = series.str.replace(",", ".", literal=True)
-    return series.cast(pl.Float64, strict=False).to_numpy()
+        if attribute.grouped:
+            texts = texts.set(texts.str.contains(".", literal=True).fill_null(False), None)
+        texts = texts.str.replace(",", ".", literal=True)
+    numbers = texts.cast(pl.Float64, strict=False)
+    # Only a long text, or an exponent that rounds it to 0, can hold more than its float does.
+    lengths = texts.str.len_bytes()
+    suspect = ((lengths > _SAFE_DIGITS) | ((numbers.abs() < 1e-300) & (lengths > 4))).arg_true()
+    if len(suspect):
+        rounded = numbers.gather(suspect).cast(pl.String) != texts.gather(suspect)
+        numbers = numbers.scatter(suspect.filter(rounded), None)
+    return numbers.to_numpy()
 
 
 def column_of(
@@ -152,6 +194,13 @@ def column_of(
     return Column(attribute, distinct, recoded[codes], spellings=spellings)
 
 
+def column_from(attribute: Attribute, cells: Cells) -> Column:
+    """Make the column of cells that have been read."""
+    if isinstance(cells.values, np.ndarray):
+        return number_column(attribute, cells.values[cells.codes])
+    return column_of(attribute, cells.values, cells.codes.astype(np.int32))
+
+
 def number_column(
     attribute: Attribute, numbers: Floats, written: Sequence[str] | None = None
 ) -> Column:
@@ -171,8 +220,13 @@ def number_column(
 
 
 def series_of(column: Column) -> pl.Series:
-    """Return the cells of a column: text, numbers, or for intervals pairs of numbers."""
+    """Return the cells of a column: text, numbers, or for intervals pairs of numbers.
+
+    Where floats would lose digits, numbers are text too.
+    """
     kind = column.attribute.kind
+    if column.has_long_numbers:
+        return pl.Series(column.name, [None, *map(write_value, column.values)]).gather(column.codes)
     if kind in NUMERIC:
         return pl.Series(column.name, column.numbers()[column.codes], nan_to_null=True)
     dtype = pl.Array(pl.Float64, 2) if kind == "interval" else pl.String()

@@ -13,10 +13,12 @@ from kb.runtime.bits import Codes
 from kb.runtime.text import listed
 from kb.tables.coding import (
     SHORT,
+    column_from,
     column_of,
-    encode_numbers,
     factorise,
     number_column,
+    plain_numbers,
+    read_cells,
     read_distinct,
 )
 from kb.tables.guessing import CODE, Guesser, Notes
@@ -52,6 +54,8 @@ class ColumnParser:
             return self._numbers(series, self.guesser.read_as(replace(base, kind="number")))
         if dtype in (pl.Date, pl.Datetime):
             return self.known(series, self.guesser.read_as(replace(base, kind="date")))
+        if dtype == pl.Time:
+            return self.known(series, self.guesser.read_as(replace(base, kind="time")))
         if isinstance(dtype, pl.Categorical | pl.Boolean) and not self.raw.grid:
             return self.known(series, replace(base, fold=True))
         if many := self._many_numbers(series, base):
@@ -90,18 +94,21 @@ class ColumnParser:
             )
         if number.kind not in NUMERIC or any("ambiguous" in text for text in trial.notes.names):
             return None
-        numbers, errors = encode_numbers(series, number)
+        numbers = plain_numbers(series, number)
+        others = series.filter(np.isnan(numbers)).drop_nulls().str.strip_chars()
         short = len(series) == len(head)
-        if errors or (not short and base.kind not in NUMERIC and series.str.contains(CODE).any()):
+        if not others.is_in(number.na).all() or (
+            not short and base.kind not in NUMERIC and series.str.contains(CODE).any()
+        ):
             return None
         self.guesser.notes.extend(trial.notes)
         return number_column(number, numbers, head if short else None)
 
     def _numbers(self, series: pl.Series, attribute: Attribute) -> Column:
-        numbers, errors = encode_numbers(series, attribute)
+        cells, errors = read_cells(series, attribute)
         if errors:
             raise self._refusal(min(errors), errors[min(errors)])
-        return number_column(attribute, numbers)
+        return column_from(attribute, cells)
 
     def _distinct(self, series: pl.Series) -> tuple[list[object], Codes]:
         cells, codes = factorise(series)

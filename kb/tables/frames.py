@@ -9,7 +9,14 @@ import polars as pl
 
 from kb.errors import TableError
 from kb.runtime.text import listed
-from kb.tables.coding import column_of, factorise, number_column, read_distinct
+from kb.tables.coding import (
+    column_from,
+    column_of,
+    factorise,
+    number_column,
+    read_cells,
+    read_distinct,
+)
 from kb.tables.decisions import join_decisions, split_decision
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, Value
@@ -76,6 +83,8 @@ def _described(column: Column) -> dict[str, Any]:
 
 
 def _rebuilt(series: pl.Series, attribute: Attribute) -> Column:
+    if attribute.kind in NUMERIC and series.dtype == pl.String:
+        return column_from(attribute, read_cells(series, Attribute(series.name, "number"))[0])
     if attribute.kind in NUMERIC:
         return number_column(attribute, series.to_numpy())
     values: Any

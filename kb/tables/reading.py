@@ -18,7 +18,7 @@ from kb.tables.guessing import Guesser, Notes
 from kb.tables.identifiers import names_objects
 from kb.tables.raw import Layout, Raw, counting
 from kb.tables.table import Column, Missing, Table
-from kb.values.attribute import Attribute, Kind
+from kb.values.attribute import COLUMN_KINDS, Attribute, Kind
 from kb.values.spelling import DATE_ORDERS, match_names
 
 Names = str | Iterable[str]
@@ -70,7 +70,7 @@ def read_table(
                 "left out, as the file declares; --type NAME=symbol keeps such a column", name
             )
     for name, kind in kinds.items():
-        check_choice("type", kind, get_args(Kind))
+        check_choice("type", kind, COLUMN_KINDS)
         if kind != "symbol" and name in roles.decisions:
             raise OptionError(f"{raw.source}: {name} is the decision, which is always a symbol")
     guesser = Guesser(notes, decimal or raw.decimal, decimal is not None, date_order or "")

@@ -1,20 +1,24 @@
 """A decision table in memory: columns of small integer codes, and the values behind them."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from itertools import compress
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kb.errors import OptionError, TableError, unknown_name
-from kb.runtime.bits import Codes, Floats, Ints
+from kb.runtime.bits import Codes, Flags, Floats, Ints
+from kb.runtime.numbers import LongNumber
+from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
+from kb.values.spelling import read_boolean, read_number
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,13 +28,25 @@ Missing = Literal["value", "any", "drop"]
 _MAX_SHOWN = 10
 
 
+class Cells(NamedTuple):
+    """One attribute of many cases: case i has `values[codes[i]]`, where None is a blank.
+
+    Numbers are an array, with NaN for a blank, unless one of them is a `LongNumber`. `unknown`
+    flags the blanks whose record lacks the attribute altogether.
+    """
+
+    values: Sequence[Value | None] | Floats
+    codes: Codes | Ints
+    unknown: Flags | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column. Code 0 is a missing cell, and code i the value `values[i - 1]`.
 
     `values` are distinct and ascending; numbers are held in an `array`, in a quarter of the
-    memory. `cuts`, if given, are ascending too: they divide an ordered column into the ranges
-    `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on.
+    memory, unless one is a `LongNumber`. `cuts`, if given, are ascending too: they divide an
+    ordered column into the ranges `x < cuts[0]`, `cuts[0] <= x < cuts[1]`, and so on.
     `spellings`, if given, are `values` as the source wrote them.
     """
 
@@ -41,7 +57,8 @@ class Column:
     spellings: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        if self.attribute.kind in NUMERIC and not isinstance(self.values, array):
+        listed_numbers = self.attribute.kind in NUMERIC and not isinstance(self.values, array)
+        if listed_numbers and not self.has_long_numbers:
             object.__setattr__(self, "values", array("d", self.values))
 
     def __repr__(self) -> str:
@@ -56,6 +73,30 @@ class Column:
         return self.attribute.kind in ORDERED
 
     @property
+    def has_long_numbers(self) -> bool:
+        """Whether some value has more digits than `numbers` can give."""
+        return not isinstance(self.values, array) and LongNumber in map(type, self.values)
+
+    @cached_property
+    def ranks(self) -> Codes | None:
+        """The rank of each code from 1, and 0 for a missing cell; None if there is no order.
+
+        Symbols follow the attribute's `order`. Without one, symbols that are all numbers have
+        their own, and no comes before yes, as false does before true.
+        """
+        if self.ordered:
+            return np.arange(len(self.values) + 1, dtype=np.int32)
+        symbols = [str(value) for value in self.values]
+        listed_ranks = {symbol: rank for rank, symbol in enumerate(self.attribute.order)}
+        key: Callable[[str], Any]
+        for key in (listed_ranks.get, read_number, read_boolean):
+            keys = [key(symbol) for symbol in symbols]
+            if None not in keys:
+                ranks = {each: rank for rank, each in enumerate(sorted(set(keys)), 1)}
+                return np.array([MISSING, *(ranks[each] for each in keys)], np.int32)
+        return None
+
+    @property
     def n_levels(self) -> int:
         """One more than the highest possible level."""
         return len(self.values) + 1 if self.cuts is None else len(self.cuts) + 2
@@ -65,11 +106,20 @@ class Column:
         """What tells rows apart: 0 if missing, else the code, or from 1 the range among `cuts`."""
         if self.cuts is None:
             return self.codes
-        ranges = np.searchsorted(np.array(self.cuts), np.array(self.values), side="right") + 1
-        return np.concatenate(([MISSING], ranges)).astype(np.int32)[self.codes]
+        if self.has_long_numbers or LongNumber in map(type, self.cuts):
+            ranges = np.array([bisect_right(self.cuts, value) for value in self.values])
+        else:
+            ranges = np.searchsorted(np.array(self.cuts), np.array(self.values), side="right")
+        return np.concatenate(([MISSING], ranges + 1)).astype(np.int32)[self.codes]
+
+    def cells(self) -> Cells:
+        """Return the column as the engine takes it."""
+        if isinstance(self.values, array):
+            return Cells(self.numbers(), self.codes)
+        return Cells([None, *self.values], self.codes)
 
     def numbers(self) -> Floats:
-        """Return the value of each code of a numeric column; NaN for the missing cell."""
+        """Return the nearest float for each code of a numeric column; NaN for the missing cell."""
         return np.append(np.nan, np.asarray(self.values, np.float64))
 
     def value(self, row: int) -> Value | None:
@@ -100,7 +150,9 @@ class Table:
     The decision is always a column of symbols with no missing cell; several decision columns
     act as one. `numbers` are the objects' places in the source, from 1: they have gaps where rows
     were set aside. `notes` report each guess made in reading. `left_out` are the columns that
-    were guessed to name objects; `unused` names those and the ignored ones.
+    were guessed to name objects; `unused` names those and the ignored ones. `ids` that the
+    user did not choose are `guessed_ids`, which no base keeps. `weights` tell how many objects
+    each row stands for, and come from the column `weight_name`.
     """
 
     conditions: tuple[Column, ...]
@@ -113,6 +165,9 @@ class Table:
     digest: str | None = None
     left_out: tuple[Column, ...] = ()
     unused: tuple[str, ...] = ()
+    guessed_ids: bool = False
+    weights: Floats | None = None
+    weight_name: str | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -122,6 +177,11 @@ class Table:
         """The names of the conditions, in column order."""
         return tuple(column.name for column in self.conditions)
 
+    @property
+    def directions(self) -> dict[str, int]:
+        """For each condition that has a direction: 1 if it is increasing, -1 if decreasing."""
+        return {c.name: c.attribute.direction for c in self.conditions if c.attribute.direction}
+
     @cached_property
     def tolerant(self) -> bool:
         """Whether some cell is missing and matches any value, so that blocks overlap."""
@@ -130,8 +190,25 @@ class Table:
     def require_decision(self) -> Column:
         """Return the decision, or raise TableError for an information system."""
         if self.decision is None:
-            raise TableError(f"{self.source}: this needs a decision column; use --decision")
+            raise TableError(
+                f"{self.source}: this needs a decision column; use {option_text('decision')}"
+            )
         return self.decision
+
+    def require_conditions(self) -> None:
+        """Raise TableError if there is no condition to learn from."""
+        if self.conditions:
+            return
+        cause = f"expected a column beside the decision; check {option_text('separator')}"
+        if self.unused:
+            keeping = option_text("types", {self.unused[-1]: "symbol"})
+            cause = f"left out {listed(self.unused, most=5)}; {keeping} keeps such a column"
+        raise TableError(f"{self.source}: no condition to learn from: {cause}")
+
+    def anonymous(self) -> "Table":
+        """Return the table without the columns that were only guessed to name its objects."""
+        ids = None if self.guessed_ids else self.ids
+        return replace(self, ids=ids, left_out=(), guessed_ids=False)
 
     def positions(self, names: Iterable[str]) -> list[int]:
         """Return the places of the named conditions, ascending and without repeats."""
@@ -164,6 +241,7 @@ class Table:
             numbers=self.numbers[places],
             ids=self.ids and self.ids.take(places),
             left_out=tuple(column.take(places) for column in self.left_out),
+            weights=None if self.weights is None else self.weights[places],
         )
 
     def select(self, names: Iterable[str]) -> "Table":

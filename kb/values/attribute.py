@@ -1,16 +1,34 @@
 """Attributes, and what a cell or the value of a case means for one."""
 
+import json
 import math
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal, get_args
+from uuid import UUID
 
-from kb.errors import CaseError
+from kb.errors import CaseError, LimitError
+from kb.runtime.numbers import LongNumber, exact_number, to_decimal
 from kb.runtime.text import listed
 from kb.values.spelling import NUMBER as NUMBER
-from kb.values.spelling import folded, read_date, read_interval, read_number, write_date
+from kb.values.spelling import (
+    SHEET_ERRORS,
+    UNIT,
+    USUAL_NA,
+    composed,
+    folded,
+    read_boolean,
+    read_date,
+    read_interval,
+    read_number,
+    read_time,
+    write_date,
+    write_time,
+)
 
 # `any` is what only formulas make and read: a duration, a list or a record.
 Kind = Literal["symbol", "boolean", "number", "integer", "date", "time", "interval", "any"]
@@ -19,21 +37,38 @@ Interval = tuple[float, float]
 # time), a number a float (see `kb.runtime.numbers`), and a missing value None.
 Value = str | float | Interval
 
+COLUMN_KINDS: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "any")
 ORDERED: frozenset[Kind] = frozenset({"number", "integer", "date", "time"})
 NUMERIC: frozenset[Kind] = frozenset({"number", "integer"})
 _MAX_SHOWN = 60
+_EXPECTED = {
+    "boolean": "true or false",
+    "date": "a date such as 2024-01-31",
+    "time": "a time such as 08:30",
+    "interval": "an interval such as [2,6]",
+}
+
+
+class Percentage(float):
+    """The number in a sheet's cell that is shown as a percentage: 0.8 for 80%."""
 
 
 @dataclass(frozen=True)
 class Attribute:
     """What is known of one attribute, with all that is needed to read its values again.
 
-    `values` are the symbols that a table or rule names. When `declared`, no other is allowed.
-    With `fold`, a symbol may be spelt in another case or spacing. `decimal`, `grouped` (in
-    thousands) and `unit` tell how numbers are written, and `date_order` how dates are. `parts`
-    names the columns of a decision that joins several. A blank is a missing value where the
-    attribute is `optional`. `low` and `high` bound a number, date or time, and `order` lists
-    symbols from the lowest up.
+    Attributes:
+        values: The symbols that a table or rule names. When `declared`, no other is allowed.
+        na: The texts that stand for a blank.
+        fold: Whether a symbol may be spelt in another letter case or spacing.
+        decimal: The decimal mark of its numbers, whose digits may be `grouped` in thousands.
+        unit: The sign beside its numbers. With "%", 80% is 80; with `fractions`, it is 0.8.
+        date_order: Such as "dmy". A year of two digits lies in the century from `first_year`.
+        parts: The columns of a decision that joins several.
+        optional: Whether a blank is a missing value, rather than an unknown one.
+        low: The least number, date or time that it may have; `high` is the greatest.
+        order: Its symbols, from the lowest up.
+        direction: 1 if more of it never lowers the decision, -1 if it never raises it, else 0.
     """
 
     name: str
@@ -51,6 +86,9 @@ class Attribute:
     low: float | str | None = None
     high: float | str | None = None
     order: tuple[str, ...] = ()
+    direction: int = 0
+    first_year: int = 0
+    fractions: bool = False
 
     def __post_init__(self) -> None:
         # JSON gives lists, and `Attribute(**stored)` must equal what was stored.
@@ -69,105 +107,210 @@ class Attribute:
         return frozenset(number for number in numbers if number is not None)
 
     def read(self, raw: object) -> Value | None:
-        """Return what a typed text or a Python object means here; None if it is missing.
+        """Return what a typed text or a Python object means here; None if it is blank.
 
-        >>> Attribute("age", "number").read(" 5.0"), Attribute("code").read(7)
-        (5.0, '7')
+        Text is read by this attribute's marks, or else by any others if they all agree.
+
+        >>> age = Attribute("age", "number", high=120)
+        >>> age.read(" 5.0"), age.read("2,5"), age.read("n/a"), Attribute("code").read(7)
+        (5.0, 2.5, None, '7')
+
+        Raises:
+            CaseError: The value is of another kind, or outside the declared list or range.
         """
         if type(raw) is str:
-            return raw if raw in self.known else self._read_text(raw.strip())
-        if type(raw) is float:
-            # The difference is not 0 for NaN and the infinities.
-            if self.kind == "number" and raw - raw == 0 and raw not in self.na_numbers:
+            if raw in self.known:
+                return raw
+        elif type(raw) is float:
+            if self.kind == "number" and self._ends[0] < raw < self._ends[1]:
                 return raw + 0.0
-        elif type(raw) is int and self.kind in NUMERIC and raw.bit_length() < 64:
-            return None if raw in self.na_numbers else float(raw)
-        return self._read_object(plain(raw))
+        elif type(raw) is int and self.kind in NUMERIC:
+            if self._ends[0] < raw < self._ends[1] and raw.bit_length() < 53:
+                return float(raw)
+        return self._read(raw, strict=False)
 
-    def _read_text(self, text: str) -> Value | None:
-        if text in self.known:
-            return text
-        if text in self.na:
-            return None
-        if self.kind == "symbol":
-            return self._symbol(text)
-        if self.kind == "date":
-            if day := read_date(text, self.date_order):
-                return day
-            raise self._refusal(text, "a date such as 2024-01-31")
-        if self.kind == "interval":
-            return self._interval(read_interval(text, self.decimal), text)
-        return self._number(read_number(text, self.decimal, self.grouped, self.unit), text)
+    def read_strictly(self, raw: object) -> Value | None:
+        """Read as `read` does, but text only by this attribute's own marks."""
+        return self._read(raw, strict=True)
 
-    def _read_object(self, raw: object) -> Value | None:
+    def _read(self, raw: object, *, strict: bool) -> Any:
+        if self.kind == "any":
+            return self._structured(raw)
+        if type(raw) is not str:
+            raw = plain(raw)
         if raw is None:
             return None
         text = write_value(raw).strip()
-        if isinstance(raw, bool | int | float) and self.kind == "symbol":
-            key = text if isinstance(raw, bool) else raw
-            return self._read_text(text if text in self.known else self._meant.get(key, text))
-        if isinstance(raw, int | float | tuple) and self.kind != "symbol":
-            # Python's numbers are not spelt as the table's were.
-            if self.kind == "interval":
-                return self._interval(read_interval(text), text)
-            if self.kind in NUMERIC:
-                return self._number(read_number(text), text)
-        return self._read_text(text)
-
-    def _symbol(self, text: str) -> str:
-        if self.fold and (symbol := self._spelt.get(folded(text))):
-            return symbol
-        if self.declared:
-            raise self._refusal(text, listed(self.values, last="or", most=12))
-        return text
-
-    def _number(self, number: float | None, text: str) -> float | None:
-        if number is None:
-            raise self._refusal(text, "a number")
-        if number in self.na_numbers:
+        if text in self.known:
+            return text
+        if text in self._blanks:
             return None
-        if self.kind == "integer" and not number.is_integer():
-            raise self._refusal(text, "a whole number")
-        return number
+        if self.kind == "symbol":
+            return self._symbol(raw, text)
+        value = self._parse(text) if isinstance(raw, str) else self._convert(raw, text)
+        if value is None and isinstance(raw, str) and not strict:
+            value = self._only_reading(text)
+        return self._checked(value, text)
 
-    def _interval(self, ends: Interval | None, text: str) -> Interval:
-        if ends is None:
-            raise self._refusal(text, "an interval such as [2,6]")
-        if ends[0] > ends[1]:
+    def _structured(self, raw: object) -> object:
+        """Read a value for a formula. Text may be JSON, or a number, date or duration."""
+        from kb.values.structured import read_temporal, to_feel_value
+
+        try:
+            if not isinstance(raw, str):
+                return to_feel_value(raw if isinstance(raw, list | Decimal) else plain(raw))
+            text = raw.strip()
+            if text in self.na:
+                return None
+            try:
+                document = json.loads(text, parse_float=Decimal, parse_int=Decimal)
+            except (ValueError, ArithmeticError, RecursionError):
+                document = read_temporal(text)
+                if document is None:
+                    document = {"true": True, "false": False}.get(text.lower(), raw)
+            return to_feel_value(document)
+        except (CaseError, LimitError) as error:
+            raise CaseError(f"{self.name}: {error}") from None
+
+    def _parse(self, text: str) -> Value | None:
+        match self.kind:
+            case "boolean":
+                return read_boolean(text)
+            case "date":
+                return read_date(text, self.date_order, self.first_year)
+            case "time":
+                return read_time(text)
+            case "interval":
+                return read_interval(text, self.decimal)
+        return self._parse_number(text, self.decimal, self.grouped, self.unit)
+
+    def _parse_number(self, text: str, decimal: str, grouped: bool, unit: str) -> float | None:
+        if self.fractions and text.endswith("%"):
+            number = read_number(text, decimal, grouped, "%")
+            return number and exact_number(to_decimal(number).scaleb(-2))
+        return read_number(text, decimal, grouped, unit)
+
+    def _convert(self, raw: object, text: str) -> Value | None:
+        """Read a Python object, whose `text` has none of a table's marks."""
+        if self.kind == "interval":
+            return read_interval(text)
+        if self.kind in NUMERIC:
+            if isinstance(raw, Percentage) and self.unit == "%":
+                return exact_number(to_decimal(raw).scaleb(2))
+            return read_number(text)
+        if self.kind == "time" and isinstance(raw, timedelta) and raw.days == 0:
+            return write_time((datetime.min + raw).time())
+        return self._parse(text)
+
+    def _only_reading(self, text: str) -> Value | None:
+        """Return the meaning of a text that has only one, whatever the marks."""
+        readings: set[Value | None] = set()
+        if self.kind == "date":
+            readings = {read_date(text, order, self.first_year) for order in ("dmy", "mdy")}
+        elif self.kind in NUMERIC:
+            # A bare rule does not tell whether its numbers are percentages or fractions.
+            sign = UNIT.search(text)
+            unit = self.unit or (sign[1] or sign[2] if sign and sign[0] != "%" else "")
+            readings = {self._parse_number(text, mark, True, unit) for mark in ".,"}
+        readings.discard(None)
+        return readings.pop() if len(readings) == 1 else None
+
+    def _checked(self, value: Any, text: str) -> Any:
+        if value is None:
+            raise self._refusal(text, _EXPECTED.get(self.kind, "a number"))
+        if self.kind in NUMERIC and value in self.na_numbers:
+            return None
+        if self.kind == "integer" and not value.is_integer():
+            raise self._refusal(text, "a whole number")
+        if self.kind == "interval" and value[0] > value[1]:
             raise self._refusal(text, "an interval with its lower end first")
-        return ends
+        if self.low is not None and value < self.low:
+            raise self._refusal(text, f"at least {write_value(self.low)}")
+        if self.high is not None and value > self.high:
+            raise self._refusal(text, f"at most {write_value(self.high)}")
+        return value
+
+    def _symbol(self, raw: object, text: str) -> str:
+        symbol = composed(text)
+        if self._spelt and (found := self._spelt.get(folded(text) if self.fold else symbol)):
+            return found
+        if self._truths and (truth := read_boolean(text)):
+            if folded(text) in self._truths:
+                return self._truths[folded(text)]
+            if truth in self._truths:
+                return self._truths[truth]
+            raise self._refusal(text, listed(self._truths, last="or"))
+        if isinstance(raw, bool):
+            found = next((each for each in self.values if each.lower() == text), None)
+            if found or not self.values:
+                return found or text
+        elif isinstance(raw, int | float) and (found := self._numbered.get(read_number(text))):
+            return found
+        elif not self.declared and isinstance(raw, str | int | float | date | time | UUID):
+            return symbol
+        expected = listed(self.values, last="or", most=12)
+        raise self._refusal(text, expected if self.declared else f"text such as {expected or 'a'}")
+
+    @cached_property
+    def _ends(self) -> tuple[Any, Any]:
+        """The numbers strictly between these two need no further check."""
+        if self.na_numbers:
+            return 0, 0
+        return (
+            -math.inf if self.low is None else self.low,
+            math.inf if self.high is None else self.high,
+        )
+
+    @cached_property
+    def _blanks(self) -> frozenset[str]:
+        usual = SHEET_ERRORS if self.kind == "symbol" else USUAL_NA
+        return usual.union(self.na) if self.na else frozenset()
 
     @cached_property
     def _spelt(self) -> dict[str, str]:
-        return {folded(symbol): symbol for symbol in reversed(self.values)}
+        """The symbols by the form that their other spellings share."""
+        key = folded if self.fold else composed
+        return {key(symbol): symbol for symbol in reversed(self.values)}
 
     @cached_property
-    def _meant(self) -> dict[object, str]:
-        """The symbols that Python's numbers and truth values stand for."""
-        meant: dict[object, str] = {}
-        for symbol in reversed(self.values):
-            number = read_number(symbol)
-            meant[symbol.lower() if number is None else number] = symbol
-        return meant
+    def _truths(self) -> dict[str, str]:
+        """Both symbols, if they are true and false or yes and no, under their usual spelling."""
+        named = {symbol.lower(): symbol for symbol in self.values[:3]}
+        for pair in (("true", "false"), ("yes", "no")):
+            if named and named.keys() <= set(pair):
+                return named if self.declared else {word: named.get(word, word) for word in pair}
+        return {}
+
+    @cached_property
+    def _numbered(self) -> dict[float | None, str]:
+        """The symbols that Python's numbers stand for."""
+        numbers = ((read_number(symbol), symbol) for symbol in reversed(self.values))
+        return {number: symbol for number, symbol in numbers if number is not None}
 
     def _refusal(self, text: str, expected: str) -> CaseError:
         shown = text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."
         return CaseError(f"{self.name}: expected {expected}, found {shown!r}")
 
 
-def plain(raw: object) -> object:
+def plain(raw: Any) -> object:
     """Turn a value of numpy or pandas into one of Python; None if it stands for no value."""
     kind = type(raw).__name__
     if kind in ("NAType", "NaTType"):
         return None
-    if kind in ("float32", "float16", "Decimal"):
+    if kind in ("float32", "float16", "longdouble"):
         # By way of text, so that a narrow 0.1 is 0.1.
         raw = float(str(raw))
-    elif kind == "datetime64" and hasattr(raw, "astype"):
-        raw = raw.astype("datetime64[us]").item()
+    elif kind in ("datetime64", "timedelta64"):
+        raw = raw.astype(f"{kind}[us]").item()
+    elif isinstance(raw, Decimal):
+        raw = None if raw.is_nan() else exact_number(raw) or float(raw)
+    elif isinstance(raw, bytes):
+        raw = raw.decode(errors="backslashreplace")
+    elif isinstance(raw, Enum):
+        raw = raw.value
     elif hasattr(raw, "tolist"):
-        raw = raw.tolist()
-    elif isinstance(raw, Real) and not isinstance(raw, Integral):
+        raw = list(raw) if getattr(raw, "ndim", 0) else raw.tolist()
+    elif isinstance(raw, Real) and not isinstance(raw, Integral | float):
         raw = float(raw)
     if isinstance(raw, tuple | list):
         return tuple(map(plain, raw))
@@ -186,10 +329,19 @@ def write_value(value: object) -> str:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, float | Real) and not isinstance(value, int):
-        return repr(float(value) + 0.0).removesuffix(".0")
+    if isinstance(value, LongNumber):
+        return repr(value)
+    if isinstance(value, int):
+        # `str` refuses an integer of thousands of digits.
+        return str(Decimal(value))
+    if isinstance(value, Decimal) and (number := exact_number(value)) is not None:
+        return write_value(number)
+    if isinstance(value, float | Real) and not isinstance(value, Integral):
+        text = repr(float(value) + 0.0).removesuffix(".0")
+        # An account number is written in full.
+        return format(Decimal(text), "f") if 1e16 <= abs(float(value)) < 1e21 else text
     if isinstance(value, tuple | list):
         return f"[{','.join(map(write_value, value))}]"
     if isinstance(value, date):
         return write_date(value)
-    return str(value)
+    return write_time(value) if isinstance(value, time) else str(value)

@@ -1,14 +1,26 @@
-"""Numbers, dates, intervals and names as people write them. Readers return None for other text."""
+"""Values and names as people write them. Each reader returns None for other text."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from unicodedata import normalize
+
+from kb.runtime.numbers import exact_number
 
 NUMBER = re.compile(r"[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+# What a spreadsheet shows where a formula failed. It is missing in a column of any kind.
+SHEET_ERRORS = frozenset(
+    {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+)
+# What programs write for a number or a date that they do not have. Among words it is a word.
+USUAL_NA = SHEET_ERRORS | {
+    spell(mark)
+    for mark in ("NA", "N/A", "NaN", "NaT", "Null", "None", "<NA>", "\\N", "-", ".")
+    for spell in (str, str.lower, str.upper)
+}
+UNIT = re.compile(r"^[-+−(]?([$€£¥₹])|([%$€£¥₹]|zł)$")
 
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'’\s])(?:\d{2,3}\1)*\d{3}(?:\.\d*)?"),
@@ -26,15 +38,27 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, None)
 }
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d.*)?|\d{8}", re.ASCII)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}(T\d.*)?", re.ASCII)
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. ] ?(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?"
-    r"(\d{1,4})(?:,?[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,6}))?)? ?([ap]m)?)?",
+    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.] ?| +)(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?"
+    r"[-/., ] ?(\d{1,4})(?:(?:,? +|T)(\d.*))?",
     re.ASCII | re.IGNORECASE,
 )
-# As in POSIX, the years 69 to 99 are of the twentieth century.
-_CENTURY_PIVOT = 69
+_TIME = re.compile(
+    r"(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,:](\d{1,9}))?)?|(?=\s?[ap]))\s?(?:([ap])\.?m\.?)?"
+    r" ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?",
+    re.IGNORECASE,
+)
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), "true"),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), "false"),
+}
+
+
+def composed(text: str) -> str:
+    """Return text in Unicode's normal form, in which a letter and its accent are one character."""
+    return text if text.isascii() else normalize("NFC", text)
 
 
 def folded(text: str) -> str:
@@ -43,13 +67,22 @@ def folded(text: str) -> str:
     >>> folded("Very  High") == folded("very high")
     True
     """
-    return " ".join(normalize("NFC", text).casefold().split())
+    return " ".join(composed(text).casefold().split())
+
+
+def read_boolean(text: str) -> str | None:
+    """Read a truth value as "true" or "false".
+
+    >>> read_boolean("TRUE"), read_boolean("no"), read_boolean("maybe")
+    ('true', 'false', None)
+    """
+    return _TRUTHS.get(text.lower())
 
 
 def read_number(
     text: str, decimal: str = ".", grouped: bool = False, unit: str = ""
 ) -> float | None:
-    """Read a finite number. Where the decimal mark is a comma, a point is understood too.
+    """Read a number exactly. Where the decimal mark is a comma, a point is understood too.
 
     >>> read_number("9,5", ","), read_number("$1,200.50", ".", True, "$"), read_number("9,5")
     (9.5, 1200.5, None)
@@ -66,9 +99,7 @@ def read_number(
         text = text.replace(match[1], "")
     if decimal == ",":
         text = text.replace(",", ".")
-    if NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
-        return number + 0.0
-    return None
+    return exact_number(text) if NUMBER.fullmatch(text) else None
 
 
 def read_interval(text: str, decimal: str = ".") -> tuple[float, float] | None:
@@ -90,20 +121,38 @@ def read_interval(text: str, decimal: str = ".") -> tuple[float, float] | None:
     return None if low is None or high is None else (low, high)
 
 
-def read_date(text: str, order: str = "") -> str | None:
+def read_date(text: str, order: str = "", first_year: int = 0) -> str | None:
     """Read a date, perhaps with a time, as ISO text.
 
-    Without an `order`, only spellings that cannot be misread are understood.
+    Without an `order`, only spellings that cannot be misread are understood. A year of two digits
+    lies in the century that starts with `first_year`, and is not read without one.
 
     >>> read_date("01/02/2024", "dmy"), read_date("Feb 1, 2024 3:30 pm"), read_date("01/02/2024")
     ('2024-02-01', '2024-02-01T15:30:00', None)
+    >>> read_date("13 Jan 55", first_year=1930), read_date("13 Jan 55")
+    ('1955-01-13', None)
     """
     try:
         if _ISO.fullmatch(text):
             return write_date(datetime.fromisoformat(text))
-        match = _DATE.fullmatch(text)
-        return write_date(_moment(match, order)) if match else None
+        if match := _DATE.fullmatch(text):
+            first, second, third, clock = match.groups()
+            day = _day((first, second, third), order, first_year)
+            return write_date(datetime.combine(day, _clock(clock)) if clock else day)
     except (ValueError, OverflowError):
+        pass
+    return None
+
+
+def read_time(text: str) -> str | None:
+    """Read a time of day as ISO text.
+
+    >>> read_time("8:30"), read_time("9 pm"), read_time("08:30:00+02:00"), read_time("25:00")
+    ('08:30:00', '21:00:00', '06:30:00', None)
+    """
+    try:
+        return write_time(_clock(text))
+    except ValueError:
         return None
 
 
@@ -114,26 +163,40 @@ def write_date(moment: date) -> str:
     return moment.isoformat().removesuffix("T00:00:00")
 
 
-def _moment(match: re.Match[str], order: str) -> datetime:
-    first, second, third, hour, minute, seconds, fraction, half = match.groups("")
+def write_time(clock: time) -> str:
+    """Write a time of day as ISO text; one with a zone as UTC."""
+    if clock.tzinfo:
+        clock = datetime.combine(date(2000, 1, 2), clock).astimezone(UTC).time()
+    return clock.isoformat()
+
+
+def _day(written: tuple[str, str, str], order: str, first_year: int) -> date:
+    first, second, _ = written
     if first.isalpha():
         order = "mdy"
     elif len(first) == 4:
         order = "ymd"
     elif second.isalpha() and order != "ymd":
         order = "dmy"
-    parts = dict(zip(order, (first, second, third), strict=True))
+    parts = dict(zip(order, written, strict=True))
     year = int(parts["y"])
-    if len(parts["y"]) == 2:
-        year += 1900 if year >= _CENTURY_PIVOT else 2000
+    if len(parts["y"]) == 2 and first_year:
+        year = first_year + (year - first_year) % 100
     elif len(parts["y"]) != 4:
-        raise ValueError("a year has two digits or four")
-    hours = int(hour or 0)
-    if half:
-        hours = hours % 12 + (12 if half.lower() == "pm" else 0)
-    month = _MONTHS.get(parts["m"].lower()) or int(parts["m"])
-    clock = hours, int(minute or 0), int(seconds or 0), int(fraction.ljust(6, "0"))
-    return datetime(year, month, int(parts["d"]), *clock)
+        raise ValueError("the century is not known")
+    return date(year, _MONTHS.get(parts["m"].lower()) or int(parts["m"]), int(parts["d"]))
+
+
+def _clock(text: str) -> time:
+    match = _TIME.fullmatch(text)
+    if not match:
+        raise ValueError("not a time of day")
+    hour, minute, second, fraction, half, zone = match.groups("")
+    hours = int(hour)
+    if half and hours <= 12:
+        hours = hours % 12 + (12 if half.lower() == "p" else 0)
+    zone = "Z" if zone.isalpha() else zone
+    return time.fromisoformat(f"{hours:02}:{minute:0>2}:{second:0>2}.{fraction or 0}{zone}")
 
 
 def match_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 import json
 import math
 from dataclasses import asdict
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -12,15 +12,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.errors import CaseError
-from kb.tables.cases import encode, encode_numbers, match_names
-from kb.tables.coding import SHORT
-from kb.values.attribute import Attribute, write_value
+from kb.tables.coding import SHORT, read_cells
+from kb.values.attribute import Attribute, Percentage, write_value
+from kb.values.spelling import match_names
 
 NUMBER = Attribute("a", "number")
 COMMA = Attribute("a", "number", decimal=",")
 DATE = Attribute("a", "date")
 INTERVAL = Attribute("a", "interval")
 SYMBOL = Attribute("a", values=("1.50", "5", "True", "very high"))
+TRUTH = Attribute("a", values=("TRUE",))
+BOOLEAN = Attribute("a", "boolean")
+TIME = Attribute("a", "time")
+RANGED = Attribute("a", "number", low=2, high=400)
+LONG = 612345678901234567
 
 
 @pytest.mark.parametrize(
@@ -48,7 +53,7 @@ SYMBOL = Attribute("a", values=("1.50", "5", "True", "very high"))
         (DATE, pd.Timestamp("2024-02-01 08:30"), "2024-02-01T08:30:00"),
         (DATE, "2024-02-01T08:30+02:00", "2024-02-01T06:30:00"),
         (DATE, pd.NaT, None),
-        (Attribute("a", "date", date_order="mdy"), "02/01/24 12:05 am", "2024-02-01T00:05:00"),
+        (Attribute("a", "date", date_order="mdy"), "02/01/2024 12:05 am", "2024-02-01T00:05:00"),
         *((INTERVAL, raw, (2, 6)) for raw in ("[2,6]", "[2; 6]", "2..6", (2, 6), np.array([2, 6]))),
         (INTERVAL, "[2,5; 6]", (2.5, 6)),
         (INTERVAL, 3, (3, 3)),
@@ -56,7 +61,29 @@ SYMBOL = Attribute("a", values=("1.50", "5", "True", "very high"))
         (SYMBOL, 1.5, "1.50"),
         (SYMBOL, "5.0", "5.0"),
         (SYMBOL, np.True_, "True"),
-        (Attribute("a", values=("0", "1")), True, "true"),
+        *((TRUTH, raw, "TRUE") for raw in (True, "True", "true", "yes", 1)),
+        (TRUTH, False, "false"),
+        *((BOOLEAN, raw, "true") for raw in (True, np.True_, "True", " TRUE", "yes", 1, 1.0)),
+        *((TIME, raw, "20:30:00") for raw in ("20:30", "8:30 PM", time(20, 30), "22:30:00+02")),
+        (TIME, timedelta(hours=8), "08:00:00"),
+        *((NUMBER, raw, None) for raw in ("n/a", "#DIV/0!", "#SPILL!", Decimal("NaN"))),
+        *((NUMBER, raw, 43000.5) for raw in ("43.000,5", "43,000.5", "43 000,50", "$43000.5")),
+        *((NUMBER, raw, LONG) for raw in (LONG, str(LONG), Decimal(LONG), np.int64(LONG))),
+        (Attribute("a", "number", unit="%"), Percentage(0.07), 7),
+        (Attribute("a", "number", fractions=True), "7%", 0.07),
+        (NUMBER, Percentage(0.8), 0.8),
+        *((RANGED, raw, raw) for raw in (2, 2.0, 400)),
+        *(
+            (DATE, raw, "2024-03-22T08:30:00")
+            for raw in (
+                "22/03/2024 8:30",
+                "2024-03-22 08:30:00 UTC",
+                "2024-03-22 09:30:00.0000000 +01:00",
+                "Mar 22 2024  8:30AM",
+            )
+        ),
+        (Attribute("a", values=("Z\u00fcrich",)), "Zu\u0308rich", "Z\u00fcrich"),
+        (Attribute("a", values=("Zu\u0308rich",)), "Z\u00fcrich", "Zu\u0308rich"),
         (SYMBOL, "Very High", "Very High"),
         (Attribute("a", values=("very high",), fold=True), "Very  High", "very high"),
         (Attribute("a", values=("?", "x"), declared=True), "?", "?"),
@@ -69,9 +96,18 @@ def test_a_value_is_read(attribute, raw, value):
 @pytest.mark.parametrize(
     ("attribute", "raw"),
     [
-        *((NUMBER, raw) for raw in (math.inf, "inf", "1e999", "9,5", "1_0", True, (1, 2), 10**400)),
+        *(
+            (NUMBER, raw)
+            for raw in (math.inf, "inf", "1e999", "9,500", "1_0", True, (1, 2), 10**400)
+        ),
         (Attribute("a", "integer"), 2.5),
-        *((DATE, raw) for raw in ("01/02/2024", "2024-02-30", "soon")),
+        (NUMBER, "5%"),
+        *((RANGED, raw) for raw in (1, 400.5, "401", "400.00000000000000000001")),
+        *((BOOLEAN, raw) for raw in ("maybe", 2, [True])),
+        *((TIME, raw) for raw in ("25:00", "8", 0.5)),
+        *((Attribute("a", values=("yes",)), raw) for raw in (True, "True", 1)),
+        *((Attribute("a", values=("red",)), raw) for raw in (True, ["red"], {"a": 1})),
+        *((DATE, raw) for raw in ("01/02/2024", "2024-02-30", "soon", "13/01/55")),
         *((INTERVAL, raw) for raw in ("[6,2]", (6, 2), "[2,", "[1,2,3]", "1...2", (1, math.nan))),
         (Attribute("a", values=("x",), declared=True), "y"),
     ],
@@ -93,14 +129,28 @@ def test_a_written_number_reads_back(number):
 
 
 ATTRIBUTES = [
-    *(NUMBER, COMMA, DATE, INTERVAL, SYMBOL),
+    *(NUMBER, COMMA, DATE, INTERVAL, SYMBOL, RANGED, BOOLEAN),
     Attribute("a", "integer", na=("", "1")),
     Attribute("a", "number", decimal=",", grouped=True),
     Attribute("a", "number", grouped=True, unit="%"),
     Attribute("a", values=("1", "true"), declared=True, fold=True),
 ]
 TEXTS = st.text("01.,-+e ?%_", max_size=6) | st.sampled_from(
-    ["nan", "inf", "TRUE", "1.000", "1,000", "[0,1]", "2024-01-31", "0x1", "1f"]
+    [
+        "nan",
+        "inf",
+        "TRUE",
+        "1.000",
+        "1,000",
+        "[0,1]",
+        "2024-01-31",
+        "0x1",
+        "1f",
+        "1e-400",
+        "0.10000000000000000001",
+        "0.30000000000000004",
+        str(LONG),
+    ]
 )
 CELLS = [
     *((dtype, TEXTS) for dtype in (pl.String, pl.Categorical)),
@@ -118,7 +168,7 @@ CELLS = [
 
 def meaning(attribute, cell):
     try:
-        return attribute.read(cell), False
+        return attribute.read_strictly(cell), False
     except CaseError:
         return None, True
 
@@ -131,12 +181,9 @@ def test_encoding_agrees_with_reading(dtype, cell, data, attribute, long):
     repeats = SHORT // len(cells) + 1 if long else 1
     wanted = [meaning(attribute, each) for each in objects] * repeats
     series = pl.Series(cells * repeats, dtype=dtype)
-    values, codes, errors = encode(series, attribute)
-    assert [(values[code], code in errors) for code in codes] == wanted
-    if attribute.kind in ("number", "integer"):
-        numbers, refused = encode_numbers(series, attribute)
-        found = [(None if math.isnan(n) else n, row in refused) for row, n in enumerate(numbers)]
-        assert found == wanted
+    (values, codes, _), refused = read_cells(series, attribute)
+    found = [values[code] if values[code] == values[code] else None for code in codes]
+    assert [(value, row in refused) for row, value in enumerate(found)] == wanted
 
 
 def test_names_match_loosely_only_where_that_is_safe():

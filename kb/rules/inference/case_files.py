@@ -15,9 +15,10 @@ from kb.rules.inference.index import Cells
 from kb.rules.model.rule import literal, quote
 from kb.runtime.budget import Budget
 from kb.runtime.text import listed
-from kb.tables.cases import case_chunks, encode, encode_numbers, match_names
+from kb.tables.cases import case_chunks, match_names
+from kb.tables.coding import read_cells
 from kb.tables.raw import Raw
-from kb.values.attribute import NUMERIC, Attribute
+from kb.values.attribute import Attribute
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
@@ -162,7 +163,7 @@ def _unseen(
 ) -> Iterator[tuple[str, str]]:
     """Yield each attribute that has symbols which no table or rule has, with a note."""
     for each in (each for each in attributes if each.kind == "symbol"):
-        values, codes = columns[each.name]
+        values, codes = columns[each.name][:2]
         new = [place for place, v in enumerate(values) if v is not None and v not in each.known]
         if new and len(rows := np.flatnonzero(np.isin(codes, new))):
             case = f"{quote(each.name)} = {literal(values[codes[rows[0]]])}"
@@ -171,14 +172,8 @@ def _unseen(
 
 
 def _read(task: tuple[pl.Series, Attribute]) -> tuple[Cells, dict[int, str]]:
-    """Read one column; also return the message for each row that is bad input."""
-    series, attribute = task
-    if attribute.kind in NUMERIC:
-        numbers, errors = encode_numbers(series, attribute)
-        return Cells(numbers, np.arange(len(numbers))), errors
-    values, codes, refused = encode(series, attribute)
-    rows = np.flatnonzero(np.isin(codes, list(refused))).tolist() if refused else []
-    return Cells(values, codes), {row: refused[codes[row]] for row in rows}
+    cells, errors = read_cells(*task)
+    return Cells(*cells[: len(Cells._fields)]), errors
 
 
 def _outcomes(answers: Answers) -> pl.DataFrame:

@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import get_args
 
 import numpy as np
 
 from kb.errors import TableError, unknown_name
 from kb.tables.raw import Raw, check_size, column_names, text_frame
 from kb.tables.source import Source
-from kb.values.attribute import Attribute, Kind
+from kb.values.attribute import COLUMN_KINDS, Attribute, Kind
 
 # The key under which `write_table` records roles and kinds, in formats that have room for it.
 ROLES = "kb.roles"
@@ -88,6 +87,6 @@ def with_roles(raw: Raw, text: str) -> Raw:
         return raw
     declared = dict(raw.declared)
     for name, kind in kinds.items():
-        if kind in get_args(Kind) and (name not in declared or declared[name].kind != kind):
+        if kind in COLUMN_KINDS and (name not in declared or declared[name].kind != kind):
             declared[name] = Attribute(name, kind)
     return replace(raw, declared=declared, decision=decision, id=id or None, settled=True)
