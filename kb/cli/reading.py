@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import Command, Decorator, given, stacked
+from kb.cli.common import Command, Decorator, given, names, stacked
 from kb.cli.output import note
 
 if TYPE_CHECKING:
@@ -18,6 +18,18 @@ def _types(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dic
         if "=" not in pair:
             raise click.BadParameter(f"expected NAME=TYPE, such as zip=symbol, found {pair!r}")
     return {name: kind for name, _, kind in (pair.rpartition("=") for pair in pairs)} or None
+
+
+def _orders(
+    context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, list[str] | None] | None:
+    orders = {}
+    for pair in pairs:
+        name, sign, symbols = pair.partition("=")
+        if not sign:
+            raise click.BadParameter(f"expected NAME=A,B,C, such as size=S,M,L, found {pair!r}")
+        orders[name] = names(context, parameter, symbols)
+    return orders or None
 
 
 def _option(
@@ -52,6 +64,16 @@ _MEANING = [
         multiple=True,
         callback=_types,
     ),
+    _option("--weight", "The column that tells how many objects a row stands for.", metavar="NAME"),
+    _option(
+        "--order",
+        "The order of a symbol or of the decision, lowest first.",
+        metavar="NAME=A,B,C",
+        multiple=True,
+        callback=_orders,
+    ),
+    _option("--increasing", "More of it never lowers the decision.", metavar="NAME", multiple=True),
+    _option("--decreasing", "More of it never raises the decision.", metavar="NAME", multiple=True),
     _option("--decimal", "The decimal mark: . or ,", metavar="MARK"),
     _option("--date-order", "How to read 01/02/03.", type=click.Choice(["dmy", "mdy", "ymd"])),
 ]

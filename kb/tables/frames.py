@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kb.errors import TableError
+from kb.runtime.numbers import LongNumber, exact_number
 from kb.runtime.text import listed
 from kb.tables.coding import (
     column_from,
@@ -19,21 +20,35 @@ from kb.tables.coding import (
 )
 from kb.tables.decisions import join_decisions, split_decision
 from kb.tables.table import Column, Table
-from kb.values.attribute import NUMERIC, Attribute, Value
+from kb.values.attribute import NUMERIC, Attribute, Value, write_value
 from kb.values.spelling import match_names
 
 
 def to_frame(table: Table) -> pl.DataFrame:
-    """Return the values of a table, after a first column of object numbers."""
-    taken = {column.name for column in table.columns}
-    name = "#"
+    """Return the values of a table, after its object numbers and before its weights.
+
+    Ids that were only guessed are left out, since they may name people.
+    """
+    columns = table.anonymous().to_frame().get_columns()
+    if table.weights is not None:
+        columns.append(pl.Series(_weight_name(table), table.weights))
+    name = _spare_name("#", [series.name for series in columns])
+    return pl.DataFrame([pl.Series(name, table.numbers), *columns])
+
+
+def _weight_name(table: Table) -> str:
+    return table.weight_name or _spare_name("weight", [column.name for column in table.columns])
+
+
+def _spare_name(name: str, taken: Sequence[str]) -> str:
     while name in taken:
         name += "#"
-    return pl.DataFrame([pl.Series(name, table.numbers), *table.to_frame().get_columns()])
+    return name
 
 
 def layout(table: Table) -> dict[str, Any]:
     """Return all that `to_frame` leaves out, as plain JSON."""
+    table = table.anonymous()
     return {
         "ids": table.ids and _described(table.ids),
         "conditions": [_described(column) for column in table.conditions],
@@ -43,6 +58,7 @@ def layout(table: Table) -> dict[str, Any]:
         "source": table.source,
         "digest": table.digest,
         "unused": list(table.unused),
+        "weight": None if table.weights is None else _weight_name(table),
     }
 
 
@@ -50,12 +66,16 @@ def from_frame(frame: pl.DataFrame, layout: Mapping[str, Any]) -> Table:
     """Rebuild the table that gave this frame and layout."""
     numbers, *others = frame.get_columns()
     cells = {series.name: series for series in others}
+    weight = layout.get("weight")
 
     def column(described: Mapping[str, Any]) -> Column:
         attribute = Attribute(**described["attribute"])
         cuts = described["cuts"]
         rebuilt = _rebuilt(cells[attribute.name], attribute)
-        return replace(rebuilt, cuts=None if cuts is None else tuple(cuts))
+        return replace(
+            rebuilt,
+            cuts=None if cuts is None else tuple(_cut_from_json(c, attribute) for c in cuts),
+        )
 
     return Table(
         tuple(map(column, layout["conditions"])),
@@ -67,6 +87,8 @@ def from_frame(frame: pl.DataFrame, layout: Mapping[str, Any]) -> Table:
         layout["source"],
         layout["digest"],
         unused=tuple(layout.get("unused", ())),
+        weights=cells[weight].cast(pl.Float64).to_numpy(writable=True) if weight else None,
+        weight_name=weight,
     )
 
 
@@ -78,15 +100,23 @@ def _described(column: Column) -> dict[str, Any]:
         fields["values"] = attribute.values
     return {
         "attribute": {k: list(v) if isinstance(v, tuple) else v for k, v in fields.items()},
-        "cuts": None if column.cuts is None else list(column.cuts),
+        "cuts": None if column.cuts is None else [_cut_as_json(cut) for cut in column.cuts],
     }
+
+
+def _cut_as_json(cut: Value) -> Value:
+    return write_value(cut) if isinstance(cut, LongNumber) else cut
+
+
+def _cut_from_json(cut: Any, attribute: Attribute) -> Any:
+    return exact_number(cut) if attribute.kind in NUMERIC and isinstance(cut, str) else cut
 
 
 def _rebuilt(series: pl.Series, attribute: Attribute) -> Column:
     if attribute.kind in NUMERIC and series.dtype == pl.String:
         return column_from(attribute, read_cells(series, Attribute(series.name, "number"))[0])
     if attribute.kind in NUMERIC:
-        return number_column(attribute, series.to_numpy())
+        return number_column(attribute, series.cast(pl.Float64).to_numpy())
     values: Any
     values, codes = factorise(series)
     return column_of(attribute, values, codes)

@@ -16,6 +16,7 @@ from kb.tables.formats import open_source
 from kb.tables.gathering import gather
 from kb.tables.guessing import Guesser, Notes
 from kb.tables.identifiers import names_objects
+from kb.tables.orders import with_orders
 from kb.tables.raw import Layout, Raw, counting
 from kb.tables.table import Column, Missing, Table
 from kb.values.attribute import COLUMN_KINDS, Attribute, Kind
@@ -34,6 +35,10 @@ def read_table(
     missing: str = "value",
     na: Names = (),
     types: Mapping[str, str] | None = None,
+    weight: str | None = None,
+    order: Mapping[str, Sequence[str]] | None = None,
+    increasing: Names = (),
+    decreasing: Names = (),
     decimal: str | None = None,
     date_order: str | None = None,
     format: str | None = None,
@@ -63,7 +68,8 @@ def read_table(
     notes = Notes({text: [] for text in raw.notes})
     kinds = {_find(raw, name): kind for name, kind in (types or {}).items()}
     raw = replace(raw, ignore=tuple(name for name in raw.ignore if name not in kinds))
-    roles = _roles(raw, decision, id, ignore)
+    weight = weight and _find(raw, weight)
+    roles = _roles(raw, decision, id, [*_each(ignore), *([weight] if weight else [])])
     for name in raw.ignore:
         if name in roles.unused:
             notes.add(
@@ -75,7 +81,27 @@ def read_table(
             raise OptionError(f"{raw.source}: {name} is the decision, which is always a symbol")
     guesser = Guesser(notes, decimal or raw.decimal, decimal is not None, date_order or "")
     reader = _Reader(raw, guesser, tuple(_each(na)), cast(dict[str, Kind], kinds), symbolic)
-    table = _without_gaps(reader.table(roles), cast(Missing, missing), raw, notes)
+    table = reader.table(roles)
+    if weight:
+        column = ColumnParser(raw, guesser).known(
+            raw.cells[weight], Attribute(weight, "number", low=0, na=())
+        )
+        weights = column.numbers()[column.codes]
+        if np.isnan(weights).any():
+            raise TableError(
+                f"{raw.source}, {raw.place(int(np.isnan(weights).argmax()))}: no weight"
+            )
+        unused = tuple(name for name in table.unused if name != weight)
+        table = replace(table, weights=weights, weight_name=weight, unused=unused)
+    table = _without_gaps(table, cast(Missing, missing), raw, notes)
+    if table.weights is not None:
+        table = table.take(table.weights > 0)
+    table = with_orders(
+        replace(table, guessed_ids=id is None and table.ids is not None),
+        {_find(raw, name): symbols for name, symbols in (order or {}).items()},
+        {_find(raw, name): 1 for name in _each(increasing)}
+        | {_find(raw, name): -1 for name in _each(decreasing)},
+    )
     return replace(table, notes=notes.worded(), digest=file.digest() if file else None)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from kb.runtime.bits import Codes, Flags, Floats, Ints
 from kb.runtime.numbers import LongNumber
 from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
+from kb.tables.options import Missing as Missing
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
 from kb.values.spelling import read_boolean, read_number
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 MISSING = 0
-Missing = Literal["value", "any", "drop"]
 _MAX_SHOWN = 10
 
 
@@ -275,6 +275,15 @@ class Table:
         decision = f"decision {self.decision.name}" if self.decision else "no decision"
         conditions = counted(len(self.conditions), "condition")
         return f"{self.source}: {counted(len(self), 'object')}, {conditions}{names}, {decision}"
+
+
+def as_table(source: object) -> Table:
+    """Return a table as it is, and read anything else with the default options."""
+    if isinstance(source, Table):
+        return source
+    from kb.tables.reading import read_table
+
+    return read_table(source)
 
 
 def _html_row(tag: str, cells: Iterable[object]) -> str:

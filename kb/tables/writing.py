@@ -4,10 +4,12 @@ import gzip
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import IO, cast
 
 import polars as pl
@@ -19,6 +21,7 @@ from kb.tables.coding import frame_of, series_of
 from kb.tables.decisions import split_decision
 from kb.tables.formats.arff import quoted
 from kb.tables.formats.declared import ROLES
+from kb.tables.formats.escaping import escape_formulas
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, write_value
 
@@ -37,9 +40,9 @@ def write_frames(frames: Frames | pl.DataFrame, path: PathLike, *, inputs: Input
     one of `inputs`. Where the format has no lists, their items are joined by "; ".
     """
     write = _WRITERS[_suffix(path, _WRITERS)]
-    with replacing(path, inputs=inputs) as draft:
+    with replacing(path, inputs=inputs) as draft, draft.open("wb") as stream:
         try:
-            write([frames] if isinstance(frames, pl.DataFrame) else frames, draft)
+            write([frames] if isinstance(frames, pl.DataFrame) else frames, stream)
         except _TooLarge as error:
             raise LimitError(f"{path}: {error}; write .csv or .parquet") from None
 
@@ -70,11 +73,11 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
             "id": table.ids and table.ids.name,
         }
     )
-    with replacing(path, inputs=inputs) as draft:
+    with replacing(path, inputs=inputs) as draft, draft.open("wb") as stream:
         if suffix == ".arff":
-            _arff(columns, roles, Path(path).stem, draft)
+            _arff(columns, roles, Path(path).stem, stream)
         else:
-            frame_of(columns).cast(_closed(columns)).write_parquet(draft, metadata={ROLES: roles})  # type: ignore[arg-type]
+            frame_of(columns).cast(_closed(columns)).write_parquet(stream, metadata={ROLES: roles})  # type: ignore[arg-type]
 
 
 def table_suffix(path: PathLike) -> str:
@@ -118,13 +121,12 @@ def _texts(column: Column, spell: Callable[[str], str] = str) -> pl.Series:
     return series_of(Column(replace(column.attribute, kind="symbol"), values, column.codes))
 
 
-def _arff(columns: list[Column], roles: str, name: str, draft: Path) -> None:
+def _arff(columns: list[Column], roles: str, name: str, stream: IO[bytes]) -> None:
     header = [f"% {ROLES} {roles}", f"@relation {quoted(name)}"]
     header += [f"@attribute {quoted(column.name)} {_arff_type(column)}" for column in columns]
     cells = pl.DataFrame([_texts(column, quoted) for column in columns])
-    with draft.open("wb") as stream:
-        stream.write("\n".join([*header, "@data\n"]).encode())
-        cells.write_csv(stream, include_header=False, quote_style="never", null_value="?")
+    stream.write("\n".join([*header, "@data\n"]).encode())
+    cells.write_csv(stream, include_header=False, quote_style="never", null_value="?")
 
 
 def _arff_type(column: Column) -> str:
@@ -156,54 +158,54 @@ def _flat_series(series: pl.Series) -> pl.Series:
     return series
 
 
-def _delimited(frames: Frames, draft: Path) -> None:
-    name = draft.name.lower()
-    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-    with draft.open("wb") as file:
-        packed = gzip.GzipFile("", "wb", 6, file, mtime=0) if name.endswith(".gz") else None
-        with cast(IO[bytes], packed or file) as stream:
-            for place, frame in enumerate(_flat(frames)):
-                # In a single column, an empty line at the end would be no row.
-                empty = '""' if frame.width == 1 else ""
-                text = frame.write_csv(
-                    include_header=not place, separator=separator, null_value=empty
-                )
-                stream.write(text.encode())
+def _delimited(frames: Frames, stream: IO[bytes], separator: str = ",") -> None:
+    for index, frame in enumerate(_flat(frames)):
+        # In a single column, an empty line at the end would be no row.
+        empty = '""' if frame.width == 1 else ""
+        text = escape_formulas(frame).write_csv(
+            include_header=not index, separator=separator, null_value=empty
+        )
+        stream.write(text.encode())
 
 
-def _json_lines(frames: Frames, draft: Path) -> None:
-    with draft.open("wb") as stream:
-        for frame in frames:
-            stream.write(frame.write_ndjson().encode())
+def _gzipped(frames: Frames, stream: IO[bytes], separator: str = ",") -> None:
+    with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+        _delimited(frames, cast(IO[bytes], packed), separator)
 
 
-def _json(frames: Frames, draft: Path) -> None:
-    with draft.open("wb") as stream:
-        stream.write(b"[")
-        for place, frame in enumerate(frame for frame in frames if frame.height):
-            records = frame.write_ndjson().encode().removesuffix(b"\n").replace(b"\n", b",\n")
-            stream.write((b",\n" if place else b"\n") + records)
-        stream.write(b"\n]\n")
+def _json_lines(frames: Frames, stream: IO[bytes]) -> None:
+    for frame in frames:
+        stream.write(frame.write_ndjson().encode())
 
 
-def _parquet(frames: Frames, draft: Path) -> None:
-    with TemporaryDirectory(prefix=".kb-", dir=draft.parent) as folder:
+def _json(frames: Frames, stream: IO[bytes]) -> None:
+    stream.write(b"[")
+    for index, frame in enumerate(frame for frame in frames if frame.height):
+        records = frame.write_ndjson().encode().removesuffix(b"\n").replace(b"\n", b",\n")
+        stream.write((b",\n" if index else b"\n") + records)
+    stream.write(b"\n]\n")
+
+
+def _parquet(frames: Frames, stream: IO[bytes]) -> None:
+    # Each frame waits on disk, since a later one may widen the type of a column.
+    with ExitStack() as files:
         parts = []
-        for place, frame in enumerate(frames):
-            frame.write_parquet(part := Path(folder, str(place)), compression="lz4")
-            parts.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
-        with draft.open("wb") as stream:
-            pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(stream)
+        for frame in frames:
+            part = files.enter_context(TemporaryFile())
+            frame.write_parquet(part, compression="lz4")
+            part.seek(0)
+            parts.append(pl.scan_parquet(part))
+        pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(stream)
 
 
 class _TooLarge(Exception):
     """The frames do not fit the format."""
 
 
-def _workbook(frames: Frames, draft: Path) -> None:
+def _workbook(frames: Frames, stream: IO[bytes]) -> None:
     from xlsxwriter import Workbook
 
-    with Workbook(draft, {"constant_memory": True}) as book:
+    with Workbook(stream, {"constant_memory": True}) as book:
         # A fixed date, so that the same rows give the same bytes.
         book.set_properties({"created": datetime(2000, 1, 1)})
         sheet, row = book.add_worksheet(), 0
@@ -231,8 +233,11 @@ def _fits_a_sheet(cell: object) -> bool:
     return isinstance(cell, int) and abs(cell) < _SHEET_DIGITS
 
 
-_WRITERS: dict[str, Callable[[Frames, Path], None]] = {
-    **dict.fromkeys((".csv", ".tsv", ".csv.gz", ".tsv.gz"), _delimited),
+_WRITERS: dict[str, Callable[[Frames, IO[bytes]], None]] = {
+    ".csv": _delimited,
+    ".tsv": partial(_delimited, separator="\t"),
+    ".csv.gz": _gzipped,
+    ".tsv.gz": partial(_gzipped, separator="\t"),
     ".parquet": _parquet,
     ".xlsx": _workbook,
     ".json": _json,

@@ -124,8 +124,9 @@ class Attribute:
         elif type(raw) is float:
             if self.kind == "number" and self._ends[0] < raw < self._ends[1]:
                 return raw + 0.0
-        elif type(raw) is int and self.kind in NUMERIC:
-            if self._ends[0] < raw < self._ends[1] and raw.bit_length() < 53:
+        elif type(raw) is int and raw.bit_length() < 53:
+            low, high = self._ends
+            if self.kind in NUMERIC and low < raw < high:
                 return float(raw)
         return self._read(raw, strict=False)
 
@@ -135,7 +136,9 @@ class Attribute:
 
     def _read(self, raw: object, *, strict: bool) -> Any:
         if self.kind == "any":
-            return self._structured(raw)
+            from kb.values.typed import AnyValue, from_python
+
+            return raw if isinstance(raw, AnyValue) else from_python("any", self._structured(raw))
         if type(raw) is not str:
             raw = plain(raw)
         if raw is None:

@@ -17,6 +17,7 @@ import polars as pl
 
 from kb.errors import OptionError, TableError
 from kb.runtime.bits import Ints
+from kb.tables.formats.escaping import unescape_formulas, unescaped
 from kb.tables.formats.grid import SAMPLE_ROWS, Row, decimal_mark, find_heading
 from kb.tables.raw import Layout, Raw, check_size, counting, text_frame, too_long
 from kb.tables.source import NUL, Source
@@ -51,6 +52,7 @@ def read(source: Source, layout: Layout) -> Iterator[Raw]:
         lines = islice(iter(lambda: source.next_line(text), ""), first - 1, None)
         rows = _records(source, lines if head else (), separator, first)
         sample = list(islice(rows, len(head)))
+    sample = [(start, end, list(map(unescaped, row))) for start, end, row in sample]
     heading = find_heading(source.name, sample, layout)
     decimal = decimal_mark([row for _, _, row in sample]) or ("" if separator == ";" else ".")
     for cells, numbers in blocks(source, heading.names, separator, heading.line):
@@ -80,14 +82,18 @@ def blocks(
             if "\0" in block:
                 raise source.undecodable(line + block.count("\n", 0, block.index("\0")), NUL)
             if (cells := _regular(block, names, separator)) is not None:
-                yield cells, counting(cells.height, line)
+                yield _restored(cells, block), counting(cells.height, line)
                 line += cells.height
             else:
                 more = iter(lambda: source.next_line(text), "")
                 cells, numbers, line = _irregular(source, block, more, names, separator, line)
-                yield cells, numbers
+                yield _restored(cells, block), numbers
             if not ahead:
                 return
+
+
+def _restored(cells: pl.DataFrame, block: str) -> pl.DataFrame:
+    return unescape_formulas(cells) if "'" in block else cells
 
 
 def _next_block(source: Source, text: TextIO) -> tuple[str, bool]:
