@@ -59,7 +59,7 @@ def _source(name: str, rules: RuleSet) -> dict[str, object]:
     return {
         "name": name,
         "attributes": [] if origin else [asdict(each) for each in rules.attributes],
-        "policies": {name: policy._asdict() for name, policy in rules.policies.items()},
+        "policies": {n: {"name": p.name, "losses": p.arguments} for n, p in rules.policies.items()},
         "rules": [_rule(rule) for rule in rules],
         "complete": rules.complete,
         "text": rules.text,

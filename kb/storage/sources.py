@@ -108,7 +108,7 @@ def _rows(rules: RuleSet) -> list[list[Row]]:
     ]
     conclusions: list[Row] = [
         (number, name, to_text(values), scores and to_text(scores), priority, int(otherwise))
-        for number, (name, values, scores, priority, otherwise) in enumerate(rules.conclusions)
+        for number, (name, values, scores, priority, otherwise, _) in enumerate(rules.conclusions)
     ]
     nothing = [None] * len(rules)
     listed = zip(
