@@ -3,6 +3,7 @@
 from kb.rules.feel.errors import ExpressionError, Fault
 from kb.rules.feel.evaluation import Evaluator, compile_expression
 from kb.rules.feel.kinds import infer_kinds
+from kb.rules.feel.linking import infer_formula_kinds
 from kb.rules.feel.parsing import parse_expression, parse_tests
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "ExpressionError",
     "Fault",
     "compile_expression",
+    "infer_formula_kinds",
     "infer_kinds",
     "parse_expression",
     "parse_tests",

@@ -6,6 +6,9 @@ from kb.errors import KBError, RuleError
 class ExpressionError(RuleError):
     """A mistake at `offset` in a text, found by code that does not know the file."""
 
+    # The name of the formula that has the mistake, where that is known.
+    formula = ""
+
     def __init__(self, cause: str, offset: int) -> None:
         super().__init__(cause, offset)
         self.cause, self.offset = cause, offset

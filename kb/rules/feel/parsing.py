@@ -56,17 +56,15 @@ def parse_expression(
     return resolve(node, names, standard=standard)
 
 
-def read_expression(
-    text: str, start: int, names: Container[str], *, operand: bool
-) -> tuple[Expression, int]:
+def read_expression(text: str, start: int, *, operand: bool) -> tuple[Expression, int]:
     """Read the expression that begins at `start` in a file of rules, and return where it ends.
 
     It ends at a token that cannot continue it. An `operand` also ends at a comparison or a
     keyword outside brackets. Raises ExpressionError.
     """
-    scanner = Scanner(text, start, names, standard=False)
+    scanner = Scanner(text, start, (), standard=False)
     node, end = _parse(scanner, "expression", whole=False, operand=operand)
-    return resolve(node, names, standard=False), end
+    return resolve(node, (), standard=False), end
 
 
 def parse_tests(text: str, subject: Expression, names: Container[str] = ()) -> Expression:

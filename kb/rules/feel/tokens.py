@@ -153,11 +153,12 @@ class Scanner:
         keyword, end = word[0] if self.standard else word[0].lower(), word.end()
         if name.end > end and (not self.standard or self._is_known(str(name.value))):
             return name
+        reserved = _INFIX if self.standard else _INFIX - {"between", "instance", "return"}
         if keyword in _CONSTANTS:
             return Lexeme("CONSTANT", _CONSTANTS[keyword], start, end)
         if (
             keyword == "if"
-            or (keyword in _INFIX and not self._is_known(word[0]))
+            or (keyword in reserved and not self._is_known(word[0]))
             or (keyword == "function" and _OPENING.match(self.text, end))
             or (keyword in ("for", "some", "every") and _LOOP_HEAD.match(self.text, end))
         ):

@@ -12,7 +12,8 @@ _SHOWN_AROUND = 36
 _ATOMS = {"ATOM", "RISK"}
 _NEXT_WORD = re.compile(r'"[^"\n]{0,30}"|[\w.-]{1,30}|.', re.DOTALL)
 _STATEMENT = re.compile(
-    r'(if|always|otherwise|attribute|policy)\b|([\w.-]+|"[^"\n]*")[ \t]*:', re.IGNORECASE
+    r'(if|always|otherwise|attribute|optional|policy|let|assert)\b|([\w.-]+|"[^"\n]*")[ \t]*:',
+    re.IGNORECASE,
 )
 # What a terminal is called, in the order in which a message lists them.
 _WORDS = {
@@ -21,6 +22,9 @@ _WORDS = {
     "ORDER": "a comparison such as '<'",
     **{name: f"'{name[1:].lower()}'" for name in ("_IN", "_IS", "_AND", "_OR", "_THEN", "_AT")},
     "_MISSING": "'missing'",
+    "_ATTRIBUTE": "'attribute'",
+    "TREND": "'increases'",
+    "_WITH": "'with'",
     "_COMMA": "a comma",
     "_CLOSE": "')'",
     "_OPEN_SET": "a list such as {a, b}",
@@ -33,14 +37,18 @@ _ATOM_AFTER = {
     **dict.fromkeys(("IF", "_AND", "_OR", "OPEN"), "a condition such as 'age >= 65'"),
     **dict.fromkeys(("_THEN", "ALWAYS", "OTHERWISE"), "a conclusion such as 'risk = high'"),
     **dict.fromkeys(("SCORE", "PRIORITY", "RISK", "_AT", "_OPEN_INTERVAL"), "a number"),
-    "ORDER": "a number or a date",
+    "ORDER": "a number, a date or a name",
+    **dict.fromkeys(("_FROM", "_TO"), "a number or a date"),
+    **dict.fromkeys(("_LET", "_WITH", "IGNORE_CASE"), "a name"),
     "BECAUSE": "a reason in double quotes",
     "LABEL": "a kind, a list of values or a policy",
 }
 _QUOTE_IT = "a name or value with spaces or punctuation goes in double quotes"
 _HINTS = {
     '"': "the closing quote is absent",
-    **dict.fromkeys("'‘’“”`", 'use straight double quotes, as in "very high"'),
+    **dict.fromkeys("'‘’“”", 'use straight double quotes, as in "very high"'),
+    "`": "a name in backquotes cannot stand here",
+    "%": "write a share as a number, such as 0.05",
     "&": "write 'and'",
     "|": "write 'or'",
     "[": "write a list as {a, b}, and a range as 2 <= x <= 6",
@@ -72,13 +80,6 @@ class RuleSyntaxError(RuleError):
         )
 
 
-class MistakeError(Exception):
-    """A mistake at a token, found by code that does not know the file."""
-
-    def __init__(self, token: Token, cause: str) -> None:
-        self.offset, self.cause = token.start_pos or 0, cause
-
-
 def unexpected(
     text: str, offset: int, accepted: Collection[str], last: Token | None
 ) -> tuple[str, int]:
@@ -90,7 +91,7 @@ def unexpected(
         return f"expected {wanted}, but the line ends", end
     found = match[0]
     if new_line and "$END" in accepted:
-        wanted = "'if', 'always', 'otherwise', 'attribute' or 'policy'"
+        wanted = "'if', 'always', 'otherwise', 'let', 'attribute', 'policy' or 'assert'"
         last = None
     hint = _HINTS.get(found.lower()) or _hint(found, last)
     return f"expected {wanted}, found {found!r}" + (f"; {hint}" if hint else ""), offset
@@ -101,6 +102,7 @@ def _wanted(accepted: Collection[str], last: Token | None) -> str:
         return _ATOM_AFTER.get(last.type if last else "", "a value")
     words = [word for name, word in _WORDS.items() if name in accepted]
     if "$END" in accepted:
+        words = [word for word in words if word != _WORDS["_ATTRIBUTE"]]
         return listed([*words, "the end of the line"], last="or")
     if "IF" in accepted:
         return "'if', 'always' or 'otherwise'"
@@ -111,11 +113,9 @@ def _hint(found: str, last: Token | None) -> str:
     if last is None or last.type != "ATOM":
         return ""
     if last.lower() == "not":
-        return "to negate a condition, write '!=', 'not in' or the opposite comparison"
+        return "to negate a condition, write not(...), '!=', 'not in' or the opposite comparison"
     if last.lower() in ("then", "and", "or", "if"):
         return f"something is absent before '{last}'"
-    if found.lower() == "and":
-        return "a rule has one conclusion"
     if found.lower() == "or":
         return "conclude several values with 'in {a, b}'"
     return "" if found.lower() == "then" or found in "=<>(){}]," else _QUOTE_IT

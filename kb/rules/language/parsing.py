@@ -1,35 +1,55 @@
 """Reading a file in the rule language. The grammar is in language.lark."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
-from typing import TypeVar, cast
+from itertools import chain, product
+from typing import Any, NamedTuple, TypeVar
 
-from lark import Lark, Token, UnexpectedInput, UnexpectedToken
+from lark import Token
 
-from kb.errors import CaseError
-from kb.rules.inference.linking import typed_value
-from kb.rules.language.errors import MistakeError, RuleSyntaxError, unexpected
-from kb.rules.language.syntax import Builder, Declaration, Statement, alternatives, conditions
+from kb.rules.feel import ExpressionError
+from kb.rules.language.atoms import mistake, name_of
+from kb.rules.language.errors import RuleSyntaxError
+from kb.rules.language.meaning import Interpreter
+from kb.rules.language.reading import read_statements
+from kb.rules.language.syntax import (
+    Declaration,
+    IgnoredCase,
+    Premise,
+    Statement,
+    WrittenInvariant,
+    WrittenRule,
+    WrittenTest,
+)
+from kb.rules.language.vocabulary import Vocabulary
+from kb.rules.model.expression import TRUE, And, Expression, Or
+from kb.rules.model.formula import Assertion, Formula, Invariant, Monotonic, Test
 from kb.rules.model.ids import UNNAMED
-from kb.rules.model.inferred_kinds import needed_kind
-from kb.rules.model.rule import ORDER_OPS, Condition, Policy, Rule, quote
+from kb.rules.model.rule import Conclusion, Condition, Policy, Rule, quote
 from kb.rules.model.ruleset import RuleSet
-from kb.values.attribute import NUMERIC, Attribute
+from kb.values.attribute import Attribute
+from kb.values.spelling import composed
 
 __all__ = ["RuleSyntaxError", "parse_rules"]
 
-Meaning = TypeVar("Meaning", Attribute, Policy)
+T = TypeVar("T")
 
 # Both limits are on what multiplying out adds to the text, so a flat `or` may have any length.
 MAX_ALTERNATIVES = 10_000
 MAX_CONDITIONS = 2_000_000
 
 
-def parse_rules(content: bytes, file: str) -> RuleSet:
-    """Read UTF-8 text in the rule language. Raises RuleSyntaxError at the first mistake.
+def parse_rules(content: bytes, file: str, known: Iterable[Attribute] = ()) -> RuleSet:
+    """Read UTF-8 text in the rule language.
+
+    Args:
+        content: The text.
+        file: Its name, for messages.
+        known: The attributes of the rest of the base, which tell names from text.
+
+    Raises:
+        RuleSyntaxError: At the first mistake, be it of syntax or of types.
 
     >>> rules = parse_rules(b"old: if 65 <= age and (a = x or b = y) then risk = high", "my.rules")
     >>> print(rules)
@@ -42,129 +62,152 @@ def parse_rules(content: bytes, file: str) -> RuleSet:
         offset = len(error.object[: error.start].decode())
         cause = "the text is not UTF-8; save the file in that encoding"
         raise RuleSyntaxError(cause, file, error.object.decode(errors="replace"), offset) from None
-    text = re.sub(r"\r\n?", "\n", source)
+    text = composed(re.sub(r"\r\n?", "\n", source))
     try:
-        statements = _statements(text, file)
-        attributes = _declared(statements, Attribute)
-        rules = _rules([each for each in statements if isinstance(each, Statement)], attributes)
-        packed = RuleSet.of(rules, attributes.values(), _declared(statements, Policy))
-    except MistakeError as mistake:
-        raise RuleSyntaxError(mistake.cause, file, text, mistake.offset) from None
-    return replace(packed, text=source)
+        rules = _rule_set(read_statements(text), text, {each.name: each for each in known})
+    except ExpressionError as error:
+        raise RuleSyntaxError(error.cause, file, text, error.offset) from None
+    return replace(rules, text=source)
 
 
-@cache
-def _parser(*, building: bool) -> Lark:
-    grammar = files("kb.rules.language").joinpath("language.lark").read_text("utf-8")
-    return Lark(grammar, parser="lalr", transformer=Builder() if building else None)
+def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attribute]) -> RuleSet:
+    written = [each for each in statements if isinstance(each, WrittenRule)]
+    declarations = [each for each in statements if isinstance(each, Declaration)]
+    _check_size(written)
+    attributes = _attributes(declarations)
+    policies = _declared(declarations, Policy, "the policy")
+    lets = _declared(declarations, Formula, "the formula")
+    claims: dict[str, Any] = _declared(declarations, WrittenInvariant | Monotonic, "the assertion")
+    premises = [each.premise for each in written]
+    premises += [part for each in claims.values() if type(each) is WrittenInvariant for part in each]
+    conclusions = [conclusion for each in written for conclusion in each.conclusions]
+    for each in conclusions:
+        if (name := name_of(each.left)) in lets:
+            raise mistake(each.left, f"a let defines {quote(name)}, so no rule may conclude it")
+    tests = [test for premise in premises for test in premise.tests()]
+    vocabulary = Vocabulary(attributes, known, policies, list(lets.values()), tests, conclusions)
+    interpreter = Interpreter(vocabulary, text)
+    for formula in lets.values():
+        interpreter.define(formula)
+    rules = list(_rules(written, interpreter))
+    assertions = [_assertion(name, each, interpreter) for name, each in claims.items()]
+    interpreter.check_kinds()
+    return RuleSet.of(rules, attributes.values(), policies, interpreter.formulas.values(), assertions)
 
 
-def _statements(text: str, file: str) -> list[Statement | Declaration]:
-    try:
-        return cast("list[Statement | Declaration]", _parser(building=True).parse(text))
-    except UnexpectedInput as error:
-        at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
-        offset = len(text) if at_end else error.pos_in_stream or 0
-    # The parser may have reduced on the bad token, so stop just before it to see what would fit.
-    parser = _parser(building=False).parse_interactive(text[:offset])
-    tokens = parser.exhaust_lexer()
-    accepted: set[str] = parser.accepts()  # type: ignore[no-untyped-call]
-    cause, offset = unexpected(text, offset, accepted, tokens[-1] if tokens else None)
-    raise RuleSyntaxError(cause, file, text, offset)
-
-
-def _declared(
-    statements: Iterable[Statement | Declaration], kind: type[Meaning]
-) -> dict[str, Meaning]:
-    found: dict[str, Meaning] = {}
+def _declared(declarations: Iterable[Declaration], kind: type[T] | Any, noun: str) -> dict[str, T]:
+    found: dict[str, T] = {}
     lines: dict[str, int | None] = {}
-    for each in statements:
-        if isinstance(each, Declaration) and isinstance(each.meaning, kind):
-            line = lines.setdefault(each.name, each.start.line)
-            if found.setdefault(each.name, each.meaning) != each.meaning:
-                cause = (
-                    f"line {line} declares the {kind.__name__.lower()} {quote(each.name)} otherwise"
-                )
-                raise MistakeError(each.start, cause)
+    for start, name, meaning in declarations:
+        if isinstance(meaning, kind):
+            line = lines.setdefault(name, start.line)
+            if found.setdefault(name, meaning) != meaning:  # type: ignore[arg-type]
+                raise mistake(start, f"line {line} declares {noun} {quote(name)} otherwise")
     return found
 
 
-def _rules(statements: list[Statement], declared: dict[str, Attribute]) -> Iterator[Rule]:
+def _attributes(declarations: Sequence[Declaration]) -> dict[str, Attribute]:
+    attributes: dict[str, Attribute] = _declared(declarations, Attribute, "the attribute")
+    for start, name, meaning in declarations:
+        if isinstance(meaning, IgnoredCase):
+            attribute = attributes[name] = replace(attributes.get(name, Attribute(name)), fold=True)
+            if attribute.kind != "symbol":
+                raise mistake(start, f"{quote(name)} holds {attribute.kind}s, which have no case")
+    return attributes
+
+
+def _assertion(name: str, claim: WrittenInvariant | Monotonic, interpreter: Interpreter) -> Assertion:
+    def as_tree(part: Premise | WrittenTest) -> Expression:
+        if isinstance(part, WrittenTest):
+            return Test(interpreter.condition(part))
+        operands = tuple(map(as_tree, part.parts))
+        if len(operands) < 2:
+            return operands[0] if operands else TRUE
+        return Or(operands) if part.choice else And(operands)
+
+    return claim if isinstance(claim, Monotonic) else Invariant(name, *map(as_tree, claim))
+
+
+class _Part(NamedTuple):
+    """All that the statements with one name say about one attribute."""
+
+    start: Token
+    conclusion: Conclusion
+    premises: dict[tuple[Condition, ...], None]
+
+
+def _rules(written: list[WrittenRule], interpreter: Interpreter) -> Iterator[Rule]:
     """Yield the alternatives of each rule side by side, however many statements give them."""
-    _check_size(statements)
-    _check_kinds(statements, declared)
-    for name, some in _by_name(statements).items():
-        because = next((each.because for each in some if each.because), "")
-        for each in some:
+    defaults: dict[str, _Part] = {}
+    for name, statements in _by_name(written).items():
+        because = next((each.because for each in statements if each.because), "")
+        for each in statements:
             if each.because not in ("", because):
-                raise MistakeError(each.start, f"the rule {quote(name)} already has another reason")
-        premises = (premise for each in some for premise in alternatives(each.premise))
-        for premise in dict.fromkeys(premises):
-            yield Rule(name, premise, some[0].conclusion, because)
+                raise mistake(each.start, f"the rule {quote(name)} already has another reason")
+        for part in _parts(name, statements, interpreter):
+            attribute = part.conclusion.attribute
+            if part.conclusion.otherwise and defaults.setdefault(attribute, part) is not part:
+                first = defaults[attribute].start.line
+                cause = f"{quote(attribute)} already has an 'otherwise', on line {first}"
+                raise mistake(part.start, cause)
+            yield from (Rule(name, premise, part.conclusion, because) for premise in part.premises)
 
 
-def _by_name(statements: list[Statement]) -> dict[str, list[Statement]]:
-    named: dict[str, list[Statement]] = {}
-    defaults: dict[str, Statement] = {}
+def _parts(name: str, statements: list[WrittenRule], interpreter: Interpreter) -> list[_Part]:
+    def clash(first: _Part, start: Token) -> ExpressionError:
+        cause = f"line {first.start.line} has a rule named {quote(name)} with another conclusion"
+        return mistake(start, cause)
+
+    parts: dict[str, _Part] = {}
+    for statement in statements:
+        premises = dict.fromkeys(_alternatives(statement.premise, interpreter))
+        for written in statement.conclusions:
+            conclusion = interpreter.conclusion(written, statement)
+            part = parts.setdefault(conclusion.attribute, _Part(statement.start, conclusion, {}))
+            if part.conclusion != conclusion:
+                raise clash(part, statement.start)
+            part.premises.update(premises)
+    first, *others = parts.values()
+    for part in others:
+        if part.premises != first.premises:
+            raise clash(first, part.start)
+    return [first, *others]
+
+
+def _alternatives(
+    premise: Premise | WrittenTest, interpreter: Interpreter
+) -> list[tuple[Condition, ...]]:
+    """Multiply a premise out into conjunctions, in the order of the text."""
+    if isinstance(premise, WrittenTest):
+        return [(interpreter.condition(premise),)]
+    parts = [_alternatives(part, interpreter) for part in premise.parts]
+    if premise.choice:
+        return list(chain.from_iterable(parts))
+    return [tuple(chain.from_iterable(picked)) for picked in product(*parts)]
+
+
+def _by_name(written: list[WrittenRule]) -> dict[str, list[WrittenRule]]:
+    named: dict[str, list[WrittenRule]] = {}
     line = None
-    for each in statements:
-        start, name, _, conclusion, _ = each
-        if start.line == line:
-            raise MistakeError(start, "each rule starts on a line of its own")
-        line = start.line
-        if name is not None and (not name or name.startswith(UNNAMED)):
-            raise MistakeError(start, "the name of a rule starts with a visible character")
-        alike = named.setdefault(name or f"{UNNAMED}{line}", [])
-        alike.append(each)
-        if alike[0].conclusion != conclusion:
-            cause = f"line {alike[0].start.line} has a rule named {quote(name or '')}"
-            raise MistakeError(start, f"{cause} with another conclusion")
-        if conclusion.otherwise and defaults.setdefault(conclusion.attribute, each) is not alike[0]:
-            first = defaults[conclusion.attribute].start.line
-            cause = f"{quote(conclusion.attribute)} already has an 'otherwise', on line {first}"
-            raise MistakeError(start, cause)
+    for rule in written:
+        if rule.start.line == line:
+            raise mistake(rule.start, "each rule starts on a line of its own")
+        line = rule.start.line
+        if rule.name is not None and (not rule.name or rule.name.startswith(UNNAMED)):
+            raise mistake(rule.start, "the name of a rule starts with a visible character")
+        named.setdefault(rule.name or f"{UNNAMED}{line}", []).append(rule)
     return named
 
 
-def _check_size(statements: list[Statement]) -> None:
+def _check_size(written: list[WrittenRule]) -> None:
     added = 0
-    for start, _, premise, *_ in statements:
-        added += premise.size - premise.n_written
+    for rule in written:
+        premise = rule.premise
+        added += premise.size * len(rule.conclusions) - premise.n_written
         if premise.n_alternatives > max(MAX_ALTERNATIVES, premise.n_written):
             cause = f"this rule multiplies out into more than {MAX_ALTERNATIVES:,} alternatives"
         elif added > MAX_CONDITIONS:
             cause = f"multiplying out adds more than {MAX_CONDITIONS:,} conditions to this file"
         else:
             continue
-        raise MistakeError(
-            start, f"{cause}; use 'in {{a, b}}', or a decision of its own for a part"
-        )
-
-
-def _check_kinds(statements: list[Statement], declared: dict[str, Attribute]) -> None:
-    """Find, while lines are still known, the values that cannot be of their attribute's kind."""
-    uses: dict[Condition, Token] = {}
-    for start, _, premise, conclusion, _ in statements:
-        for each in (
-            *conditions(premise),
-            Condition(conclusion.attribute, "in", conclusion.values),
-        ):
-            uses.setdefault(each, start)
-    kinds = {
-        name: (each.kind, f"is declared to hold {each.kind}s") for name, each in declared.items()
-    }
-    for each, start in uses.items():
-        if needed := needed_kind([each]):
-            source = f"holds {needed}s, by line {start.line}"
-            kind, source = kinds.setdefault(each.attribute, (needed, source))
-            if kind != needed and not {kind, needed} <= NUMERIC:
-                cause = f"{quote(each.attribute)} {source}, which '{each.text}' does not fit"
-                raise MistakeError(start, cause)
-    for each, start in uses.items():
-        if each.attribute in kinds:
-            kind, source = kinds[each.attribute]
-            try:
-                for value in each.values if kind != "symbol" and each.op not in ORDER_OPS else ():
-                    typed_value(Attribute(each.attribute, kind), value)
-            except CaseError as error:
-                raise MistakeError(start, f"{error}; it {source}") from None
+        raise mistake(rule.start, f"{cause}; use 'in {{a, b}}', or a decision of its own for a part")

@@ -1,148 +1,216 @@
-"""The statements of the rule language, built while the parser reads them."""
+"""The statements of the rule language as they are written, built while the parser reads them.
 
-import json
-import math
-import re
+Whether a bare word is a name or a text depends on the whole file, so tests keep their tokens.
+"""
+
 from collections.abc import Iterator
-from itertools import chain, product
-from typing import NamedTuple, cast
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from lark import Token, Transformer, v_args
 
-from kb.errors import OptionError, unknown_name
-from kb.reduction.losses import Losses
-from kb.rules.language.errors import MistakeError
-from kb.rules.model.rule import POLICIES, Conclusion, Condition, Op, Policy
-from kb.runtime.text import counted
-from kb.values.attribute import Attribute, Interval, Kind, Value, write_value
-from kb.values.spelling import NUMBER, read_date
+from kb.errors import CaseError, RuleError, unknown_name
+from kb.rules.language.atoms import label_of, mistake, name_of, number_of, text_of
+from kb.rules.model.formula import Formula, Monotonic
+from kb.rules.model.rule import Op, Policy
+from kb.rules.policies import POLICIES, hit_policy
+from kb.runtime.text import counted, listed
+from kb.values.attribute import COLUMN_KINDS, ORDERED, Attribute, Interval
 
 MAX_DEPTH = 100
-LARGEST_WEIGHT = 1e15
+MAX_WEIGHT = 1e15
 
-_KINDS = ("symbol", "number", "integer", "date", "interval")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_KINDS = {kind: kind for kind in (*COLUMN_KINDS, "any")}
 _ORDERS: dict[str, Op] = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}
-_MIRRORED: dict[Op, Op] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+MIRRORED: dict[Op, Op] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+# What stands after an operator: one token, an interval, or a set of these in braces.
+Operand = Token | Interval | list[Token | Interval]
+
+
+class WrittenTest(NamedTuple):
+    """A condition, or the `name = value` of a conclusion, with its tokens."""
+
+    left: Token
+    op: Op
+    right: Operand | None = None
+    level: float | None = None
 
 
 class Premise(NamedTuple):
-    """Conditions that must all hold or, with `choice`, of which one must.
+    """Tests that must all hold or, with `choice`, of which one must.
 
-    Its `n_written` conditions multiply out into `n_alternatives`, with `size` conditions in all.
+    Its `n_written` tests multiply out into `n_alternatives`, with `size` conditions in all.
     """
 
-    parts: tuple["Premise | Condition", ...]
+    parts: tuple["Premise | WrittenTest", ...]
     choice: bool = False
     n_alternatives: int = 1
     size: int = 1
     n_written: int = 1
     depth: int = 0
 
+    def tests(self) -> Iterator[WrittenTest]:
+        """Yield the tests in the order of the text."""
+        for part in self.parts:
+            yield from part.tests() if isinstance(part, Premise) else (part,)
 
-class Statement(NamedTuple):
+
+NO_PREMISE = Premise((), size=0, n_written=0)
+
+
+class WrittenRule(NamedTuple):
     """A rule as it was written. `name` is None where it has none."""
 
     start: Token
     name: str | None
     premise: Premise
-    conclusion: Conclusion
+    conclusions: tuple[WrittenTest, ...]
+    otherwise: bool
+    scores: tuple[float, ...]
+    priority: int
     because: str
 
 
+class WrittenInvariant(NamedTuple):
+    premise: Premise
+    claim: Premise
+
+
+class IgnoredCase(NamedTuple):
+    """An attribute whose symbols may be spelt in any letter case."""
+
+
 class Declaration(NamedTuple):
+    """Any statement but a rule: what it says of `name`."""
+
     start: Token
     name: str
-    meaning: Attribute | Policy
+    meaning: Attribute | IgnoredCase | Policy | Formula | WrittenInvariant | Monotonic
 
 
-def alternatives(premise: Premise | Condition) -> Iterator[tuple[Condition, ...]]:
-    """Multiply a premise out into conjunctions, in the order of the text."""
-    if isinstance(premise, Condition):
-        yield (premise,)
-    elif premise.choice:
-        for part in premise.parts:
-            yield from alternatives(part)
-    elif all(isinstance(part, Condition) for part in premise.parts):
-        yield cast("tuple[Condition, ...]", premise.parts)
-    else:
-        for picked in product(*map(alternatives, premise.parts)):
-            yield tuple(chain.from_iterable(picked))
+Statement = WrittenRule | Declaration
 
 
-def conditions(premise: Premise) -> Iterator[Condition]:
-    """Yield the conditions of a premise as they are written."""
-    for part in premise.parts:
-        yield from (part,) if isinstance(part, Condition) else conditions(part)
-
-
-def _measured(part: Premise | Condition) -> Premise:
-    return Premise((part,)) if isinstance(part, Condition) else part
+def _as_premise(part: Premise | WrittenTest) -> Premise:
+    return part if isinstance(part, Premise) else Premise((part,))
 
 
 @v_args(inline=True)
-class Builder(Transformer[Token, list[Statement | Declaration]]):
-    """A method for each rule of language.lark. Raises MistakeError."""
+class Builder(Transformer[Token, list[Statement]]):
+    """A method for each rule of language.lark. Raises ExpressionError."""
 
-    def start(self, *statements: Statement | Declaration) -> list[Statement | Declaration]:
-        return list(statements)
+    def start(self, *statements: Statement | list[Declaration]) -> list[Statement]:
+        return [one for each in statements for one in (each if isinstance(each, list) else [each])]
 
-    def attribute(self, label: Token, atoms: tuple[Token, ...]) -> Declaration:
-        name, kind = _label(label), atoms[0].lower()
-        if len(atoms) == 1 and kind in _KINDS:
-            meaning = Attribute(name, cast("Kind", kind), declared=kind != "symbol")
-        else:
-            meaning = Attribute(name, "symbol", tuple(dict.fromkeys(map(_text, atoms))), True)
-        return Declaration(label, name, meaning)
+    def attribute(self, optional: Token | None, label: Token, domain: Attribute) -> Declaration:
+        name = label_of(label)
+        return Declaration(label, name, replace(domain, name=name, optional=bool(optional)))
+
+    def listed(self, atoms: tuple[Token, ...]) -> Attribute:
+        if len(atoms) == 1 and (kind := _KINDS.get(atoms[0].lower())):
+            return Attribute("", kind, declared=kind != "symbol")
+        return Attribute("", "symbol", tuple(dict.fromkeys(map(text_of, atoms))), declared=True)
+
+    def ordered(self, *tokens: Token) -> Attribute:
+        values: dict[str, None] = {}
+        for sign in tokens[1::2]:
+            if sign != "<":
+                raise mistake(sign, "write an order from the lowest up, as in low < medium < high")
+        for token in tokens[::2]:
+            if text_of(token) in values:
+                raise mistake(token, f"{token} comes twice in this order")
+            values[text_of(token)] = None
+        return Attribute("", "symbol", tuple(values), declared=True, order=tuple(values))
+
+    def from_to(self, word: Token, low: Token | None, high: Token | None) -> Attribute:
+        kind = _KINDS.get(word.lower())
+        if kind is None or kind not in ORDERED:
+            kinds = listed(sorted(ORDERED), last="or")
+            raise mistake(word, f"expected {kinds} before a range, found {word[:30]!r}")
+        attribute = Attribute("", kind, declared=True)
+        ends = [None if end is None else _end_of_range(attribute, end) for end in (low, high)]
+        if low and high and ends[0] > ends[1]:  # type: ignore[operator]
+            raise mistake(low, "a range has its lower end first")
+        return replace(attribute, low=ends[0], high=ends[1])
+
+    def up_to(self, word: Token, high: Token) -> Attribute:
+        return self.from_to(word, None, high)
+
+    def ignore_case(self, _: Token, names: tuple[Token, ...]) -> list[Declaration]:
+        return [Declaration(name, name_of(name), IgnoredCase()) for name in names]
 
     def policy(self, label: Token, word: Token, atoms: tuple[Token, ...] = ()) -> Declaration:
-        policy = Policy(_text(word).lower(), tuple(map(_number, atoms)))
+        policy = Policy(text_of(word).lower(), tuple(map(number_of, atoms)))
         if policy.name not in POLICIES:
-            raise MistakeError(word, unknown_name("policy", _text(word), POLICIES))
-        if policy.name == "risk":
-            try:
-                Losses.of(policy.losses)
-            except OptionError as error:
-                raise MistakeError(word, str(error)) from None
-        return Declaration(label, _label(label), policy)
+            raise mistake(word, unknown_name("policy", text_of(word), POLICIES))
+        try:
+            hit_policy(policy)
+        except RuleError as error:
+            raise mistake(word, str(error)) from None
+        return Declaration(label, label_of(label), policy)
 
-    def rule(self, label: Token | None, keyword: Token, *rest: object) -> Statement:
-        premise = Premise((), size=0, n_written=0)
+    def let(self, name: Token, expression: Token) -> Declaration:
+        return Declaration(name, name_of(name), Formula(name_of(name), expression.value))
+
+    def invariant(
+        self,
+        label: Token,
+        _: Token | None,
+        premise: Premise | WrittenTest | None,
+        claim: Premise | WrittenTest,
+    ) -> Declaration:
+        meaning = WrittenInvariant(_as_premise(premise or NO_PREMISE), _as_premise(claim))
+        return Declaration(label, label_of(label), meaning)
+
+    def monotonic(self, label: Token, name: Token, trend: Token, along: Token) -> Declaration:
+        increasing = trend.lower() == "increases"
+        if name_of(name) == name_of(along):
+            raise mistake(along, "expected another attribute than the first")
+        meaning = Monotonic(label_of(label), name_of(name), name_of(along), increasing)
+        return Declaration(label, meaning.id, meaning)
+
+    def rule(self, label: Token | None, keyword: Token, *rest: Any) -> WrittenRule:
+        premise = NO_PREMISE
         if keyword.type == "IF":
-            premise, rest = _measured(cast("Premise | Condition", rest[0])), rest[1:]
-        name, values = cast("tuple[str, list[str]]", rest[0])
-        options: dict[str, object] = {}
-        for word, argument in zip(cast("tuple[Token]", rest[1::2]), rest[2::2], strict=True):
+            premise, rest = _as_premise(rest[0]), rest[1:]
+        options: dict[str, Any] = {}
+        for word, argument in zip(rest[1::2], rest[2::2], strict=True):
             if options.setdefault(word.type, argument) is not argument:
-                raise MistakeError(word, f"a rule takes one '{word.lower()}'")
-        scores = _scores(values, cast("tuple[Token, ...]", options.get("SCORE", ())))
-        conclusion = Conclusion(
-            name,
-            tuple(sorted(set(values))),
-            scores,
-            _priority(cast("Token | None", options.get("PRIORITY"))),
-            keyword.type == "OTHERWISE",
+                raise mistake(word, f"a rule takes one '{word.lower()}'")
+        return WrittenRule(
+            start=label or keyword,
+            name=label_of(label) if label else None,
+            premise=premise,
+            conclusions=rest[0],
+            otherwise=keyword.type == "OTHERWISE",
+            scores=_scores(rest[0], options["SCORE"]) if "SCORE" in options else (),
+            priority=_priority(options["PRIORITY"]) if "PRIORITY" in options else 0,
+            because=text_of(options["BECAUSE"]) if "BECAUSE" in options else "",
         )
-        because = _text(cast("Token", options["BECAUSE"])) if "BECAUSE" in options else ""
-        return Statement(label or keyword, label and _label(label), premise, conclusion, because)
 
-    def conclusion(
-        self, name: Token, said: Token | Interval | list[Token | Interval]
-    ) -> tuple[str, list[str]]:
-        values = said if isinstance(said, list) else [said]
-        if not values:
-            raise MistakeError(name, "a conclusion needs at least one value")
-        return _name(name), [write_value(_value(each)) for each in values]
+    def conclusions(self, *conclusions: WrittenTest) -> tuple[WrittenTest, ...]:
+        names = set()
+        for each in conclusions:
+            if (name := name_of(each.left)) in names:
+                cause = "a rule concludes an attribute once; for one of several, write 'in {a, b}'"
+                raise mistake(each.left, cause)
+            names.add(name)
+        return conclusions
 
-    def either(self, *parts: Premise | Condition) -> Premise:
-        _, _, counts, sizes, written, depths = zip(*map(_measured, parts), strict=True)
+    def conclusion(self, name: Token, value: Operand) -> WrittenTest:
+        if value == []:
+            raise mistake(name, "a conclusion needs at least one value")
+        return WrittenTest(name, "in" if isinstance(value, list) else "=", value)
+
+    def either(self, *parts: Premise | WrittenTest) -> Premise:
+        _, _, counts, sizes, written, depths = zip(*map(_as_premise, parts), strict=True)
         return Premise(parts, True, sum(counts), sum(sizes), sum(written), max(depths))
 
-    def both(self, *parts: Premise | Condition) -> Premise:
+    def both(self, *parts: Premise | WrittenTest) -> Premise:
         count, size, written, depth = 1, 0, 0, 0
         for part in parts:
-            if isinstance(part, Condition):
+            if isinstance(part, WrittenTest):
                 size, written = size + count, written + 1
             else:
                 written += part.n_written
@@ -152,140 +220,88 @@ class Builder(Transformer[Token, list[Statement | Declaration]]):
                 count, size = min(count, 1 << 60), min(size, 1 << 60)
         return Premise(parts, False, count, size, written, depth)
 
-    def bracket(self, opening: Token, inner: Premise | Condition) -> Premise:
-        premise = _measured(inner)
+    def bracket(self, opening: Token, inner: Premise | WrittenTest) -> Premise:
+        premise = _as_premise(inner)
         if premise.depth >= MAX_DEPTH:
-            raise MistakeError(opening, f"brackets may be nested at most {MAX_DEPTH} deep")
+            raise mistake(opening, f"brackets may be nested at most {MAX_DEPTH} deep")
         return premise._replace(depth=premise.depth + 1)
 
-    def equal(self, name: Token, value: Token | Interval) -> Condition:
-        return Condition(_name(name), "=", _tested(value))
+    def equal(self, left: Token, value: Token | Interval) -> WrittenTest:
+        return WrittenTest(left, "=", value)
 
-    def unequal(self, name: Token, value: Token | Interval) -> Condition:
-        return Condition(_name(name), "!=", _tested(value))
+    def unequal(self, left: Token, value: Token | Interval) -> WrittenTest:
+        return WrittenTest(left, "!=", value)
 
-    def among(self, name: Token, values: list[Token | Interval]) -> Condition:
-        if not values:
-            raise MistakeError(name, "no value is in an empty list")
-        return Condition(_name(name), "in", tuple(map(_tested, values)))
+    def among(self, left: Token, values: Operand) -> WrittenTest:
+        if values == []:
+            raise mistake(left, "no value is in an empty list")
+        return WrittenTest(left, "in", values)
 
-    def outside(self, name: Token, values: list[Token | Interval]) -> Condition:
-        return Condition(_name(name), "not in", tuple(map(_tested, values)))
+    def outside(self, left: Token, values: Operand) -> WrittenTest:
+        return WrittenTest(left, "not in", values)
 
-    def missing(self, name: Token) -> Condition:
-        return Condition(_name(name), "missing")
+    def missing(self, left: Token) -> WrittenTest:
+        return WrittenTest(left, "missing")
 
-    def present(self, name: Token) -> Condition:
-        return Condition(_name(name), "not in", ())
+    def present(self, left: Token) -> WrittenTest:
+        return WrittenTest(left, "not in", [])
 
-    def bound(self, left: Token, sign: Token, right: Token) -> Condition:
-        if _ordered(right) is None and _ordered(left) is not None:
-            return Condition(_name(right), _MIRRORED[_ORDERS[sign]], _threshold(left))
-        return Condition(_name(left), _ORDERS[sign], _threshold(right))
+    def holds(self, formula: Token) -> WrittenTest:
+        return WrittenTest(formula, "holds")
+
+    def bound(self, left: Token, sign: Token, right: Token) -> WrittenTest:
+        return WrittenTest(left, _ORDERS[sign], right)
 
     def between(
-        self, left: Token, first: Token, name: Token, second: Token, right: Token
+        self, left: Token, first: Token, middle: Token, second: Token, right: Token
     ) -> Premise:
-        one = Condition(_name(name), _MIRRORED[_ORDERS[first]], _threshold(left))
-        other = Condition(one.attribute, _ORDERS[second], _threshold(right))
+        one = WrittenTest(middle, MIRRORED[_ORDERS[first]], left)
+        other = WrittenTest(middle, _ORDERS[second], right)
         if one.op[0] == other.op[0]:
-            raise MistakeError(second, "the signs of a range point one way, as in 18 <= age < 65")
+            raise mistake(second, "the signs of a range point one way, as in 18 <= age < 65")
         return Premise((one, other), size=2, n_written=2)
 
-    def similar(self, name: Token, interval: Interval, level: Token) -> Condition:
-        if not 0 <= _number(level) <= 1:
-            raise MistakeError(level, f"expected a similarity from 0 to 1, found {level}")
-        return Condition(_name(name), "~", interval, _number(level))
+    def similar(self, name: Token, interval: Interval, level: Token) -> WrittenTest:
+        if not 0 <= number_of(level) <= 1:
+            raise mistake(level, f"expected a similarity from 0 to 1, found {level}")
+        return WrittenTest(name, "~", interval, number_of(level))
 
     def values(self, *values: Token | Interval) -> list[Token | Interval]:
         return list(values)
 
     def interval(self, low: Token, high: Token) -> Interval:
-        if _number(low) > _number(high):
-            raise MistakeError(low, "an interval has its lower end first")
-        return _number(low), _number(high)
+        if number_of(low) > number_of(high):
+            raise mistake(low, "an interval has its lower end first")
+        return number_of(low), number_of(high)
 
     def atoms(self, *atoms: Token) -> tuple[Token, ...]:
         return atoms
 
 
-def _text(token: Token, written: str | None = None) -> str:
-    written = written or token.value
-    if written[0] != '"':
-        return written
+def _end_of_range(attribute: Attribute, token: Token) -> Any:
     try:
-        text: str = json.loads(written, strict=False)
-    except ValueError:
-        cause = r"a backslash starts an escape such as \" or \n; for a backslash itself, write \\"
-        raise MistakeError(token, cause) from None
-    if _SURROGATE.search(text):
-        raise MistakeError(token, r"a \u escape here is only half of a character")
-    return text
-
-
-def _label(token: Token) -> str:
-    return _text(token, token[:-1].rstrip())
-
-
-def _name(token: Token) -> str:
-    if NUMBER.fullmatch(token):
-        cause = (
-            f"expected the name of an attribute, found {token}; such a name goes in double quotes"
-        )
-        raise MistakeError(token, cause)
-    return _text(token)
-
-
-def _value(value: Token | Interval) -> Value:
-    return _text(value) if isinstance(value, Token) else value
-
-
-def _tested(value: Token | Interval) -> Value:
-    if isinstance(value, Token) and value.lower() == "missing":
-        cause = f"write 'is missing' to test for no value, or \"{value}\" for the word"
-        raise MistakeError(value, cause)
-    return _value(value)
-
-
-def _number(token: Token) -> float:
-    if not NUMBER.fullmatch(token) or not math.isfinite(number := float(token)):
-        raise MistakeError(token, f"expected a number, found {token[:30]!r}")
-    return number + 0.0
-
-
-def _ordered(token: Token) -> float | str | None:
-    """Return the number or the date that a token is, if it is one."""
-    text = _text(token)
-    if NUMBER.fullmatch(text):
-        return number + 0.0 if math.isfinite(number := float(text)) else None
-    return read_date(text) if _ISO_DATE.match(text) else None
-
-
-def _threshold(token: Token) -> float | str:
-    if (value := _ordered(token)) is None:
-        cause = f"expected a number or a date such as 2024-01-31, found {token[:30]!r}"
-        hint = "; a condition compares an attribute with a constant" if token[0].isalpha() else ""
-        raise MistakeError(token, cause + hint)
-    return value
+        return replace(attribute, name="the range", na=()).read_strictly(text_of(token))
+    except CaseError as error:
+        raise mistake(token, str(error)) from None
 
 
 def _weight(token: Token) -> float:
-    if abs(number := _number(token)) > LARGEST_WEIGHT:
-        raise MistakeError(token, f"a score or priority may be at most {LARGEST_WEIGHT:g} in size")
-    return number
+    if abs(number := number_of(token)) > MAX_WEIGHT:
+        raise mistake(token, f"a score or priority may be at most {MAX_WEIGHT:g} in size")
+    return float(number)
 
 
-def _priority(token: Token | None) -> int:
-    if token is not None and not _weight(token).is_integer():
-        raise MistakeError(token, f"expected a whole number, found {token[:30]!r}")
-    return 0 if token is None else int(_weight(token))
+def _priority(token: Token) -> int:
+    if not _weight(token).is_integer():
+        raise mistake(token, f"expected a whole number, found {token[:30]!r}")
+    return int(_weight(token))
 
 
-def _scores(values: list[str], tokens: tuple[Token, ...]) -> tuple[float, ...] | None:
-    """Return the scores in the order of the sorted values."""
-    if not tokens:
-        return None
-    if len(tokens) != len(values) or len(set(values)) != len(values):
-        cause = f"expected {counted(len(set(values)), 'score')}, one for each distinct value"
-        raise MistakeError(tokens[0], f"{cause}, found {len(tokens)}")
-    return tuple(score for _, score in sorted(zip(values, map(_weight, tokens), strict=True)))
+def _scores(conclusions: tuple[WrittenTest, ...], tokens: tuple[Token, ...]) -> tuple[float, ...]:
+    for each in conclusions:
+        values = each.right if isinstance(each.right, list) else [each.right]
+        distinct = {text_of(one) if isinstance(one, Token) else one for one in values}
+        if not len(tokens) == len(values) == len(distinct):
+            cause = f"expected {counted(len(distinct), 'score')}, one for each distinct value"
+            raise mistake(tokens[0], f"{cause}, found {len(tokens)}")
+    return tuple(map(_weight, tokens))

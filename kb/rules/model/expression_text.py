@@ -33,6 +33,12 @@ def expression_text(node: Expression, *, standard: bool = False) -> str:
     return _Writer(standard).write(node)
 
 
+def operand_text(node: Expression) -> str:
+    """Write an expression to stand beside a comparison in a rule, in brackets where it needs them."""
+    text = _Writer(standard=False).write(node, SUM)
+    return f"({text})" if text[0] in "[{" else text
+
+
 def name_text(name: str) -> str:
     """Write a name for an expression: bare if that is safe, else in backquotes."""
     return name if _WORD.fullmatch(name) and name.lower() not in RESERVED else backquoted(name)

@@ -1,0 +1,80 @@
+"""What one token of the rule language spells: a name, a text, a number, a date or a time."""
+
+import json
+import re
+
+from lark import Token
+
+from kb.rules.feel import ExpressionError, parse_expression
+from kb.rules.model.expression import Expression, Name
+from kb.runtime.numbers import exact_number
+from kb.values.spelling import NUMBER, composed, read_date, read_time
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_TIME = re.compile(r"\d\d?:\d\d", re.ASCII)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def mistake(token: Token, cause: str) -> ExpressionError:
+    """Return the error for a mistake at a token."""
+    return ExpressionError(cause, token.start_pos or 0)
+
+
+def formula_of(token: Token) -> Expression | None:
+    """Return the expression that a token holds, unless it is a single word or text."""
+    return token.value if isinstance(token.value, Expression) else None
+
+
+def is_quoted(token: Token) -> bool:
+    return token.type == "ATOM" and token[0] == '"'
+
+
+def text_of(token: Token, written: str | None = None) -> str:
+    """Return a word, or what stands between the quotes."""
+    written = written or str(token)
+    if written[0] == "`":
+        name = parse_expression(written)
+        assert isinstance(name, Name)
+        return name.name
+    if written[0] != '"':
+        return written
+    try:
+        text: str = json.loads(written, strict=False)
+    except ValueError:
+        cause = r"a backslash starts an escape such as \" or \n; for a backslash itself, write \\"
+        raise mistake(token, cause) from None
+    if _SURROGATE.search(text):
+        raise mistake(token, r"a \u escape here is only half of a character")
+    return composed(text)
+
+
+def label_of(token: Token) -> str:
+    return text_of(token, token[:-1].rstrip())
+
+
+def name_of(token: Token) -> str:
+    """Return the attribute that a token names."""
+    if isinstance(formula := formula_of(token), Name):
+        return formula.name
+    if formula or NUMBER.fullmatch(token):
+        hint = "" if formula else "; such a name goes in double quotes"
+        raise mistake(token, f"expected the name of an attribute, found {token[:30]}{hint}")
+    return text_of(token)
+
+
+def number_of(token: Token) -> float:
+    if not NUMBER.fullmatch(token) or (number := exact_number(str(token))) is None:
+        raise mistake(token, f"expected a number, found {token[:30]!r}")
+    return number
+
+
+def threshold_of(token: Token) -> float | str | None:
+    """Return the number, date or time that a token is, quoted or not; None if it is none."""
+    if token.type != "ATOM":
+        return None
+    text = text_of(token)
+    if NUMBER.fullmatch(text):
+        return exact_number(text)
+    if _ISO_DATE.match(text):
+        return read_date(text)
+    return read_time(text) if _TIME.match(text) else None
