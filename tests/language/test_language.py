@@ -4,7 +4,7 @@ import pickle
 from itertools import product
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kb.errors import RuleError
@@ -14,9 +14,11 @@ from kb.rules.model.inferred_kinds import needed_kind
 from kb.rules.model.rule import KEYWORDS, Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
 from kb.values.attribute import Attribute
+from kb.values.spelling import composed
 from tests.plain_rules import completions, plain_systems
 
-SOFT = "always and at attribute because in is not or otherwise policy priority score"
+SOFT = """always and at attribute because in is not or otherwise policy priority score
+let assert optional from to with increases ignore"""
 AWKWARD = [
     *SOFT.split(),
     "IF",
@@ -34,7 +36,9 @@ AWKWARD = [
     "\\",
     "é",
 ]
-words = st.sampled_from([*sorted(KEYWORDS), *AWKWARD, "2024-01-31", "\u2028", "\r\n"]) | st.text()
+words = st.sampled_from(
+    [*sorted(KEYWORDS), *AWKWARD, "2024-01-31", "\u2028", "\r\n"]
+) | st.text().map(composed)
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 intervals = st.tuples(numbers, numbers).map(lambda ends: tuple(sorted(ends)))
 orders = st.sampled_from(["<", "<=", ">", ">="])
@@ -59,6 +63,9 @@ def rules(draw):
     premise = tuple(each for each in drawn if kinds[each.attribute] == needed_kind([each]))
     default = not premise and draw(st.booleans())
     conclusion = Conclusion(goal, values, scores, draw(st.integers(-9, 9)), default)
+    # A listing quotes the values that are also names. One rule alone cannot know them.
+    names = {goal, *(each.attribute for each in premise)}
+    assume(names.isdisjoint([*values, *(value for each in premise for value in each.values)]))
     name = draw(words.filter(lambda word: word[:1] not in ("", "\0")))
     return Rule(name, premise, conclusion, draw(words))
 
@@ -151,6 +158,7 @@ def test_brackets_multiply_out_to_the_same_truth_table(text):
         ("if score > 5 then priority = always", 'if "score" > 5 then "priority" = "always"'),
         ("if state in {OR, IN,} then d = 1", 'if state in {"OR", "IN"} then d = 1'),
         ("if day > 2024-01-31T10:30:00 then d = 1", 'if day > "2024-01-31T10:30:00" then d = 1'),
+        ("if a is not -5 then d is -1", "if a != -5 then d = -1"),
         ("always d in {b, a} score 1, 2", "always d in {a, b} score 2, 1"),
         (
             '\ufeffif a = "#" # why\r\n  then d = 1\r\n  priority 2',
@@ -168,6 +176,7 @@ def test_most_keywords_may_be_names_and_values(word):
         "attribute W: W",
         "policy W: agree",
         "W: if W = W and W not in {W} or (1 < x < 2 and W is missing) then W in {W}",
+        "attribute d: W",
         "always d = W",
         "W: if W != W then W = W",
     ]
@@ -194,7 +203,7 @@ def test_a_name_on_several_lines_is_one_rule():
         ('if a = "x then d = 1', 1, 8, "closing quote"),
         (r'if a = "c:\dir" then d = 1', 1, 8, "backslash"),
         (r'if a = "\ud800" then d = 1', 1, 8, "half of a character"),
-        ("if a > b then d = 1", 1, 8, "a number or a date"),
+        ('if a > "b" then d = 1', 1, 8, "a number or a date"),
         ("if a > 1e999 then d = 1", 1, 8, "a number or a date"),
         ("if a > 2024-02-30 then d = 1", 1, 8, "a number or a date"),
         ("if 1 < a > 2 then d = 1", 1, 10, "point one way"),
@@ -210,10 +219,15 @@ def test_a_name_on_several_lines_is_one_rule():
         ("r: always d = 1\nr: always d = 2", 2, 1, "another conclusion"),
         ("otherwise d = 1\notherwise d = 2", 2, 1, "on line 1"),
         ("always d = 1 always e = 2", 1, 14, "line of its own"),
-        ("attribute a: x, y\nif a > 1 then d = 1", 2, 1, "declared to hold symbols"),
-        ("attribute a: number\n\nif a = tall then d = 1", 3, 1, "expected a number, found 'tall'"),
-        ("if a > 1 then d = 1\nif a > 2024-01-01 then d = 1", 2, 1, "numbers, by line 1"),
-        ("if a > 1 then d = 1\nif b = 1 then a = high", 2, 1, "found 'high'"),
+        ("attribute a: x, y\nif a > 1 then d = 1", 2, 4, "declared to hold symbols"),
+        (
+            'attribute a: number\n\nif a = "tall" then d = 1',
+            3,
+            4,
+            "expected a number, found 'tall'",
+        ),
+        ("if a > 1 then d = 1\nif a > 2024-01-01 then d = 1", 2, 4, "numbers, by line 1"),
+        ('if a > 1 then d = 1\nif b = 1 then a = "high"', 2, 15, "found 'high'"),
         (f"if {'(' * 5000}a = 1{')' * 5000} then d = 1", 1, 4903, "100 deep"),
         (
             "if " + " and ".join(["(a = 1 or b = 1)"] * 90) + " then d = 1",

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal, DecimalException
 from functools import singledispatchmethod
 from typing import Any
@@ -138,6 +138,10 @@ class _Compiler:
         op = node.op
 
         def calculate(left: object, right: object) -> object:
+            if not self.lenient and isinstance(left, date):
+                left, right = _aligned(left, right)
+            elif not self.lenient and isinstance(right, date):
+                right, left = _aligned(right, left)
             return operators.calculate(op, left, right)
 
         return self._binary(node.left, node.right, NUMBER_OPERATIONS[op], calculate)
@@ -146,13 +150,15 @@ class _Compiler:
     def _compare(self, node: tree.Compare) -> Evaluator:
         op, spreads = node.op, not self.lenient and NULL not in (node.left, node.right)
 
-        def compare(left: object, right: object) -> bool | None:
+        def compare(left: object, right: object) -> object:
             if type(left) is str and type(right) is str:
-                return bool(_COMPARISONS[op](left, right))
+                return _COMPARISONS[op](left, right)
             if spreads and (left is None or right is None):
                 return None
             if self.lenient and op not in ORDERS:
                 left, right = _to_the_second(left), _to_the_second(right)
+            elif not self.lenient and isinstance(left, date):
+                left, right = _aligned(left, right)
             return operators.compare(op, left, right)
 
         return self._binary(node.left, node.right, _COMPARISONS[op], compare)
@@ -292,7 +298,12 @@ class _Compiler:
 
     @_node.register
     def _path(self, node: tree.Path) -> Evaluator:
-        return self._applying(lambda value: operators.select(value, node.key), node.operand)
+        def select(value: object) -> object:
+            if type(value) is date and not self.lenient:
+                value = _moment(value, None)
+            return operators.select(value, node.key)
+
+        return self._applying(select, node.operand)
 
     @_node.register
     def _call(self, node: tree.Call) -> Evaluator:
@@ -432,6 +443,21 @@ def _truth(value: object) -> bool | None:
     if value is None or isinstance(value, bool):
         return value
     raise Fault(f"expected true or false, found {described(value)}")
+
+
+def _aligned(day: date, other: object) -> tuple[object, object]:
+    """In rules, a date is also its midnight, and beside a zone a local time is one in UTC."""
+    if isinstance(other, datetime) or (isinstance(other, date) and isinstance(day, datetime)):
+        zone = UTC if getattr(day, "tzinfo", None) or getattr(other, "tzinfo", None) else None
+        return _moment(day, zone), _moment(other, zone)
+    if isinstance(other, timedelta) and (other.seconds or other.microseconds):
+        return _moment(day, None), other
+    return day, other
+
+
+def _moment(day: date, zone: tzinfo | None) -> datetime:
+    moment = day if isinstance(day, datetime) else datetime.combine(day, time())
+    return moment.replace(tzinfo=moment.tzinfo or zone)
 
 
 def _to_the_second(value: object) -> object:

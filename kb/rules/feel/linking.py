@@ -38,9 +38,9 @@ def infer_formula_kinds(
     for guess in (False, False, True):
         for formula in ordered:
             targets = [formula.name, *concluded.get(formula.name, ())] if formula.name else []
-            wanted = [kinds[name] for name in targets if name in kinds] or [None]
+            wanted: list[Kind | None] = [kinds[name] for name in targets if name in kinds]
             try:
-                for expected in wanted:
+                for expected in wanted or [None]:
                     kind = infer_kinds(formula.expression, seen, expected=expected, guess=guess)
             except ExpressionError as error:
                 error.formula = formula.name

@@ -1,6 +1,5 @@
 """Turning written tests into conditions, conclusions and hidden formulas, with types checked."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from lark import Token
@@ -36,7 +35,9 @@ class Interpreter:
         # Where each condition on an attribute, and each computed conclusion, first stands.
         self._uses: dict[Condition, Token] = {}
         self._computed: dict[Conclusion, None] = {}
+        # The formulas that must be true or false, and the names that must have an order.
         self._required: list[Expression] = []
+        self._ordered: list[Name] = []
 
     def define(self, formula: Formula) -> None:
         """Take in a `let`."""
@@ -58,7 +59,7 @@ class Interpreter:
         plain = Conclusion(name, (), rule.scores or None, rule.priority, rule.otherwise)
         if isinstance(value, Token) and (node := self._computing(value, name)):
             text = backquoted(node.name) if isinstance(node, Name) else operand_text(node)
-            self.formulas.setdefault(text, Formula(text, node, hidden=True))
+            self._hide(text, node)
             conclusion = plain._replace(values=(text,), computed=True)
             self._computed[conclusion] = None
             return conclusion
@@ -138,7 +139,7 @@ class Interpreter:
             raise mistake(right, f"{_EXPECTED_THRESHOLD}, found {right[:30]!r}")
         other = self._operand(right) if threshold is None else _threshold(threshold, right)
         if isinstance(subject, Name):
-            self._required.append(subject)
+            self._ordered.append(subject)
         return self._holds(tree.Compare(op, subject, other, offset=subject.offset))  # type: ignore[arg-type]
 
     def _is_limit(self, token: Token, subject: Token) -> bool:
@@ -151,11 +152,15 @@ class Interpreter:
     def _holds(self, node: Expression) -> Condition:
         node = self._without_orders(node)
         text = _condition_text(node)
-        if text in self.formulas and not self.formulas[text].hidden:
-            raise ExpressionError(f"{text} is also the name of a formula", node.offset)
-        self.formulas.setdefault(text, Formula(text, node, hidden=True))
+        self._hide(text, node)
         self._required.append(node)
         return Condition(text, "holds")
+
+    def _hide(self, text: str, node: Expression) -> None:
+        if text in self.vocabulary.names:
+            cause = f"{text} is also the name of an attribute; write {backquoted(text)} for that"
+            raise ExpressionError(cause, node.offset)
+        self.formulas.setdefault(text, Formula(text, node, hidden=True))
 
     def _checked(self, node: Expression, *, in_let: bool = False) -> Expression:
         """Return a formula with the bare words in its comparisons settled, and its names sound."""
@@ -206,10 +211,10 @@ class Interpreter:
             for subject, op, limit in sides:
                 if order := self.vocabulary.order_of(subject):
                     return _within_order(subject, op, limit, order)
-        elif isinstance(node, tree.Call) and node.function in ("min", "max"):
-            if any(map(self.vocabulary.order_of, node.arguments)):
-                cause = f"{node.function} does not follow a declared order; use the policy instead"
-                raise ExpressionError(cause, node.offset)
+        is_extreme = isinstance(node, tree.Call) and node.function in ("min", "max")
+        if is_extreme and any(map(self.vocabulary.order_of, node.children())):
+            cause = "min and max do not follow a declared order; the policies of these names do"
+            raise ExpressionError(cause, node.offset)
         return node
 
     def check_kinds(self) -> None:
@@ -220,15 +225,15 @@ class Interpreter:
         for each in inferred_attributes(use for use in self._uses if use.values):
             if each.name not in self.formulas:
                 kinds.setdefault(each.name, each.kind)
+        for name in self._ordered:
+            if kinds.get(name.name) == "symbol":
+                cause = f"{quote(name.name)} has no order; declare one, as in low < medium < high"
+                raise ExpressionError(cause, name.offset)
         formulas = list(self.formulas.values())
         infer_formula_kinds(formulas, list(self._computed), kinds, vocabulary.results)
         seen = kinds | vocabulary.results
         for node in self._required:
-            if not isinstance(node, Name):
-                infer_kinds(node, seen, expected="boolean")
-            elif kinds.get(node.name) == "symbol":
-                cause = f"{quote(node.name)} has no order; declare one, as in low < medium < high"
-                raise ExpressionError(cause, node.offset)
+            infer_kinds(node, seen, expected="boolean")
         for use, token in self._uses.items():
             kind = kinds.get(use.attribute)
             if use.attribute in self.formulas:

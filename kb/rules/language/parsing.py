@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lark import Token
 
@@ -32,8 +32,6 @@ from kb.values.attribute import Attribute
 from kb.values.spelling import composed
 
 __all__ = ["RuleSyntaxError", "parse_rules"]
-
-T = TypeVar("T")
 
 # Both limits are on what multiplying out adds to the text, so a flat `or` may have any length.
 MAX_ALTERNATIVES = 10_000
@@ -77,9 +75,11 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
     attributes = _attributes(declarations)
     policies = _declared(declarations, Policy, "the policy")
     lets = _declared(declarations, Formula, "the formula")
-    claims: dict[str, Any] = _declared(declarations, WrittenInvariant | Monotonic, "the assertion")
+    claims = _declared(declarations, WrittenInvariant | Monotonic, "the assertion")
     premises = [each.premise for each in written]
-    premises += [part for each in claims.values() if type(each) is WrittenInvariant for part in each]
+    premises += [
+        part for each in claims.values() if type(each) is WrittenInvariant for part in each
+    ]
     conclusions = [conclusion for each in written for conclusion in each.conclusions]
     for each in conclusions:
         if (name := name_of(each.left)) in lets:
@@ -92,16 +92,18 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
     rules = list(_rules(written, interpreter))
     assertions = [_assertion(name, each, interpreter) for name, each in claims.items()]
     interpreter.check_kinds()
-    return RuleSet.of(rules, attributes.values(), policies, interpreter.formulas.values(), assertions)
+    return RuleSet.of(
+        rules, attributes.values(), policies, interpreter.formulas.values(), assertions
+    )
 
 
-def _declared(declarations: Iterable[Declaration], kind: type[T] | Any, noun: str) -> dict[str, T]:
-    found: dict[str, T] = {}
+def _declared(declarations: Iterable[Declaration], kind: Any, noun: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
     lines: dict[str, int | None] = {}
     for start, name, meaning in declarations:
         if isinstance(meaning, kind):
             line = lines.setdefault(name, start.line)
-            if found.setdefault(name, meaning) != meaning:  # type: ignore[arg-type]
+            if found.setdefault(name, meaning) != meaning:
                 raise mistake(start, f"line {line} declares {noun} {quote(name)} otherwise")
     return found
 
@@ -116,7 +118,9 @@ def _attributes(declarations: Sequence[Declaration]) -> dict[str, Attribute]:
     return attributes
 
 
-def _assertion(name: str, claim: WrittenInvariant | Monotonic, interpreter: Interpreter) -> Assertion:
+def _assertion(
+    name: str, claim: WrittenInvariant | Monotonic, interpreter: Interpreter
+) -> Assertion:
     def as_tree(part: Premise | WrittenTest) -> Expression:
         if isinstance(part, WrittenTest):
             return Test(interpreter.condition(part))
@@ -210,4 +214,6 @@ def _check_size(written: list[WrittenRule]) -> None:
             cause = f"multiplying out adds more than {MAX_CONDITIONS:,} conditions to this file"
         else:
             continue
-        raise mistake(rule.start, f"{cause}; use 'in {{a, b}}', or a decision of its own for a part")
+        raise mistake(
+            rule.start, f"{cause}; use 'in {{a, b}}', or a decision of its own for a part"
+        )

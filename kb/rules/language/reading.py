@@ -21,6 +21,7 @@ _BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\\n]|\\.)*+`|#[^\n]*|[()\[\
 _GOES_ON = re.compile(
     rf"{_SPACE}(?:{_ARITHMETIC}|[.\[=!<>≠≤≥]|(?:is|in|not)(?![\w-]|[ \t]*:))", re.IGNORECASE
 )
+_NOT = re.compile(r"not(?![\w.-])", re.IGNORECASE)
 _RANGE = re.compile(r"\[[^\],\n]{1,200}?\.\.")
 
 
@@ -77,13 +78,15 @@ class _Reader:
     def tokens(self) -> Iterator[Token]:
         state, lexer = self.parser.parser_state, self.parser.lexer_thread
         choices_of, starts_formula = state.parse_conf.states, _formula_start().match
-        for token in lexer.lex(state):
+        for token in lexer.lex(state):  # type: ignore[no-untyped-call]
             yield token
             choices = choices_of[state.position]
             if "FORMULA" in choices or "EXPRESSION" in choices:
                 start = _skip(self.text, token.end_pos or 0)
                 if "EXPRESSION" in choices:
                     yield self._formula("EXPRESSION", start)
+                elif token.type == "_IS" and _NOT.match(self.text, start):
+                    continue
                 elif starts_formula(self.text, start):
                     if "OPEN" not in choices or not self._groups_conditions(start):
                         yield self._formula("FORMULA", start)

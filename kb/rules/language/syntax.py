@@ -5,7 +5,7 @@ Whether a bare word is a name or a text depends on the whole file, so tests keep
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from lark import Token, Transformer, v_args
 
@@ -15,12 +15,12 @@ from kb.rules.model.formula import Formula, Monotonic
 from kb.rules.model.rule import Op, Policy
 from kb.rules.policies import POLICIES, hit_policy
 from kb.runtime.text import counted, listed
-from kb.values.attribute import COLUMN_KINDS, ORDERED, Attribute, Interval
+from kb.values.attribute import ORDERED, Attribute, Interval, Kind
 
 MAX_DEPTH = 100
 MAX_WEIGHT = 1e15
 
-_KINDS = {kind: kind for kind in (*COLUMN_KINDS, "any")}
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _ORDERS: dict[str, Op] = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}
 MIRRORED: dict[Op, Op] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 

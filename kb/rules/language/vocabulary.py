@@ -12,9 +12,9 @@ from kb.rules.language.atoms import formula_of, is_quoted, text_of, threshold_of
 from kb.rules.language.syntax import WrittenTest
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import CLOCK, Expression, free_names
+from kb.rules.model.expression_text import backquoted
 from kb.rules.model.formula import Formula
 from kb.rules.model.rule import ORDER_OPS, Conclusion, Policy, quote
-from kb.rules.model.expression_text import backquoted
 from kb.rules.policies import hit_policy
 from kb.values.attribute import Attribute, Kind
 from kb.values.spelling import NUMBER, folded
@@ -68,6 +68,7 @@ class Vocabulary:
         self._read_policies(policies)
         self._read_subjects([*tests, *conclusions], lets)
         self._read_thresholds(tests)
+        self._read_implied_orders(tests, conclusions)
         self._read_formulas(lets, tests, conclusions)
         self._spread_kinds([*tests, *conclusions])
 
@@ -118,7 +119,7 @@ class Vocabulary:
         return node
 
     def with_names(self, node: Expression) -> Expression:
-        """Return a formula in which `a.b`, and a field in a filter, are attributes if such exist."""
+        """Return a formula in which `a.b`, and a filter's field, are attributes if such exist."""
         if isinstance(node, tree.Field | tree.Path) and (name := _dotted(node)) in self.names:
             first = next(each for each in node.walk() if not isinstance(each, tree.Path))
             return tree.Name(name or "", offset=first.offset)
@@ -164,6 +165,16 @@ class Vocabulary:
                         if isinstance(node := self.lone(subject), tree.Name):
                             self._assume(node.name, threshold_kind(threshold))
                         break
+
+    def _read_implied_orders(
+        self, tests: Iterable[WrittenTest], conclusions: Iterable[WrittenTest]
+    ) -> None:
+        """In `loan >= refer`, refer is a symbol if a rule concludes it for loan."""
+        concluded = {(str(left), str(right)) for left, _, right, _ in conclusions if is_word(right)}
+        for left, op, right, _ in tests:
+            is_symbol = (str(left), str(right)) in concluded and str(right) not in self.names
+            if op in ORDER_OPS and is_symbol:
+                self.kinds.setdefault(str(left), "symbol")
 
     def _assume(self, name: str, kind: Kind) -> None:
         """Note a kind, unless one is declared or shown already."""

@@ -34,7 +34,7 @@ def expression_text(node: Expression, *, standard: bool = False) -> str:
 
 
 def operand_text(node: Expression) -> str:
-    """Write an expression to stand beside a comparison in a rule, in brackets where it needs them."""
+    """Write an expression to stand beside a comparison in a rule, in brackets if need be."""
     text = _Writer(standard=False).write(node, SUM)
     return f"({text})" if text[0] in "[{" else text
 
