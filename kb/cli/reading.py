@@ -40,7 +40,7 @@ def _option(
     return name, click.option(flag, f"reading_{name}", help=text, default=None, **settings)
 
 
-_MEANING = [
+_TABLE_OPTIONS = [
     _option(
         "--decision",
         "The decision column; repeat for several.  [default: as declared, else the last]",
@@ -48,8 +48,6 @@ _MEANING = [
         multiple=True,
     ),
     _option("--no-decision", "Read every column as a condition.", is_flag=True),
-    _option("--id", "The column that names the objects.", metavar="NAME"),
-    _option("--ignore", "A column to leave out; may be repeated.", metavar="NAME", multiple=True),
     _option("--symbolic", "Read every value as a symbol; guess and cut nothing.", is_flag=True),
     _option(
         "--missing",
@@ -74,10 +72,15 @@ _MEANING = [
     ),
     _option("--increasing", "More of it never lowers the decision.", metavar="NAME", multiple=True),
     _option("--decreasing", "More of it never raises the decision.", metavar="NAME", multiple=True),
+]
+_READING_OPTIONS = [
+    _option("--id", "The column that names the objects, or the cases.", metavar="NAME"),
+    _option("--ignore", "A column to leave out; may be repeated.", metavar="NAME", multiple=True),
     _option("--decimal", "The decimal mark: . or ,", metavar="MARK"),
     _option("--date-order", "How to read 01/02/03.", type=click.Choice(["dmy", "mdy", "ymd"])),
-]
-_LAYOUT = [
+    _option(
+        "--first-year", "The earliest year that two digits stand for.", type=int, metavar="YEAR"
+    ),
     _option("--na", "What else means missing, beside empty and ?.", metavar="TEXT", multiple=True),
     _option("--separator", "Between cells: a character, tab or space.", metavar="CHAR"),
     _option("--encoding", "Such as cp1252 or utf-16.  [default: utf-8]", metavar="NAME"),
@@ -88,6 +91,9 @@ _LAYOUT = [
         "--format",
         "csv, excel, parquet, json, arff, keel, isf, rses, orange or c45.",
         metavar="NAME",
+    ),
+    _option(
+        "--query", "Read the rows of this query from a database URL or SQLite file.", metavar="SQL"
     ),
 ]
 
@@ -111,8 +117,8 @@ def _collecting(options: Mapping[str, Decorator]) -> Decorator:
 
 # Each hands the command one keyword, `reading`: the options that the user set, for `read_table`
 # or for `read_cases`.
-reading_options = _collecting(dict(_MEANING + _LAYOUT))
-case_file_options = _collecting(dict(_LAYOUT))
+reading_options = _collecting(dict(_TABLE_OPTIONS + _READING_OPTIONS))
+case_file_options = _collecting(dict(_READING_OPTIONS))
 
 
 def load_table(path: str, reading: Mapping[str, Any]) -> "Table":

@@ -1,72 +1,104 @@
-"""Files and frames of cases: their cells as written, to be read by a base's attributes."""
+"""Reading cases: rows whose columns are matched to attributes that are already known."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import chain, islice
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Unpack
 
 import polars as pl
 
-from kb.tables.coding import Encoded, encode
+from kb.runtime.budget import Budget
+from kb.tables.coding import encode as encode
+from kb.tables.columns import ColumnParser
 from kb.tables.formats import open_source
-from kb.tables.gathering import without_blank_end, without_empty_columns
-from kb.tables.raw import Layout, Raw
+from kb.tables.gathering import case_chunks
+from kb.tables.options import ReadingOptions, each_name
+from kb.tables.raw import Raw
+from kb.tables.table import Cells
+from kb.values.attribute import Attribute
 from kb.values.spelling import match_names
 
-__all__ = ["Encoded", "case_chunks", "encode", "match_names", "read_cases"]
+
+@dataclass(frozen=True)
+class Cases:
+    """A chunk of cases.
+
+    Attributes:
+        matched: The column of each attribute that has one.
+        columns: The values of these attributes.
+        errors: The message for each row, from 0, that has a value which its attribute refuses.
+        ids: The caller's key of each case, if the option `id` named a column.
+    """
+
+    parser: ColumnParser
+    matched: Mapping[str, str]
+    columns: Mapping[str, Cells]
+    errors: Mapping[int, str]
+    ids: list[str | None] | None
+
+    def __len__(self) -> int:
+        return len(self.raw.lines)
+
+    @property
+    def raw(self) -> Raw:
+        return self.parser.raw
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """All columns, as they were written."""
+        return self.raw.cells
+
+    @property
+    def extra(self) -> tuple[str, ...]:
+        """The columns that are no attribute's."""
+        used = set(self.matched.values())
+        return tuple(name for name in self.cells.columns if name not in used)
+
+    def read(self, column: str, attribute: Attribute) -> tuple[Cells, dict[int, str]]:
+        """Read one more column by the same marks; also return the message for each refused row."""
+        return self.parser.cells(column, attribute)
 
 
-def case_chunks(
+def read_cases(
     source: object,
+    attributes: Mapping[str, Attribute],
     *,
-    na: str | Iterable[str] = (),
-    format: str | None = None,
-    separator: str | None = None,
-    encoding: str = "utf-8",
-    sheet: str | int | None = None,
-    header: bool | None = None,
-    skip: int | None = None,
-) -> Iterator[Raw]:
-    """Return cases in chunks: at least one, and all with the same columns.
+    jobs: int | None = 1,
+    **options: Unpack[ReadingOptions],
+) -> Iterator[Cases]:
+    """Read a file, a query, a frame or records in chunks, of which there is at least one.
 
-    A chunk has `cells` (a frame), `place(row)` (such as "line 7"), `source` and `notes`. CSV and
-    Parquet files are streamed, and a frame is one chunk. Cells that are one of `na` become null.
-    The start of the source is read at once, so that a file which is no table fails here.
+    >>> [cases] = read_cases([{"Age": "70"}, {"Age": "old"}], {"age": Attribute("age", "number")})
+    >>> cases.columns["age"].values.tolist(), cases.errors
+    ([70.0, nan], {1: "row 2: age: expected a number, found 'old'"})
+
+    Raises:
+        TableError: The source is no table, or leaves its decimal mark or order of dates in doubt.
     """
-    chunks, _ = open_source(source, Layout(format, separator, encoding, sheet, header, skip))
-    marks = [na] if isinstance(na, str) else [str(mark) for mark in na]
-    first = list(islice(chunks, 2))
-    if len(first) == 1:
-        first = [without_empty_columns(first[0])]
-    filled = without_blank_end(chain(_drained(first), chunks))
-    return (_blanked(raw, [*raw.na, *marks]) for raw in filled)
+    chunks, _ = open_source(source, options, whole=attributes)
+    shown: dict[str, str] = {}
+    parsers = (ColumnParser(raw, options, shown) for raw in case_chunks(chunks))
+    return (_read_chunk(parser, attributes, jobs) for parser in parsers)
 
 
-def read_cases(source: object, **options: object) -> Iterator[pl.DataFrame]:
-    """Return the `cells` of `case_chunks`, which has the same options.
-
-    >>> [frame.rows() for frame in read_cases([{"age": 70}, {"age": None}])]
-    [[(70,), (None,)]]
-    """
-    return (raw.cells for raw in case_chunks(source, **options))  # type: ignore[arg-type]
-
-
-def _drained(chunks: list[Raw]) -> Iterator[Raw]:
-    while chunks:
-        yield chunks.pop(0)
-
-
-def _blanked(raw: Raw, marks: list[str]) -> Raw:
-    if not marks:
-        return raw
-    columns = [
-        series if series.dtype.is_nested() else series.set(_marked(series, marks), None)
-        for series in raw.cells.get_columns()
-    ]
-    return replace(raw, cells=pl.DataFrame(columns))
-
-
-def _marked(series: pl.Series, marks: list[str]) -> pl.Series:
-    if series.dtype.is_numeric():
-        numbers = pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        return series.cast(pl.Float64).is_in(numbers).fill_null(False)
-    return series.cast(pl.String).str.strip_chars().is_in(marks).fill_null(False)
+def _read_chunk(
+    parser: ColumnParser, attributes: Mapping[str, Attribute], jobs: int | None
+) -> Cases:
+    raw, options = parser.raw, parser.options
+    ignored = {raw.find(name) for name in each_name(options.get("ignore"))}
+    matched = match_names((name for name in raw.cells.columns if name not in ignored), attributes)
+    parts = Budget(jobs=jobs).map(
+        lambda name: parser.cells(matched[name], attributes[name]),
+        list(matched),
+        steps=20 * len(matched) * len(raw.lines),
+    )
+    columns, errors = {}, dict[int, str]()
+    for name, (cells, refused) in zip(matched, parts, strict=True):
+        columns[name] = cells
+        for row, message in refused.items():
+            errors.setdefault(row, f"{raw.place(row)}: {message}")
+    ids = None
+    if (key := options.get("id")) is not None:
+        keys = parser.of_kind(raw.find(key), Attribute(key, na=("",)))
+        texts = [None, *map(str, keys.values)]
+        ids = [texts[code] for code in keys.codes.tolist()]
+    return Cases(parser, matched, columns, errors, ids)

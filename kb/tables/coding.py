@@ -98,7 +98,7 @@ def read_distinct(cells: Iterable[object], codes: Codes, attribute: Attribute) -
     errors = {}
     for code, cell in enumerate(cells):
         try:
-            values.append(attribute.read_strictly(cell))
+            values.append(attribute.read(cell))
         except CaseError as error:
             values.append(None)
             errors[code] = str(error)

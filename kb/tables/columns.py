@@ -1,8 +1,8 @@
-"""The typing step: from the cells of a column, as written, to a coded column."""
+"""From the cells of a column, as written, to values: for a known attribute, or for a new one."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from kb.errors import TableError
 from kb.runtime.bits import Codes
+from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.tables.coding import (
     SHORT,
@@ -21,60 +22,178 @@ from kb.tables.coding import (
     read_cells,
     read_distinct,
 )
-from kb.tables.guessing import CODE, Guesser, Notes
+from kb.tables.guessing import CODE, Guesser, Notes, type_option
+from kb.tables.marks import (
+    Marks,
+    date_orders,
+    decimal_marks,
+    doubtful_dates,
+    doubtful_numbers,
+    texts_of,
+)
+from kb.tables.options import ReadingOptions, each_name
 from kb.tables.raw import MAX_CELL_LENGTH, Raw, too_long
-from kb.tables.table import Column
-from kb.values.attribute import NUMERIC, Attribute, Value, write_value
-from kb.values.spelling import folded, read_date, read_number
+from kb.tables.table import Cells, Column
+from kb.values.attribute import NUMERIC, Attribute, Percentage, Value, plain, write_value
+from kb.values.spelling import folded
 
-_EXACT = 2**53
+_MAX_EXACT = 2**53
 _VARIED = 32
 
 
-@dataclass(frozen=True)
 class ColumnParser:
-    """Types the columns of one source, and notes what it guesses."""
+    """Reads the columns of one chunk of a source.
 
-    raw: Raw
-    guesser: Guesser
+    `shown` holds the mark that each column has shown, and is shared by the chunks of a source.
+    """
 
-    def known(self, series: pl.Series, attribute: Attribute) -> Column:
-        """Read a column of a known kind, finding only how its values are spelt."""
+    def __init__(
+        self, raw: Raw, options: ReadingOptions, shown: dict[str, str] | None = None
+    ) -> None:
+        self.raw, self.options = raw, options
+        self.shown = {} if shown is None else shown
+        self.notes = Notes({text: [] for text in raw.notes})
+        self._marks = Marks(raw, options)
+        self._guesser = Guesser(self.notes, self._marks)
+        self._series = {series.name: series for series in raw.cells.get_columns()}
+
+    def cells(self, name: str, attribute: Attribute) -> tuple[Cells, dict[int, str]]:
+        """Read a column for a known attribute. Also return the message for each refused row.
+
+        Raises:
+            TableError: The source leaves the meaning of a cell in doubt.
+        """
+        series = self._readable(name)
+        cells, errors = read_cells(series, self._as_spelt_here(attribute, series))
+        return cells._replace(unknown=self.raw.absent.get(name)), errors
+
+    def known(self, name: str, attribute: Attribute) -> Column:
+        """Read a column for a known attribute. Raises TableError for the first refused cell."""
+        series = self._readable(name)
+        column = self._column(series, self._as_spelt_here(attribute, series))
+        values = attribute.values if attribute.declared else column.attribute.values
+        return replace(column, attribute=replace(attribute, values=values))
+
+    def of_kind(self, name: str, attribute: Attribute) -> Column:
+        """Read a new column whose kind is given, finding only how its values are spelt."""
+        series, attribute = self._readable(name), self.with_blanks(attribute)
         if attribute.kind in NUMERIC and series.dtype.is_numeric():
-            return self._numbers(series, attribute)
+            return self._column(series, attribute)
         if attribute.kind in NUMERIC and (many := self._many_numbers(series, attribute)):
             return many
         cells, codes = self._distinct(series)
-        return self._column(self.guesser.spell(attribute, _texts(cells, attribute)), cells, codes)
+        return self._new(self._guesser.spell(attribute, _texts(cells, attribute)), cells, codes)
 
-    def guessed(self, series: pl.Series, base: Attribute) -> Column:
-        """Read a column as its type in a frame says, or else as its texts suggest."""
-        dtype = series.dtype
-        if dtype.is_numeric() and _exact(series):
-            return self._numbers(series, self.guesser.read_as(replace(base, kind="number")))
-        if dtype in (pl.Date, pl.Datetime):
-            return self.known(series, self.guesser.read_as(replace(base, kind="date")))
-        if dtype == pl.Time:
-            return self.known(series, self.guesser.read_as(replace(base, kind="time")))
-        if isinstance(dtype, pl.Categorical | pl.Boolean) and not self.raw.grid:
-            return self.known(series, replace(base, fold=True))
+    def guessed(self, name: str) -> Column:
+        """Read a new column as the type of its cells says, or else as its texts suggest."""
+        series, base = self._readable(name), self.with_blanks(Attribute(name))
+        if series.dtype.is_numeric() and _fits_floats(series):
+            return self.of_kind(name, self._guesser.read_as(replace(base, kind="number")))
+        if series.dtype in (pl.Date, pl.Datetime):
+            return self.of_kind(name, self._guesser.read_as(replace(base, kind="date")))
         if many := self._many_numbers(series, base):
             return many
         cells, codes = self._distinct(series)
-        if dtype.is_nested():
-            cells = [write_value(cell) for cell in cells]
-        texts, first = _texts(cells, base), partial(self._first, cells, codes)
-        attribute = self.guesser.guess(base, texts, first)
-        if attribute.fold and (strays := _strays(texts)):
-            kind, words = strays
-            self.guesser.notes.add(
-                f"{base.name}: read as symbols, since {first(words)} is not a {kind}; "
-                "if it marks a missing cell, use --na"
-            )
-            self.guesser.notes.doubted.add(base.name)
-        return self._column(attribute, cells, codes)
+        texts = _texts(cells, base) | _stand_ins(cells)
+        attribute = self._guesser.guess(base, texts, partial(self._locate, cells, codes))
+        return self._new(attribute, cells, codes)
 
-    def _first(self, cells: Sequence[object], codes: Codes, texts: Collection[str]) -> str:
+    def with_blanks(self, attribute: Attribute) -> Attribute:
+        """Add the marks for a blank that the source declares, or that the user gave."""
+        given = [mark.strip() for mark in each_name(self.options.get("na"))]
+        if not given and not self.raw.na:
+            return attribute
+        na = tuple(dict.fromkeys((*attribute.na, *self.raw.na, *given)))
+        return replace(
+            attribute, values=tuple(v for v in attribute.values if v not in given), na=na
+        )
+
+    def _readable(self, name: str) -> pl.Series:
+        if name in self.raw.faults:
+            raise TableError(self.raw.faults[name])
+        return self._series[name]
+
+    def _as_spelt_here(self, attribute: Attribute, series: pl.Series) -> Attribute:
+        """Return a known attribute with the marks of this source in place of its own."""
+        attribute = self.with_blanks(attribute)
+        if attribute.kind in NUMERIC:
+            if attribute.unit == "%" and self.raw.hides_percentages and series.dtype != pl.String:
+                raise TableError(
+                    f"{self.raw.source}, column {series.name}: cannot tell whether its numbers "
+                    "are shown as percentages; save the workbook as .xlsx"
+                )
+            decimal = self.options.get("decimal") or self._decimal(attribute, series)
+            return replace(attribute, decimal=decimal, grouped=True) if decimal else attribute
+        if attribute.kind == "interval":
+            commas = not self.raw.independent and self._marks.decimal(texts_of(series)) == ","
+            return replace(attribute, decimal=",") if commas else attribute
+        if attribute.kind != "date":
+            return attribute
+        declared = self.raw.declared.get(series.name, Attribute(series.name))
+        order = self.options.get("date_order") or declared.date_order
+        return replace(
+            attribute,
+            date_order=order or self._date_order(attribute, series),
+            date_pattern=declared.date_pattern or attribute.date_pattern,
+            first_year=self.options.get("first_year") or attribute.first_year,
+        )
+
+    def _decimal(self, attribute: Attribute, series: pl.Series) -> str:
+        """Return the decimal mark of a column, or "" if its cells need none."""
+        if self.raw.independent:
+            return ""
+        if series.name not in self.shown and len(series) > SHORT:
+            # A long column nearly always shows its mark at once, or has none.
+            if len(shown := decimal_marks(texts_of(series.head(SHORT)))) == 1:
+                self.shown[series.name] = shown.pop()
+            elif series.dtype == pl.String and not series.str.contains("[.,]").any():
+                return ""
+        if series.name in self.shown:
+            return self.shown[series.name]
+        texts = texts_of(series)
+        if decimal := self._marks.decimal(texts):
+            return self.shown.setdefault(series.name, decimal)
+        doubtful = doubtful_numbers(texts)
+        if doubtful and not (decimal := self._customary_decimal(attribute, texts, doubtful)):
+            choices = f"{option_text('decimal', '.')} or {option_text('decimal', ',')}"
+            raise self._doubt(series, doubtful, "may have decimals or thousands", choices)
+        return decimal
+
+    def _customary_decimal(
+        self, attribute: Attribute, texts: Collection[str], doubtful: Collection[str]
+    ) -> str:
+        """Return the mark that the learned table and the separator agree on, if there is one."""
+        separator, commas = self.raw.separator, ["," in text for text in doubtful]
+        if self._marks.are_mixed(texts) or any(commas) != all(commas):
+            return ""
+        if attribute.decimal == ",":
+            return "," if separator != "," and (attribute.grouped or all(commas)) else ""
+        if attribute.grouped or separator == "," or (separator != ";" and not any(commas)):
+            return "."
+        return ""
+
+    def _date_order(self, attribute: Attribute, series: pl.Series) -> str:
+        if self.raw.independent:
+            return attribute.date_order
+        texts = texts_of(series)
+        shown = date_orders(texts) | set(self.shown.get(series.name, "").split())
+        if len(shown) == 1:
+            return self.shown.setdefault(series.name, shown.pop())
+        order = "" if shown else self._marks.date_order(texts) or attribute.date_order
+        if not order and (doubtful := doubtful_dates(texts)):
+            choices = f"{option_text('date_order', 'dmy')} or {option_text('date_order', 'mdy')}"
+            raise self._doubt(series, doubtful, "may have the day or the month first", choices)
+        return order
+
+    def _doubt(
+        self, series: pl.Series, texts: Collection[str], cause: str, choices: str
+    ) -> TableError:
+        first = self._locate(*factorise(series), set(texts))
+        return TableError(
+            f"{self.raw.source}, column {series.name}: {first} {cause}; use {choices}"
+        )
+
+    def _locate(self, cells: Sequence[object], codes: Codes, texts: Collection[str]) -> str:
         """Tell which of some texts comes first in a column, and where."""
         row = int(np.array([str(cell).strip() in texts for cell in cells])[codes].argmax())
         return f"{str(cells[codes[row]]).strip()[:40]!r} in {self.raw.place(row)}"
@@ -85,30 +204,22 @@ class ColumnParser:
         sample = _texts(head, base)
         if len(sample) < _VARIED or all(str(cell)[:1].isalpha() for cell in head):
             return None
-        trial = replace(self.guesser, notes=Notes())
+        trial = replace(self._guesser, notes=Notes())
         if base.kind in NUMERIC:
             number = trial.spell(base, sample)
         else:
-            number = trial.guess(
-                base, sample, partial(self._first, head, np.arange(len(head), dtype=np.int32))
-            )
-        if number.kind not in NUMERIC or any("ambiguous" in text for text in trial.notes.names):
+            codes = np.arange(len(head), dtype=np.int32)
+            number = trial.guess(base, sample, partial(self._locate, head, codes))
+        if number.kind not in NUMERIC or trial.notes.ambiguous:
             return None
-        numbers = plain_numbers(series, number)
+        numbers, short = plain_numbers(series, number), len(series) == len(head)
         others = series.filter(np.isnan(numbers)).drop_nulls().str.strip_chars()
-        short = len(series) == len(head)
-        if not others.is_in(number.na).all() or (
-            not short and base.kind not in NUMERIC and series.str.contains(CODE).any()
-        ):
+        if not others.is_in(number.na).all():
             return None
-        self.guesser.notes.extend(trial.notes)
+        if not short and base.kind not in NUMERIC and series.str.contains(CODE).any():
+            return None
+        self.notes.extend(trial.notes)
         return number_column(number, numbers, head if short else None)
-
-    def _numbers(self, series: pl.Series, attribute: Attribute) -> Column:
-        cells, errors = read_cells(series, attribute)
-        if errors:
-            raise self._refusal(min(errors), errors[min(errors)])
-        return column_from(attribute, cells)
 
     def _distinct(self, series: pl.Series) -> tuple[list[object], Codes]:
         cells, codes = factorise(series)
@@ -118,15 +229,28 @@ class ColumnParser:
                 raise too_long(f"{self.raw.source}, {self.raw.place(row)}")
         return cells, codes
 
-    def _column(self, attribute: Attribute, cells: Sequence[object], codes: Codes) -> Column:
+    def _column(self, series: pl.Series, attribute: Attribute) -> Column:
+        if attribute.kind not in NUMERIC:
+            return self._coded(attribute, *self._distinct(series))
+        cells, errors = read_cells(series, attribute)
+        if errors:
+            raise self._refusal(min(errors), errors[min(errors)])
+        return column_from(attribute, cells)
+
+    def _new(self, attribute: Attribute, cells: Sequence[object], codes: Codes) -> Column:
+        if attribute.kind == "symbol":
+            cells = [cell if type(cell) is str else _symbol_text(cell) for cell in cells]
+        elif attribute.unit != "%" and Percentage in map(type, cells):
+            attribute = replace(attribute, fractions=True)
+        return self._coded(attribute, cells, codes)
+
+    def _coded(self, attribute: Attribute, cells: Sequence[object], codes: Codes) -> Column:
         values, _, errors = read_distinct(cells, codes, attribute)
         if errors:
             row = int(np.isin(codes, list(errors)).argmax())
             message = errors[int(codes[row])]
-            if attribute.kind == "date" and not attribute.date_order:
-                message += "; for a day or month that comes first, use --date-order"
-            elif attribute.kind == "interval":
-                message += f"; --type {attribute.name}=symbol reads the column as text"
+            if attribute.kind == "interval":
+                message += f"; {type_option('symbol', attribute.name)} reads the column as text"
             raise self._refusal(row, message)
         if attribute.fold:
             values = self._merged(attribute.name, values, codes)
@@ -144,9 +268,10 @@ class ColumnParser:
         usual = {keys[text]: text for text in ranked}
         merged = {text: usual[key] for text, key in sorted(keys.items()) if usual[key] != text}
         pairs = listed((f"{text!r} as {into!r}" for text, into in merged.items()), most=3)
-        self.guesser.notes.add(
-            f"{name}: merged spellings that differ only in case or spacing, reading {pairs}; "
-            f"--type {name}=symbol keeps them apart"
+        self.notes.add(
+            f"merged spellings that differ only in case or spacing, reading {pairs}; "
+            f"{type_option('symbol', name)} keeps them apart",
+            name,
         )
         return [merged.get(value, value) if isinstance(value, str) else value for value in values]
 
@@ -158,21 +283,24 @@ def _texts(cells: Iterable[object], attribute: Attribute) -> set[str]:
     return {cell.strip() for cell in cells if type(cell) is str}.difference(attribute.na)
 
 
-def _exact(series: pl.Series) -> bool:
-    """Tell whether floats can hold the numbers of a series."""
+def _stand_ins(cells: Iterable[object]) -> set[str]:
+    """Return a text of the same kind for each typed cell. That of a number shows no mark."""
+    texts = set()
+    for index, cell in enumerate(plain(cell) for cell in cells if type(cell) is not str):
+        if isinstance(cell, float) or (type(cell) is int and abs(cell) <= _MAX_EXACT):
+            texts.add(str(index))
+        elif cell is not None:
+            texts.add(write_value(cell).strip())
+    return texts - {""}
+
+
+def _symbol_text(cell: object) -> object:
+    """Return a cell as a new column of symbols takes it: a list or the like as its text."""
+    cell = plain(cell)
+    return cell if cell is None or isinstance(cell, int | float) else write_value(cell)
+
+
+def _fits_floats(series: pl.Series) -> bool:
+    """Tell whether floats can hold the whole numbers of a series; longer ones are codes."""
     ends = (series.min(), series.max()) if series.dtype.is_integer() else ()
-    return all(not isinstance(end, int) or abs(end) <= _EXACT for end in ends)
-
-
-def _strays(texts: set[str]) -> tuple[str, set[str]] | None:
-    """Return the few texts that keep a column from being numbers or dates."""
-    if 2 * sum(text[0].isalpha() for text in texts) >= len(texts):
-        return None
-    for kind, fits in (
-        ("number", lambda text: read_number(text, ",") is not None),
-        ("date", lambda text: read_date(text, "dmy") or read_date(text, "mdy")),
-    ):
-        words = {text for text in texts if not fits(text)}
-        if 0 < 2 * len(words) < len(texts):
-            return kind, words
-    return None
+    return all(not isinstance(end, int) or abs(end) <= _MAX_EXACT for end in ends)

@@ -1,27 +1,22 @@
 """A table as a frame of values and a JSON layout, and back, exactly and with no guess."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from kb.errors import TableError
 from kb.runtime.numbers import LongNumber, exact_number
-from kb.runtime.text import listed
 from kb.tables.coding import (
     column_from,
     column_of,
     factorise,
     number_column,
     read_cells,
-    read_distinct,
 )
-from kb.tables.decisions import join_decisions, split_decision
+from kb.tables.raw import spare_name
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, Value, write_value
-from kb.values.spelling import match_names
 
 
 def to_frame(table: Table) -> pl.DataFrame:
@@ -32,18 +27,12 @@ def to_frame(table: Table) -> pl.DataFrame:
     columns = table.anonymous().to_frame().get_columns()
     if table.weights is not None:
         columns.append(pl.Series(_weight_name(table), table.weights))
-    name = _spare_name("#", [series.name for series in columns])
+    name = spare_name("#", [series.name for series in columns])
     return pl.DataFrame([pl.Series(name, table.numbers), *columns])
 
 
 def _weight_name(table: Table) -> str:
-    return table.weight_name or _spare_name("weight", [column.name for column in table.columns])
-
-
-def _spare_name(name: str, taken: Sequence[str]) -> str:
-    while name in taken:
-        name += "#"
-    return name
+    return table.weight_name or spare_name("weight", [column.name for column in table.columns])
 
 
 def layout(table: Table) -> dict[str, Any]:
@@ -123,77 +112,6 @@ def _rebuilt(series: pl.Series, attribute: Attribute) -> Column:
 
 
 def append(table: Table, more: Table) -> Table:
-    """Return `table` followed by the rows of `more`, which are numbered after its own.
+    from kb.tables import appending
 
-    Columns are matched by name, and the cells of `more` are read as written by the attributes of
-    `table`, whatever was guessed for them. Cuts are dropped.
-    """
-    parts = split_decision(table.decision) if table.decision else []
-    theirs = _matched(table, more, parts)
-    ids = table.ids
-    if ids is not None:
-        blank = Column(ids.attribute, (), np.zeros(len(more), np.int32))
-        ids = _extended(ids, theirs.get(ids.name, blank), more)
-    parts = [_extended(part, theirs[part.name], more) for part in parts]
-    decision = join_decisions(parts) if parts else None
-    if decision is not None and not decision.codes.all():
-        number = more.numbers[int(decision.codes[len(table) :].argmin())]
-        raise TableError(f"{more.source}, object {number}: no value of {decision.name}")
-    joined = Table(
-        tuple(_extended(column, theirs[column.name], more) for column in table.conditions),
-        decision,
-        np.concatenate([table.numbers, more.numbers + table.numbers.max(initial=0)]),
-        ids,
-        table.missing,
-        table.notes,
-        table.source,
-        unused=table.unused,
-    )
-    return _complete_rows(joined) if table.missing == "drop" else joined
-
-
-def _matched(table: Table, more: Table, parts: Sequence[Column]) -> dict[str, Column]:
-    """Find in `more` a column for each of `table`, and no others but those that name objects."""
-    described = [*more.conditions, *(split_decision(more.decision) if more.decision else ())]
-    offered = {c.name: c for c in (*more.left_out, *more.columns[:1], *described)}
-    needed = [column.name for column in (*table.conditions, *parts)]
-    found = match_names(offered, [*needed, *([table.ids.name] if table.ids else [])])
-    used = {*found.values(), *table.unused}
-    lacking = [name for name in needed if name not in found]
-    extra = [column.name for column in described if column.name not in used]
-    if lacking or extra:
-        faults = [f"it lacks {listed(lacking, most=8)}"] if lacking else []
-        faults += [f"it also has {listed(extra, most=8)} (see --ignore)"] if extra else []
-        raise TableError(
-            f"{more.source}: the columns differ from those of {table.source}: {'; '.join(faults)}"
-        )
-    return {name: offered[column] for name, column in found.items()}
-
-
-def _extended(column: Column, more: Column, table: Table) -> Column:
-    attribute = column.attribute
-    values, codes, errors = read_distinct(
-        (None, *(more.spellings or more.values)), more.codes, attribute
-    )
-    if errors and more.attribute.kind == attribute.kind:
-        # The same kind of value, but plainly spelt another way.
-        values, codes, errors = read_distinct((None, *more.values), more.codes, attribute)
-    if errors:
-        row = int(np.isin(codes, list(errors)).argmax())
-        raise TableError(
-            f"{table.source}, object {table.numbers[row]}, column {errors[codes[row]]}"
-        )
-    both: list[Value | None] = [None, *column.values, *values]
-    shifted = codes + np.int32(len(column.values) + 1)
-    return column_of(attribute, both, np.concatenate([column.codes, shifted]))
-
-
-def _complete_rows(table: Table) -> Table:
-    kept = np.ones(len(table), dtype=bool)
-    for column in table.conditions:
-        kept &= column.codes > 0
-    if kept.all():
-        return table
-    lost = listed(table.numbers[~kept].tolist(), most=5)
-    notes = (*table.notes, f"dropped added objects with a missing cell: {lost}")
-    return replace(table.take(kept), notes=notes)
+    return appending.append(table, more)

@@ -1,7 +1,9 @@
 """Joining the chunks of a source, without its blank rows and its empty, unnamed columns."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -27,16 +29,33 @@ def gather(chunks: Iterable[Raw]) -> Raw:
     cells = pl.concat(frames, rechunk=False) if len(frames) > 1 else frames[0]
     raw = replace(raw, cells=cells, lines=np.concatenate(lines))
     if raw.grid:
-        raw = _without_rows(raw, "blank row", lambda name: "")
-        # In one or two columns, a row may equal the names by chance.
-        if raw.cells.width > 2:
-            raw = _without_rows(raw, "repeated header", lambda name: name)
+        raw = _without_repeated_header(_without_rows(raw, "blank row", lambda name: ""))
     if 0 in raw.cells.shape:
         raise TableError(f"{raw.source}: the table is empty: it has no rows")
-    return without_empty_columns(raw)
+    return _without_empty_columns(raw)
 
 
-def without_blank_end(chunks: Iterable[Raw]) -> Iterator[Raw]:
+def case_chunks(chunks: Iterator[Raw]) -> Iterator[Raw]:
+    """Pass on the chunks of a source of cases, in which a blank row between others is a case.
+
+    The start is read at once, so that a file which is no table fails here.
+    """
+    start = deque(islice(chunks, 2))
+    if len(start) == 1:
+        start = deque([_without_empty_columns(start.pop())])
+    # Popping lets go of each chunk as it is passed on.
+    first = (start.popleft() for _ in range(len(start)))
+    return _without_blank_end(map(_without_repeated_header, chain(first, chunks)))
+
+
+def _without_repeated_header(raw: Raw) -> Raw:
+    # In one or two columns, a row may equal the names by chance.
+    if raw.grid and raw.cells.width > 2:
+        return _without_rows(raw, "repeated header", lambda name: name)
+    return raw
+
+
+def _without_blank_end(chunks: Iterable[Raw]) -> Iterator[Raw]:
     """Pass on the chunks of a grid, less the blank rows that a spreadsheet left below the last."""
     held: list[Raw] = []
     for raw in chunks:
@@ -66,10 +85,12 @@ def _blank_rows(raw: Raw) -> Ints:
 
 
 def _part(raw: Raw, rows: slice) -> Raw:
+    if rows == slice(len(raw.lines)):
+        return raw
     return replace(raw, cells=raw.cells[rows], lines=raw.lines[rows])
 
 
-def without_empty_columns(raw: Raw) -> Raw:
+def _without_empty_columns(raw: Raw) -> Raw:
     """Drop the columns that have neither a name nor a value."""
     empty = [name for name in raw.unnamed if _empty(raw.cells[name])]
     if not empty:
@@ -115,6 +136,8 @@ def _rows_of(raw: Raw, cell: Callable[[str], str]) -> Ints:
 
 
 def _holds(series: pl.Series, text: str) -> Flags:
+    if series.dtype == pl.String and len(series) > SHORT:
+        return (series.str.strip_chars().fill_null("") == text).to_numpy()
     cells, codes = factorise(series)
     return np.array([write_value(cell).strip() == text for cell in cells], dtype=bool)[codes]
 

@@ -1,35 +1,32 @@
-"""Guessing the kind of a column, and how it spells its values, from its distinct texts."""
+"""Guessing the kind of a new column, and how it spells its values, from its distinct texts."""
 
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
+from kb.runtime.options import option_text
 from kb.runtime.text import listed
-from kb.values.attribute import Attribute
-from kb.values.spelling import read_date, read_interval, read_number
+from kb.tables.marks import Marks, date_orders, decimal_marks, doubtful_dates, doubtful_numbers
+from kb.values.attribute import NUMERIC, Attribute
+from kb.values.spelling import UNIT, USUAL_NA, read_date, read_interval, read_number, read_time
 
-# Digits that a number would lose: a leading zero, or more than a float holds.
+# Digits that are a code rather than an amount: with a leading zero, or very many.
 CODE = r"^[+-]?(0[0-9]+|[0-9]{16,})$"
-# What programs write for a number that they do not have.
-_USUAL_NA = frozenset(
-    spell(mark)
-    for mark in ("NA", "N/A", "NaN", "Null", "<NA>", "\\N", "-", ".", "#N/A", "#DIV/0!", "#VALUE!")
-    for spell in (str, str.lower, str.upper)
-)
-_UNIT = re.compile(r"^[-+−]?([$€£¥₹])|([%$€£¥₹]|zł)$")
-_THOUSANDS = re.compile(r"[+-]?([1-9]\d{0,2}\.\d{3}|\d{1,3})")
-_INTERVAL = re.compile(r"\[\s*[-+]?\.?\d[^\]]*[,;.]|[-+]?[\d.,]+\s*\.\.")
 _CODE = re.compile(CODE, re.MULTILINE)
+_INTERVAL = re.compile(r"\[\s*[-+]?\.?\d[^\]]*[,;.]|[-+]?[\d.,]+\s*\.\.")
 _PLAIN_LINES = re.compile(r"(?:[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?+\d++)?+\n)*+", re.ASCII)
-_DECIMAL_POINT = re.compile(r"[^.,]*\.(?!\d{3}(\D|$))[^.,]*|\D*0\.\d+\D*")
 # With points and a short year, 1.2.10 is more likely a version than a date.
 _VERSION = re.compile(r"\d\d?\.\d\.\d\d|\d\.\d\d\.\d\d")
-# The decimal mark and whether digits are grouped, the likeliest first, by the mark of the file.
-_WAYS = {
-    ".": [(".", False), (".", True), (",", False), (",", True)],
-    ",": [(",", True), (",", False), (".", False), (".", True)],
-    "": [(".", False), (",", False), (".", True), (",", True)],
-}
+_ANY_CENTURY = 2000
+_MAX_STRAY_WORDS = 5
+
+# Tells which of some texts comes first in the column, and where.
+Locate = Callable[[Collection[str]], str]
+
+
+def type_option(kind: str, name: str = "NAME") -> str:
+    """Write the option that gives a column a kind."""
+    return option_text("types", {name: kind})
 
 
 @dataclass
@@ -38,16 +35,23 @@ class Notes:
 
     names: dict[str, list[str]] = field(default_factory=dict)
     # Columns that are symbols only for a stray word, and so are no names of objects.
-    doubted: set[str] = field(default_factory=set)
+    nearly_typed: set[str] = field(default_factory=set)
+    # Columns whose decimal mark was chosen by custom alone.
+    ambiguous: set[str] = field(default_factory=set)
+    _lasting: set[str] = field(default_factory=set)
 
-    def add(self, text: str, name: str | None = None) -> None:
-        """Note a guess, about the named column if there is one."""
-        self.names.setdefault(text, []).extend([] if name is None else [name])
+    def add(self, text: str, name: str | None = None, *, lasting: bool = False) -> None:
+        """Note a guess, about the named column if there is one. `forget` spares a lasting note."""
+        names = self.names.setdefault(text, [])
+        if name is not None:
+            names.append(name)
+        if lasting:
+            self._lasting.add(text)
 
     def forget(self, name: str) -> None:
-        """Take back what was said of how a column is read."""
+        """Take back what was said of a column that is left out, which may quote its cells."""
         for text, names in list(self.names.items()):
-            if name in names and text.startswith("read "):
+            if name in names and text not in self._lasting:
                 names.remove(name)
                 if not names:
                     del self.names[text]
@@ -67,151 +71,169 @@ class Notes:
 
 @dataclass(frozen=True)
 class Guesser:
-    """Guesses for one file. `decimal` is the mark that it shows, or that the user `fixed`."""
+    """Guesses for the columns of one source."""
 
     notes: Notes
-    decimal: str = "."
-    fixed: bool = False
-    date_order: str = ""
+    marks: Marks
 
-    def guess(
-        self, base: Attribute, texts: Collection[str], first: Callable[[Collection[str]], str]
-    ) -> Attribute:
-        """Return the attribute for a column that holds these texts, none of them missing.
-
-        `first` tells which of some texts comes first, and where.
-        """
-        marks = _USUAL_NA.intersection(texts)
-        rest = [text for text in texts if text not in marks] if marks else texts
-        typed = self._typed(base, rest) if len(rest) > bool(marks) else None
+    def guess(self, base: Attribute, texts: Collection[str], locate: Locate) -> Attribute:
+        """Return the attribute for a column that holds these texts, none of them blank."""
+        gaps = USUAL_NA.intersection(texts)
+        rest = [text for text in texts if text not in gaps] if gaps else texts
+        typed = self._typed(base, rest) if len(rest) > bool(gaps) else None
         if typed is None:
+            self._note_strays(base.name, texts, locate)
             return replace(base, fold=True)
-        if marks and typed.kind != "symbol":
+        if gaps and typed.kind != "symbol":
             self.notes.add(
-                f"{base.name}: {first(marks)} is read as missing, among {typed.kind}s; "
-                f"--type {base.name}=symbol keeps it"
+                f"{locate(gaps)} is read as missing, among {typed.kind}s; "
+                f"{type_option('symbol', base.name)} keeps it",
+                base.name,
             )
-            return replace(typed, na=(*typed.na, *sorted(marks)))
+            return replace(typed, na=(*typed.na, *sorted(gaps)))
         return typed
 
     def spell(self, attribute: Attribute, texts: Collection[str]) -> Attribute:
-        """Find how a column of a known kind is spelt. If no way fits, reading names the cell."""
-        found = None
+        """Find how a column of a given kind is spelt. If no way fits, reading names the cell."""
+        texts = set(texts) - USUAL_NA
         if attribute.kind == "date":
-            attribute = replace(attribute, date_order=self.date_order or attribute.date_order)
-            fitting = [attribute] if attribute.date_order else self._dates(attribute, texts)
-            found = fitting[0] if len(fitting) == 1 else None
-        elif attribute.kind == "interval":
-            found = self._intervals(attribute, texts)
-        elif attribute.kind != "symbol":
-            found = self._numbers(attribute, texts) or replace(
-                attribute, decimal=self.decimal or "."
-            )
-        return found or attribute
+            return self._with_date_marks(attribute, texts)
+        if attribute.kind == "interval":
+            return self._intervals(attribute, texts)
+        if attribute.kind in NUMERIC:
+            unread = replace(attribute, decimal=self.marks.decimal(texts) or ".")
+            return self._numbers(attribute, texts) or unread
+        return attribute
 
     def read_as(self, attribute: Attribute) -> Attribute:
         """Note the kind of a column."""
         kind = "numeric" if attribute.kind == "number" else f"{attribute.kind}s"
-        self.notes.add(f"read as {kind}; --type NAME=symbol overrides this", attribute.name)
+        self.notes.add(f"read as {kind}; {type_option('symbol')} overrides this", attribute.name)
         return attribute
 
     def _typed(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
         if _CODE.search("\n".join(texts)) and _all_plain(texts):
             self.notes.add(
                 "kept as symbols, for their leading zeros or many digits; "
-                "--type NAME=number overrides this",
+                f"{type_option('number')} overrides this",
                 base.name,
             )
             return base
         if numbers := self._numbers(replace(base, kind="number"), texts):
             return self.read_as(numbers)
-        if self._are_intervals(texts):
+        if _are_intervals(texts):
             return self.read_as(self._intervals(replace(base, kind="interval"), texts))
-        dates = (
-            [] if any(map(str.isdigit, texts)) else self._dates(replace(base, kind="date"), texts)
-        )
-        if len(dates) > 1:
-            self.notes.add(
-                "kept as symbols, since the dates could have the day or the month first; "
-                "use --date-order dmy or mdy",
-                base.name,
-            )
-            return base
-        return self.read_as(dates[0]) if dates else None
+        if all(map(read_time, texts)):
+            return self.read_as(replace(base, kind="time"))
+        return self._dates(base, texts)
 
     def _numbers(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
-        if _all_plain(texts):
-            unit = ""
-            doubtful = self.decimal != "." and all(map(_THOUSANDS.fullmatch, texts))
-            if not (doubtful and any("." in text for text in texts)):
-                return replace(base, decimal=self.decimal or ".")
-        elif any(text[0].isalpha() for text in texts):
+        plain = _all_plain(texts)
+        if not plain and any(text[0].isalpha() for text in texts):
             return None
-        else:
-            match = next(filter(None, map(_UNIT.search, texts)), None)
-            unit = match[1] or match[2] if match else ""
-        readings = self._readings(texts, unit)
-        if not readings:
+        decimal, ambiguous = self._decimal(texts)
+        if plain and decimal == "." and not ambiguous:
+            return base
+        sign = next(filter(None, map(UNIT.search, texts)), None)
+        unit = sign[1] or sign[2] if sign else ""
+        numbers = [read_number(text, decimal, True, unit) for text in texts]
+        if None in numbers:
             return None
-        (decimal, grouped), *_ = readings
-        self._note_spelling(base.name, decimal, grouped, len(readings) > 1)
+        grouped = numbers != [read_number(text, decimal, False, unit) for text in texts]
+        self._note_spelling(base.name, decimal, grouped, ambiguous)
         if unit:
             self.notes.add(f"the sign {unit} is left off the numbers", base.name)
         return replace(base, decimal=decimal, grouped=grouped, unit=unit)
 
-    def _readings(self, texts: Collection[str], unit: str) -> list[tuple[str, bool]]:
-        """Return the spellings that read all texts as different numbers, the likeliest first."""
-        found: dict[tuple[float | None, ...], tuple[str, bool]] = {}
-        for way in _WAYS[self.decimal]:
-            fits = all(read_number(text, *way, unit) is not None for text in texts)
-            if fits and (way[0] == self.decimal or not self.fixed):
-                numbers = tuple(read_number(text, *way, unit) for text in texts)
-                if way == (",", True) and any(map(_DECIMAL_POINT.fullmatch, texts)):
-                    continue
-                # Thousands are allowed in cases only if the table has them.
-                if found.setdefault(numbers, way) == (way[0], True):
-                    found[numbers] = way
-        return list(found.values())
+    def _decimal(self, texts: Collection[str]) -> tuple[str, bool]:
+        """Return the decimal mark of a column, and whether only custom speaks for it."""
+        if decimal := self.marks.decimal(texts):
+            return decimal, False
+        commas = ["," in text for text in doubtful_numbers(texts)]
+        if decimal_marks(texts):
+            # A column with both marks is read by the comma, which understands the point too.
+            return ",", bool(commas)
+        if self.marks.raw.separator == ";":
+            return "," if any(commas) else ".", bool(commas)
+        return ".", any(commas) or (bool(commas) and self.marks.are_mixed(texts))
 
-    def _note_spelling(self, name: str, decimal: str, grouped: bool, doubtful: bool) -> None:
-        if self.fixed or (decimal == "." and not grouped and not doubtful):
+    def _note_spelling(self, name: str, decimal: str, grouped: bool, ambiguous: bool) -> None:
+        if self.marks.options.get("decimal") or (decimal == "." and not grouped and not ambiguous):
             return
         text = f"read with a decimal {'comma' if decimal == ',' else 'point'}"
         if grouped:
             text += " and digits grouped in thousands"
-        if doubtful:
+        if ambiguous:
             text += ", though the mark is ambiguous"
-        self.notes.add(f"{text}; --decimal overrides this", name)
-
-    def _are_intervals(self, texts: Collection[str]) -> bool:
-        """Tell whether a column is meant as intervals, even if a few of them are malformed."""
-        if not any(map(_INTERVAL.match, texts)):
-            return False
-        others = [text for text in texts if read_number(text, ",") is None]
-        # Ranges such as (2,6] and [6,inf) are the labels of bins.
-        if sum(text[0] + text[-1] in ("(]", "[)") for text in others) > 1:
-            return False
-        bad = sum(read_interval(text, ",") is None for text in others)
-        return bad < len(others) and bad <= max(2, len(others) // 2)
+            self.notes.ambiguous.add(name)
+        self.notes.add(f"{text}; {option_text('decimal')} overrides this", name)
 
     def _intervals(self, base: Attribute, texts: Collection[str]) -> Attribute:
         points = all(read_interval(text) for text in texts if read_interval(text, ","))
-        return replace(base, decimal="." if points and self.decimal != "," else ",")
+        return replace(base, decimal="." if points and self.marks.decimal(texts) != "," else ",")
 
-    def _dates(self, base: Attribute, texts: Collection[str]) -> list[Attribute]:
-        """Return an attribute for each order of day and month that reads all texts."""
-        if all(map(read_date, texts)):
-            return [replace(base, date_order=self.date_order)]
-        if not self.date_order and any(map(_VERSION.fullmatch, texts)):
-            return []
-        orders = [self.date_order] if self.date_order else ["dmy", "mdy"]
-        fitting = [order for order in orders if all(read_date(text, order) for text in texts)]
-        if len(fitting) == 1 and not self.date_order:
-            part = "day" if fitting == ["dmy"] else "month"
-            self.notes.add(
-                f"the dates have the {part} first; --date-order overrides this", base.name
-            )
-        return [replace(base, date_order=order) for order in fitting]
+    def _with_date_marks(self, base: Attribute, texts: Collection[str]) -> Attribute:
+        options = self.marks.options
+        order = options.get("date_order") or base.date_order or self.marks.date_order(texts)
+        return replace(base, date_order=order, first_year=options.get("first_year") or 0)
+
+    def _dates(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
+        """Return an attribute of dates; of symbols if the dates are in doubt; else None."""
+        given = self.marks.options.get("date_order")
+
+        def fit(order: str, first_year: int = _ANY_CENTURY) -> bool:
+            return all(not text.isdigit() and read_date(text, order, first_year) for text in texts)
+
+        if not any(map(fit, [given] if given else ["dmy", "mdy"])):
+            return None
+        if not given and any(map(_VERSION.fullmatch, texts)):
+            return None
+        dates = self._with_date_marks(replace(base, kind="date"), texts)
+        doubts = []
+        if not dates.date_order and doubtful_dates(texts):
+            orders = option_text("date_order", "dmy"), option_text("date_order", "mdy")
+            doubts.append(("could have the day or the month first", " or ".join(orders)))
+        if not fit(dates.date_order or "dmy", dates.first_year):
+            doubts.append(("do not tell their century", option_text("first_year", 1930)))
+        for cause, remedy in doubts:
+            text = f"kept as symbols, since the dates {cause}; use {remedy}"
+            self.notes.add(text, base.name, lasting=True)
+        if doubts:
+            return base
+        if not given and (date_orders(texts) or doubtful_dates(texts)):
+            part = "day" if dates.date_order == "dmy" else "month"
+            text = f"the dates have the {part} first; {option_text('date_order')} overrides this"
+            self.notes.add(text, base.name)
+        return self.read_as(dates)
+
+    def _note_strays(self, name: str, texts: Collection[str], locate: Locate) -> None:
+        """Point out the few words that keep a column from being numbers or dates."""
+        if 2 * sum(text[0].isalpha() for text in texts) >= len(texts):
+            return
+        not_numbers = [text for text in texts if read_number(text, ",") is None]
+        not_dates = [t for t in texts if not (read_date(t, "dmy") or read_date(t, "mdy"))]
+        for kind, words in (("number", not_numbers), ("date", not_dates)):
+            if 0 < 2 * len(words) < len(texts):
+                self.notes.add(
+                    f"read as symbols, since {locate(set(words))} is not a {kind}; "
+                    f"if it marks a missing cell, use {option_text('na')}",
+                    name,
+                )
+                if len(words) <= _MAX_STRAY_WORDS:
+                    self.notes.nearly_typed.add(name)
+                return
+
+
+def _are_intervals(texts: Collection[str]) -> bool:
+    """Tell whether a column is meant as intervals, even if a few of them are malformed."""
+    if not any(map(_INTERVAL.match, texts)):
+        return False
+    others = [text for text in texts if read_number(text, ",") is None]
+    # Ranges such as (2,6] and [6,inf) are the labels of bins.
+    if sum(text[0] + text[-1] in ("(]", "[)") for text in others) > 1:
+        return False
+    bad = sum(read_interval(text, ",") is None for text in others)
+    return bad < len(others) and bad <= max(2, len(others) // 2)
 
 
 def _all_plain(texts: Collection[str]) -> bool:

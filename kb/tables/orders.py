@@ -34,20 +34,19 @@ def with_orders(
         conditions=tuple(map(changed, table.conditions)),
         decision=decision and changed(decision),
     )
-    check_orders(table)
+    _check(table, directions)
     return table
 
 
-def check_orders(table: Table) -> None:
+def _check(table: Table, directions: Mapping[str, int]) -> None:
     """Refuse a symbol that its order lacks, and a direction that has no order to follow."""
-    directed = bool(table.directions)
     for column in table.columns:
         order = column.attribute.order
         if order and (others := sorted(set(map(str, column.values)).difference(order))):
             raise TableError(
                 f"{table.source}: the order of {column.name} lacks {listed(others, most=5)}"
             )
-        needs_order = column.attribute.direction or (directed and column is table.decision)
+        needs_order = column.name in directions or (directions and column is table.decision)
         if needs_order and column.ranks is None:
             example = option_text("order", {column.name: ",".join(map(str, column.values[:5]))})
             raise OptionError(

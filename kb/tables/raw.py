@@ -1,16 +1,17 @@
 """The one form that every format is read into: cells as written, and what the file declares."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from kb.errors import LimitError, TableError
-from kb.runtime.bits import Ints
+from kb.errors import LimitError, OptionError, TableError, unknown_name
+from kb.runtime.bits import Flags, Ints
 from kb.runtime.text import counted
 from kb.values.attribute import Attribute
+from kb.values.spelling import composed, match_names
 
 MAX_COLUMNS = 100_000
 MAX_CELL_LENGTH = 100_000
@@ -19,26 +20,22 @@ MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 500_000_000
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What the user said of how a file is laid out; None leaves it to a guess."""
-
-    format: str | None = None
-    separator: str | None = None
-    encoding: str = "utf-8"
-    sheet: str | int | None = None
-    header: bool | None = None
-    skip: int | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Raw:
-    """Rows of a source, untyped. Row i stands at `lines[i]`, counted from 1 in `unit`s.
+    """Rows of a source, with each cell as it is stored: text, or a value of some type.
 
-    `declared`, `decision`, `id` and `ignore` are the file's own word, and `na` its marks for a
-    missing cell. `decimal` is the mark that its numbers show, or "" if that is in doubt. In a
-    `grid`, as typed into a spreadsheet, a blank row is no object. Where roles are `settled`,
-    no column is guessed to name objects.
+    Attributes:
+        lines: Where each row stands, counted from 1 in `unit`s.
+        declared: What the source declares of its columns. So are `decision`, `id`, `weight`,
+            `ignore`, and `na`, its marks for a missing cell.
+        unnamed: The columns that were named after their position.
+        separator: What stands between the cells, in a text of several columns.
+        grid: Whether people may have typed it, as into a spreadsheet. A blank row is no object.
+        settled: Whether the roles are complete, so that no column is guessed to name objects.
+        independent: Whether the rows are separate records, which share no marks.
+        absent: By column, the rows whose record lacks it.
+        faults: By column, why it cannot be read.
+        hides_percentages: Whether a number may be shown as a percentage without our knowing.
     """
 
     source: str
@@ -48,17 +45,33 @@ class Raw:
     declared: Mapping[str, Attribute] = field(default_factory=dict)
     decision: tuple[str, ...] | None = None
     id: str | None = None
+    weight: str | None = None
     ignore: tuple[str, ...] = ()
     na: tuple[str, ...] = ()
     unnamed: tuple[str, ...] = ()
-    decimal: str = "."
+    separator: str = ""
     grid: bool = False
     settled: bool = False
+    independent: bool = False
+    absent: Mapping[str, Flags] = field(default_factory=dict)
+    faults: Mapping[str, str] = field(default_factory=dict)
+    hides_percentages: bool = False
     notes: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
         """Say where a row of `cells` stands, as in "line 7"."""
         return f"{self.unit} {self.lines[row]}"
+
+    def find(self, name: str) -> str:
+        """Return the column that a user means, by its name or else its position from 1."""
+        columns, name = self.cells.columns, str(name)
+        if name in columns:
+            return name
+        if found := match_names(columns, [name]):
+            return found[name]
+        if name.isdecimal() and 1 <= int(name) <= len(columns):
+            return columns[int(name) - 1]
+        raise OptionError(f"{self.source}: {unknown_name('column', name, columns)}")
 
 
 def counting(rows: int, first: int = 1) -> Ints:
@@ -92,7 +105,7 @@ def column_names(where: str, written: Sequence[str]) -> list[str]:
     check_size(where, len(written))
     if any(len(name) > MAX_CELL_LENGTH for name in written):
         raise too_long(where)
-    names = [" ".join(name.split()) for name in written]
+    names = [" ".join(composed(name).split()) for name in written]
     counts = Counter(names)
     for place, name in enumerate(names):
         if not name:
@@ -105,6 +118,13 @@ def column_names(where: str, written: Sequence[str]) -> list[str]:
                 f"{where}: duplicate column name {name!r}, in columns {place + 1} and {other + 1}"
             )
     return names
+
+
+def spare_name(name: str, taken: Collection[str]) -> str:
+    """Return a name for one more column."""
+    while name in taken:
+        name += "#"
+    return name
 
 
 def text_frame(

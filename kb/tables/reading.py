@@ -1,28 +1,34 @@
-"""Reading a decision table from a file or a frame."""
+"""Reading a decision table from a file, a query or a frame."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import cast, get_args
 
 import numpy as np
-import polars as pl
 
-from kb.errors import OptionError, TableError, check_choice, unknown_name
+from kb.errors import OptionError, TableError, check_choice
+from kb.runtime.bits import Floats
 from kb.runtime.text import counted, listed
 from kb.tables.columns import ColumnParser
 from kb.tables.decisions import join_decisions
 from kb.tables.formats import open_source
 from kb.tables.gathering import gather
-from kb.tables.guessing import Guesser, Notes
-from kb.tables.identifiers import names_objects
+from kb.tables.guessing import type_option
+from kb.tables.identifiers import is_personal, names_objects
+from kb.tables.options import (
+    DateOrder,
+    DecimalMark,
+    Missing,
+    Names,
+    ReadingOptions,
+    TableOptions,
+    each_name,
+)
 from kb.tables.orders import with_orders
-from kb.tables.raw import Layout, Raw, counting
-from kb.tables.table import Column, Missing, Table
+from kb.tables.raw import Raw, counting
+from kb.tables.table import Column, Table
 from kb.values.attribute import COLUMN_KINDS, Attribute, Kind
-from kb.values.spelling import DATE_ORDERS, match_names
-
-Names = str | Iterable[str]
 
 
 def read_table(
@@ -39,70 +45,91 @@ def read_table(
     order: Mapping[str, Sequence[str]] | None = None,
     increasing: Names = (),
     decreasing: Names = (),
-    decimal: str | None = None,
-    date_order: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+    first_year: int | None = None,
     format: str | None = None,
     separator: str | None = None,
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     header: bool | None = None,
     skip: int | None = None,
+    query: str | None = None,
 ) -> Table:
-    """Read a table from a path, "-" (standard input), a frame, columns or records.
-
-    The decision is what the file declares, else the last column; several act as one, and None
-    gives an information system. `types` maps names to "symbol", "number", "integer", "date" or
-    "interval". What the options and the file leave open is guessed, and told in `notes`.
-    With `symbolic`, every column is an attribute and every value a symbol.
+    """Read a table. What the options and the file leave open is guessed, and told in its `notes`.
 
     >>> read_table({"age": [30, 70], "risk": ["low", "high"]})
     <Table table: 2 objects, 1 condition (age), decision risk>
+
+    Args:
+        source: A path, "-" (standard input), a frame, an array, columns or records.
+        decision: By default what the file declares, else the last column. Several act as one,
+            and None gives an information system.
+        id: The column that names the objects.
+        ignore: Columns to leave out.
+        symbolic: Whether every column is an attribute, and every value a symbol.
+        missing: Whether a missing cell is a "value", matches "any", or has its row "drop".
+        na: What else, beside an empty cell and "?", means missing.
+        types: Kinds by column: "symbol", "boolean", "number", "integer", "date", "time" or
+            "interval".
+        weight: The column that tells how many objects each row stands for.
+        order: By column, its symbols from the lowest up.
+        increasing: Conditions of which more never lowers the decision.
+        decreasing: Conditions of which more never raises it.
+        decimal: The decimal mark, "." or ",".
+        date_order: "dmy", "mdy" or "ymd".
+        first_year: The earliest year that two digits may stand for.
+        format: The name of a format, if it is not to be recognised.
+        separator: The character between cells, "tab" or "space".
+        encoding: That of a text file.
+        sheet: The sheet of a workbook, by name or from 1.
+        header: Whether the first row names the columns.
+        skip: The number of lines above the table.
+        query: SQL that gives the table. `source` is then a SQLAlchemy URL or a SQLite file.
+
+    Raises:
+        TableError: The source cannot be read, or a cell does not fit its column.
+        OptionError: An option has a bad value, or names no column.
+        LimitError: The table is past a limit of size.
     """
     check_choice("meaning of missing", missing, get_args(Missing))
-    if decimal not in (None, ".", ","):
-        raise OptionError(f"--decimal: expected . or , found {decimal!r}")
-    if date_order is not None:
-        check_choice("date order", date_order, DATE_ORDERS)
-    chunks, file = open_source(source, Layout(format, separator, encoding, sheet, header, skip))
+    options = ReadingOptions(
+        na=na,
+        decimal=decimal,
+        date_order=date_order,
+        first_year=first_year,
+        format=format,
+        separator=separator,
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        skip=skip,
+        query=query,
+    )
+    chunks, file = open_source(source, options)
     raw = gather(chunks)
-    notes = Notes({text: [] for text in raw.notes})
-    kinds = {_find(raw, name): kind for name, kind in (types or {}).items()}
+    kinds = {raw.find(name): kind for name, kind in (types or {}).items()}
+    weight = raw.weight if weight is None else raw.find(weight)
     raw = replace(raw, ignore=tuple(name for name in raw.ignore if name not in kinds))
-    weight = weight and _find(raw, weight)
-    roles = _roles(raw, decision, id, [*_each(ignore), *([weight] if weight else [])])
-    for name in raw.ignore:
-        if name in roles.unused:
-            notes.add(
-                "left out, as the file declares; --type NAME=symbol keeps such a column", name
-            )
+    roles = _roles(raw, decision, id, ignore, weight)
     for name, kind in kinds.items():
         check_choice("type", kind, COLUMN_KINDS)
         if kind != "symbol" and name in roles.decisions:
             raise OptionError(f"{raw.source}: {name} is the decision, which is always a symbol")
-    guesser = Guesser(notes, decimal or raw.decimal, decimal is not None, date_order or "")
-    reader = _Reader(raw, guesser, tuple(_each(na)), cast(dict[str, Kind], kinds), symbolic)
-    table = reader.table(roles)
-    if weight:
-        column = ColumnParser(raw, guesser).known(
-            raw.cells[weight], Attribute(weight, "number", low=0, na=())
-        )
-        weights = column.numbers()[column.codes]
-        if np.isnan(weights).any():
-            raise TableError(
-                f"{raw.source}, {raw.place(int(np.isnan(weights).argmax()))}: no weight"
-            )
-        unused = tuple(name for name in table.unused if name != weight)
-        table = replace(table, weights=weights, weight_name=weight, unused=unused)
-    table = _without_gaps(table, cast(Missing, missing), raw, notes)
-    if table.weights is not None:
-        table = table.take(table.weights > 0)
-    table = with_orders(
-        replace(table, guessed_ids=id is None and table.ids is not None),
-        {_find(raw, name): symbols for name, symbols in (order or {}).items()},
-        {_find(raw, name): 1 for name in _each(increasing)}
-        | {_find(raw, name): -1 for name in _each(decreasing)},
+    orders, directions = requested_orders(
+        raw, TableOptions(order=order, increasing=increasing, decreasing=decreasing)
     )
-    return replace(table, notes=notes.worded(), digest=file.digest() if file else None)
+    parser = ColumnParser(raw, options)
+    reader = _Reader(parser, cast(dict[str, Kind], kinds), symbolic, orders, set(directions))
+    table = replace(
+        reader.table(roles),
+        missing=cast(Missing, missing),
+        guessed_ids=id is None,
+        weights=read_weights(parser, weight) if weight else None,
+        weight_name=weight,
+    )
+    table = with_orders(usable_rows(table, parser), orders, directions)
+    return replace(table, notes=parser.notes.worded(), digest=file.digest() if file else None)
 
 
 @dataclass(frozen=True)
@@ -114,47 +141,58 @@ class _Roles:
 
 
 def _roles(
-    raw: Raw, decision: Names | EllipsisType | None, id: str | None, ignore: Names
+    raw: Raw,
+    decision: Names | EllipsisType | None,
+    id: str | None,
+    ignore: Names,
+    weight: str | None,
 ) -> _Roles:
     """Give each column its role. The options come before the file's own word."""
-    ignored = [_find(raw, name) for name in _each(ignore)]
-    id = None if id is None else _find(raw, id)
-    decisions = []
-    if decision is not ... and decision is not None:
-        decisions = list(dict.fromkeys(_find(raw, name) for name in _each(decision)))
+    ignored = [raw.find(name) for name in each_name(ignore)]
+    id = None if id is None else raw.find(id)
+    decisions = [] if decision is ... else list(dict.fromkeys(map(raw.find, each_name(decision))))
     for name in decisions:
         if name == id or name in ignored:
             raise OptionError(f"{raw.source}: {name} cannot be both the decision and left out")
-    if id is None and raw.id not in (*decisions, *ignored):
+    if weight is not None and weight in (id, *decisions):
+        raise OptionError(f"{raw.source}: {weight} cannot hold the weights and have another role")
+    if id is None and raw.id not in (*decisions, *ignored, weight):
         id = raw.id
-    absent = {id, raw.id, *ignored, *raw.ignore}
+    absent = {id, raw.id, weight, raw.weight, *ignored, *raw.ignore}
     free = [name for name in raw.cells.columns if name not in absent]
     if decision is ...:
         declared = [name for name in raw.decision or () if name not in absent]
         decisions = declared if declared or raw.decision == () else free[-1:]
     if not free and not decisions:
         raise TableError(f"{raw.source}: no column is left to read")
-    absent -= {id, *decisions}
+    absent -= {id, weight, *decisions}
     unused = [name for name in raw.cells.columns if name in absent]
     return _Roles([name for name in free if name not in decisions], decisions, id, unused)
 
 
 @dataclass(frozen=True)
 class _Reader:
-    raw: Raw
-    guesser: Guesser
-    na: tuple[str, ...]
+    parser: ColumnParser
     kinds: Mapping[str, Kind]
     symbolic: bool
+    orders: Mapping[str, Sequence[str]]
+    directed: set[str]
+
+    @property
+    def raw(self) -> Raw:
+        return self.parser.raw
 
     def table(self, roles: _Roles) -> Table:
-        """Type every column that has a role."""
-        cells = {series.name: series for series in self.raw.cells.get_columns()}
-        conditions = [self._condition(cells[name]) for name in roles.conditions]
-        parts = [self._symbols(cells[name], fold=True) for name in roles.decisions]
-        ids = None if roles.id is None else self._symbols(cells[roles.id])
+        """Read every column that has a role."""
+        for name in self.raw.ignore:
+            if name in roles.unused:
+                keeping = f"{type_option('symbol')} keeps such a column"
+                self.parser.notes.add(f"left out, as the file declares; {keeping}", name)
+        conditions = [self._condition(name) for name in roles.conditions]
+        parts = [self._symbols(name, fold=True) for name in roles.decisions]
+        ids = None if roles.id is None else self._symbols(roles.id)
         naming = [] if self.symbolic or self.raw.settled else self._naming(conditions)
-        left_out = tuple(self._symbols(cells[name]) for name in naming)
+        left_out = tuple(self._symbols(name) for name in naming)
         return Table(
             tuple(column for column in conditions if column.name not in naming),
             join_decisions(parts) if parts else None,
@@ -165,91 +203,98 @@ class _Reader:
             unused=(*roles.unused, *naming),
         )
 
-    def _attribute(self, name: str, kind: Kind | None = None) -> Attribute:
-        """Return what the file declares of a column, unless it is to be of another kind."""
-        attribute = self.raw.declared.get(name) or Attribute(name)
-        na = tuple(dict.fromkeys((*attribute.na, *self.raw.na, *map(str.strip, self.na))))
-        if kind is not None and kind != attribute.kind:
-            return Attribute(name, kind, na=na)
-        values = tuple(value for value in attribute.values if value not in self.na)
-        return replace(attribute, values=values, na=na)
-
-    def _condition(self, series: pl.Series) -> Column:
-        name, parser = series.name, ColumnParser(self.raw, self.guesser)
+    def _condition(self, name: str) -> Column:
+        declared = self.raw.declared.get(name)
         kind = self.kinds.get(name, "symbol" if self.symbolic else None)
-        if kind or name in self.raw.declared:
-            return parser.known(series, self._attribute(name, kind))
-        return parser.guessed(series, self._attribute(name))
+        if kind == "symbol" or (kind is None and name in self.orders):
+            return self._symbols(name, fold=True)
+        if declared and kind in (None, declared.kind):
+            return self.parser.of_kind(name, declared)
+        return (
+            self.parser.of_kind(name, Attribute(name, kind)) if kind else self.parser.guessed(name)
+        )
 
-    def _symbols(self, series: pl.Series, *, fold: bool = False) -> Column:
-        name = series.name
-        attribute = self._attribute(name, "symbol")
-        if fold and not (self.symbolic or name in self.kinds or name in self.raw.declared):
+    def _symbols(self, name: str, *, fold: bool = False) -> Column:
+        """Read a column as symbols. With `fold`, merge spellings unless something says not to."""
+        declared = self.raw.declared.get(name)
+        attribute = declared if declared and declared.kind == "symbol" else Attribute(name)
+        if self.symbolic or name in self.kinds or not fold:
+            attribute = replace(attribute, fold=False)
+        elif declared is None:
             attribute = replace(attribute, fold=True)
-        return ColumnParser(self.raw, self.guesser).known(series, attribute)
+        return self.parser.of_kind(name, attribute)
 
     def _naming(self, conditions: Sequence[Column]) -> list[str]:
-        """Find the columns that name objects, but never leave a table without conditions."""
-        notes, first = self.guesser.notes, self.raw.cells.columns[0]
+        """Find the columns that name objects. The last condition stays, unless it names people."""
+        notes, first = self.parser.notes, self.raw.cells.columns[0]
+        wanted = {*self.kinds, *self.orders, *self.directed, *notes.nearly_typed}
         naming = [
-            column.name
+            column
             for column in conditions
-            if column.name not in self.kinds
-            and column.name not in notes.doubted
+            if column.name not in wanted
             and names_objects(
                 column, first=column.name == first, unnamed=column.name in self.raw.unnamed
             )
         ]
-        if len(naming) == len(conditions):
-            naming = naming[:-1]
-        for name in naming:
-            notes.forget(name)
+        if naming and len(naming) == len(conditions) and not is_personal(naming[-1]):
+            naming.pop()
+        for column in naming:
+            notes.forget(column.name)
             notes.add(
                 "left out as ID-like (row numbers, codes or names); "
-                "--type NAME=symbol or =number keeps such a column",
-                name,
+                f"{type_option('symbol')}, or number, keeps such a column",
+                column.name,
             )
-        return naming
+        return [column.name for column in naming]
 
 
 def _unique(column: Column) -> bool:
     return len(column.values) == len(column.codes)
 
 
-def _without_gaps(table: Table, missing: Missing, raw: Raw, notes: Notes) -> Table:
-    """Set aside the rows that lack a decision, and if so asked those that lack any value."""
+def requested_orders(
+    raw: Raw, options: TableOptions
+) -> tuple[dict[str, Sequence[str]], dict[str, int]]:
+    """Return the orders and the directions that the options give, by column."""
+    increasing = {raw.find(name) for name in each_name(options.get("increasing"))}
+    decreasing = {raw.find(name) for name in each_name(options.get("decreasing"))}
+    if both := sorted(increasing & decreasing):
+        raise OptionError(f"{raw.source}: {listed(both)} cannot be both increasing and decreasing")
+    orders = {raw.find(name): symbols for name, symbols in (options.get("order") or {}).items()}
+    return orders, dict.fromkeys(sorted(increasing), 1) | dict.fromkeys(sorted(decreasing), -1)
+
+
+def read_weights(parser: ColumnParser, name: str) -> Floats:
+    """Read a column of weights, each a number from 0 up."""
+    column = parser.of_kind(name, Attribute(name, "number", low=0.0))
+    if not column.codes.all():
+        where = f"{parser.raw.source}, {parser.raw.place(int(column.codes.argmin()))}"
+        raise TableError(f"{where}, column {name}: expected a weight, found none")
+    return column.numbers()[column.codes]
+
+
+def usable_rows(table: Table, parser: ColumnParser) -> Table:
+    """Set aside rows with no decision or no weight; if so asked, also those with a missing cell."""
+    raw, checks = parser.raw, []
+    if table.decision:
+        checks.append(("set aside {} with no decision", [table.decision], table.decision.codes > 0))
+    if table.weights is not None:
+        checks.append(("set aside {} of weight 0", [], table.weights > 0))
+    if table.missing == "drop":
+        complete = np.ones(len(table), dtype=bool)
+        for column in table.conditions:
+            complete &= column.codes > 0
+        checks.append(("dropped {} with a missing cell", list(table.conditions), complete))
     kept = np.ones(len(table), dtype=bool)
-    checks = [([table.decision], "set aside {} with no decision")] if table.decision else []
-    if missing == "drop":
-        checks.append((list(table.conditions), "dropped {} with a missing cell"))
-    for columns, text in checks:
-        before = kept.copy()
-        for column in columns:
-            kept &= column.codes > 0
-        if len(lost := raw.lines[before & ~kept]):
+    for text, columns, usable in checks:
+        lost = raw.lines[kept & ~usable].tolist()
+        kept &= usable
+        if not kept.any():
+            names = listed((c.name for c in columns if not c.codes.all()), last="or", most=5)
+            lacking = f"a value of {names}" if names else "a weight above 0"
+            raise TableError(f"{raw.source}: no rows are left, as each lacks {lacking}")
+        if lost:
+            unit = raw.unit if len(lost) == 1 else f"{raw.unit}s"
             what = text.format(counted(len(lost), "row"))
-            if not kept.any():
-                lacking = listed((c.name for c in columns if not c.codes.all()), last="or", most=5)
-                raise TableError(
-                    f"{raw.source}: no rows are left, as each lacks a value of {lacking}"
-                )
-            notes.add(f"{what}: {raw.unit}{'s' * (len(lost) > 1)} {listed(lost.tolist(), most=5)}")
-    return replace(table if kept.all() else table.take(kept), missing=missing)
-
-
-def _each(names: Names) -> Iterator[str]:
-    return map(
-        str, names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    )
-
-
-def _find(raw: Raw, name: str) -> str:
-    """Return the column that a user means, by its name or else its place from 1."""
-    columns, name = raw.cells.columns, str(name)
-    if name in columns:
-        return name
-    if found := match_names(columns, [name]):
-        return found[name]
-    if name.isdecimal() and 1 <= int(name) <= len(columns):
-        return columns[int(name) - 1]
-    raise OptionError(f"{raw.source}: {unknown_name('column', name, columns)}")
+            parser.notes.add(f"{what}: {unit} {listed(lost, most=5)}")
+    return table if kept.all() else table.take(kept)

@@ -17,6 +17,7 @@ from typing import IO, TextIO, cast
 
 from kb.errors import LimitError, OptionError, TableError
 from kb.runtime.files import PathLike
+from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.tables import raw
 
@@ -91,7 +92,8 @@ class Source:
             try:
                 text = io.TextIOWrapper(stream, encoding, errors, newline="")
             except LookupError:
-                raise OptionError(f"--encoding: unknown encoding {self.encoding!r}") from None
+                message = f"{option_text('encoding')}: unknown encoding {self.encoding!r}"
+                raise OptionError(message) from None
             try:
                 with text:
                     yield text
@@ -123,7 +125,7 @@ class Source:
         """Return the error for bytes that are not text in this encoding."""
         return TableError(
             f"{self.at(line)}: not {self.encoding.upper()} text{cause}; "
-            "give its encoding with --encoding, such as cp1252 or utf-16"
+            f"give its encoding with {option_text('encoding')}, such as cp1252 or utf-16"
         )
 
     def _undecodable_line(self, errors: str) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kb.errors import OptionError, TableError, unknown_name
 from kb.runtime.bits import Ints
+from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
 from kb.tables.coding import column_of
 from kb.tables.packing import Packed
@@ -31,7 +32,7 @@ def windows(table: Table, *, size: int, by: str | Iterable[str] = (), full: bool
     [([2.0, 6.0], 'ok'), ([5.0, 5.0], 'ok'), ([9.0, 9.0], 'worn')]
     """
     if size < 1:
-        raise OptionError(f"--size: expected 1 or more readings, found {size}")
+        raise OptionError(f"{option_text('size')}: expected 1 or more readings, found {size}")
     keys = _keys(table, [by] if isinstance(by, str) else list(by))
     others = [column for column in table.conditions if column not in keys]
     if not any(column.attribute.kind in _SPANNED for column in others):
@@ -43,7 +44,7 @@ def windows(table: Table, *, size: int, by: str | Iterable[str] = (), full: bool
         raise TableError(
             f"{table.source}: no window is full; the longest has {lengths.max()} of {size} readings"
         )
-    dates = [column for column in others if column.attribute.kind == "date"]
+    dates = [column for column in others if column.attribute.kind in ("date", "time")]
     outside = [key for key in keys if key not in table.conditions and key is not table.decision]
     conditions = [
         _spanned(column, rows, starts)
@@ -67,7 +68,8 @@ def _keys(table: Table, names: list[str]) -> list[Column]:
     columns = {column.name: column for column in (*table.left_out, *table.columns)}
     for name in names:
         if name not in columns:
-            raise OptionError(f"{table.source}: --by: {unknown_name('column', name, columns)}")
+            cause = unknown_name("column", name, columns)
+            raise OptionError(f"{table.source}: {option_text('by')}: {cause}")
     return [columns[name] for name in dict.fromkeys(names)]
 
 
@@ -111,9 +113,10 @@ def _notes(
     if unsettled := [c.name for c in made if c.attribute.kind == "symbol" and not c.codes.all()]:
         notes.append(
             f"{listed(unsettled, most=5)}: missing where a window has no one value; "
-            "--by NAME keeps the values apart"
+            f"{option_text('by', 'NAME')} keeps the values apart"
         )
     if n_short:
         short = f"{counted(n_short, 'window')} of fewer than {size:,} readings"
-        notes.append(f"left out {short}" if full else f"kept {short}; --full leaves such out")
+        kept = f"kept {short}; {option_text('full', True)} leaves such out"
+        notes.append(f"left out {short}" if full else kept)
     return notes

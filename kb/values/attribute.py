@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,6 +15,7 @@ from uuid import UUID
 
 from kb.errors import CaseError, LimitError
 from kb.runtime.numbers import LongNumber, exact_number, to_decimal
+from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.values.spelling import NUMBER as NUMBER
 from kb.values.spelling import (
@@ -41,6 +44,7 @@ COLUMN_KINDS: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind !
 ORDERED: frozenset[Kind] = frozenset({"number", "integer", "date", "time"})
 NUMERIC: frozenset[Kind] = frozenset({"number", "integer"})
 _MAX_SHOWN = 60
+_SYMBOL_TYPES = (str, int, float, date, time, timedelta, UUID)
 _EXPECTED = {
     "boolean": "true or false",
     "date": "a date such as 2024-01-31",
@@ -64,6 +68,7 @@ class Attribute:
         decimal: The decimal mark of its numbers, whose digits may be `grouped` in thousands.
         unit: The sign beside its numbers. With "%", 80% is 80; with `fractions`, it is 0.8.
         date_order: Such as "dmy". A year of two digits lies in the century from `first_year`.
+        date_pattern: How a file declares its dates or times to be spelt, as `strptime` takes it.
         parts: The columns of a decision that joins several.
         optional: Whether a blank is a missing value, rather than an unknown one.
         low: The least number, date or time that it may have; `high` is the greatest.
@@ -88,6 +93,7 @@ class Attribute:
     order: tuple[str, ...] = ()
     direction: int = 0
     first_year: int = 0
+    date_pattern: str = ""
     fractions: bool = False
 
     def __post_init__(self) -> None:
@@ -128,13 +134,9 @@ class Attribute:
             low, high = self._ends
             if self.kind in NUMERIC and low < raw < high:
                 return float(raw)
-        return self._read(raw, strict=False)
+        return self._read(raw)
 
-    def read_strictly(self, raw: object) -> Value | None:
-        """Read as `read` does, but text only by this attribute's own marks."""
-        return self._read(raw, strict=True)
-
-    def _read(self, raw: object, *, strict: bool) -> Any:
+    def _read(self, raw: object) -> Any:
         if self.kind == "any":
             from kb.values.typed import AnyValue, from_python
 
@@ -151,7 +153,7 @@ class Attribute:
         if self.kind == "symbol":
             return self._symbol(raw, text)
         value = self._parse(text) if isinstance(raw, str) else self._convert(raw, text)
-        if value is None and isinstance(raw, str) and not strict:
+        if value is None and isinstance(raw, str):
             value = self._only_reading(text)
         return self._checked(value, text)
 
@@ -176,6 +178,10 @@ class Attribute:
             raise CaseError(f"{self.name}: {error}") from None
 
     def _parse(self, text: str) -> Value | None:
+        if self.date_pattern:
+            with suppress(ValueError, OverflowError, re.error):
+                moment = datetime.strptime(text, self.date_pattern)
+                return write_time(moment.timetz()) if self.kind == "time" else write_date(moment)
         match self.kind:
             case "boolean":
                 return read_boolean(text)
@@ -208,7 +214,7 @@ class Attribute:
     def _only_reading(self, text: str) -> Value | None:
         """Return the meaning of a text that has only one, whatever the marks."""
         readings: set[Value | None] = set()
-        if self.kind == "date":
+        if self.kind == "date" and not self.date_order:
             readings = {read_date(text, order, self.first_year) for order in ("dmy", "mdy")}
         elif self.kind in NUMERIC:
             # A bare rule does not tell whether its numbers are percentages or fractions.
@@ -220,7 +226,7 @@ class Attribute:
 
     def _checked(self, value: Any, text: str) -> Any:
         if value is None:
-            raise self._refusal(text, _EXPECTED.get(self.kind, "a number"))
+            raise self._refusal(text, _EXPECTED.get(self.kind, "a number"), self._advice(text))
         if self.kind in NUMERIC and value in self.na_numbers:
             return None
         if self.kind == "integer" and not value.is_integer():
@@ -233,6 +239,19 @@ class Attribute:
             raise self._refusal(text, f"at most {write_value(self.high)}")
         return value
 
+    def _advice(self, text: str) -> str:
+        """Say what keeps a text that is nearly right from being read."""
+        orders = [self.date_order] if self.date_order else ["dmy", "mdy"]
+        if self.kind == "date" and any(read_date(text, order, self.first_year) for order in orders):
+            return f"; for a day or month that comes first, use {option_text('date_order')}"
+        if self.kind == "date" and any(read_date(text, order, 2000) for order in orders):
+            return f"; for a year of two digits, use {option_text('first_year')}"
+        if self.kind in NUMERIC and read_number(text, ",") is not None:
+            return "; its comma may stand for decimals or for thousands"
+        if self.kind in NUMERIC and read_number(text, ",", unit="%") is not None:
+            return "; write 80% as the rules do, as 80 or as 0.8"
+        return ""
+
     def _symbol(self, raw: object, text: str) -> str:
         symbol = composed(text)
         if self._spelt and (found := self._spelt.get(folded(text) if self.fold else symbol)):
@@ -243,13 +262,17 @@ class Attribute:
             if truth in self._truths:
                 return self._truths[truth]
             raise self._refusal(text, listed(self._truths, last="or"))
+        if isinstance(raw, Percentage):
+            shown = write_value(to_decimal(raw).scaleb(2)) + "%"
+            if shown in self.known:
+                return shown
         if isinstance(raw, bool):
             found = next((each for each in self.values if each.lower() == text), None)
             if found or not self.values:
                 return found or text
         elif isinstance(raw, int | float) and (found := self._numbered.get(read_number(text))):
             return found
-        elif not self.declared and isinstance(raw, str | int | float | date | time | UUID):
+        elif not self.declared and isinstance(raw, _SYMBOL_TYPES):
             return symbol
         expected = listed(self.values, last="or", most=12)
         raise self._refusal(text, expected if self.declared else f"text such as {expected or 'a'}")
@@ -290,19 +313,23 @@ class Attribute:
         numbers = ((read_number(symbol), symbol) for symbol in reversed(self.values))
         return {number: symbol for number, symbol in numbers if number is not None}
 
-    def _refusal(self, text: str, expected: str) -> CaseError:
+    def _refusal(self, text: str, expected: str, advice: str = "") -> CaseError:
         shown = text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."
-        return CaseError(f"{self.name}: expected {expected}, found {shown!r}")
+        return CaseError(f"{self.name}: expected {expected}, found {shown!r}{advice}")
 
 
 def plain(raw: Any) -> object:
     """Turn a value of numpy or pandas into one of Python; None if it stands for no value."""
     kind = type(raw).__name__
-    if kind in ("NAType", "NaTType"):
+    if kind in ("NAType", "NaTType", "MaskedConstant"):
         return None
     if kind in ("float32", "float16", "longdouble"):
         # By way of text, so that a narrow 0.1 is 0.1.
         raw = float(str(raw))
+    elif kind in ("Period", "Interval"):
+        raw = str(raw)
+    elif kind == "Timedelta":
+        raw = raw.to_pytimedelta()
     elif kind in ("datetime64", "timedelta64"):
         raw = raw.astype(f"{kind}[us]").item()
     elif isinstance(raw, Decimal):

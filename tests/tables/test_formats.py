@@ -15,9 +15,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kb.errors import KBError, LimitError, OptionError, TableError
-from kb.tables.cases import read_cases
 from kb.tables.formats import delimited
 from kb.tables.reading import read_table
+from tests.tables.helpers import written
 
 # Each holds one table: a number with a gap, digits that are symbols, and a decision.
 SAMPLES = {
@@ -59,7 +59,7 @@ def test_declarations_win(write, name):
     assert table.to_frame().rows() == [(1.5, "1", "yes"), (None, "2", "no")]
     assert table.names == ("n", "a")
     assert rows(name, symbolic=True)[0] == ("1.5", "1", "yes")
-    assert next(read_cases(name))["n"].to_list()[1] in (None, "?")
+    assert next(written(name))["n"].to_list()[1] in (None, "?")
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_workbook(folder):
 def test_parquet_streams(folder):
     pd.DataFrame({"a": [1.5, 2, 3], "d": list("pqp")}, index=list("xyz")).to_parquet("[t].parquet")
     with mock.patch("kb.tables.formats.parquet.CHUNK_ROWS", 2):
-        assert [frame.height for frame in read_cases("[t].parquet")] == [2, 1]
+        assert [frame.height for frame in written("[t].parquet")] == [2, 1]
         assert rows("[t].parquet") == [("x", 1.5, "p"), ("y", 2, "q"), ("z", 3, "p")]
 
 
@@ -173,7 +173,7 @@ def scratch(tmp_path_factory):
 
 def outcome(path):
     try:
-        frame = pl.concat(read_cases(path, separator=",", header=True, skip=0))
+        frame = pl.concat(written(path, separator=",", header=True, skip=0))
     except TableError as error:
         return str(error)
     return [[(cell or "").strip() for cell in row] for row in frame.rows()]

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.errors import LimitError, OptionError, StorageError, TableError
-from kb.tables.cases import read_cases
+from kb.tables.appending import append
 from kb.tables.decisions import split_decision
-from kb.tables.frames import append, from_frame, layout, to_frame
+from kb.tables.frames import from_frame, layout, to_frame
 from kb.tables.reading import read_table
 from kb.tables.writing import write_frames, write_table
+from tests.tables.helpers import written
 
 TEXT = """#;n;day;span;word;d;e
 k1;1,5;31/01/2024;[1,2];=1+1;a+b;c
@@ -124,7 +125,7 @@ def test_a_declared_question_mark_stays_apart_from_a_gap(write):
 def test_frames_are_written_in_order(folder, suffix):
     frames = [pl.DataFrame({"a": [a], "rules": [["r1", "r2"]]}) for a in ("=1+1", 'x,"\ny')]
     write_frames(iter(frames), f"out.{suffix}")
-    back = pl.concat(read_cases(f"out.{suffix}"))
+    back = pl.concat(written(f"out.{suffix}"))
     assert back["a"].to_list() == ["=1+1", 'x,"\ny']
     if suffix in ("csv", "xlsx"):
         assert back["rules"][0] == "r1; r2"
@@ -134,7 +135,7 @@ def test_frames_are_written_in_order(folder, suffix):
 
 def test_a_last_missing_case_is_kept(folder):
     write_frames(pl.DataFrame({"a": ["x", None]}), "out.csv")
-    assert next(read_cases("out.csv")).height == 2
+    assert next(written("out.csv")).height == 2
 
 
 def test_a_refused_write_leaves_nothing(folder):

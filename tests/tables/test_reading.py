@@ -17,9 +17,10 @@ from click.testing import CliRunner
 from kb.cli.reading import case_file_options, load_table, reading_options
 from kb.errors import LimitError, OptionError, TableError
 from kb.tables import raw
-from kb.tables.cases import case_chunks, read_cases
+from kb.tables.cases import read_cases
 from kb.tables.formats import delimited
 from kb.tables.reading import read_table
+from tests.tables.helpers import written
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_a_header_is_guessed_and_overridden(read):
     assert read(text, header=True).names == ("x", "1.5")
     assert len(read("a,d\nx,y\n", header=False)) == 2
     assert read(text, decision="1").decision.name == "c1"
-    assert noted(read("ann,1.5,yes\nbob,2,no\n"), "--no-header")
+    assert noted(read("ann,1.5,yes\nbob,2,no\n"), "header=False")
     assert read("p,q\na,d\nx,y\n", skip=1).names == ("a",)
 
 
@@ -130,7 +131,7 @@ def test_a_bad_option_is_refused(read, options, message):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_must_be_named(folder, encoding):
     Path("t.csv").write_bytes("a,d\ncafé,yes\n".encode(encoding))
-    with pytest.raises(TableError, match=r"t.csv, line \d.*--encoding"):
+    with pytest.raises(TableError, match=r"t.csv, line \d.*encoding="):
         read_table("t.csv")
     assert rows(read_table("t.csv", encoding=encoding)) == [("café", "yes")]
 
@@ -177,7 +178,7 @@ def test_limits(read, monkeypatch):
         (["1.234,5", "1.000"], ";", (1000, 1234.5), "thousands"),
         (["5%", "12.5 %"], ",", (5, 12.5), "%"),
         (["13/02/2024", "01/02/2024"], ",", ("2024-02-01", "2024-02-13"), "day first"),
-        (["03/02/2024", "01/02/2024"], ",", ("01/02/2024", "03/02/2024"), "--date-order"),
+        (["03/02/2024", "01/02/2024"], ",", ("01/02/2024", "03/02/2024"), "date_order="),
         (["3-", "4+"], ",", ("3-", "4+"), None),
         (["1.2.10", "1.3.10"], ",", ("1.2.10", "1.3.10"), None),
         (["2..6", "3", "[2.5; 6]"], ",", ((2, 6), (2.5, 6), (3, 3)), "intervals"),
@@ -190,10 +191,10 @@ def test_values_are_guessed_aloud(read, cells, separator, values, note):
     table = read(text)
     assert tuple(table.conditions[0].values) == values
     assert noted(table, note) if note else not table.notes
-    written = tuple(sorted({cell.strip('" ') for cell in cells}))
-    assert read(text, symbolic=True).conditions[0].values == written
-    assert read(text, types={"a": "symbol"}).conditions[0].values == written
-    [cases] = read_cases("t.csv")
+    spelt = tuple(sorted({cell.strip('" ') for cell in cells}))
+    assert read(text, symbolic=True).conditions[0].values == spelt
+    assert read(text, types={"a": "symbol"}).conditions[0].values == spelt
+    [cases] = written("t.csv")
     assert [table.conditions[0].attribute.read(c) for c in cases["a"]] == [
         table.conditions[0].value(row) for row in range(len(table))
     ]
@@ -204,7 +205,7 @@ def test_options_settle_doubtful_values(read):
     assert rows(read(column("1.234"), decimal=","))[0][0] == 1234
     assert rows(read(column('"1,234"'), decimal=","))[0][0] == 1.234
     assert rows(read(column("007"), types={"a": "number"}))[0][0] == 7
-    with pytest.raises(TableError, match=r"line 2, column a.*--date-order"):
+    with pytest.raises(TableError, match=r"line 2, column a.*date_order="):
         read(column("01/02/2024"), types={"a": "date"})
     with pytest.raises(TableError, match="line 3, column a: expected a number"):
         read(column("1", "x"), types={"a": "number"})
@@ -295,20 +296,20 @@ def test_bad_python_sources_are_refused(source):
 
 
 def test_cases_are_as_written(write, monkeypatch):
-    assert next(read_cases(write("c.csv", "a\n007\n\n5.0\n\n")))["a"].to_list() == [
+    assert next(written(write("c.csv", "a\n007\n\n5.0\n\n")))["a"].to_list() == [
         "007",
         None,
         "5.0",
     ]
-    assert next(read_cases(write("c.csv", "t\n9,5\n10\n")))["t"].to_list() == ["9,5", "10"]
-    assert next(read_cases(write("c.csv", "a,b\n")), None).shape == (0, 2)
-    assert next(read_cases(write("c.csv", "a,b\nNA,x\n,\n1,\n,\n"), na="NA")).rows() == [
-        (None, "x"),
+    assert next(written(write("c.csv", "t\n9,5\n10\n")))["t"].to_list() == ["9,5", "10"]
+    assert next(written(write("c.csv", "a,b\n")), None).shape == (0, 2)
+    assert next(written(write("c.csv", "a,b\nNA,x\n,\n1,\n,\n"))).rows() == [
+        ("NA", "x"),
         (None, None),
         ("1", None),
     ]
     monkeypatch.setattr(delimited, "BLOCK", 1)
-    chunks = list(case_chunks(write("c.csv", 'a,b\nx,"1\n2"\n\ny,3\nz,4\n')))
+    chunks = [c.raw for c in read_cases(write("c.csv", 'a,b\nx,"1\n2"\n\ny,3\nz,4\n'), {})]
     places = [chunk.place(row) for chunk in chunks for row in range(chunk.cells.height)]
     assert len(chunks) > 1 and places == ["line 2", "line 5", "line 6"]
 

@@ -168,7 +168,7 @@ CELLS = [
 
 def meaning(attribute, cell):
     try:
-        return attribute.read_strictly(cell), False
+        return attribute.read(cell), False
     except CaseError:
         return None, True
 

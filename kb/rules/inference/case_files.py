@@ -1,8 +1,9 @@
 """From a file or frame of cases to a frame of answers."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,8 @@ from kb.rules.inference.index import Cells
 from kb.rules.model.rule import literal, quote
 from kb.runtime.budget import Budget
 from kb.runtime.text import listed
-from kb.tables.cases import case_chunks, match_names
-from kb.tables.coding import read_cells
-from kb.tables.raw import Raw
+from kb.tables.cases import Cases, read_cases
+from kb.tables.formats.memory import as_text
 from kb.values.attribute import Attribute
 
 if TYPE_CHECKING:
@@ -29,15 +29,24 @@ _WORDS = pl.List(pl.String)
 
 @dataclass(frozen=True)
 class AnsweredCases:
-    """Cases as they were written, and their answers. `extra` columns were not used as input.
+    """A chunk of cases, and their answers. `records` numbers the valid ones, if recorded."""
 
-    `records` numbers the valid cases, if they were recorded.
-    """
-
-    cells: pl.DataFrame
-    extra: tuple[str, ...]
+    cases: Cases
     answers: Answers
     records: range | None = None
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """The cases as they were written. A column of mixed types is text."""
+        columns = self.cases.cells.get_columns()
+        return pl.DataFrame(
+            [as_text(each) if each.dtype == pl.Object else each for each in columns]
+        )
+
+    @property
+    def extra(self) -> tuple[str, ...]:
+        """The columns that were not used as input."""
+        return self.cases.extra
 
     def documents(self) -> Iterator[dict[str, object]]:
         """Yield the JSON of each answer, with the case's `extra` columns."""
@@ -87,35 +96,25 @@ def answer_cases(
     budget: Budget,
 ) -> Iterator[AnsweredCases]:
     """Match columns to attributes by name, and answer the cases chunk by chunk."""
-    plan, used = system.plan(goal), None
-    tested = {name for decision in plan for name in decision.inputs}
+    plan = system.plan(goal)
+    attributes = {name: each for name, each in system.attributes.items() if name != plan[-1].name}
     told: set[str] = set()
-    for raw in case_chunks(cases, **reading):
-        if used is None:
-            used = match_names(raw.cells.columns, system.attributes)
-            used.pop(plan[-1].name, None)
-            _check_columns(raw, system.inputs(goal), bool(tested & used.keys()), used)
-        # A column that no rule tests is still read if it may hold bad input.
-        attributes = [system.attributes[name] for name in used]
-        read = [a for a in attributes if a.name in tested or a.declared or a.kind != "symbol"]
-        tasks = [(raw.cells.get_column(used[each.name]), _as_in(raw, each)) for each in read]
-        parts = Budget(jobs=budget.jobs).map(_read, tasks, steps=20 * len(tasks) * raw.cells.height)
-        columns = {each.name: cells for each, (cells, _) in zip(read, parts, strict=True)}
-        notes = {note: note for note in raw.notes} | dict(_unseen(raw, read, columns))
+    for number, chunk in enumerate(read_cases(cases, attributes, jobs=budget.jobs, **reading)):
+        if number == 0:
+            tested = {name for decision in plan for name in decision.inputs}
+            _check_columns(chunk, system.inputs(goal), tested)
+        notes = {note: note for note in chunk.raw.notes} | dict(_unseen(chunk, attributes))
         for subject in [each for each in notes if each not in told]:
             _log.info(notes[subject])
         told.update(notes)
-        errors = {
-            row: f"{raw.place(row)}: {text}" for _, bad in parts[::-1] for row, text in bad.items()
-        }
-        answers = answer_columns(system, goal, columns, raw.cells.height, errors, budget)
-        extra = tuple(name for name in raw.cells.columns if name not in used.values())
-        yield AnsweredCases(raw.cells, extra, answers)
+        columns = {n: Cells(*c[: len(Cells._fields)]) for n, c in chunk.columns.items()}
+        answers = answer_columns(system, goal, columns, len(chunk), chunk.errors, budget)
+        yield AnsweredCases(chunk, answers)
 
 
 def answers_frame(parts: Sequence[AnsweredCases], like: object) -> Any:
     """Join the parts into one frame: a pandas frame with the index of `like`, if that is one."""
-    frame = pl.concat([part.to_frame() for part in parts])
+    frame = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")
     if type(like).__module__.partition(".")[0] != "pandas":
         return frame
     import pandas as pd
@@ -139,11 +138,10 @@ def answers_frame(parts: Sequence[AnsweredCases], like: object) -> Any:
     return pd.DataFrame(columns)[[name for name in frame.columns if name in columns]]
 
 
-def _check_columns(
-    raw: Raw, inputs: Sequence[str], any_used: bool, used: Mapping[str, str]
-) -> None:
-    absent = [name for name in inputs if name not in used]
-    if absent and not any_used:
+def _check_columns(cases: Cases, inputs: Sequence[str], tested: Set[str]) -> None:
+    raw, absent = cases.raw, [name for name in inputs if name not in cases.matched]
+    # A record that gives nothing is a case like any other; a file that does is a mistake.
+    if absent and tested.isdisjoint(cases.matched) and (cases.extra or not raw.independent):
         raise CaseError(
             f"{raw.source}: no column is an input; expected {listed(absent, last='or', most=8)}, "
             f"found {listed(raw.cells.columns, most=8)}"
@@ -152,28 +150,18 @@ def _check_columns(
         _log.info(f"{raw.source} has no column for {listed(absent, most=8)}: taken as unknown")
 
 
-def _as_in(raw: Raw, attribute: Attribute) -> Attribute:
-    """Follow a file's decimal commas, unless a comma may already mean thousands."""
-    commas = raw.decimal == "," and attribute.kind != "symbol" and not attribute.grouped
-    return replace(attribute, decimal=",") if commas else attribute
-
-
-def _unseen(
-    raw: Raw, attributes: Sequence[Attribute], columns: Mapping[str, Cells]
-) -> Iterator[tuple[str, str]]:
+def _unseen(cases: Cases, attributes: Mapping[str, Attribute]) -> Iterator[tuple[str, str]]:
     """Yield each attribute that has symbols which no table or rule has, with a note."""
-    for each in (each for each in attributes if each.kind == "symbol"):
-        values, codes = columns[each.name][:2]
-        new = [place for place, v in enumerate(values) if v is not None and v not in each.known]
+    for name, (values, codes, _) in cases.columns.items():
+        if not (known := attributes[name].known):
+            continue
+        new = [
+            code for code, value in enumerate(values) if value is not None and value not in known
+        ]
         if new and len(rows := np.flatnonzero(np.isin(codes, new))):
-            case = f"{quote(each.name)} = {literal(values[codes[rows[0]]])}"
-            more = ", and later cases have such values too" * (len(rows) > 1)
-            yield each.name, f"{raw.place(rows[0])}: {case} was never seen before{more}"
-
-
-def _read(task: tuple[pl.Series, Attribute]) -> tuple[Cells, dict[int, str]]:
-    cells, errors = read_cells(*task)
-    return Cells(*cells[: len(Cells._fields)]), errors
+            case = f"{quote(name)} = {literal(values[codes[rows[0]]])}"
+            more = ", and later cases have such values too" if len(rows) > 1 else ""
+            yield name, f"{cases.raw.place(rows[0])}: {case} was never seen before{more}"
 
 
 def _outcomes(answers: Answers) -> pl.DataFrame:

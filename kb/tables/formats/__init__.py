@@ -1,80 +1,97 @@
-"""One module for each file format. Each has `read(source, layout)`, which yields `Raw` rows."""
+"""The formats of tables, and the one way in which any source is opened."""
 
 import os
 import re
-from collections.abc import Iterator
-from importlib import import_module
+from collections.abc import Collection, Iterator
 from itertools import islice
 
-from kb.errors import OptionError, TableError, check_choice
-from kb.tables.formats import c45, memory
-from kb.tables.raw import Layout, Raw
+from kb.errors import OptionError, TableError, check_choice, unknown_name
+from kb.runtime.options import Registry, option_text, options_of
+from kb.tables.formats import memory
+from kb.tables.formats.base import Format
+from kb.tables.options import ReadingOptions
+from kb.tables.raw import Raw
 from kb.tables.source import Source
 
-# The module that reads each format.
-FORMATS = {
-    "csv": "delimited",
-    "excel": "excel",
-    "parquet": "parquet",
-    "json": "records",
-    "arff": "arff",
-    "keel": "arff",
-    "isf": "isf",
-    "rses": "rses",
-    "orange": "orange",
-    "c45": "c45",
+FORMATS: Registry[Format] = Registry(
+    "format",
+    {
+        "csv": "kb.tables.formats.delimited:Delimited",
+        "excel": "kb.tables.formats.excel:Workbook",
+        "parquet": "kb.tables.formats.parquet:Parquet",
+        "json": "kb.tables.formats.json_records:Json",
+        "arff": "kb.tables.formats.arff:Arff",
+        "keel": "kb.tables.formats.arff:Arff",
+        "isf": "kb.tables.formats.isf:Isf",
+        "rses": "kb.tables.formats.rses:Rses",
+        "orange": "kb.tables.formats.orange:Orange",
+        "c45": "kb.tables.formats.c45:C45",
+    },
+)
+_DEFAULT_FORMAT = "csv"
+_NOT_TABLES = {
+    "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0",
+    "a PDF document": rb"%PDF-",
+    "XML or HTML": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|!--|[\w:.-]+(\s+[\w:.-]+=|>\s*<))",
+    # Text in UTF-16 has NUL bytes too, but seldom other control codes.
+    "binary data": rb"(?!\xff\xfe|\xfe\xff)(?=.*\0)(?=.*[\x05-\x08\x0e-\x19])",
 }
-_SUFFIXES = {
-    **dict.fromkeys((".csv", ".tsv"), "csv"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
-    **dict.fromkeys((".dta", ".hdr"), "rses"),
-    ".parquet": "parquet",
-    ".arff": "arff",
-    ".isf": "isf",
-    ".names": "c45",
-}
-_FIRST_LINES = {
-    "arff": r"@relation\b",
-    "isf": r"\*\*attributes",
-    "rses": r"\\beginheader|TABLE\s+(\".*\"|\S+)\nATTRIBUTES",
-    "json": r"\[\s*($|\{)|\{\s*($|\")",
-}
-_FIRST_BYTES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
 
 
-def open_source(data: object, layout: Layout) -> tuple[Iterator[Raw], Source | None]:
-    """Return the rows of a file or a Python object in chunks, and the file if it is one."""
-    if layout.skip is not None and layout.skip < 0:
-        raise OptionError(f"--skip: expected 0 or more lines, found {layout.skip}")
-    if not isinstance(data, str | os.PathLike):
-        return iter([memory.read(data)]), None
-    source = Source(data, layout.encoding)
-    name = layout.format or _recognise(source)
+def open_source(
+    data: object, options: ReadingOptions, whole: Collection[str] = ()
+) -> tuple[Iterator[Raw], Source | None]:
+    """Return the rows of a file, a query or a Python object in chunks, and the file if it is one.
+
+    Nested records become columns such as `address.city`, unless their name is among `whole`.
+    """
+    for keyword in options.keys() - ReadingOptions.__annotations__.keys():
+        raise OptionError(unknown_name("reading option", keyword, ReadingOptions.__annotations__))
+    source = None
+    if query := options.get("query"):
+        from kb.tables.formats.database import read_query
+
+        chunks = iter([read_query(data, query)])
+    elif isinstance(data, str | os.PathLike):
+        source = Source(data, options.get("encoding") or "utf-8")
+        chunks = _format_of(source, options).read(source)
+    else:
+        chunks = iter([memory.read(data)])
+    return (memory.unnested(raw, whole) for raw in chunks), source
+
+
+def _format_of(source: Source, options: ReadingOptions) -> Format:
+    name = options.get("format") or _recognise(source)
     check_choice("format", name, FORMATS)
-    if layout.sheet is not None and name != "excel":
-        raise OptionError(f"{source.name}: --sheet is for workbooks, and this is read as {name}")
-    return import_module(f"{__name__}.{FORMATS[name]}").read(source, layout), source
+    understood = options_of(FORMATS[name])
+    if options.get("sheet") is not None and "sheet" not in understood:
+        raise OptionError(
+            f"{source.name}: {option_text('sheet')} is for workbooks, and this is read as {name}"
+        )
+    return FORMATS.create(name, {key: value for key, value in options.items() if key in understood})
 
 
 def _recognise(source: Source) -> str:
-    """Tell the format by its signature or suffix, else by how the text begins."""
     with source.binary() as stream:
-        start = stream.read(8)
+        start = stream.read(1024)
     if start.startswith(b"SQLite f"):
-        raise TableError(f"{source.name}: expected a table, found a database or knowledge base")
-    for signature, name in _FIRST_BYTES.items():
-        if start.startswith(signature):
+        raise TableError(
+            f"{source.name}: this is not a table, but a database or knowledge base; "
+            f"{option_text('query')} reads a table from a database"
+        )
+    for name, format in FORMATS.items():
+        if start.startswith(format.signatures):
             return name
-    if source.suffix in _SUFFIXES:
-        return _SUFFIXES[source.suffix]
-    if source.suffix in (".data", ".test") and c45.has_names(source):
-        return "c45"
+    for what, pattern in _NOT_TABLES.items():
+        if re.match(pattern, start, re.DOTALL) and "16" not in source.encoding:
+            raise TableError(f"{source.name}: this is not a table, but {what}")
+    for name, format in FORMATS.items():
+        if source.suffix in format.suffixes:
+            return name
     lines = (line.strip() for _, line in islice(source.lines(), 1000))
-    start_of_text = "\n".join(islice((line for line in lines if line and line[0] not in "%#"), 2))
-    for name, pattern in _FIRST_LINES.items():
-        if re.match(pattern, start_of_text, re.IGNORECASE):
+    opening = "\n".join(islice((line for line in lines if line and line[0] not in "%#"), 2))
+    for name, format in FORMATS.items():
+        if format.opening and re.match(format.opening, opening, re.IGNORECASE):
             return name
-    if source.suffix in (".dat", ".trn", ".tst") and source.path.with_suffix(".hdr").is_file():
-        return "rses"
-    return "orange" if source.suffix == ".tab" else "csv"
+    suspected = (name for name, format in FORMATS.items() if format.suspects(source))
+    return next(suspected, _DEFAULT_FORMAT)

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import polars as pl
+
+from kb.tables.formats.base import Format
 from kb.tables.formats.declared import ROLES, Declarations, with_roles
-from kb.tables.raw import Layout, Raw, check_size
+from kb.tables.raw import Raw, check_size, spare_name
 from kb.tables.source import Source
 from kb.values.attribute import Attribute, Kind
 
@@ -15,8 +18,30 @@ _CELL = re.compile(rf"""\s*+(?:({_QUOTED})\s*+|([^,'"][^,]*+|))(,|$)""")
 _ENTRY = re.compile(rf"""\s*+(\d{{1,9}})\s++({_QUOTED}|[^,'"][^,]*+)\s*+(?:,|$)""")
 _SPACED = re.compile(rf"{_QUOTED}|\S+")
 _ATTRIBUTE = re.compile(rf"""({_QUOTED}|[^\s{{]+)\s*(.*)""")
-_WEIGHT = re.compile(r",\s*\{[\d.eE+-]+\}$")
+_WEIGHT = re.compile(r",\s*\{\s*([\d.eE+-]+)\s*\}$")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_PATTERN_PART = re.compile(r"'[^']*'|([A-Za-z%])\1*")
+_DIRECTIVES = {
+    "y": "%Y",
+    "M": "%m",
+    "MMM": "%b",
+    "MMMM": "%B",
+    "d": "%d",
+    "D": "%j",
+    "E": "%a",
+    "EEEE": "%A",
+    "H": "%H",
+    "h": "%I",
+    "a": "%p",
+    "m": "%M",
+    "s": "%S",
+    "S": "%f",
+    "z": "%Z",
+    "Z": "%z",
+    "X": "%z",
+    "%": "%%",
+}
+_ZEROS = {"date": "1970-01-01", "time": "00:00"}
 _MISSING = ("?", "<null>")
 _KINDS: dict[str, Kind] = {
     "numeric": "number",
@@ -29,41 +54,52 @@ _KINDS: dict[str, Kind] = {
 Cells = list[str | None]
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield the one chunk of an ARFF or KEEL file."""
-    header, lines = Declarations(source), source.lines()
-    roles = _read_header(header, lines)
-    # What a sparse row leaves out is the number 0, which is also the first of a list of values.
-    zeros: Cells = [
-        each.values[0] if each.values else "1970-01-01" if each.kind == "date" else "0"
-        for each in header.attributes
-    ]
-    rows: list[Cells] = []
-    numbers, weighted = [], False
-    for number, line in lines:
-        if not (text := _uncommented(line)):
-            continue
-        if text.endswith("}") and (weight := _WEIGHT.search(text)):
-            text, weighted = text[: weight.start()], True
-        if text.startswith("{"):
-            check_size(source.name, len(zeros), len(rows) + 1)
-            row = _sparse(text, zeros)
-        else:
-            row = _dense(text, len(zeros))
-        if row is None:
-            raise header.error(
-                number, "values with commas between them, or {index value, ...}", text
-            )
-        rows.append(row)
-        numbers.append(number)
-    raw = header.raw(rows, numbers)
-    declared = dict(raw.declared)
-    for name, attribute in raw.declared.items():
-        if not attribute.declared and (raw.cells[name] == "?").any():
-            declared[name] = replace(attribute, values=("?",))
-    notes = ("the weights of rows are ignored: each row counts once",) if weighted else ()
-    raw = replace(raw, declared=declared, notes=notes)
-    yield with_roles(raw, roles) if roles else raw
+@dataclass(frozen=True)
+class Arff(Format):
+    """Weka's ARFF, and KEEL."""
+
+    suffixes = (".arff",)
+    opening = r"@relation\b"
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        header, lines = Declarations(source), source.lines()
+        roles = _read_header(header, lines)
+        # What a sparse row leaves out is the number 0, which is also the first of a list of values.
+        zeros: Cells = [
+            each.values[0] if each.values else _ZEROS.get(each.kind, "0")
+            for each in header.attributes
+        ]
+        rows: list[Cells] = []
+        numbers, weights = [], {}
+        for number, line in lines:
+            if not (text := _uncommented(line)):
+                continue
+            if text.endswith("}") and (weight := _WEIGHT.search(text)):
+                text, weights[len(rows)] = text[: weight.start()], weight[1]
+            if text.startswith("{"):
+                check_size(source.name, len(zeros), len(rows) + 1)
+                row = _sparse(text, zeros)
+            else:
+                row = _dense(text, len(zeros))
+            if row is None:
+                raise header.error(
+                    number, "values with commas between them, or {index value, ...}", text
+                )
+            rows.append(row)
+            numbers.append(number)
+        raw = header.raw(rows, numbers)
+        declared = dict(raw.declared)
+        for name, attribute in raw.declared.items():
+            if not attribute.declared and (raw.cells[name] == "?").any():
+                declared[name] = replace(attribute, values=("?",))
+        raw = replace(raw, declared=declared)
+        if roles:
+            raw = with_roles(raw, roles)
+        if weights:
+            name = spare_name("row weight", raw.cells.columns)
+            column = pl.Series(name, [weights.get(row, "1") for row in range(len(rows))])
+            raw = replace(raw, cells=raw.cells.hstack([column]), weight=name)
+        yield raw
 
 
 def quoted(text: str) -> str:
@@ -115,13 +151,29 @@ def _declare(header: Declarations, number: int, text: str) -> None:
         raise header.error(number, "a name, then numeric, string, date or {values}", text)
     header.add(name, _KINDS[word.lower()])
     if word.lower() == "date":
-        header.attributes[-1] = _ordered(header.attributes[-1], rest)
+        header.attributes[-1] = _with_pattern(header.attributes[-1], _unquoted(rest))
 
 
-def _ordered(date: Attribute, pattern: str) -> Attribute:
-    """Take the order of day, month and year from a pattern such as dd/MM/yyyy."""
-    order = "".join(dict.fromkeys(re.findall("[dMy]", pattern))).lower()
-    return replace(date, date_order=order if len(order) == 3 else "ymd")
+def _with_pattern(date: Attribute, pattern: str) -> Attribute:
+    """Apply a pattern of Java's SimpleDateFormat, such as dd/MM/yyyy or HH:mm:ss."""
+    fields = "".join(re.findall("[A-Za-z]", re.sub("'[^']*'", "", pattern)))
+    order = "".join(dict.fromkeys(re.findall("[dMy]", fields))).lower()
+    # A year of two digits is left to the general reader, which chooses no century in silence.
+    short_year = fields.count("y") == 2
+    return replace(
+        date,
+        kind="time" if fields and not order else "date",
+        date_order=order if len(order) == 3 else "",
+        date_pattern="" if short_year else _PATTERN_PART.sub(_directive, pattern),
+    )
+
+
+def _directive(part: re.Match[str]) -> str:
+    """Translate one part of a Java pattern for `strptime`."""
+    text = part[0]
+    if text.startswith("'"):
+        return text[1:-1].replace("%", "%%") or "'"
+    return _DIRECTIVES.get(text[:4]) or _DIRECTIVES.get(text[0], text)
 
 
 def _uncommented(line: str) -> str:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from kb.errors import TableError
+from kb.tables.formats.base import Format
 from kb.tables.formats.declared import Declarations
-from kb.tables.raw import Layout, Raw
+from kb.tables.raw import Raw
 from kb.tables.source import Source
 
 _CODE = re.compile(r"(?:\\.?|[^|\\])*+")
@@ -14,20 +16,29 @@ _ITEM = re.compile(r"((?:\\.?|[^,\\])*+),")
 _STOP = re.compile(r"(?<!\\)\.(?:\s+|$)")
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield the one chunk of a C4.5 table, given either of its files."""
-    if source.suffix == ".names":
-        names, source = source, Source(source.path.with_suffix(".data"), source.encoding)
-    else:
-        names = Source(source.path.with_suffix(".names"), source.encoding)
-    header = _declarations(names)
-    header.source = source
-    body = [(number, text) for number, line in source.lines() if (text := _uncommented(line))]
-    rows = [_items(re.sub(r"(?<!\\)\.$", "", text)) for _, text in body]
-    yield header.raw(rows, [number for number, _ in body])
+@dataclass(frozen=True)
+class C45(Format):
+    """A C4.5 table, given either of its files."""
+
+    suffixes = (".names",)
+
+    @classmethod
+    def suspects(cls, source: Source) -> bool:
+        return source.suffix in (".data", ".test") and _has_names(source)
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        if source.suffix == ".names":
+            names, source = source, Source(source.path.with_suffix(".data"), source.encoding)
+        else:
+            names = Source(source.path.with_suffix(".names"), source.encoding)
+        header = _declarations(names)
+        header.source = source
+        body = [(number, text) for number, line in source.lines() if (text := _uncommented(line))]
+        rows = [_items(re.sub(r"(?<!\\)\.$", "", text)) for _, text in body]
+        yield header.raw(rows, [number for number, _ in body])
 
 
-def has_names(source: Source) -> bool:
+def _has_names(source: Source) -> bool:
     """Tell whether the .names file beside this one holds declarations; many hold only prose."""
     try:
         _declarations(Source(source.path.with_suffix(".names"), source.encoding))

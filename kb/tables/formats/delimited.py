@@ -9,6 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TextIO
 
@@ -17,9 +18,10 @@ import polars as pl
 
 from kb.errors import OptionError, TableError
 from kb.runtime.bits import Ints
+from kb.runtime.options import option, option_text
 from kb.tables.formats.escaping import unescape_formulas, unescaped
-from kb.tables.formats.grid import SAMPLE_ROWS, Row, decimal_mark, find_heading
-from kb.tables.raw import Layout, Raw, check_size, counting, text_frame, too_long
+from kb.tables.formats.grid import SAMPLE_ROWS, Grid, Row
+from kb.tables.raw import Raw, check_size, counting, text_frame, too_long
 from kb.tables.source import NUL, Source
 
 if TYPE_CHECKING:
@@ -33,38 +35,44 @@ _SAMPLE_LENGTH = 1 << 20
 _DECLARED = re.compile(r'"?sep=(.)"?')
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield the rows of a delimited file, block by block."""
-    head = _head(source, layout.skip or 0)
-    separator = _given_separator(layout.separator)
-    if head and (declared := _DECLARED.fullmatch(head[0][1])):
-        separator, head = separator or _given_separator(declared[1]), head[1:]
-    notes = []
-    if separator is None:
-        separator = _guess_separator([line for _, line in head], source.suffix)
-        if separator != ("\t" if source.suffix == ".tsv" else ","):
-            notes.append(
-                f"the separator is {separator!r} ({SEPARATORS[separator]}); "
-                "--separator overrides this"
+@dataclass(frozen=True)
+class Delimited(Grid):
+    """CSV, TSV and their kin."""
+
+    suffixes = (".csv", ".tsv")
+
+    separator: str | None = option(None, "Between cells: a character, tab or space.", "CHAR")
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        head = _head(source, self.skip or 0)
+        separator = _given_separator(self.separator)
+        if head and (declared := _DECLARED.fullmatch(head[0][1])):
+            separator, head = separator or _given_separator(declared[1]), head[1:]
+        notes = []
+        if separator is None:
+            separator = _guess_separator([line for _, line in head], source.suffix)
+            if separator != ("\t" if source.suffix == ".tsv" else ","):
+                notes.append(
+                    f"the separator is {separator!r} ({SEPARATORS[separator]}); "
+                    f"{option_text('separator')} overrides this"
+                )
+        with source.text() as text:
+            first = head[0][0] if head else 1
+            lines = islice(iter(lambda: source.next_line(text), ""), first - 1, None)
+            rows = _records(source, lines if head else (), separator, first)
+            sample = list(islice(rows, len(head)))
+        sample = [(start, end, list(map(unescaped, row))) for start, end, row in sample]
+        heading = self.find_heading(source.name, sample)
+        for cells, numbers in blocks(source, heading.names, separator, heading.line):
+            yield Raw(
+                source.name,
+                cells,
+                numbers,
+                unnamed=heading.unnamed,
+                separator=separator if len(heading.names) > 1 else "",
+                grid=True,
+                notes=(*notes, *heading.notes),
             )
-    with source.text() as text:
-        first = head[0][0] if head else 1
-        lines = islice(iter(lambda: source.next_line(text), ""), first - 1, None)
-        rows = _records(source, lines if head else (), separator, first)
-        sample = list(islice(rows, len(head)))
-    sample = [(start, end, list(map(unescaped, row))) for start, end, row in sample]
-    heading = find_heading(source.name, sample, layout)
-    decimal = decimal_mark([row for _, _, row in sample]) or ("" if separator == ";" else ".")
-    for cells, numbers in blocks(source, heading.names, separator, heading.line):
-        yield Raw(
-            source.name,
-            cells,
-            numbers,
-            unnamed=heading.unnamed,
-            decimal=decimal,
-            grid=True,
-            notes=(*notes, *heading.notes),
-        )
 
 
 def blocks(
@@ -218,7 +226,9 @@ def _given_separator(text: str | None) -> str | None:
         return None
     separator = {"\\t": "\t", **{name: mark for mark, name in SEPARATORS.items()}}.get(text, text)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
-        raise OptionError(f"--separator: expected one character, tab or space, found {text!r}")
+        raise OptionError(
+            f"{option_text('separator')}: expected one character, tab or space, found {text!r}"
+        )
     return separator
 
 

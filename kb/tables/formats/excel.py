@@ -1,120 +1,160 @@
-"""Workbooks: Excel's and OpenDocument's."""
+"""Workbooks: Excel's and OpenDocument's. A cell keeps the type that it has in the sheet."""
 
 import io
-import re
-import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
-import fastexcel
-import polars as pl
-
-from kb.errors import LimitError, OptionError, TableError, unknown_name
-from kb.tables.formats.grid import SAMPLE_ROWS, decimal_mark, find_heading
-from kb.tables.raw import Layout, Raw, counting
-from kb.tables.source import Source, check_unpacked
-from kb.values.attribute import write_value
-
-# A sheet is loaded as one rectangle, so a stray cell far away takes the room of all between.
-MAX_SHEET_CELLS = 50_000_000
-_COLUMN = re.compile(rb""" r=["']([A-Z]{1,3})\d""")
-_ROW = re.compile(rb"""row r=["'](\d{1,9})[^<>]*+(?<!/)>""")
+from kb.errors import OptionError, TableError, unknown_name
+from kb.runtime.options import option, option_text
+from kb.tables.formats import memory
+from kb.tables.formats.grid import SAMPLE_ROWS, Grid
+from kb.tables.formats.sheet_markup import Markup, cell_name, check_archive, read_markup
+from kb.tables.raw import Raw, counting
+from kb.tables.source import Source
+from kb.values.attribute import Percentage, write_value
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield one sheet: by default the first visible one that holds a table."""
-    with source.binary() as stream:
-        data = stream.read()
-        if zipfile.is_zipfile(io.BytesIO(data)):
-            try:
-                _check_size(source, zipfile.ZipFile(io.BytesIO(data)))
-            except (ValueError, RuntimeError) as error:
-                raise zipfile.BadZipFile(error) from error
-    try:
-        raw = _sheet(source, fastexcel.read_excel(data), layout)
-    except fastexcel.FastExcelError as error:
-        cause = str(error).partition("\n")[0]
-        raise TableError(f"{source.name}: not a readable workbook: {cause}") from error
-    yield raw
+@dataclass(frozen=True)
+class Sheet:
+    """The cells of one sheet, row by row from A1; None is an empty cell or an error value."""
 
+    name: str
+    rows: list[list[Any]]
+    markup: Markup
 
-def _sheet(source: Source, book: fastexcel.ExcelReader, layout: Layout) -> Raw:
-    def load(dtype: fastexcel.DType) -> pl.DataFrame:
-        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+    def fill_merged(self, first_row: int) -> None:
+        """Give every cell of a merged range its value, in the rows from this index on.
 
-    name, skip = _choose(source, book, layout.sheet), layout.skip or 0
-    texts = load("string")
-    sample = [[cell or "" for cell in row] for row in texts.slice(skip, SAMPLE_ROWS).rows()]
-    numbered = [(line, line, row) for line, row in enumerate(sample, skip + 1)]
-    heading = find_heading(source.name, numbered, layout, "row")
-    cells = texts.slice(heading.line - 1)
-    if cells.height:
-        numbers = load("float").slice(heading.line - 1)
-        cells = pl.DataFrame(list(map(_restored, cells.get_columns(), numbers.get_columns())))
-    cells.columns = heading.names
-    notes = heading.notes
-    if layout.sheet is None and len(book.sheet_names) > 1:
-        notes = (
-            f"read the sheet {name!r}, of {len(book.sheet_names)}; --sheet overrides this",
-            *notes,
+        A range as wide as the table is a remark, and stays one cell.
+        """
+        width = max(
+            (sum(cell is not None for cell in row) for row in self.rows[:SAMPLE_ROWS]), default=0
         )
-    return Raw(
-        source.name,
-        cells,
-        counting(cells.height, heading.line),
-        "row",
-        unnamed=heading.unnamed,
-        decimal=decimal_mark(sample) or ".",
-        grid=True,
-        notes=notes,
+        for (top, left), (bottom, right) in self.markup.merged:
+            remark = right > left and right - left + 1 >= width
+            if first_row <= top < len(self.rows) and left < len(self.rows[0]) and not remark:
+                value = self.rows[top][left]
+                for row in self.rows[top : bottom + 1]:
+                    row[left : right + 1] = [value] * len(row[left : right + 1])
+
+
+class Book:
+    """An open workbook. `names` are those of its sheets, and `visible` of the ones not hidden."""
+
+    def __init__(self, source: Source) -> None:
+        from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+        self._source = source
+        with source.binary() as stream:
+            self._data = stream.read()
+        with self._errors():
+            check_archive(source.name, self._data)
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(self._data))
+        self.names = self._book.sheet_names
+        self.visible = [
+            each.name
+            for each in self._book.sheets_metadata
+            if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
+        ]
+
+    def size(self, name: str) -> tuple[int, int]:
+        """Return the number of rows and columns that a sheet fills."""
+        with self._errors():
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
+        return sheet.height, sheet.width
+
+    def sheet(self, name: str) -> Sheet:
+        # The library knows the merged cells of every format but OpenDocument's.
+        is_open_document = b"opendocument" in self._data[:200] or self._source.suffix == ".ods"
+        with self._errors():
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=not is_open_document)
+            rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+            markup = read_markup(self._data, name)
+        markup.merged += sheet.merged_cell_ranges or ()
+        for row, column in markup.percentages:
+            inside = row < len(rows) and column < len(rows[row])
+            if inside and type(rows[row][column]) in (int, float):
+                rows[row][column] = Percentage(rows[row][column])
+        return Sheet(name, rows, markup)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        from python_calamine import CalamineError
+
+        try:
+            yield
+        except (CalamineError, *Markup.ERRORS) as error:
+            cause = str(error).partition("\n")[0]
+            raise TableError(f"{self._source.name}: not a readable workbook: {cause}") from error
+
+
+@dataclass(frozen=True)
+class Workbook(Grid):
+    """One sheet of a workbook: by default the first visible one that holds a table."""
+
+    signatures = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+    suffixes = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+    sheet: str | int | None = option(None, "The sheet of a workbook, by name or from 1.", "NAME")
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        book = Book(source)
+        sheet, skip = book.sheet(self._choose(source, book)), self.skip or 0
+        sample = [
+            (line, line, [write_value(cell) for cell in row])
+            for line, row in enumerate(sheet.rows[skip : skip + SAMPLE_ROWS], skip + 1)
+        ]
+        heading = self.find_heading(source.name, sample, "row")
+        sheet.fill_merged(heading.line - 1)
+        body = sheet.rows[heading.line - 1 :]
+        columns = zip(*body, strict=True) if body else [()] * len(heading.names)
+        raw = memory.from_columns(list(zip(heading.names, columns, strict=True)), source.name)
+        notes = heading.notes
+        if self.sheet is None and len(book.names) > 1:
+            choice = f"read the sheet {sheet.name!r}, of {len(book.names)}"
+            notes = (f"{choice}; {option_text('sheet')} overrides this", *notes)
+        faults = {
+            heading.names[column]: no_result(f"{source.name}, cell {cell_name(row, column)}")
+            for row, column in reversed(sheet.markup.uncomputed)
+            if row >= heading.line - 1 and column < len(heading.names)
+        }
+        yield replace(
+            raw,
+            lines=counting(len(body), heading.line),
+            unnamed=heading.unnamed,
+            grid=True,
+            notes=notes,
+            faults=faults,
+            hides_percentages=not sheet.markup.known,
+        )
+
+    def _choose(self, source: Source, book: Book) -> str:
+        wanted, names = self.sheet, book.names
+        if wanted is None:
+            return names[0] if len(names) == 1 else _first_table(book)
+        if str(wanted) in names:
+            return str(wanted)
+        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1]
+        raise OptionError(f"{source.name}: {unknown_name('sheet', wanted, names)}")
+
+
+def no_result(where: str) -> str:
+    """Word the message for a formula that was never calculated."""
+    return (
+        f"{where}: the formula has no stored result; open the workbook in a spreadsheet and save it"
     )
 
 
-def _restored(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Give back the digits that fastexcel rounds away when it writes a number as text."""
-    rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False).arg_true()
-    texts = texts.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
-    if rounded.is_empty():
-        return texts
-    return texts.scatter(rounded, [write_value(number) for number in numbers.gather(rounded)])
-
-
-def _choose(source: Source, book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
-    names = book.sheet_names
-    if wanted is None:
-        return names[0] if len(names) == 1 else _first_table(book)
-    if str(wanted) in names:
-        return str(wanted)
-    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise OptionError(f"{source.name}: {unknown_name('sheet', wanted, names)}")
-
-
-def _first_table(book: fastexcel.ExcelReader) -> str:
+def _first_table(book: Book) -> str:
     """Pass over hidden sheets, and over a cover sheet of one column if a wider one follows."""
     filled = []
-    for name in book.sheet_names:
-        sheet = book.load_sheet(name, header_row=None, dtypes="string")
-        if sheet.visible == "visible" and sheet.width:
-            if sheet.width > 1 and sheet.height > 1:
-                return name
+    for name in book.visible:
+        height, width = book.size(name)
+        if height > 1 and width > 1:
+            return name
+        if width:
             filled.append(name)
-    return [*filled, *book.sheet_names, ""][0]
-
-
-def _check_size(source: Source, archive: zipfile.ZipFile) -> None:
-    check_unpacked(source.name, sum(member.file_size for member in archive.infolist()))
-    for member in archive.infolist():
-        if "worksheets/" in member.filename and member.filename.endswith(".xml"):
-            sheet = archive.read(member)
-            rows = max(map(int, _ROW.findall(sheet)), default=0)
-            letters = set(_COLUMN.findall(sheet))
-            columns = max(map(_column_number, letters), default=0)
-            if rows * columns > MAX_SHEET_CELLS:
-                raise LimitError(
-                    f"{source.name}: a sheet spans {rows:,} rows and {columns:,} columns; "
-                    f"the limit is {MAX_SHEET_CELLS:,} cells"
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum(26**power * (letter - 64) for power, letter in enumerate(reversed(letters)))
+    return [*filled, *book.names, ""][0]

@@ -1,21 +1,20 @@
 """Finding the table in a grid typed by people: its title rows, and whether it has a header."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from kb.errors import TableError
+from kb.errors import OptionError, TableError
+from kb.runtime.options import option, option_text
 from kb.runtime.text import counted
-from kb.tables.raw import Layout, column_names
-from kb.values.spelling import read_date, read_interval
+from kb.tables.formats.base import Format
+from kb.tables.raw import column_names
+from kb.values.spelling import read_date, read_interval, read_time
 
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
 _MISSING = frozenset({"", "?"})
-_COMMA = re.compile(r"[-+]?(0,\d+|[\d. ]+,(\d\d?|\d{4,})|\d+\.\d{3},\d+)")
-_POINT = re.compile(r"[-+]?(0\.\d+|[\d, ]+\.(\d\d?|\d{4,}))")
 
 Row = Sequence[str]
 
@@ -30,42 +29,48 @@ class Heading:
     notes: tuple[str, ...]
 
 
-def find_heading(
-    source: str, sample: Sequence[tuple[int, int, Row]], layout: Layout, unit: str = "line"
-) -> Heading:
-    """Find the header among the first rows, each given with its first and last line."""
-    rows = [[cell.strip() for cell in row] for _, _, row in sample]
-    filled = [place for place, row in enumerate(rows) if any(row)]
-    if not filled:
-        raise TableError(f"{source}: the table is empty")
-    start = _after_titles(rows, filled, layout.header) if layout.skip is None else filled[0]
-    first, last, _ = sample[start]
-    top, body = rows[start], [rows[place] for place in filled if place > start]
-    notes = []
-    if titles := filled.index(start):
-        notes.append(
-            f"skipped {counted(titles, 'title row')} above {unit} {first}; --skip overrides this"
-        )
-    header = not all(_fitting(top, body)) if layout.header is None else layout.header
-    names = column_names(f"{source}, {unit} {first}", top if header else [""] * len(top))
-    if layout.header is None and not header:
-        notes.append(
-            f"{unit} {first} looks like data, so the columns are named c1 to {names[-1]}; "
-            "--header overrides this"
-        )
-    elif layout.header is None and (
-        any(map(_is_value, top)) or 2 * sum(islice(_fitting(top, body), 20)) > min(len(top), 20)
-    ):
-        notes.append(f"{unit} {first} is taken as the header; if it is data, use --no-header")
-    unnamed = tuple(name for name, cell in zip(names, top, strict=True) if not cell)
-    return Heading(names, last + 1 if header else first, unnamed, tuple(notes))
+@dataclass(frozen=True)
+class Grid(Format):
+    """A format of bare rows, among which the header is to be found."""
 
+    header: bool | None = option(None, "Whether the first row names the columns.")
+    skip: int | None = option(None, "Lines to skip above the table.", "N")
 
-def decimal_mark(rows: Sequence[Row]) -> str:
-    """Return the decimal mark of the cells that leave no doubt, or "" if they do not agree."""
-    cells = {cell.strip(" %€") for row in rows for cell in row[:SAMPLE_ROWS]}
-    comma, point = (any(map(mark.fullmatch, cells)) for mark in (_COMMA, _POINT))
-    return "" if comma == point else "," if comma else "."
+    def __post_init__(self) -> None:
+        if self.skip is not None and self.skip < 0:
+            raise OptionError(f"{option_text('skip')}: expected 0 or more lines, found {self.skip}")
+
+    def find_heading(
+        self, source: str, sample: Sequence[tuple[int, int, Row]], unit: str = "line"
+    ) -> Heading:
+        """Find the header among the first rows, each given with its first and last line."""
+        rows = [[cell.strip() for cell in row] for _, _, row in sample]
+        filled = [place for place, row in enumerate(rows) if any(row)]
+        if not filled:
+            raise TableError(f"{source}: the table is empty")
+        start = _after_titles(rows, filled, self.header) if self.skip is None else filled[0]
+        first, last, _ = sample[start]
+        top, body = rows[start], [rows[place] for place in filled if place > start]
+        notes = []
+        if titles := filled.index(start):
+            notes.append(
+                f"skipped {counted(titles, 'title row')} above {unit} {first}; "
+                f"{option_text('skip')} overrides this"
+            )
+        header = not all(_fitting(top, body)) if self.header is None else self.header
+        names = column_names(f"{source}, {unit} {first}", top if header else [""] * len(top))
+        if self.header is None and not header:
+            notes.append(
+                f"{unit} {first} looks like data, so the columns are named c1 to {names[-1]}; "
+                f"{option_text('header', True)} overrides this"
+            )
+        elif self.header is None and (
+            any(map(_is_value, top)) or 2 * sum(islice(_fitting(top, body), 20)) > min(len(top), 20)
+        ):
+            remedy = option_text("header", False)
+            notes.append(f"{unit} {first} is taken as the header; if it is data, use {remedy}")
+        unnamed = tuple(name for name, cell in zip(names, top, strict=True) if not cell)
+        return Heading(names, last + 1 if header else first, unnamed, tuple(notes))
 
 
 def _after_titles(rows: Sequence[Row], filled: Sequence[int], header: bool | None) -> int:
@@ -127,5 +132,6 @@ def _are_values(cells: set[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    """Tell whether a cell is a number, an interval or a date."""
-    return bool(read_interval(cell, ",") or read_date(cell, "dmy") or read_date(cell, "mdy"))
+    """Tell whether a cell is a number, an interval, a time or a date."""
+    dates = (read_date(cell, order, first_year=2000) for order in ("dmy", "mdy"))
+    return bool(read_interval(cell, ",") or read_time(cell) or any(dates))

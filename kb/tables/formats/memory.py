@@ -1,26 +1,79 @@
 """Tables that are already in Python: frames of polars or pandas, columns, records and arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, time
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kb.errors import TableError
+from kb.runtime.bits import Flags
 from kb.tables.raw import Raw, check_size, column_names, counting, ragged
+from kb.tables.records import MAX_NESTING, as_record
 from kb.values.attribute import Attribute, plain, write_value
+from kb.values.spelling import match_names
 
-_EXACT = 2**53
+Columns = list[tuple[object, Any]]
+
+_MAX_EXACT = 2**53
+# Python's types that a series holds as they are.
+_DTYPES: dict[frozenset[type], Any] = {
+    frozenset(): pl.String,
+    frozenset({str}): pl.String,
+    frozenset({bool}): pl.Boolean,
+    frozenset({int}): pl.Int64,
+    frozenset({float}): pl.Float64,
+    frozenset({int, float}): pl.Float64,
+    frozenset({date}): pl.Date,
+}
 
 
-def read(data: object, source: str = "table", unit: str = "row") -> Raw:
+def read(data: Any, source: str = "table", unit: str = "row") -> Raw:
     """Take cells from Python, sharing memory where that is possible."""
-    columns = _columns(data, source, unit)
-    names = column_names(source, [str(name) for name, _ in columns])
+    if (columns := _columns(data, source)) is not None:
+        return from_columns(columns, source, unit)
+    if not isinstance(data, Iterable) or isinstance(data, bytes) or hasattr(data, "read"):
+        raise TableError(
+            f"expected a path, a frame, columns or records, found {type(data).__name__}"
+        )
+    rows = list(data)
+    if rows and isinstance(rows[0], list | tuple | np.ndarray) and as_record(rows[0]) is None:
+        return from_columns(_transposed(rows, source, unit), source, unit)
+    records = [row if type(row) is dict else as_record(row) for row in rows]
+    for number, (row, record) in enumerate(zip(rows, records, strict=True), 1):
+        if record is None:
+            raise _no_record(f"{source}, {unit} {number}", row)
+    return replace(from_records(records, source, unit), independent=True)  # type: ignore[arg-type]
+
+
+def from_records(records: Sequence[Mapping[Any, Any]], source: str, unit: str) -> Raw:
+    """Take cells from records, and note which of them lack a name."""
+    # The fullest record sets the order, so that a gap in the first cannot change the last column.
+    fullest = max(records, key=len, default=())
+    keys = list(dict.fromkeys(key for record in (fullest, *records) for key in record))
+    check_size(source, len(keys), len(records))
+    raw = from_columns([(key, [each.get(key) for each in records]) for key in keys], source, unit)
+    absent = {}
+    if any(len(record) < len(keys) for record in records):
+        for key, name in zip(keys, raw.cells.columns, strict=True):
+            absent[name] = np.array([key not in record for record in records])
+    cells = raw.cells if keys else pl.DataFrame(height=len(records))
+    return replace(raw, cells=cells, lines=counting(len(records)), absent=absent)
+
+
+def from_columns(columns: Columns, source: str, unit: str = "row") -> Raw:
+    """Take cells from pairs of a name and a column."""
+    series, declared = [], {}
     try:
-        series = [
-            _series(source, name, cells) for name, (_, cells) in zip(names, columns, strict=True)
-        ]
+        names = column_names(source, [str(name) for name, _ in columns])
+        for name, (_, cells) in zip(names, columns, strict=True):
+            series.append(each := _series(source, name, cells))
+            if isinstance(each.dtype, pl.Enum):
+                declared[name] = Attribute(name, values=tuple(each.dtype.categories), declared=True)
+            elif hasattr(cells, "cat") and str(cells.dtype).lower().startswith("categor"):
+                declared[name] = Attribute(name, fold=True)
     except UnicodeError:
         raise TableError(f"{source}: a name or value is not valid Unicode text") from None
     for each in series:
@@ -28,83 +81,144 @@ def read(data: object, source: str = "table", unit: str = "row") -> Raw:
             raise TableError(
                 f"{source}: expected {len(series[0]):,} values of {each.name}, found {len(each):,}"
             )
-    cells = pl.DataFrame(series)
-    rows = len(data) if isinstance(data, Sequence) else cells.height
-    if not series and rows:
-        cells = pl.DataFrame(height=rows)
+    frame = pl.DataFrame(series)
     unnamed = [name for name, (given, _) in zip(names, columns, strict=True) if given == ""]
-    declared = {
-        each.name: Attribute(each.name, values=tuple(each.dtype.categories), declared=True)
-        for each in series
-        if isinstance(each.dtype, pl.Enum)
-    }
-    return Raw(source, cells, counting(rows), unit, declared, unnamed=tuple(unnamed))
+    return Raw(source, frame, counting(frame.height), unit, declared, unnamed=tuple(unnamed))
 
 
-def _columns(data: Any, source: str, unit: str) -> list[tuple[object, Any]]:
+def unnested(raw: Raw, whole: Collection[str], depth: int = 0) -> Raw:
+    """Replace each column of records by a column for each part, unless it is among `whole`."""
+    nested = [name for name, dtype in raw.cells.schema.items() if dtype in (pl.Object, pl.Struct)]
+    kept = match_names(nested, whole).values() if nested else ()
+    parts = {name: _parts(raw, name) for name in nested if name not in kept}
+    if not any(parts.values()):
+        return raw
+    if depth > MAX_NESTING:
+        raise TableError(f"{raw.source}: the records are nested too deeply")
+    series, absent = [], dict(raw.absent)
+    for each in raw.cells.get_columns():
+        if part := parts.get(each.name):
+            series += part.cells.get_columns()
+            absent |= part.absent
+        else:
+            series.append(each)
+    column_names(raw.source, [each.name for each in series])
+    return unnested(replace(raw, cells=pl.DataFrame(series), absent=absent), whole, depth + 1)
+
+
+def _parts(raw: Raw, name: str) -> Raw | None:
+    """Return the parts of the records in a column, if it has any."""
+    series = raw.cells[name]
+    cells = series.to_list()
+    records = [as_record(cell) for cell in cells]
+    if records.count(None) == len(records):
+        return None
+    flat = []
+    for cell, record in zip(cells, records, strict=True):
+        if record is not None:
+            flat.append({f"{name}.{key}": value for key, value in record.items()})
+        else:
+            flat.append({} if plain(cell) is None else {name: cell})
+    return from_records(flat, raw.source, raw.unit)
+
+
+def _columns(data: Any, source: str) -> Columns | None:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
         return [(series.name, series) for series in data.get_columns()]
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
+        if hasattr(data, "tocsr"):
+            return _columns(data.tocsr(), source)
         return list(data.items())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return _columns(pl.DataFrame(data), source, unit)
+        return _columns(pl.DataFrame(data), source)
+    if hasattr(data, "toarray"):
+        check_size(source, data.shape[-1], data.shape[0])
+        data = data.toarray()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return [(name, data[name]) for name in data.dtype.names]
     if isinstance(data, np.ndarray) and data.ndim == 2:
-        return [(f"c{place}", column) for place, column in enumerate(data.T, 1)]
-    if isinstance(data, Iterable) and not isinstance(data, bytes) and not hasattr(data, "read"):
-        return _transposed(list(data), source, unit)
-    raise TableError(f"expected a path, a frame, columns or records, found {type(data).__name__}")
+        array = np.asarray(data) if isinstance(data, np.matrix) else data
+        return [(f"c{number}", column) for number, column in enumerate(array.T, 1)]
+    return None
 
 
-def _transposed(rows: list[Any], source: str, unit: str) -> list[tuple[object, Any]]:
-    shape = Mapping if not rows or isinstance(rows[0], Mapping) else list | tuple
+def _transposed(rows: list[Any], source: str, unit: str) -> Columns:
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, shape):
-            raise TableError(
-                f"{source}, {unit} {number}: expected a record of names and values, "
-                f"found {type(row).__name__}"
-            )
-        if shape is not Mapping and len(row) != len(rows[0]):
+        if not isinstance(row, list | tuple | np.ndarray):
+            raise _no_record(f"{source}, {unit} {number}", row)
+        if len(row) != len(rows[0]):
             raise ragged(f"{source}, {unit} {number}", len(rows[0]), len(row))
-    if shape is not Mapping:
-        return [(f"c{place}", cells) for place, cells in enumerate(zip(*rows, strict=True), 1)]
-    # The fullest record sets the order, so that a gap in the first cannot change the last column.
-    names = dict.fromkeys(name for row in (max(rows, key=len, default=()), *rows) for name in row)
-    check_size(source, len(names), len(rows))
-    return [(name, [row.get(name) for row in rows]) for name in names]
+    return [(f"c{number}", cells) for number, cells in enumerate(zip(*rows, strict=True), 1)]
+
+
+def _no_record(where: str, row: object) -> TableError:
+    return TableError(f"{where}: expected a record of names and values, found {type(row).__name__}")
 
 
 def _series(source: str, name: str, cells: Any) -> pl.Series:
     if isinstance(cells, pl.Series):
-        return _objects(name, cells.to_list()) if cells.dtype == pl.Object else cells.alias(name)
-    if isinstance(cells, str | Mapping) or not isinstance(cells, Iterable):
+        if cells.dtype in (pl.Object, pl.Binary):
+            return series_from(name, cells.to_list())
+        return cells.alias(name)
+    if isinstance(cells, str | bytes | Mapping) or not isinstance(cells, Iterable):
         raise TableError(f"{source}: expected a list of values for {name}, found {cells!r:.40}")
-    dtype = getattr(cells, "dtype", None)
+    dtype: Any = getattr(cells, "dtype", None)
+    if getattr(dtype, "kind", None) == "c":
+        raise TableError(f"{source}, column {name}: cannot read complex numbers ({dtype})")
     if hasattr(cells, "cat"):
-        values = _objects(name, [None, *map(write_value, map(plain, cells.cat.categories))])
-        codes = np.asarray(cells.cat.codes, dtype=np.int32) + 1
-        return values.cast(pl.Categorical(pl.Categories.random())).gather(codes)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufU":
-        return pl.Series(name, np.asarray(cells))
-    if isinstance(dtype, np.dtype) and dtype.kind == "M":
-        return pl.Series(name, np.asarray(cells).astype("datetime64[us]"))
+        values = _series(source, name, cells.cat.categories)
+        if values.dtype == pl.String:
+            values = values.cast(pl.Categorical(pl.Categories.random()))
+        codes = np.asarray(cells.cat.codes)
+        return _blanked(values, codes, codes < 0)
+    if isinstance(cells, np.ma.MaskedArray):
+        values = _series(source, name, cells.data)
+        return _blanked(values, np.arange(len(values)), np.ma.getmaskarray(cells))
+    if isinstance(dtype, np.dtype) and getattr(cells, "ndim", 1) == 1:
+        if dtype.kind in "biufU" and dtype != np.longdouble:
+            return pl.Series(name, np.asarray(cells, dtype.newbyteorder("=")))
+        if dtype.kind == "M":
+            return pl.Series(name, np.asarray(cells).astype("datetime64[us]"))
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, cells)
-    return _objects(name, cells.tolist() if hasattr(cells, "tolist") else list(cells))
+        return _series(source, name, pl.Series(name, cells))
+    if getattr(dtype, "kind", None) == "f" and hasattr(cells, "to_numpy"):
+        # A nullable or sparse column of pandas. As a list, its narrow floats would be widened.
+        width = getattr(dtype, "numpy_dtype", None) or dtype.subtype
+        return pl.Series(name, cells.to_numpy(width, na_value=np.nan))
+    return series_from(name, list(cells))
 
 
-def _objects(name: str, cells: list[Any]) -> pl.Series:
-    """Make a series of one type if the values have one, and otherwise of their text."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if not (kinds <= {str} or kinds <= {int, float}):
-        cells = [cell if type(cell) is str else plain(cell) for cell in cells]
-        kinds = set(map(type, cells)) - {type(None)}
-    if kinds == {bool}:
-        return pl.Series(name, cells, pl.Boolean)
-    numeric = kinds and kinds <= {int, float}
-    if numeric and not any(type(cell) is int and abs(cell) > _EXACT for cell in cells):
-        return pl.Series(name, cells, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
-    if not kinds <= {str}:
-        cells = [None if cell is None else write_value(cell) for cell in cells]
-    return pl.Series(name, cells, pl.String)
+def _blanked(values: pl.Series, indices: Any, blank: Flags) -> pl.Series:
+    return values.gather(pl.Series(indices, dtype=pl.Int64).set(pl.Series(blank), None))
+
+
+def series_from(name: str, cells: list[Any]) -> pl.Series:
+    """Make a series of one type if the values have one, and else of the objects themselves."""
+    types = _types(cells)
+    if types not in _DTYPES:
+        cells = [cell if type(cell) in (str, dict, list) else _plain_cell(cell) for cell in cells]
+        types = _types(cells)
+    if int in types and any(type(cell) is int and abs(cell) > _MAX_EXACT for cell in cells):
+        return pl.Series(name, cells, pl.Object)
+    if types == {time} and not any(cell and cell.tzinfo for cell in cells):
+        return pl.Series(name, cells, pl.Time)
+    if str in types and types not in _DTYPES:
+        "".join(cell for cell in cells if type(cell) is str).encode()
+    return pl.Series(name, cells, _DTYPES.get(types, pl.Object), strict=types != {int, float})
+
+
+def _plain_cell(cell: object) -> object:
+    return plain(cell) if as_record(cell) is None else cell
+
+
+def _types(cells: list[Any]) -> frozenset[type]:
+    return frozenset(map(type, cells)) - {type(None)}
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """Return the cells of a series of any type as text."""
+    cells = (plain(cell) for cell in series.to_list())
+    texts = [None if cell is None else write_value(cell) for cell in cells]
+    return pl.Series(series.name, texts, pl.String)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from kb.tables.formats import delimited
 from kb.tables.formats.declared import Declarations
-from kb.tables.raw import Layout, Raw
+from kb.tables.raw import Raw
 from kb.tables.source import Source
 from kb.values.attribute import Kind
 
@@ -22,31 +22,44 @@ _UNESCAPED_SPACE = re.compile(r"(?<!\\) +")
 _MISSING = ("~", "nan")
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield the rows of a .tab file. Without Orange's header it is plain tab-separated text."""
-    top = [[cell.strip() for cell in line.split("\t")] for _, line in islice(source.lines(), 3)]
-    columns, line = _three_rows(top), 4
-    if columns is None:
-        columns, line = _one_row(top), 2
-    if columns is None:
-        yield from delimited.read(source, layout)
-        return
-    header, open_kinds = Declarations(source, na=list(_MISSING)), set()
-    for name, kind, roles in columns:
-        if kind in _KINDS or not kind:
-            name = header.add(name, _KINDS.get(kind, "symbol"))
-        else:
-            name = header.add(name, values=_split(kind))
-        if not kind:
-            open_kinds.add(name)
-        if {"c", "class"} & set(roles):
-            header.decisions.append(name)
-        elif any("=" not in role for role in roles) or kind in ("s", "string", "text"):
-            header.ignore.append(name)
-    empty = header.raw([], [])
-    declared = {name: each for name, each in empty.declared.items() if name not in open_kinds}
-    for cells, lines in delimited.blocks(source, empty.cells.columns, "\t", line):
-        yield replace(empty, cells=cells, lines=lines, declared=declared, grid=True)
+@dataclass(frozen=True)
+class Orange(delimited.Delimited):
+    """Orange's .tab. Without Orange's header it is plain tab-separated text."""
+
+    suffixes = ()
+
+    @classmethod
+    def suspects(cls, source: Source) -> bool:
+        return source.suffix == ".tab"
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        top = [[cell.strip() for cell in line.split("\t")] for _, line in islice(source.lines(), 3)]
+        columns, line = _three_rows(top), 4
+        if columns is None:
+            columns, line = _one_row(top), 2
+        if columns is None:
+            yield from super().read(source)
+            return
+        header, open_kinds, weight = Declarations(source, na=list(_MISSING)), set(), None
+        for name, kind, roles in columns:
+            if kind in _KINDS or not kind:
+                name = header.add(name, _KINDS.get(kind, "symbol"))
+            else:
+                name = header.add(name, values=_split(kind))
+            if not kind:
+                open_kinds.add(name)
+            if {"c", "class"} & set(roles):
+                header.decisions.append(name)
+            elif {"w", "weight"} & set(roles):
+                weight = name
+            elif any("=" not in role for role in roles) or kind in ("s", "string", "text"):
+                header.ignore.append(name)
+        empty = header.raw([], [])
+        declared = {name: each for name, each in empty.declared.items() if name not in open_kinds}
+        for cells, lines in delimited.blocks(source, empty.cells.columns, "\t", line):
+            yield replace(
+                empty, cells=cells, lines=lines, declared=declared, weight=weight, grid=True
+            )
 
 
 def _split(text: str) -> list[str]:

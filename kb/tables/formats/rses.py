@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 
 from kb.errors import TableError
+from kb.tables.formats.base import Format
 from kb.tables.formats.declared import Declarations, words
-from kb.tables.raw import Layout, Raw, check_size
+from kb.tables.raw import Raw, check_size
 from kb.tables.source import Source
 
 Lines = Iterator[tuple[int, str]]
@@ -16,33 +18,48 @@ _COUNTS = re.compile(r"(\d{1,9})\s+(\d{1,9})")
 _FEATURES = ("conditional", "decision", "text", "skip", "numeric", "nominal")
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield the one chunk of an RSES file."""
-    header, lines = Declarations(source), _lines(source)
-    number, first = next(lines, (1, ""))
-    promised = None
-    if first.startswith("\\begin"):
-        _rseslib(header, lines)
-    elif first.startswith("TABLE"):
-        promised = _table(header, lines)
-    elif counts := _COUNTS.fullmatch(first):
-        promised = int(counts[1])
-        check_size(source.name, int(counts[2]))
-        for _ in range(int(counts[2])):
-            header.add("")
-    elif source.suffix == ".hdr":
-        raise TableError(f"{source.name}: this is a header with no rows; give the file of its data")
-    elif (beside := source.path.with_suffix(".hdr")).is_file():
-        _rseslib(header, _lines(Source(beside, source.encoding)))
-        lines = chain([(number, first)], lines)
-    else:
-        raise header.error(number, "\\beginheader, TABLE, or the counts of rows and columns", first)
-    body = list(lines)
-    if promised not in (None, len(body)):
-        raise TableError(
-            f"{source.name}: the header promises {promised:,} rows, found {len(body):,}"
-        )
-    yield header.raw([words(line) for _, line in body], [number for number, _ in body])
+@dataclass(frozen=True)
+class Rses(Format):
+    """The three layouts of RSES."""
+
+    suffixes = (".dta", ".hdr")
+    opening = r"\\beginheader|TABLE\s+(\".*\"|\S+)\nATTRIBUTES"
+
+    @classmethod
+    def suspects(cls, source: Source) -> bool:
+        beside = source.suffix in (".dat", ".trn", ".tst") and source.path.with_suffix(".hdr")
+        return bool(beside and beside.is_file())
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        header, lines = Declarations(source), _lines(source)
+        number, first = next(lines, (1, ""))
+        promised = None
+        if first.startswith("\\begin"):
+            _rseslib(header, lines)
+        elif first.startswith("TABLE"):
+            promised = _table(header, lines)
+        elif counts := _COUNTS.fullmatch(first):
+            promised = int(counts[1])
+            check_size(source.name, int(counts[2]))
+            for _ in range(int(counts[2])):
+                header.add("")
+        elif source.suffix == ".hdr":
+            raise TableError(
+                f"{source.name}: this is a header with no rows; give the file of its data"
+            )
+        elif (beside := source.path.with_suffix(".hdr")).is_file():
+            _rseslib(header, _lines(Source(beside, source.encoding)))
+            lines = chain([(number, first)], lines)
+        else:
+            raise header.error(
+                number, "\\beginheader, TABLE, or the counts of rows and columns", first
+            )
+        body = list(lines)
+        if promised not in (None, len(body)):
+            raise TableError(
+                f"{source.name}: the header promises {promised:,} rows, found {len(body):,}"
+            )
+        yield header.raw([words(line) for _, line in body], [number for number, _ in body])
 
 
 def _lines(source: Source) -> Lines:

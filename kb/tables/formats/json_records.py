@@ -4,32 +4,43 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.errors import TableError
+from kb.runtime.numbers import exact_number
 from kb.tables.formats import memory
-from kb.tables.raw import Layout, Raw
+from kb.tables.formats.base import Format
+from kb.tables.raw import Raw
 from kb.tables.source import Source
 
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_LONG_NUMBER = re.compile(r"\d[\d.]{16}")
 _SPACE = re.compile(r"\s*")
 
 
-def read(source: Source, layout: Layout) -> Iterator[Raw]:
-    """Yield the one chunk of a JSON file. Nested records give names such as `address.city`."""
-    with source.text() as stream:
-        text = stream.read()
-    try:
-        documents, lines = _documents(source, text)
-        if len(documents) == 1:
-            raw = memory.read(_table(source, documents[0]), source.name, "record")
-        else:
-            raw = memory.read(_records(source, documents), source.name, "record")
-            raw = replace(raw, lines=np.array(lines, np.int64), unit="line")
-    except RecursionError:
-        raise TableError(f"{source.name}: the JSON is nested too deeply") from None
-    yield raw
+@dataclass(frozen=True)
+class Json(Format):
+    """JSON and JSON Lines."""
+
+    suffixes = (".json", *_LINES_SUFFIXES)
+    opening = r"\[\s*($|\{)|\{\s*($|\")"
+
+    def read(self, source: Source) -> Iterator[Raw]:
+        with source.text() as stream:
+            text = stream.read()
+        try:
+            documents, lines = _documents(source, text)
+            one_record = source.suffix in _LINES_SUFFIXES and list(map(type, documents)) == [dict]
+            if len(documents) == 1 and not one_record:
+                raw = _table(source, documents[0])
+            else:
+                raw = _records(source, documents)
+                raw = replace(raw, lines=np.array(lines, np.int64), unit="line")
+        except RecursionError:
+            raise TableError(f"{source.name}: the JSON is nested too deeply") from None
+        yield raw
 
 
 def _documents(source: Source, text: str) -> tuple[list[object], list[int]]:
@@ -41,7 +52,8 @@ def _documents(source: Source, text: str) -> tuple[list[object], list[int]]:
             raise ValueError(f"duplicate name {name!r} in a record")
         return record
 
-    decoder = json.JSONDecoder(object_pairs_hook=unique)
+    exact = _exact if _LONG_NUMBER.search(text) else None
+    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_float=exact)
     documents, lines, line, start, end = [], [], 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         line, start = line + text.count("\n", start, space.end()), space.end()
@@ -56,7 +68,11 @@ def _documents(source: Source, text: str) -> tuple[list[object], list[int]]:
     return documents, lines
 
 
-def _table(source: Source, document: object) -> object:
+def _exact(text: str) -> float:
+    return exact_number(text) or float(text)
+
+
+def _table(source: Source, document: object) -> Raw:
     if not isinstance(document, dict):
         return _records(source, document if isinstance(document, list) else [document])
     parts = list(document.values())
@@ -64,16 +80,17 @@ def _table(source: Source, document: object) -> object:
     if len(wrapped) == 1:
         return _records(source, wrapped[0])
     if parts and all(isinstance(part, list) for part in parts):
-        return document
+        return memory.read(document, source.name, "record")
     # pandas writes {column: {row: value}}.
     rows = parts[0].keys() if parts and isinstance(parts[0], dict) else ()
     alike = all(isinstance(part, dict) and part.keys() == rows for part in parts)
     if rows and alike and all(map(str.isdecimal, rows)):
-        return {name: [part[row] for row in rows] for name, part in document.items()}
+        columns = {name: [part[row] for row in rows] for name, part in document.items()}
+        return memory.read(columns, source.name, "record")
     return _records(source, [document])
 
 
-def _records(source: Source, documents: list[object]) -> list[dict[str, object]]:
+def _records(source: Source, documents: list[object]) -> Raw:
     records = []
     for number, document in enumerate(documents, 1):
         if not isinstance(document, dict):
@@ -81,14 +98,5 @@ def _records(source: Source, documents: list[object]) -> list[dict[str, object]]
                 f"{source.name}, record {number}: expected an object of names and values, "
                 f"found {json.dumps(document):.40}"
             )
-        records.append(_flat(document) if dict in map(type, document.values()) else document)
-    return records
-
-
-def _flat(record: dict[str, object], prefix: str = "") -> dict[str, object]:
-    flat: dict[str, object] = {}
-    for name, value in record.items():
-        flat |= (
-            _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-        )
-    return flat
+        records.append(document)
+    return memory.from_records(records, source.name, "record")
