@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
@@ -88,9 +88,8 @@ class Column:
             return np.arange(len(self.values) + 1, dtype=np.int32)
         symbols = [str(value) for value in self.values]
         listed_ranks = {symbol: rank for rank, symbol in enumerate(self.attribute.order)}
-        key: Callable[[str], Any]
         for key in (listed_ranks.get, read_number, read_boolean):
-            keys = [key(symbol) for symbol in symbols]
+            keys: list[Any] = [key(symbol) for symbol in symbols]
             if None not in keys:
                 ranks = {each: rank for rank, each in enumerate(sorted(set(keys)), 1)}
                 return np.array([MISSING, *(ranks[each] for each in keys)], np.int32)

@@ -134,7 +134,8 @@ class Attribute:
             low, high = self._ends
             if self.kind in NUMERIC and low < raw < high:
                 return float(raw)
-        return self._read(raw)
+        value: Value | None = self._read(raw)
+        return value
 
     def _read(self, raw: object) -> Any:
         if self.kind == "any":

@@ -15,8 +15,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kb.errors import KBError, LimitError, OptionError, TableError
+from kb.tables.cases import read_cases
 from kb.tables.formats import delimited
 from kb.tables.reading import read_table
+from kb.values.attribute import Attribute
 from tests.tables.helpers import written
 
 # Each holds one table: a number with a gap, digits that are symbols, and a decision.
@@ -59,7 +61,8 @@ def test_declarations_win(write, name):
     assert table.to_frame().rows() == [(1.5, "1", "yes"), (None, "2", "no")]
     assert table.names == ("n", "a")
     assert rows(name, symbolic=True)[0] == ("1.5", "1", "yes")
-    assert next(written(name))["n"].to_list()[1] in (None, "?")
+    [cases] = read_cases(name, {"n": Attribute("n", "number")})
+    assert math.isnan(cases.columns["n"].values[1]) and not cases.errors
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ class AnsweredCases:
         if self.records is not None:
             numbers = self._record_numbers().to_list()
             documents = (d | {"record": n} for d, n in zip(documents, numbers, strict=True))
+        if self.cases.ids is not None:
+            documents = (d | {"id": key} for d, key in zip(documents, self.cases.ids, strict=True))
         if not self.extra:
             return documents
         plain = pl.col(pl.Float32, pl.Float64).replace([np.nan, np.inf, -np.inf], None)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, ClassVar, TextIO
 
 import numpy as np
 import polars as pl
@@ -39,7 +39,7 @@ _DECLARED = re.compile(r'"?sep=(.)"?')
 class Delimited(Grid):
     """CSV, TSV and their kin."""
 
-    suffixes = (".csv", ".tsv")
+    suffixes: ClassVar[tuple[str, ...]] = (".csv", ".tsv")
 
     separator: str | None = option(None, "Between cells: a character, tab or space.", "CHAR")
 

@@ -10,7 +10,7 @@ from kb.errors import OptionError, TableError, unknown_name
 from kb.runtime.options import option, option_text
 from kb.tables.formats import memory
 from kb.tables.formats.grid import SAMPLE_ROWS, Grid
-from kb.tables.formats.sheet_markup import Markup, cell_name, check_archive, read_markup
+from kb.tables.formats.sheet_markup import DAMAGE, Markup, cell_name, check_archive, read_markup
 from kb.tables.raw import Raw, counting
 from kb.tables.source import Source
 from kb.values.attribute import Percentage, write_value
@@ -83,9 +83,10 @@ class Book:
     def _errors(self) -> Iterator[None]:
         from python_calamine import CalamineError
 
+        expected: tuple[type[Exception], ...] = (CalamineError, *DAMAGE)
         try:
             yield
-        except (CalamineError, *Markup.ERRORS) as error:
+        except expected as error:
             cause = str(error).partition("\n")[0]
             raise TableError(f"{self._source.name}: not a readable workbook: {cause}") from error
 

@@ -6,7 +6,6 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
@@ -18,6 +17,18 @@ from kb.tables.source import check_unpacked
 # A row and a column, from 0.
 Position = tuple[int, int]
 
+# What a damaged archive or damaged XML raises.
+DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ParseError,
+    ValueError,
+    LookupError,
+    OverflowError,
+)
 # A sheet is loaded as one rectangle, so a stray cell far away takes the room of all between.
 MAX_SHEET_CELLS = 50_000_000
 _COLUMN = re.compile(rb""" r=["']([A-Z]{1,3})\d""")
@@ -33,12 +44,6 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 @dataclass
 class Markup:
     """Positions in one sheet. They are not `known` for a workbook in a binary format."""
-
-    # What a damaged archive or damaged XML raises.
-    ERRORS: ClassVar[tuple[type[Exception], ...]] = (
-        *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-        *(ParseError, ValueError, LookupError, OverflowError),
-    )
 
     known: bool = True
     percentages: list[Position] = field(default_factory=list)
