@@ -47,6 +47,7 @@ def layout(table: Table) -> dict[str, Any]:
         "source": table.source,
         "digest": table.digest,
         "unused": list(table.unused),
+        "requested_directions": table.requested_directions,
         "weight": None if table.weights is None else _weight_name(table),
     }
 
@@ -78,6 +79,7 @@ def from_frame(frame: pl.DataFrame, layout: Mapping[str, Any]) -> Table:
         unused=tuple(layout.get("unused", ())),
         weights=cells[weight].cast(pl.Float64).to_numpy(writable=True) if weight else None,
         weight_name=weight,
+        requested_directions=layout.get("requested_directions", False),
     )
 
 

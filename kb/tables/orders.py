@@ -33,6 +33,7 @@ def with_orders(
         table,
         conditions=tuple(map(changed, table.conditions)),
         decision=decision and changed(decision),
+        requested_directions=table.requested_directions or bool(directions),
     )
     _check(table, directions)
     return table

@@ -151,7 +151,8 @@ class Table:
     were set aside. `notes` report each guess made in reading. `left_out` are the columns that
     were guessed to name objects; `unused` names those and the ignored ones. `ids` that the
     user did not choose are `guessed_ids`, which no base keeps. `weights` tell how many objects
-    each row stands for, and come from the column `weight_name`.
+    each row stands for, and come from the column `weight_name`. Unless they are
+    `requested_directions`, the `directions` are only what the file declares.
     """
 
     conditions: tuple[Column, ...]
@@ -167,6 +168,7 @@ class Table:
     guessed_ids: bool = False
     weights: Floats | None = None
     weight_name: str | None = None
+    requested_directions: bool = False
 
     def __len__(self) -> int:
         return len(self.numbers)
