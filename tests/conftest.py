@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from kb.runtime import jit
 
@@ -14,6 +14,8 @@ settings.register_profile(
     deadline=None,
     database=None,
     max_examples=60,
+    # Shrinking a failure can take many minutes.
+    phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2000)

@@ -54,9 +54,10 @@ class PlainSystem:
         return list(self.policies)[-1]
 
     def system(self):
-        attributes = [Attribute(name) for name in ("a", "b", *self.policies)]
+        attributes = [Attribute(name, optional=True) for name in ("a", "b", *self.policies)]
+        attributes.append(Attribute("n", "number", optional=True))
         policies = {name: Policy(policy) for name, policy in self.policies.items()}
-        rules = RuleSet.of(self.rules, [*attributes, Attribute("n", "number")], policies)
+        rules = RuleSet.of(self.rules, attributes, policies)
         return RuleSystem({"plain": rules})
 
     def ordinary(self, name):

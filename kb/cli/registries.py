@@ -1,8 +1,9 @@
 """Flags that come from a registry of classes with typed options."""
 
 import functools
+from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, get_origin
 
 import click
 
@@ -64,6 +65,7 @@ def _flag(prefix: str, option: Option) -> click.Option:
         return click.Option(names, is_flag=True, default=None, help=option.help)
     return click.Option(
         names,
+        multiple=any(get_origin(each) is Mapping for each in option.types),
         type=click.Choice(option.choices) if option.choices else kind,
         metavar=option.metavar,
         help=option.help + default,

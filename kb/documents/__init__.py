@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from functools import cached_property
-from types import GenericAlias, SimpleNamespace, UnionType
+from types import GenericAlias, NoneType, SimpleNamespace, UnionType
 from typing import (
     Any,
     ForwardRef,
@@ -47,8 +47,7 @@ def _add_model(result: type) -> None:
         for key, hint in get_type_hints(result).items():
             optional = key in result.__optional_keys__  # type: ignore[attr-defined]
             fields[key] = _as_json(hint), None if optional else ...
-    for key, attribute, optional, _ in fields_of(result):
-        fields[key] = _as_json(_annotation(result, attribute)), None if optional else ...
+    fields |= _fields(result)
     summary = inspect.cleandoc(result.__doc__ or "")
     generated = summary.startswith(f"{result.__name__}(")
     _models[result] = create_model(
@@ -58,6 +57,18 @@ def _add_model(result: type) -> None:
         __doc__=None if generated else summary,
         **fields,
     )
+
+
+def _fields(result: type, *, all_optional: bool = False) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for each in fields_of(result):
+        hint = _annotation(result, each.attribute)
+        if each.inline:
+            types = get_args(hint) or (hint,)
+            fields |= _fields(types[0], all_optional=all_optional or NoneType in types)
+        else:
+            fields[each.key] = _as_json(hint), None if all_optional or each.optional else ...
+    return fields
 
 
 def _annotation(result: type, attribute: str) -> Any:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kb.rules.model.expression import free_names
 from kb.rules.model.inferred_kinds import inferred_attributes
 from kb.rules.model.rule import Conclusion, Policy, Rule, literal, premise_text, quote
 from kb.runtime.text import counted, listed
+from kb.values.attribute import Attribute, write_value
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,16 +22,39 @@ _SHOWN = 30
 
 
 def declarations(rules: "RuleSet") -> Iterator[str]:
-    """Yield what is declared, each kind that the rules alone would not show, and the policies."""
-    evident = {each.name: each.kind for each in inferred_attributes(rules.conditions)}
+    """Yield what the rules alone would not show: kinds, blanks, policies, formulas, assertions."""
+    inferred = {each.name: each.kind for each in inferred_attributes(rules.conditions)}
+    telling = {each.attribute for each in rules.conditions if not each.values}
+    derived = {each.attribute for each in rules.conclusions} | {f.name for f in rules.formulas}
+    read = {name for formula in rules.formulas for name in free_names(formula.expression)}
+    gaps = rules.origin.gaps if rules.origin else ()
     for each in rules.attributes:
-        if each.declared and each.kind == "symbol":
-            yield f"attribute {quote(each.name)}: {', '.join(map(literal, each.values))}"
-        elif each.declared or each.kind != evident.get(each.name, each.kind):
-            yield f"attribute {quote(each.name)}: {each.kind}"
+        name = each.name
+        is_gap = name in gaps and name in inferred
+        optional = (each.optional or is_gap) and name not in telling and name not in derived
+        unclear = each.kind != inferred.get(name, each.kind) or name in read - derived
+        if optional or unclear or each.declared:
+            yield f"{'optional ' if optional else ''}attribute {quote(name)}: {kind_text(each)}"
     for name, policy in rules.policies.items():
         if policy != Policy():
             yield f"policy {quote(name)}: {policy.text}"
+    yield from (each.text for each in rules.formulas if not each.hidden)
+    yield from (each.text for each in rules.assertions)
+
+
+def kind_text(attribute: Attribute) -> str:
+    """Write what an attribute may hold, as a declaration does.
+
+    >>> kind_text(Attribute("age", "integer", low=0.0, high=120.0))
+    'integer from 0 to 120'
+    """
+    if attribute.kind == "symbol" and attribute.order and attribute.declared:
+        return " < ".join(map(literal, attribute.order))
+    if attribute.kind == "symbol" and attribute.declared:
+        return ", ".join(map(literal, attribute.values))
+    low = "" if attribute.low is None else f" from {write_value(attribute.low)}"
+    high = "" if attribute.high is None else f" to {write_value(attribute.high)}"
+    return f"{attribute.kind}{low}{high}"
 
 
 def lines(rules: "RuleSet") -> Iterator[str]:

@@ -25,6 +25,8 @@ class JsonField(NamedTuple):
     attribute: str
     optional: bool = False
     verbatim: bool = False
+    unless_none: bool = False
+    inline: bool = False
 
 
 _declared: dict[type, tuple[JsonField, ...]] = {}
@@ -35,6 +37,8 @@ SCHEMAS: dict[str, type] = {}
 def json_fields(
     *keys: str,
     optional: Collection[str] = (),
+    unless_none: Collection[str] = (),
+    inline: Collection[str] = (),
     renamed: Mapping[str, str] | None = None,
     verbatim: Collection[str] = (),
     schema: str | None = None,
@@ -44,6 +48,8 @@ def json_fields(
     Args:
         keys: The keys, in order. Default: the public fields of the dataclass or named tuple.
         optional: Keys that are left out when they are None, false or empty. A 0 stays.
+        unless_none: Keys that are left out only when they are None.
+        inline: Those of `keys` whose own keys stand in their place; none if the value is None.
         renamed: The attribute behind each key that has another name.
         verbatim: Keys whose value is JSON already, however deep.
         schema: The file of its schema, such as "rules/answer", if it is a whole document.
@@ -51,8 +57,15 @@ def json_fields(
 
     def declare(cls: C) -> C:
         _declared[cls] = tuple(
-            JsonField(key, (renamed or {}).get(key, key), key in optional, key in verbatim)
-            for key in dict.fromkeys([*(keys or _own_fields(cls)), *optional])
+            JsonField(
+                key,
+                (renamed or {}).get(key, key),
+                key in optional or key in unless_none,
+                key in verbatim,
+                key in unless_none,
+                key in inline,
+            )
+            for key in dict.fromkeys([*(keys or _own_fields(cls)), *unless_none, *optional])
         )
         if schema:
             SCHEMAS[schema] = cls
@@ -83,12 +96,13 @@ def to_json(item: Any) -> Any:
     if kind in _UNCHANGED:
         return item
     if shown := fields_of(kind):  # type: ignore[arg-type]
-        document = {}
-        for key, attribute, optional, verbatim in shown:
+        document: dict[str, Any] = {}
+        for key, attribute, optional, verbatim, unless_none, inline in shown:
             value = getattr(item, attribute)
-            if optional and _is_empty(value):
-                continue
-            document[key] = value if verbatim or type(value) in _UNCHANGED else to_json(value)
+            if inline:
+                document |= to_json(value) or {}
+            elif not optional or not (value is None if unless_none else _is_empty(value)):
+                document[key] = value if verbatim or type(value) in _UNCHANGED else to_json(value)
         return document
     if isinstance(item, float):
         return json_number(item)

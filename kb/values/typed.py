@@ -38,6 +38,19 @@ class AnyValue(str):
     __hash__ = str.__hash__
 
 
+# Stands for a missing value among the texts of a list.
+MISSING_ITEM = AnyValue(None)
+
+
+def from_text(kind: str, text: str) -> Any:
+    """Return the engine's value, given the text that `write_value` makes of it."""
+    if isinstance(text, AnyValue):
+        return text
+    if kind == "interval":
+        return tuple(map(exact_number, text.strip("[]").split(",")))
+    return exact_number(text) if kind in ("number", "integer") else text
+
+
 def to_python(kind: str, value: Any) -> Any:
     """Return the engine's value of an attribute of this kind in its own type.
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kb.documents.rules import Explanation as ExplanationDocument
 from kb.rules.dialogue.explanation import Explanation
-from tests.plain_rules import INPUTS, PlainSystem, completions, fires, partial_cases, plain_systems
+from tests.plain_rules import INPUTS, PlainSystem, completions, partial_cases, plain_systems
 
 
 @given(plain_systems())
@@ -30,18 +30,20 @@ def test_a_given_value_takes_the_place_of_a_step(plain, value):
 
 
 @given(plain_systems(most_steps=1), partial_cases())
-def test_a_partial_case_is_answered_just_when_its_policy_allows(plain, case):
-    answer, rules = plain.system().classify(case), plain.ordinary("d0")
-    fired = any(fires(rule, case) for rule in rules)
-    could = any(fires(rule, whole) for rule in rules for whole in completions(case))
-    now, ends = plain.step("d0", case)[:2], {plain.answer(whole)[:2] for whole in completions(case)}
-    settled = (fired and (plain.policies["d0"] == "agree" or ends == {now})) or not could
-    assert (answer.status, answer.decisions) == (now if settled else ("needs_input", ()))
+def test_a_partial_case_is_answered_just_when_its_completions_agree(plain, case):
+    answer = plain.system().classify(case)
+    ends = {plain.answer(whole)[:2] for whole in completions(case)}
+    if len(ends) == 1:
+        assert {(answer.status, answer.decisions)} == ends
+    elif answer.status != "needs_input":
+        # Further rules may narrow an ambiguous answer, or join a conflict.
+        assert plain.policies["d0"] == "agree" and answer.status in ("ambiguous", "conflict")
+        assert (answer.status, answer.decisions) == plain.step("d0", case)[:2]
     assert set(answer.needs) <= INPUTS.keys() - case.keys()
     assert answer.needs or answer.status != "needs_input"
 
 
-@given(plain_systems(policies=("priority", "vote")), partial_cases())
+@given(plain_systems(), partial_cases())
 def test_a_chain_decides_a_partial_case_only_if_every_completion_agrees(plain, case):
     answer = plain.system().classify(case, plain.goal)
     ends = {plain.answer(whole)[:2] for whole in completions(case)}
@@ -73,7 +75,7 @@ def test_a_batch_gives_the_answers_of_single_cases(plain, unknown, with_step):
     for case, found in zip(cases, part.answers.documents(), strict=True):
         single = system.classify(case, plain.goal).to_json()
         single.pop("notes", None)
-        assert found == single | {"rules": list(single["rules"])}, case
+        assert found == single, case
 
 
 @given(plain_systems(), partial_cases())

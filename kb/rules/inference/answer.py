@@ -1,44 +1,109 @@
 """The answer to one case."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kb.rules.inference.best import NO_VALUE
-from kb.rules.inference.decision import Decision, DecisionResult, Values
-from kb.rules.inference.index import Cells
-from kb.rules.inference.policies import Risk, Status, Verdict
+from kb.rules.inference.best import NO_VALUE, Ballots, Estimates
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.model.rule import literal, quote
+from kb.rules.policies.verdict import Action, Risk, Status, Verdict
 from kb.runtime.bits import members
-from kb.runtime.ragged import Ragged
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import listed
+from kb.tables.table import Cells
+from kb.values.attribute import Attribute, Value
+from kb.values.structured import to_json_value
+from kb.values.typed import to_python
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
 
+# JSON has so many decimal places of a probability, so that it is the same on every path.
+PLACES = 10
 
-class Answer:
+
+@json_fields(
+    *("goal", "status", "decisions", "best", "needs", "rules", "version"),
+    unless_none=["value", "action", "confidence", "expected_loss"],
+    optional=["values", "probabilities", "reasons", "notes", "record", "error"],
+    renamed={"value": "json_value", "values": "json_values"},
+    verbatim=["value", "values", "probabilities"],
+    schema="rules/answer",
+)
+class Answer(Result):
     """What a base says of one case: `status` and `decisions`, and on demand the rest.
 
-    `case` holds the given values as they were read, and `findings` what became of each decision.
+    `case` holds the given values as they were read, with None for a blank. `known` is the same
+    without the blanks that mean unknown. `results` tell what became of each step.
     """
 
-    __slots__ = ("case", "decisions", "goal", "record", "results", "status", "system")
+    __slots__ = (
+        *("_estimates", "case", "decisions", "goal", "known"),
+        *("record", "results", "status", "system"),
+    )
+
+    goal: str
+    status: Status
+    decisions: tuple[str, ...]
+    record: int | None
 
     def __init__(
-        self, system: "RuleSystem", goal: str, case: Values, results: dict[str, DecisionResult]
-    ):
-        self.system, self.goal, self.case, self.results = system, goal, case, results
-        self.status: Status
-        self.decisions: tuple[str, ...]
+        self,
+        system: "RuleSystem",
+        goal: str,
+        case: Values,
+        known: Values,
+        results: dict[str, DecisionResult],
+    ) -> None:
+        self.system, self.goal, self.results = system, goal, results
+        self.case, self.known = case, known
         self.status, self.decisions, _ = results[goal].verdict
-        self.record: int | None = None
+        self.record = None
+        self._estimates: Estimates | None = None
 
     @property
     def version(self) -> int | None:
         return self.system.version
+
+    @property
+    def value(self) -> Any:
+        """A decided answer in its own type: a str, bool, int, Decimal, date, list or dict."""
+        return own_value(self.system, self.goal, self.results[self.goal].verdict)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The value of each derived step that has one, in its own type; None for no match."""
+        return {
+            name: own_value(self.system, name, result.verdict)
+            for name, result in self.results.items()
+            if name in self.system.attributes and result.verdict.status in ("decided", "no_match")
+        }
+
+    @property
+    def facts(self) -> Values:
+        """What is known, and each step with one value, hidden formulas too, as rules test them."""
+        facts = dict(self.known)
+        for name, result in self.results.items():
+            if result.verdict.status in ("decided", "no_match"):
+                facts[name] = next(iter(self.system.nodes[name].outputs(result.verdict)), None)
+        return facts
+
+    @property
+    def json_value(self) -> Any:
+        return to_json_value(self.value)
+
+    @property
+    def json_values(self) -> dict[str, Any]:
+        return {name: to_json_value(value) for name, value in self.values.items()}
+
+    @property
+    def error(self) -> str | None:
+        """The fault that makes the answer invalid."""
+        return self.results[self.goal].error
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -50,7 +115,8 @@ class Answer:
     def rules(self) -> tuple[str, ...]:
         """The ids of the goal's rules that fired and were not overruled."""
         result = self.results[self.goal]
-        return self.system.decisions[self.goal].ids(result.fired ^ result.overruled)
+        in_force = result.fired ^ result.overruled
+        return self.system.decisions[self.goal].ids(in_force) if in_force else ()
 
     @property
     def best(self) -> str | None:
@@ -58,24 +124,39 @@ class Answer:
 
         In a chain, each step that is not decided takes its own best value.
         """
-        if self.status == "decided" and len(self.decisions) == 1:
-            return self.decisions[0]
-        values, best = dict(self.case), None
-        for name in self.results:
-            decision = self.system.decisions[name]
-            best = self._best(decision, values)
-            if name != self.goal and (
-                best is not None or self.results[name].verdict.status == "no_match"
-            ):
-                values[name] = None if best is None else decision.typed_outputs[best]
+        if self.status == "invalid" or (self.status == "decided" and len(self.decisions) < 2):
+            return next(iter(self.decisions), None)
+        best = self._best_of(self.goal, self._guesses())
         return best if best in self.decisions or not self.decisions else self.decisions[0]
+
+    @property
+    def probabilities(self) -> dict[str, float] | None:
+        """For learned rules, the probability of each class."""
+        if not (ballots := self._evidence):
+            return None
+        among = ballots.among(self.decisions)[None]
+        return named_shares(ballots, ballots.probabilities(self.estimates.votes, among)[0].tolist())
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """For learned rules, the attributes that weighed most for `best`, strongest first."""
+        if not (ballots := self._evidence):
+            return ()
+        return named_reasons(ballots, self.estimates.reasons[0].tolist())
+
+    @property
+    def estimates(self) -> Estimates:
+        """The votes behind `probabilities` and `reasons`."""
+        if self._estimates is None:
+            self._estimates = self._estimate(self.system.decisions[self.goal], self._guesses())
+        return self._estimates
 
     @property
     def risk(self) -> Risk | None:
         return self.results[self.goal].verdict.risk
 
     @property
-    def action(self) -> str | None:
+    def action(self) -> Action | None:
         """Of a least-risk decision: `accept`, `defer` or `reject`."""
         return self.risk.action if self.risk else None
 
@@ -91,20 +172,19 @@ class Answer:
     @property
     def notes(self) -> tuple[str, ...]:
         """A remark on each value that no table or rule has."""
-        return tuple(self._notes())
+        attributes = self.system.attributes
+        given = ((attributes[n], value) for n, value in self.case.items() if n in attributes)
+        return tuple(filter(None, (unseen_note(*each) for each in given)))
 
     @property
     def sentence(self) -> str:
         """The answer in words."""
-        return sentence(self.goal, self.results[self.goal].verdict, self.needs, self.best)
-
-    def to_json(self) -> dict[str, object]:
+        if self.error:
+            return f"{self.goal} cannot be worked out: {self.error}."
         verdict = self.results[self.goal].verdict
-        optional = {"notes": self.notes, "record": self.record}
-        return {
-            **document(self.goal, verdict, self.best, self.needs, self.rules, self.version),
-            **{name: value for name, value in optional.items() if value},
-        }
+        odds = self.probabilities if self.status == "decided" and self._scored else None
+        chance = odds.get(self.decisions[0]) if odds and not verdict.risk else None
+        return sentence(self.goal, verdict, self.needs, self.best, chance)
 
     def __str__(self) -> str:
         return self.sentence
@@ -112,50 +192,97 @@ class Answer:
     def __repr__(self) -> str:
         return f"<Answer {self.goal}: {self.status} {list(self.decisions)}>"
 
-    def _best(self, decision: Decision, values: Values) -> str | None:
-        result, ballots = decision.evaluate(values, {}), self.system.ballots(decision.name)
-        if result.fired:
-            voters = ballots.once(Ragged.of([sorted(members(result.fired ^ result.overruled))]))
-            rank = ballots.winners(voters, ballots.among(result.verdict.decisions)[None])[0]
-        elif values.keys().isdisjoint(decision.inputs) or not ballots.learned.any():
+    @property
+    def _evidence(self) -> Ballots | None:
+        decision = self.system.decisions.get(self.goal)
+        if not decision or self.goal not in decision.rules.classes or self.error:
             return None
-        else:
-            first = np.zeros(1, np.int32)
-            known = {
-                name: Cells([values[name]], first) for name in decision.inputs if name in values
-            }
-            _, masks, picks = next(decision.index.allowing(known, 1))
-            rank = ballots.by_nearest(masks, picks)[0]
-        return None if rank == NO_VALUE else decision.values[rank]
+        return self.system.ballots(self.goal)
 
-    def _notes(self) -> Iterator[str]:
-        for name, value in self.case.items():
-            attribute = self.system.attributes[name]
-            if attribute.kind == "symbol" and value is not None and value not in attribute.known:
-                near = get_close_matches(str(value), attribute.values[:1000], n=1, cutoff=0.75)
-                hint = f"; did you mean {literal(near[0])}?" if near else "."
-                yield f"{quote(name)} = {literal(value)} was never seen before{hint}"
+    @property
+    def _scored(self) -> bool:
+        return self.goal in self.system.decisions and self.system.decisions[self.goal].scored
+
+    def _guesses(self) -> Values:
+        """Return the case with the best value of each step before the goal."""
+        values = dict(self.known)
+        for name, result in self.results.items():
+            if name == self.goal:
+                break
+            node = self.system.nodes[name]
+            verdict = node.evaluate(values, {}).verdict
+            is_list = self.system.kinds[name] == "any"
+            if (
+                verdict.status != "decided"
+                and not is_list
+                and (best := self._best_of(name, values)) is not None
+            ):
+                verdict = Verdict("decided", (best,))
+            if verdict.status == "decided":
+                values[name] = node.outputs(verdict)[0]
+            elif "no_match" in (result.verdict.status, verdict.status):
+                values[name] = None
+        return values
+
+    def _best_of(self, name: str, values: Values) -> str | None:
+        decision = self.system.decisions.get(name)
+        if decision is None or not decision.votes_for_best:
+            verdict = self.system.nodes[name].evaluate(values, {}).verdict
+            return next(iter(verdict.decisions), None)
+        found = self.estimates if name == self.goal else self._estimate(decision, values)
+        best = int(found.best[0])
+        return None if best == NO_VALUE else self.system.ballots(name).classes[best]
+
+    def _estimate(self, decision: Decision, values: Values) -> Estimates:
+        ballots = self.system.ballots(decision.name)
+        alone = len(self.results) == 1
+        result = self.results[decision.name] if alone else decision.evaluate(values, {})
+        if in_force := result.fired ^ result.overruled:
+            voters = {int(decision.first_alternative[rule]) for rule in members(in_force)}
+            return ballots.estimate_one(sorted(voters), result.verdict.decisions)
+        if values.keys().isdisjoint(decision.tested) or not ballots.learned.any():
+            return ballots.blank(1)
+        first = np.zeros(1, np.int32)
+        known = {name: Cells([values[name]], first) for name in decision.tested if name in values}
+        _, masks, picks = next(decision.index.allowing(known, 1))
+        return ballots.by_nearest(masks, picks)
 
 
-def document(
-    goal: str,
+def own_value(system: "RuleSystem", name: str, verdict: Verdict) -> Any:
+    """Return a step's value in its own type; None unless it is decided."""
+    if verdict.status != "decided":
+        return None
+    kind = system.kinds[name]
+    value = to_python(kind, system.nodes[name].outputs(verdict)[0])
+    return int(value) if kind == "integer" and value == value.to_integral_value() else value
+
+
+def named_shares(ballots: Ballots, shares: Iterable[float]) -> dict[str, float]:
+    """Return probabilities by their class, in sorted order."""
+    return dict(sorted(zip(ballots.classes, (round(s, PLACES) for s in shares), strict=True)))
+
+
+def named_reasons(ballots: Ballots, reasons: Iterable[int]) -> tuple[str, ...]:
+    return tuple(ballots.decision.tested[each] for each in reasons if each != NO_VALUE)
+
+
+def unseen_note(attribute: Attribute, value: Value | None) -> str | None:
+    """Remark on a symbol that no table or rule has, where these have any."""
+    if attribute.kind != "symbol" or value is None or value in attribute.known:
+        return None
+    near = get_close_matches(str(value), attribute.values[:1000], n=1, cutoff=0.75)
+    hint = f"; did you mean {literal(near[0])}?" if near else "."
+    note = f"{quote(attribute.name)} = {literal(value)} was never seen before{hint}"
+    return note if attribute.values else None
+
+
+def sentence(
+    name: str,
     verdict: Verdict,
-    best: str | None,
     needs: tuple[str, ...],
-    rules: tuple[str, ...],
-    version: int | None,
-) -> dict[str, object]:
-    """Return the JSON of an answer."""
-    fields: dict[str, object] = {"goal": goal, "status": verdict.status}
-    fields |= {"decisions": verdict.decisions, "best": best, "needs": needs}
-    fields |= {"rules": rules, "version": version}
-    if risk := verdict.risk:
-        fields |= {"action": risk.action, "confidence": risk.confidence}
-        fields["expected_loss"] = risk.expected_loss
-    return fields
-
-
-def sentence(name: str, verdict: Verdict, needs: tuple[str, ...], best: str | None) -> str:
+    best: str | None,
+    probability: float | None = None,
+) -> str:
     """Put a verdict into words.
 
     >>> sentence("flu", Verdict("ambiguous", ("no", "yes")), (), "yes")
@@ -163,7 +290,8 @@ def sentence(name: str, verdict: Verdict, needs: tuple[str, ...], best: str | No
     """
     status, values, risk = verdict
     if status == "decided":
-        text = f"{name} is {listed(values)}."
+        chance = "" if probability is None else f", with a probability of {percent(probability)}"
+        text = f"{name} is {listed(values) if values else 'an empty list'}{chance}."
     elif status == "ambiguous":
         text = f"{name} is ambiguous: {listed(values, last='or')}"
         text += "." if len(values) > 1 else ", or no answer."
@@ -174,6 +302,8 @@ def sentence(name: str, verdict: Verdict, needs: tuple[str, ...], best: str | No
         text = f"{name} is in conflict, because a step that it rests on is."
     elif status == "needs_input":
         text = f"{name} needs input: {listed(needs, last='or', most=6)}."
+    elif status == "invalid":
+        text = f"{name} cannot be worked out."
     else:
         text = f"{name} has no answer: no rule matches."
     if best is not None and status != "decided":
@@ -184,3 +314,20 @@ def sentence(name: str, verdict: Verdict, needs: tuple[str, ...], best: str | No
     elif risk:
         text += f" Action: {risk.action}."
     return text
+
+
+def percent(probability: float) -> str:
+    """Write a probability, never as 0% or 100%.
+
+    >>> percent(0.834), percent(0.999)
+    ('83%', 'over 99%')
+    """
+    if 0.01 <= probability <= 0.99:
+        return f"{probability:.0%}"
+    return "over 99%" if probability > 0.99 else "under 1%"
+
+
+def document(goal: str, verdict: Verdict, *rest: Any) -> dict[str, object]:  # TEMPORARY
+    keys = ("best", "needs", "rules", "version")
+    shown = {"goal": goal, "status": verdict.status, "decisions": verdict.decisions}
+    return shown | dict(zip(keys, rest, strict=True))

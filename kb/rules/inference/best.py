@@ -1,98 +1,240 @@
-"""`best`: the one value to act on when a case is not decided.
+"""What the evidence says of a case: the `best` value to act on, probabilities, and reasons.
 
-The rules that fired vote: with their scores under a policy that has them, else a learned rule
-with its objects and a written one with 1. If none fired, the nearest learned rules vote: those
-with the fewest attributes that the case does not meet. A tie goes to the class that is more
-frequent in the table, and then to the first in sorted order.
+The rules in force vote: with their scores under a policy that has them, else a learned rule with
+its objects and a written one with 1. If none fired, the nearest learned rules vote: those with the
+fewest attributes that the case does not meet. A tie goes to the class that is more frequent in the
+table, and then to the first in sorted order.
 """
 
-from collections.abc import Sequence
-from functools import cache
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kb.rules.inference.decision import Decision
 from kb.rules.model.ruleset import NO_EVIDENCE
-from kb.runtime.bits import Codes, Flags, Ints, Words, pack, unpack
+from kb.rules.policies.base import HitPolicy
+from kb.rules.policies.verdict import SCORE_UNITS
+from kb.runtime.bits import Codes, Flags, Floats, Ints, Words, pack, unpack
+from kb.runtime.jit import Kernel
 from kb.runtime.ragged import Ragged
 
 NO_VALUE = -1
+MAX_REASONS = 4
 _CELLS_A_STEP = 1 << 21
 
 
+class Estimates(NamedTuple):
+    """A row for each case: its best class, the votes for each class, and the reasons for the best.
+
+    Classes are numbered as in `Ballots.classes`, and reasons as in `Decision.tested`. NO_VALUE
+    fills what is not there, and a class that no rule votes for has NaN.
+    """
+
+    best: Ints
+    votes: Floats
+    reasons: Ints
+
+    def put(self, rows: Any, others: "Estimates") -> None:
+        """Overwrite some rows."""
+        for own, other in zip(self, others, strict=True):
+            own[rows] = other
+
+
 class Ballots:
-    """What each rule of a decision votes for. Values are numbered as in `decision.values`."""
+    """What each rule of a decision votes for.
+
+    `classes` are the values that rules conclude, followed by the table's classes without a rule.
+    """
 
     def __init__(self, decision: Decision) -> None:
         self.decision, rules = decision, decision.rules
-        pairs = decision.scores
-        ranks = Ragged.of([[decision.ranks[value] for value, _ in each] for each in pairs])
-        places = ranks.places(rules.concludes)
-        self.values = Ragged(places.starts, ranks.items[places.items])
-        scores = np.array([score for each in pairs for _, score in each], np.float64)
-        self.weights = scores[places.items] if decision.scored else rules.counts.by_value.items
-        # Under `risk`, similarity has already said which objects are near.
-        self.learned = pack(
-            (rules.counts.matched != NO_EVIDENCE) & (decision.policy.name != "risk")
-        )
+        self._sizes = rules.classes.get(decision.name, {})
+        by_size = sorted(self._sizes, key=lambda value: (-self._sizes[value], value))
+        self.classes = tuple(dict.fromkeys([*decision.values, *by_size]))
+        self.numbers = {value: number for number, value in enumerate(self.classes)}
+        claimed = [[self.numbers.get(v, NO_VALUE) for v in each.values] for each in decision.claims]
+        ranks = Ragged.of(claimed)
+        cast = ranks.places(rules.concludes)
+        self.values = Ragged(cast.starts, ranks.items[cast.items])
+        self.weights = rules.counts.by_value.items.astype(np.float64)
+        learned = rules.counts.matched != NO_EVIDENCE
+        self.are_objects = True
+        if decision.scored:
+            scores = np.array([s for each in decision.claims for s in each.scores], np.float64)
+            objects, self.weights = self.weights * SCORE_UNITS, scores[cast.items]
+            self.are_objects = bool((objects == self.weights)[learned[cast.owners]].all())
+        # Where a policy acts, similarity has already said which objects are near.
+        self.learned = pack(learned & (not decision.policy.acts))
         self.among = cache(self._among)
+        # Where rules describe one class only, or not the commonest, no fit speaks for the others.
+        ruleless = [value for value in by_size if value not in decision.ranks]
+        one_sided = len(self._sizes) - len(ruleless) == 1 or ruleless[:1] == by_size[:1]
+        self._others = ruleless if one_sided and self.learned.any() else []
 
     def __reduce__(self) -> tuple[type, tuple[Decision]]:
         return Ballots, (self.decision,)
 
-    def leaders(self, voters: Ragged, among: Flags | None = None) -> Flags:
-        """Flag for each case the values with most votes from its `voters`, of those `among`."""
-        n_values = len(self.decision.values)
-        leaders = np.zeros((voters.n_lists, n_values), np.bool_)
-        size = max(1, _CELLS_A_STEP // max(1, n_values))
-        for start in range(0, voters.n_lists, size):
-            cases = np.arange(start, min(start + size, voters.n_lists))
-            some = voters if len(cases) == voters.n_lists else voters.take(cases)
-            ballots = self.values.places(some.items)
-            cells = (
-                np.repeat(some.owners * n_values, ballots.lengths)
-                + self.values.items[ballots.items]
-            )
-            sums = np.bincount(cells, self.weights[ballots.items], len(cases) * n_values)
-            named = np.zeros(len(sums), np.bool_)
-            named[cells] = True
-            named = named.reshape(len(cases), n_values) & (True if among is None else among[cases])
-            votes = np.where(named, sums.reshape(named.shape), -np.inf)
-            leaders[cases] = named & (votes == votes.max(axis=1, keepdims=True, initial=-np.inf))
-        return leaders
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the decision was learned from a table, so that it has probabilities."""
+        return bool(self._sizes)
 
-    def winners(self, voters: Ragged, among: Flags | None = None) -> Ints:
-        """Return each case's best value by the votes of its `voters`, or NO_VALUE."""
-        leaders = self.leaders(voters, among)
-        if not leaders.size:
-            return np.full(voters.n_lists, NO_VALUE)
-        return np.where(leaders.any(axis=1), leaders.argmax(axis=1), NO_VALUE)
+    def blank(self, n_cases: int) -> Estimates:
+        return Estimates(
+            np.full(n_cases, NO_VALUE),
+            np.full((n_cases, len(self.classes)), np.nan),
+            np.full((n_cases, MAX_REASONS), NO_VALUE),
+        )
+
+    def estimate(self, voters: Ragged, among: Flags | None = None) -> Estimates:
+        """Count the votes of each case's `voters`. Its best class is one of those `among`."""
+        found = self.blank(voters.n_lists)
+        allowed = np.ones(found.votes.shape, np.bool_) if among is None else among
+        scratch = np.zeros(len(self.decision.tested))
+        steps = 8 * len(voters.items) + found.votes.size + voters.n_lists * len(scratch)
+        outputs = (each.reshape(-1) for each in found)
+        _weigh_many.sized(steps)(*voters, allowed.reshape(-1), *self._arrays, scratch, *outputs)
+        return found
+
+    def estimate_one(self, voters: list[int], among: Sequence[str]) -> Estimates:
+        """Like `estimate`, for one case, without compiling."""
+        found: Any = [NO_VALUE], [math.nan] * len(self.classes), [NO_VALUE] * MAX_REASONS
+        scratch = [0.0] * len(self.decision.tested)
+        arguments = [0, len(voters)], voters, self.among(among), *self._lists, scratch, *found
+        _weigh(*arguments)
+        return Estimates(np.array(found[0]), np.array([found[1]]), np.array([found[2]]))
+
+    def by_nearest(self, masks: Words, picks: Codes) -> Estimates:
+        """Estimate cases that no rule fits. `picks` are as `Index.allowing` gives them."""
+        found = self.blank(picks.shape[1])
+        if self._others:
+            found.best[:] = self.numbers[self._others[0]]
+            for value in self._others:
+                found.votes[:, self.numbers[value]] = self._sizes[value] * self._unit
+        for rows, voters in self._nearest_voters(masks, picks):
+            one = picks.shape[1] == 1
+            found.put(rows, self.estimate_one(voters.at(0), ()) if one else self.estimate(voters))
+        return found
+
+    def probabilities(self, votes: Floats, among: Flags | None = None) -> Floats:
+        """Return each class's probability in each case, given its `votes`.
+
+        Without scores, only the objects of the classes `among` count: rules exclude the others.
+        """
+        policy, votes = self.decision.policy, np.nan_to_num(votes) / self._unit
+        if not self.are_objects:
+            return policy.probabilities(votes, self.prior)
+        if among is not None and not policy.scored:
+            votes = votes * among
+        return HitPolicy.probabilities(policy, votes, self.prior)
 
     def once(self, fired: Ragged) -> Ragged:
-        """Keep one of the alternatives that share an id. Each list must be ascending."""
-        first_alternative = Ragged(fired.starts, self.decision.first_alternative[fired.items])
-        if np.array_equal(first_alternative.items, fired.items):
+        """Keep one of the alternatives that share an id."""
+        firsts = self.decision.first_alternative[fired.items]
+        if np.array_equal(firsts, fired.items):
             return fired
-        keys = first_alternative.owners * len(self.decision.rules) + first_alternative.items
-        return first_alternative.where(np.append(True, keys[1:] != keys[:-1]))
+        n_rules = len(self.decision.rules)
+        cases, rules = np.divmod(np.unique(fired.owners * n_rules + firsts), n_rules)
+        return Ragged.sized(np.bincount(cases, minlength=fired.n_lists), rules)
 
-    def by_nearest(self, masks: Words, picks: Codes) -> Ints:
-        """Return each case's best value by the nearest learned rules, or NO_VALUE."""
-        best = np.full(picks.shape[1], NO_VALUE)
+    def _nearest_voters(self, masks: Words, picks: Codes) -> Iterator[tuple[slice, Ragged]]:
+        if self._others or not self.learned.any():
+            return
         size = max(1, _CELLS_A_STEP // (64 * masks.shape[1]))
-        for start in range(0, len(best) if self.learned.any() else 0, size):
-            nearest = _nearest(masks, picks[:, start : start + size], self.learned)
+        for start in range(0, picks.shape[1], size):
+            rows = slice(start, start + size)
+            nearest = _nearest(masks, picks[:, rows], self.learned)
             cases, words = np.nonzero(nearest)
-            places, bits = np.nonzero(unpack(nearest[cases, words][:, None], 64))
-            lengths = np.bincount(cases[places], minlength=len(nearest))
-            best[start : start + size] = self.winners(
-                Ragged.sized(lengths, 64 * words[places] + bits)
-            )
-        return best
+            found, bits = np.nonzero(unpack(nearest[cases, words][:, None], 64))
+            lengths = np.bincount(cases[found], minlength=len(nearest))
+            yield rows, Ragged.sized(lengths, 64 * words[found] + bits)
 
     def _among(self, values: Sequence[str]) -> Flags:
-        """Flag `values`; every value, if there are none."""
-        return np.array([not values or each in values for each in self.decision.values], np.bool_)
+        """Flag `values`; every class, if there are none."""
+        return np.array([not values or each in values for each in self.classes], np.bool_)
+
+    @property
+    def _unit(self) -> int:
+        return SCORE_UNITS if self.decision.scored else 1
+
+    @cached_property
+    def prior(self) -> Floats:
+        sizes = np.array([self._sizes.get(value, 0) for value in self.classes], np.float64)
+        prior: Floats = sizes / sizes.sum()
+        return prior
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, ...]:
+        """The arguments of `_weigh` that tell of the rules."""
+        rules, tested = self.decision.rules, {n: i for i, n in enumerate(self.decision.tested)}
+        attributes = np.array(
+            [tested.get(each.attribute, 0) for each in rules.conditions], np.int64
+        )
+        # A score speaks for a class as far as it is above the mean of those for the others.
+        contrast = 0.0 if self.are_objects else 1 / max(1, len(self.classes) - 1)
+        starts, items = rules.premises
+        return *self.values, self.weights, starts, attributes[items], len(self.classes), contrast
+
+    @cached_property
+    def _lists(self) -> list[Any]:
+        return [each.tolist() if isinstance(each, np.ndarray) else each for each in self._arrays]
+
+
+def _weigh(
+    starts: Any,
+    voters: Any,
+    among: Any,
+    value_starts: Any,
+    values: Any,
+    weights: Any,
+    tested_starts: Any,
+    tested: Any,
+    n_classes: int,
+    contrast: float,
+    importance: Any,
+    best: Any,
+    votes: Any,
+    reasons: Any,
+) -> None:
+    """Fill `best`, `votes` and `reasons`, whose rows lie end to end, as do those of `among`."""
+    for case in range(len(starts) - 1):
+        row = case * n_classes
+        for rule in voters[starts[case] : starts[case + 1]]:
+            for ballot in range(value_starts[rule], value_starts[rule + 1]):
+                if values[ballot] != NO_VALUE:
+                    so_far = votes[row + values[ballot]]
+                    so_far = 0.0 if math.isnan(so_far) else so_far
+                    votes[row + values[ballot]] = so_far + weights[ballot]
+        leader = NO_VALUE
+        for value in range(n_classes):
+            eligible = among[row + value] and not math.isnan(votes[row + value])
+            if eligible and (leader == NO_VALUE or votes[row + value] > votes[row + leader]):
+                leader = value
+        best[case] = leader
+
+        for rule in voters[starts[case] : starts[case + 1]]:
+            margin = 0.0
+            for ballot in range(value_starts[rule], value_starts[rule + 1]):
+                margin += weights[ballot] * (1.0 if values[ballot] == leader else -contrast)
+            first, end = tested_starts[rule], tested_starts[rule + 1]
+            for condition in range(first, end):
+                importance[tested[condition]] += margin / (end - first)
+        for turn in range(case * MAX_REASONS, (case + 1) * MAX_REASONS):
+            most = 0.0
+            for attribute in range(len(importance)):
+                if importance[attribute] > most:
+                    most, reasons[turn] = importance[attribute], attribute
+            if most == 0:
+                break
+            importance[reasons[turn]] = 0.0
+        for attribute in range(len(importance)):
+            importance[attribute] = 0.0
+
+
+_weigh_many: Kernel[..., None] = Kernel(_weigh)
 
 
 def _nearest(masks: Words, picks: Codes, rules: Words) -> Words:

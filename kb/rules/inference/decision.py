@@ -1,146 +1,185 @@
 """One decision, compiled: its rules, their index, and the verdict for those that fire."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce
-from operator import and_, or_
-from typing import NamedTuple
+from functools import cached_property, reduce
+from operator import and_
 
 import numpy as np
 
 from kb.errors import CaseError, RuleError
-from kb.reduction.losses import Losses
+from kb.rules.inference import partial
 from kb.rules.inference.index import Index
-from kb.rules.inference.linking import typed_value
-from kb.rules.inference.policies import (
+from kb.rules.inference.node import DecisionResult as DecisionResult
+from kb.rules.inference.node import Node, Pending, failed
+from kb.rules.inference.node import Unresolved as Unresolved
+from kb.rules.inference.node import Values as Values
+from kb.rules.model.expression import Expression
+from kb.rules.model.inferred_kinds import typed_value
+from kb.rules.model.rule import Policy
+from kb.rules.model.ruleset import NO_EVIDENCE, RuleSet
+from kb.rules.policies import hit_policy
+from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.lowering import Lowering, SymbolicVerdict
+from kb.rules.policies.verdict import (
     DEFER,
     NEEDS_INPUT,
     SCORE_UNITS,
-    SCORED,
+    Claim,
     Verdict,
-    combine,
-    count_votes,
-    weigh_risk,
+    add_scores,
 )
-from kb.rules.model.rule import Conclusion, Policy
-from kb.rules.model.ruleset import Counts, RuleSet
 from kb.runtime.bits import Ints, members, pack, to_int
-from kb.values.attribute import Attribute, Value
+from kb.values.attribute import Attribute, Kind, Value, write_value
+from kb.values.typed import MISSING_ITEM, AnyValue, from_python, from_text, to_python
 
-Values = dict[str, Value | None]
-
-_MAX_REMEMBERED = 20_000
-# Past this many partial completions, an answer counts as one that more input could change.
-_MAX_COMPLETIONS = 2_000
+# The remembered results of a decision take about this many bytes at most.
+_MEMORY = 8_000_000
 
 
-class Unresolved(NamedTuple):
-    """An attribute with no value yet: the inputs that it waits for, and what it may become.
+class TypedValues(dict[str, Value]):
+    """Concluded values by their text, as the conditions of other rules see them."""
 
-    `candidates` is None for an input, which may become anything.
-    """
+    def __init__(self, attribute: Attribute, stated: Sequence[str]) -> None:
+        """If a stated value is not of the attribute's kind, all stay text; `misfit` tells why."""
+        self.kind, self.misfit = attribute.kind, ""
+        try:
+            super().__init__({text: typed_value(attribute, text) for text in stated})
+        except CaseError as error:
+            self.kind, self.misfit = "symbol", str(error)
 
-    needs: frozenset[str]
-    candidates: frozenset[Value | None] | None = None
-    may_conflict: bool = False
-
-
-class DecisionResult(NamedTuple):
-    """What became of one decision in one case. Sets of rules are masks over the decision's rules.
-
-    `pending` are the rules that could still fire and matter; `needs` the inputs they wait for.
-    It is `may_conflict` if it waits for a step that may end in conflict.
-    """
-
-    verdict: Verdict
-    fired: int
-    overruled: int = 0
-    pending: int = 0
-    needs: frozenset[str] = frozenset()
-    may_conflict: bool = False
+    def __missing__(self, text: str) -> Value:
+        value: Value = from_text(self.kind, text)
+        return value
 
 
-class Decision:
-    """The rules that conclude one attribute."""
+class Decision(Node):
+    """The rules that conclude one attribute. A set of them is a mask with a bit for each."""
 
     def __init__(
-        self, name: str, rules: RuleSet, policy: Policy, attributes: Mapping[str, Attribute]
+        self,
+        name: str,
+        rules: RuleSet,
+        policy: Policy | HitPolicy,
+        attributes: Mapping[str, Attribute],
+        *,
+        all_learned: bool = False,
     ) -> None:
-        self.name, self.rules, self.policy = name, rules, policy
-        self._attributes = attributes
-        self.scored = policy.name in SCORED
-        self._losses = Losses.of(policy.losses) if policy.name == "risk" else None
-        self._waiting = NEEDS_INPUT._replace(risk=DEFER if self._losses else None)
+        self.name, self.rules, self.attributes = name, rules, attributes
+        self.policy = policy if isinstance(policy, HitPolicy) else hit_policy(policy)
+        self.scored, self._all_learned = self.policy.scored, all_learned
+        self.waiting = NEEDS_INPUT._replace(risk=DEFER if self.policy.acts else None)
         self.otherwise = self.concluding([each.otherwise for each in rules.conclusions])
         if self.otherwise.bit_count() > 1:
             raise RuleError(f"{name} has more than one 'otherwise'")
         self.ordinary = ((1 << len(rules)) - 1) ^ self.otherwise
-        self._verdicts: dict[Hashable, Verdict] = {}
+        self.computed = self.concluding([each.computed for each in rules.conclusions])
+        self._results: dict[int, DecisionResult] = {}
+        self._verdicts: dict[tuple[int, ...], Verdict] = {}
+        self._n_remembered = _MEMORY // (400 + len(rules) // 4)
         self._others: dict[int, int] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Travel to a worker as bare rules: without their table, their base or any cache."""
-        rules = replace(self.rules, origin=None, counter=partial(Counts, *self.rules.counts))
-        return Decision, (self.name, rules, self.policy, self._attributes)
+        return Decision, (self.name, replace(self.rules, origin=None), self.policy, self.attributes)
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.rules, self._attributes)
+        return Index(self.rules, self.attributes)
 
     @cached_property
-    def inputs(self) -> tuple[str, ...]:
-        """The attributes that the rules test."""
+    def tested(self) -> tuple[str, ...]:
+        """The attributes and hidden formulas that the rules test."""
         return tuple(self.index.masks)
 
     @cached_property
+    def formulas(self) -> tuple[str, ...]:
+        """The hidden formulas that the rules conclude."""
+        return tuple({each.values[0]: 0 for each in self.rules.conclusions if each.computed})
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.tested, *self.formulas]))
+
+    @cached_property
     def values(self) -> tuple[str, ...]:
-        """The values that can be concluded, the most frequent in the table first."""
+        """The values that rules conclude as such, the most frequent in the table first."""
         classes = self.rules.classes.get(self.name, {})
-        concluded = {value for each in self.rules.conclusions for value in each.values}
-        return tuple(sorted(concluded, key=lambda value: (-classes.get(value, 0), value)))
+        stated = {v for each in self.rules.conclusions if not each.computed for v in each.values}
+        return tuple(sorted(stated, key=lambda value: (-classes.get(value, 0), value)))
 
     @cached_property
     def ranks(self) -> dict[str, int]:
         return {value: rank for rank, value in enumerate(self.values)}
 
     @cached_property
-    def typed_outputs(self) -> dict[str, Value]:
-        """Each concluded value as the conditions of other rules see it."""
-        try:
-            return {each: typed_value(self._attributes[self.name], each) for each in self.values}
-        except CaseError as error:
-            raise RuleError(f"a rule concludes a value that others cannot test: {error}") from None
+    def typed_outputs(self) -> TypedValues:
+        stated = self.values if self.policy.reads_values else ()
+        return TypedValues(self.attributes[self.name], stated)
+
+    @property
+    def item_kind(self) -> Kind:
+        """The kind of each of a verdict's values."""
+        return self.typed_outputs.kind
+
+    @property
+    def kind(self) -> Kind:
+        """The kind of the answer as a whole."""
+        return "any" if self.policy.lists else self.item_kind
+
+    @property
+    def misfit(self) -> str:
+        """Why some concluded value is not of the attribute's kind, if that is so."""
+        return self.typed_outputs.misfit
+
+    @property
+    def votes_for_best(self) -> bool:
+        """Whether every value of a verdict is stated by a rule, so that rules can vote on it."""
+        return not self.computed and not self.policy.result_kind
+
+    @cached_property
+    def written(self) -> int:
+        """The rules that were written, not learned."""
+        return 0 if self._all_learned else to_int(pack(self.rules.counts.matched == NO_EVIDENCE))
 
     @cached_property
     def first_alternative(self) -> Ints:
-        """For each rule, the first rule with its id: alternatives joined by `or` count once."""
-        places = np.arange(len(self.rules))
+        """For each rule, the first with its id and conclusion: those joined by `or` count once."""
+        indices = np.arange(len(self.rules))
         if self.rules.names is None:
-            return places
-        ids = np.array(self.rules.names, object)
-        return np.maximum.accumulate(
-            np.where(np.append(True, ids[1:] != ids[:-1])[: len(ids)], places, 0)
-        )
+            return indices
+        first: dict[tuple[str, int], int] = {}
+        keys = zip(self.rules.names, self._concludes, strict=True)
+        return np.array([first.setdefault(key, i) for i, key in enumerate(keys)], np.int64)
 
     @cached_property
     def alternatives(self) -> int:
-        """Under a policy with scores, the rules that share their id with another."""
+        """Under a policy where each rule counts, the rules that share their id with another."""
         shared = np.bincount(self.first_alternative, minlength=1)[self.first_alternative] > 1
-        return to_int(pack(shared)) if self.scored else 0
+        return to_int(pack(shared)) if self.policy.additive else 0
 
     @cached_property
-    def scores(self) -> list[tuple[tuple[str, int], ...]]:
-        """For each conclusion, its values with their scores in whole units; by default 1."""
+    def claims(self) -> list[Claim]:
+        """What each conclusion says. A score is 1 by default."""
         return [
-            tuple(
-                (value, round(score * SCORE_UNITS))
-                for value, score in zip(
-                    each.values, each.scores or [1] * len(each.values), strict=True
-                )
+            Claim(
+                each.values,
+                tuple(
+                    round(score * SCORE_UNITS) for score in each.scores or [1] * len(each.values)
+                ),
             )
             for each in self.rules.conclusions
         ]
+
+    @cached_property
+    def scores(self) -> list[tuple[tuple[str, int], ...]]:
+        """For each conclusion, its values with their scores in whole units."""
+        return [tuple(zip(*claim, strict=True)) for claim in self.claims]
+
+    @cached_property
+    def levels(self) -> list[int]:
+        """For each conclusion, the priority that counts: a higher one overrules a lower one."""
+        return [each.priority if self.policy.ranked else 0 for each in self.rules.conclusions]
 
     def concluding(self, flags: list[bool]) -> int:
         """Return the rules whose conclusion is flagged."""
@@ -148,177 +187,155 @@ class Decision:
 
     def ids(self, rules: int) -> tuple[str, ...]:
         ids = self.rules.ids
-        return tuple(dict.fromkeys(ids[place] for place in [*members(rules)][::-1]))
+        return tuple(dict.fromkeys(ids[index] for index in [*members(rules)][::-1]))
 
-    def evaluate(self, values: Values, opened: Mapping[str, Unresolved]) -> DecisionResult:
-        """Answer a case. An attribute without a value is unknown; `opened` tells more of some."""
+    def evaluate(self, values: Values, opened: Pending) -> DecisionResult:
         try:
-            masks = map(dict.__getitem__, self._masks, map(values.__getitem__, self.inputs))
+            masks = map(dict.__getitem__, self._masks, map(values.__getitem__, self.tested))
             fired: int = reduce(and_, masks, self.ordinary)
+            return self._results.get(fired) or self._concluded(fired, values)
         except KeyError:
-            return self.evaluate_partial(*self.narrow(values, opened))
-        return self.conclude(fired)
+            return partial.evaluate(self, *self.narrow(values, opened), values)
 
-    def narrow(
-        self, values: Values, opened: Mapping[str, Unresolved]
-    ) -> tuple[int, dict[str, Unresolved]]:
-        """Return the rules that the known values allow, and the attributes that are still open."""
-        allowed, unknown = self.ordinary, {}
-        for name, masks in self.index.masks.items():
-            if name in values:
-                allowed &= masks[values[name]]
-            else:
-                unknown[name] = opened.get(name) or Unresolved(frozenset({name}))
+    def narrow(self, values: Values, opened: Pending) -> tuple[int, dict[str, Unresolved]]:
+        """Return the rules that the known values allow, and the inputs that are still open."""
+        allowed, unknown, masks = self.ordinary, {}, self.index.masks
+        for name in self.inputs:
+            if name not in values:
+                unknown[name] = opened.get(name) or self._unknown[name]
+            elif name in masks:
+                allowed &= masks[name][values[name]]
         return allowed, unknown
 
-    def conclude(self, fired: int) -> DecisionResult:
-        """Return the finding when these rules fire, and no other could."""
-        fired = fired or self.otherwise
-        tally = self.tally(fired)
-        verdict = self._verdicts.get(tally) or self._verdict(tally)
-        if self.policy.name == "priority":
-            return DecisionResult(verdict, fired, self.outranked(fired, by=fired))
-        return DecisionResult(verdict, fired)
+    def conclude(self, fired: int, values: Values | None = None) -> DecisionResult:
+        """Return the result when these rules fire, and no other could.
 
-    def tally(self, fired: int) -> tuple[int, ...] | frozenset[tuple[str, int]]:
-        """Return all that a verdict depends on: the distinct conclusions, or the sums of scores."""
+        It needs input if `values` lacks a formula that a rule in force concludes.
+        """
+        try:
+            return self._results.get(fired) or self._concluded(fired, values or {})
+        except KeyError:
+            fired = fired or self.otherwise
+            return DecisionResult(self.waiting, fired, self.outranked(fired, by=fired))
+
+    def counted(self, rules: int) -> tuple[int, ...]:
+        """Return the conclusions that the policy combines, when these rules are in force."""
+        if not self.policy.additive:
+            distinct = []
+            while rules:
+                distinct.append(index := self._concludes[rules.bit_length() - 1])
+                rules &= self._others.get(index) or self._all_but(index)
+            return tuple(sorted(distinct))
+        firsts = {self._first_alternative[rule] for rule in members(rules)}
+        if self.policy.ordered:
+            return tuple(self._concludes[rule] for rule in sorted(firsts, key=self._turn))
+        return tuple(sorted([self._concludes[rule] for rule in firsts]))
+
+    def tally(self, fired: int) -> Hashable:
+        """Return all that the verdict takes from these rules, whatever others fire with them."""
         if self.scored:
             return frozenset(self.votes(fired).items())
-        conclusions = []
-        while fired:
-            number = self._concludes[fired.bit_length() - 1]
-            conclusions.append(number)
-            fired &= self._others.get(number) or self._all_but(number)
-        conclusions.sort()
-        return tuple(conclusions)
+        return fired if self.policy.ordered else self.counted(fired)
 
     def votes(self, fired: int) -> dict[str, int]:
-        votes: dict[str, int] = {}
-        for head in {self._first_alternative[place] for place in members(fired)}:
-            for value, score in self.scores[self._concludes[head]]:
-                votes[value] = votes.get(value, 0) + score
-        return votes
+        """Return each value's sum of scores."""
+        return add_scores(map(self.claims.__getitem__, self.counted(fired)))
+
+    def concluded_formulas(self, rules: int) -> list[str]:
+        """Return the hidden formulas that these rules conclude."""
+        indices = (self._concludes[rule] for rule in members(rules & self.computed))
+        return [self.rules.conclusions[index].values[0] for index in indices]
 
     def outranked(self, rules: int, *, by: int) -> int:
         """Return those of `rules` whose priority is below that of some rule in `by`."""
-        if self.policy.name == "priority":
-            for level in self._levels:
+        if self.policy.ranked and by:
+            for level in self._by_level:
                 rules &= ~level
                 if by & level:
                     return rules
         return 0
 
-    def evaluate_partial(self, allowed: int, unknown: Mapping[str, Unresolved]) -> DecisionResult:
-        """Answer a case whose known values allow some rules, while other attributes are open."""
-        masks = self.index.masks
-        choices = {
-            name: masks[name].choices
-            if each.candidates is None
-            else frozenset(masks[name][value] for value in each.candidates)
-            for name, each in unknown.items()
-            if masks[name].tested & allowed
-        }
-        possible = reduce(and_, (reduce(or_, some) for some in choices.values()), allowed)
-        fired = reduce(and_, (masks[name].free for name in choices), possible)
-        result = self.conclude(fired)
-        if self.policy.name == "agree" and fired:
-            ambiguous = result.verdict.status == "ambiguous"
-            pending = self._threats(fired, possible ^ fired) if ambiguous else 0
-        else:
-            pending = self._threats(fired, possible ^ fired) if fired else possible
-            if fired and pending and self._settled(result.verdict, possible, choices):
-                pending = 0
-            # A step that may yet end in conflict could pass that on through any rule that tests it.
-            may_conflict = allowed & reduce(
-                or_, (masks[n].tested for n in choices if unknown[n].may_conflict), 0
-            )
-            may_conflict ^= self.outranked(may_conflict, by=fired)
-            if pending := pending | may_conflict:
-                result = DecisionResult(self._waiting, fired, may_conflict=bool(may_conflict))
-        needs = (unknown[name].needs for name in choices if masks[name].tested & pending)
-        return result._replace(pending=pending, needs=frozenset().union(*needs))
+    def by_conclusion(self, rules: int) -> Iterator[tuple[int, int]]:
+        """Divide rules by their conclusion: yield its index, and its rules."""
+        while rules:
+            index = self._concludes[rules.bit_length() - 1]
+            others = rules & self._all_but(index)
+            yield index, rules ^ others
+            rules = others
+
+    def outputs(self, verdict: Verdict) -> tuple[Value, ...]:
+        typed = tuple(map(self.typed_outputs.__getitem__, verdict.decisions))
+        if not self.policy.lists or verdict.status == "no_match":
+            return typed
+        kind = self.item_kind
+        return (AnyValue([None if v == MISSING_ITEM else to_python(kind, v) for v in typed]),)
 
     def opening(self, result: DecisionResult) -> Unresolved:
-        """Return what other rules can know of this attribute while it needs input."""
-        reach = list(self._alike(result.fired | result.pending | self.otherwise))
-        conclusions = [self.rules.conclusions[self._concludes[r.bit_length() - 1]] for r in reach]
-        candidates = [self.typed_outputs[value] for each in conclusions for value in each.values]
-        absent = [] if result.fired or self.otherwise else [None]
-        rivals: dict[int, list[Conclusion]] = defaultdict(list)
-        for each in conclusions if self.policy.name in ("agree", "priority", "risk") else ():
-            if not each.otherwise:
-                rivals[each.priority * (self.policy.name == "priority")].append(each)
-        clash = any(combine("agree", some).status == "conflict" for some in rivals.values())
-        return Unresolved(
-            result.needs, frozenset([*candidates, *absent]), result.may_conflict or clash
+        if result.error:
+            return failed(result.error)
+        outlook = result.outlook or partial.outlook(self, result, {}, {}, {})
+        return outlook._replace(may_conflict=outlook.may_conflict or result.may_conflict)
+
+    def lower(
+        self, premises: Sequence[Expression] | None = None
+    ) -> tuple[Lowering, SymbolicVerdict]:
+        """Return the rules and their verdict as expressions, for all cases at once.
+
+        `premises` tell whether each rule fires, in place of its own conditions.
+        """
+        order = range(len(self.rules))
+        rules = Lowering(
+            self.subject,
+            self.rules,
+            self.claims,
+            premises=premises,
+            levels=self.levels,
+            order=sorted(order, key=self._turn) if self.policy.additive else None,
+            constant=self._constant,
         )
+        return rules, self.policy.lowered(rules)
 
-    def _verdict(self, tally: tuple[int, ...] | frozenset[tuple[str, int]]) -> Verdict:
-        if isinstance(tally, tuple):
-            verdict = combine(self.policy.name, [self.rules.conclusions[n] for n in tally])
-        elif self._losses:
-            verdict = weigh_risk(dict(tally), self._losses, self.ranks)
-        else:
-            verdict = count_votes(dict(tally))
-        if len(self._verdicts) < _MAX_REMEMBERED:
-            self._verdicts[tally] = verdict
-        return verdict
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject(self.attributes[self.name], self.ranks)
 
-    def _threats(self, fired: int, pending: int) -> int:
-        """Return the pending rules that may bear on the verdict; none if it is sure to stand."""
-        if self.scored:
-            return 0 if not self._losses and self._lead_is_safe(fired, pending) else pending
-        verdict, threats = self.conclude(fired).verdict, 0
-        for alike in self._alike(pending):
-            if self.conclude(fired | alike).verdict != verdict:
-                threats |= alike
-        if threats and self.policy.name == "priority":
-            # A rule that agrees with the verdict still matters if it can overrule a threat.
-            return pending ^ self.outranked(pending, by=fired)
-        return threats
+    def _constant(self, text: str) -> object:
+        if not self.policy.reads_values:
+            return text
+        return to_python(self.item_kind, self.typed_outputs[text])
 
-    def _lead_is_safe(self, fired: int, pending: int) -> bool:
-        """Return whether the leader wins even if just the rules that favour a rival fire."""
-        votes = self.votes(fired)
-        leader = max(votes, key=votes.__getitem__)
-        rivals = Counter(votes)
-        loss_to_all = 0
-        for head in {self._first_alternative[place] for place in members(pending)}:
-            scores = dict(self.scores[self._concludes[head]])
-            own = scores.get(leader, 0)
-            loss_to_all += max(0, -own)
-            for value, score in scores.items():
-                rivals[value] += max(0, score - own) - max(0, -own)
-        del rivals[leader]
-        return all(score + loss_to_all < votes[leader] for score in rivals.values())
+    def _concluded(self, fired: int, values: Values) -> DecisionResult:
+        standing = fired or self.otherwise
+        overruled = self.outranked(standing, by=fired)
+        counted = self.counted(standing ^ overruled)
+        if (standing ^ overruled) & self.computed:
+            claims = [self._claim(index, values) for index in counted]
+            return DecisionResult(self.policy.combined(claims, self.subject), standing, overruled)
+        verdict = self._verdicts.get(counted)
+        if verdict is None:
+            verdict = self.policy.combine([self.claims[i] for i in counted], self.subject)
+        result = DecisionResult(verdict, standing, overruled)
+        if len(self._results) < self._n_remembered:
+            self._results[fired] = result
+        if len(self._verdicts) < self._n_remembered:
+            self._verdicts[counted] = verdict
+        return result
 
-    def _settled(
-        self, verdict: Verdict, possible: int, choices: Mapping[str, frozenset[int]]
-    ) -> bool:
-        """Return whether every completion of the case gives this verdict."""
-        masks, stack = self.index.masks, [(possible, tuple(choices))]
-        for _ in range(0 if self._losses else _MAX_COMPLETIONS):
-            if not stack:
-                return True
-            possible, names = stack.pop()
-            fired = reduce(and_, (masks[name].free for name in names), possible)
-            threats = self._threats(fired, possible ^ fired)
-            if self.conclude(fired).verdict != verdict:
-                threats = possible ^ fired
-                if not threats:
-                    return False
-            if threats:
-                name = next(name for name in names if masks[name].tested & threats)
-                rest = tuple(other for other in names if other != name)
-                stack += [(each, rest) for each in sorted({possible & c for c in choices[name]})]
-        return False
+    def _claim(self, conclusion: int, values: Values) -> Claim:
+        claim = self.claims[conclusion]
+        if not self.rules.conclusions[conclusion].computed:
+            return claim
+        value = values[name := claim.values[0]]
+        if value is None:
+            return Claim((MISSING_ITEM,), claim.scores)
+        if self.item_kind == "any" != (kind := self.attributes[name].kind):
+            value = from_python("any", to_python(kind, value))
+        return Claim((value if isinstance(value, str) else write_value(value),), claim.scores)
 
-    def _alike(self, rules: int) -> Iterator[int]:
-        """Divide rules by their conclusion."""
-        while rules:
-            others = rules & self._all_but(self._concludes[rules.bit_length() - 1])
-            yield rules ^ others
-            rules = others
+    def _turn(self, rule: int) -> tuple[int, int]:
+        """Sort rules by priority, where the policy keeps an order, and then as they are written."""
+        priority = self.rules.conclusions[self._concludes[rule]].priority
+        return -priority if self.policy.ordered else 0, rule
 
     def _all_but(self, conclusion: int) -> int:
         if conclusion not in self._others:
@@ -326,21 +343,30 @@ class Decision:
         return self._others[conclusion]
 
     @cached_property
+    def _unknown(self) -> dict[str, Unresolved]:
+        """What each input may become. Under learned rules it may be a gap, as in their table."""
+        learned = self.rules.origin is not None
+        return {
+            name: partial.unknown_input(self.attributes[name], optional=learned)
+            for name in self.inputs
+        }
+
+    @cached_property
     def _masks(self) -> list[dict[Value | None, int]]:
         return list(self.index.masks.values())
 
     @cached_property
     def _concludes(self) -> list[int]:
-        numbers: list[int] = self.rules.concludes.tolist()
-        return numbers
+        indices: list[int] = self.rules.concludes.tolist()
+        return indices
 
     @cached_property
     def _first_alternative(self) -> list[int]:
-        first_alternative: list[int] = self.first_alternative.tolist()
-        return first_alternative
+        indices: list[int] = self.first_alternative.tolist()
+        return indices
 
     @cached_property
-    def _levels(self) -> list[int]:
+    def _by_level(self) -> list[int]:
         """The rules of each priority, highest first."""
-        priorities = np.array([c.priority for c in self.rules.conclusions])[self.rules.concludes]
-        return [to_int(pack(priorities == level)) for level in np.unique(priorities)[::-1]]
+        levels = np.array(self.levels)[self.rules.concludes]
+        return [to_int(pack(levels == level)) for level in np.unique(levels)[::-1]]

@@ -12,15 +12,11 @@ from kb.runtime.bits import Ints
 from kb.runtime.budget import Budget
 from kb.runtime.ragged import Ragged
 from kb.tables.table import Table
-from kb.values.attribute import NUMERIC
 
 
 def table_cells(table: Table) -> dict[str, Cells]:
     """Return a table's conditions in the form that an index matches."""
-    return {
-        c.name: Cells(c.numbers() if c.attribute.kind in NUMERIC else [None, *c.values], c.codes)
-        for c in table.conditions
-    }
+    return {column.name: column.cells() for column in table.conditions}
 
 
 def matches(rules: RuleSet, table: Table) -> Iterator[tuple[Ints, Ints]]:

@@ -4,16 +4,19 @@ One case ANDs these sets as Python integers, and a batch as rows of words in a k
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 from typing import NamedTuple
 
 import numpy as np
 
+from kb.rules.inference.node import Unresolved
 from kb.rules.model.partition import DomainPartition
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import ONE, Codes, Floats, Ints, Words, n_words, pack, to_int
 from kb.runtime.jit import Kernel, lowest
 from kb.runtime.ragged import Ragged
+from kb.tables.table import Cells as Cells
 from kb.values.attribute import Attribute, Value
 
 _CELLS_A_BLOCK = 64
@@ -21,11 +24,12 @@ _MAX_REMEMBERED = 4096
 _WORDS_A_STEP = 1 << 23
 
 
-class Cells(NamedTuple):
-    """One attribute of many cases: case i has `values[codes[i]]`. NaN among numbers is missing."""
+class Choices(NamedTuple):
+    """The masks that an open attribute may get, and the rules that are in any or in all of them."""
 
-    values: Sequence[Value | None] | Floats
-    codes: Codes | Ints
+    masks: frozenset[int]
+    in_any: int
+    in_all: int
 
 
 class Masks(dict[Value | None, int]):
@@ -42,6 +46,7 @@ class Masks(dict[Value | None, int]):
         self.partition = DomainPartition(attribute, self._conditions)
         self._by_similarity = any(each.op == "~" for each in self._conditions)
         self._of_cell: dict[int, int] = {}
+        self._within: dict[Unresolved, Choices] = {}
         self._free = pack(np.bincount(owners, minlength=len(rules)) == 0)
         self.free = to_int(self._free)
         self.tested = self.free ^ ((1 << len(rules)) - 1)
@@ -61,9 +66,28 @@ class Masks(dict[Value | None, int]):
     @cached_property
     def choices(self) -> frozenset[int]:
         """The distinct masks of all values that a case could give, the missing one included."""
+        return self.within(Unresolved(frozenset())).masks
+
+    def within(self, unresolved: Unresolved) -> Choices:
+        """Return the masks of the values that an open attribute may become."""
+        if (choices := self._within.get(unresolved)) is None:
+            masks = self._masks_within(unresolved)
+            choices = Choices(masks, reduce(or_, masks, 0), reduce(and_, masks, -1))
+            if len(self._within) < _MAX_REMEMBERED:
+                self._within[unresolved] = choices
+        return choices
+
+    def _masks_within(self, unresolved: Unresolved) -> frozenset[int]:
+        if unresolved.candidates is not None:
+            return frozenset(self[value] for value in unresolved.candidates)
         if self._by_similarity:
             return frozenset({self.free, self.free | self.tested})
-        cells = np.array(list(self.partition.examples()))
+        partition, (low, high) = self.partition, (unresolved.low, unresolved.high)
+        first = 0 if low is None else partition.cell(low)
+        last = partition.missing - 1 if high is None else partition.cell(high)
+        cells = [cell for cell in partition.cells_in_use() if first <= cell <= last]
+        if unresolved.optional:
+            cells.append(partition.missing)
         blocks = np.array_split(cells, len(cells) * len(self._free) // _WORDS_A_STEP + 1)
         return frozenset(to_int(row) for block in blocks for row in self._rows(block))
 
@@ -163,7 +187,7 @@ class Index:
             offset = 1
             for pick, (name, masks) in zip(picks, self.masks.items(), strict=True):
                 if name in columns:
-                    values, codes = columns[name] if fits else _part(columns[name], span)
+                    values, codes, _ = columns[name] if fits else _part(columns[name], span)
                     some, places = masks.rows(values)
                     np.take((places + offset).astype(np.int32), codes, out=pick, mode="clip")
                 else:

@@ -1,55 +1,24 @@
-"""Making rules from several tables and files agree on their attributes, policies and ids."""
+"""Making rules from several tables and files agree on their policies, ids and formulas."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from kb.errors import CaseError, RuleError
-from kb.rules.model.inferred_kinds import inferred_attributes, needed_kind
-from kb.rules.model.rule import Condition, Policy
+from kb.rules.model.expression import Expression
+from kb.rules.model.formula import Assertion, Formula, Invariant, Test
+from kb.rules.model.inferred_kinds import typed_value as typed_value
+from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy
 from kb.rules.model.ruleset import RuleSet
-from kb.values.attribute import ORDERED, Attribute, Value, write_value
-from kb.values.spelling import folded
+from kb.values.attribute import Attribute, write_value
+
+Sources = Mapping[str, RuleSet]
 
 
-def link_attributes(sources: Mapping[str, RuleSet]) -> dict[str, Attribute]:
-    """Give each attribute one meaning: as declared, else as in a table, else as rules use it."""
-    learned: dict[str, list[Attribute]] = defaultdict(list)
-    declared: dict[str, Attribute] = {}
-    uses: dict[str, list[Condition]] = defaultdict(list)
-    order: dict[str, None] = {}
-    for source, rules in sources.items():
-        for attribute in rules.attributes:
-            order[attribute.name] = None
-            if rules.origin:
-                # A table's decision comes first, so that its spellings are the ones kept.
-                place = 0 if attribute.name == rules.origin.decision else len(sources)
-                learned[attribute.name].insert(place, attribute)
-            elif _meaning(declared.setdefault(attribute.name, attribute)) != _meaning(attribute):
-                raise RuleError(f"{source}: {attribute.name} is declared otherwise in another file")
-        if not rules.origin:
-            for condition in rules.conditions:
-                uses[condition.attribute].append(condition)
-            for each in rules.conclusions:
-                uses[each.attribute].append(Condition(each.attribute, "in", each.values))
-    evident = {a.name: a for a in inferred_attributes(c for some in uses.values() for c in some)}
-    attributes = {}
-    for name in {**order, **dict.fromkeys(sorted(uses))}:
-        attribute = (
-            _merged(learned[name]) if name in learned else evident.get(name) or declared[name]
-        )
-        if name in declared:
-            stated = declared[name]
-            attribute = replace(attribute, kind=stated.kind, declared=stated.declared)
-            if stated.declared:
-                attribute = replace(attribute, values=stated.values)
-        attributes[name] = _fitted(attribute, uses[name], stated=name in declared)
-    return attributes
-
-
-def link_policies(sources: Mapping[str, RuleSet]) -> dict[str, Policy]:
+def link_policies(sources: Sources) -> dict[str, Policy]:
     """Return each decision's policy. A written one overrides the one that learning set."""
     policies = {name: p for r in sources.values() if r.origin for name, p in r.policies.items()}
     written: dict[str, Policy] = {}
@@ -62,10 +31,39 @@ def link_policies(sources: Mapping[str, RuleSet]) -> dict[str, Policy]:
     return policies | written
 
 
-def link_rules(
-    sources: Mapping[str, RuleSet], attributes: Mapping[str, Attribute]
-) -> dict[str, RuleSet]:
-    """Return the rules of each decision, learned ones first, with values of the linked kinds.
+def link_formulas(sources: Sources) -> dict[str, Formula]:
+    """Return the formulas by name. An attribute has one formula, or else rules."""
+    formulas: dict[str, Formula] = {}
+    owners: dict[str, str] = {}
+    for source, rules in sources.items():
+        for formula in rules.formulas:
+            name = formula.name
+            first = formulas.setdefault(name, formula)
+            if first.expression != formula.expression:
+                raise RuleError(f"{source}: {owners[name]} already has a formula for {name}")
+            owners.setdefault(name, source)
+    for source, rules in sources.items() if formulas else ():
+        for name in sorted(formulas.keys() & {each.attribute for each in rules.conclusions}):
+            raise RuleError(f"{source}: {name} has a formula, so no rule may conclude it")
+    return formulas
+
+
+def link_assertions(sources: Sources, attributes: Mapping[str, Attribute]) -> list[Assertion]:
+    """Return all assertions, with values of the linked kinds."""
+    linked: dict[str, Assertion] = {}
+    for source, rules in sources.items():
+        for each in rules.assertions:
+            if each.id in linked:
+                raise RuleError(f"{source}: there is already an assertion named {each.id}")
+            if isinstance(each, Invariant):
+                trees = (_typed_tree(source, t, attributes) for t in (each.premise, each.claim))
+                each = Invariant(each.id, *trees)
+            linked[each.id] = each
+    return list(linked.values())
+
+
+def link_rules(sources: Sources, attributes: Mapping[str, Attribute]) -> dict[str, list[RuleSet]]:
+    """Return the rules of each decision by source, learned ones first, with linked values.
 
     A written rule that has the id of a learned rule of its decision takes that rule's place.
     """
@@ -89,80 +87,61 @@ def link_rules(
                     f"{owners[name]}: {name} is the id of a learned rule for {decision}"
                 )
             parts[decision].insert(0, rules.without(edited))
-    return {decision: RuleSet.join(some) for decision, some in parts.items()}
-
-
-def typed_value(attribute: Attribute, value: Value) -> Value:
-    """Return a value that a rule names as a case would give it. Raises CaseError."""
-    if attribute.kind != "symbol":
-        # Rules spell values plainly, and may bound an integer by 2.5.
-        kind = "number" if attribute.kind == "integer" else attribute.kind
-        typed = Attribute(attribute.name, kind, na=()).read(value)
-        return value if typed is None else typed
-    text = write_value(value)
-    if attribute.fold and text not in attribute.known:
-        return next((each for each in attribute.values if folded(each) == folded(text)), text)
-    return text
-
-
-def _meaning(attribute: Attribute) -> tuple[str, frozenset[str]]:
-    return attribute.kind, attribute.known
-
-
-def _merged(columns: list[Attribute]) -> Attribute:
-    """Make one attribute of the columns that have its name in several tables."""
-    typed = [each for each in columns if each.kind != "symbol"]
-    if typed or len(columns) == 1:
-        return (typed or columns)[0]
-    fold = any(each.fold for each in columns)
-    values = {folded(v) if fold else v: v for each in columns[::-1] for v in each.values}
-    declared = all(each.declared for each in columns)
-    return replace(columns[0], values=tuple(sorted(values.values())), fold=fold, declared=declared)
-
-
-def _fitted(attribute: Attribute, uses: list[Condition], *, stated: bool) -> Attribute:
-    """Make an attribute fit the written rules that use it, or raise RuleError."""
-    needed = needed_kind(uses)
-    if needed and attribute.kind == "symbol":
-        if stated:
-            raise RuleError(
-                f"{attribute.name} is declared as symbols, but is compared as a {needed}"
-            )
-        return replace(attribute, kind=needed, values=(), declared=False)
-    if needed and (needed in ORDERED) != (attribute.kind in ORDERED):
-        raise RuleError(
-            f"{attribute.name} holds {attribute.kind}s, but a rule tests it as a {needed}"
-        )
-    if attribute.kind != "symbol":
-        return replace(attribute, values=()) if attribute.values else attribute
-    if attribute.declared or not uses:
-        return attribute
-    named = {str(typed_value(attribute, value)) for each in uses for value in each.values}
-    return replace(attribute, values=tuple(sorted(attribute.known | named)))
+    return parts
 
 
 def _typed(source: str, rules: RuleSet, attributes: Mapping[str, Attribute]) -> RuleSet:
-    conditions = []
-    for each in rules.conditions:
-        try:
-            values = tuple(typed_value(attributes[each.attribute], v) for v in each.values)
-        except CaseError as error:
-            raise RuleError(f"{source}: in '{each.text}': {error}") from None
-        value = values if each.op in ("in", "not in") else values[0] if values else None
-        conditions.append(each._replace(value=value))
-    conclusions = [
-        each._replace(values=tuple(str(typed_value(attribute, v)) for v in each.values))
-        if (attribute := attributes[each.attribute]).kind == "symbol" and not rules.origin
-        else each
-        for each in rules.conclusions
-    ]
+    conditions = [_typed_condition(source, each, attributes) for each in rules.conditions]
+    conclusions = rules.conclusions
+    if not rules.origin:
+        conclusions = [_typed_conclusion(each, attributes[each.attribute]) for each in conclusions]
     return replace(
         rules, conditions=conditions, conclusions=conclusions, counter=lambda: rules.counts
     )
 
 
+def _typed_condition(
+    source: str, condition: Condition, attributes: Mapping[str, Attribute]
+) -> Condition:
+    attribute, op = attributes[condition.attribute], condition.op
+    try:
+        values = tuple(typed_value(attribute, each) for each in condition.values)
+        if op in ORDER_OPS and attribute.kind == "symbol":
+            return Condition(attribute.name, "in", _in_order(attribute.order, op, values[0]))
+    except CaseError as error:
+        raise RuleError(f"{source}: in '{condition.text}': {error}") from None
+    if op in ("in", "not in"):
+        return condition._replace(value=values)
+    return condition if op in ("missing", "holds") else condition._replace(value=values[0])
+
+
+def _in_order(order: tuple[str, ...], op: str, bound: Any) -> tuple[str, ...]:
+    """Return the symbols that stand in this relation to one of them."""
+    if bound not in order:
+        raise CaseError(f"expected one of {', '.join(order)}, found {bound!r}")
+    edge = order.index(bound) + (op in ("<=", ">"))
+    return order[:edge] if op in ("<", "<=") else order[edge:]
+
+
+def _typed_conclusion(conclusion: Conclusion, attribute: Attribute) -> Conclusion:
+    """Spell the values in one way, so that 19.90 agrees with 19.9."""
+    if conclusion.computed:
+        return conclusion
+    try:
+        values = tuple(write_value(typed_value(attribute, each)) for each in conclusion.values)
+    except CaseError:
+        return conclusion
+    return conclusion._replace(values=values)
+
+
+def _typed_tree(source: str, node: Expression, attributes: Mapping[str, Attribute]) -> Expression:
+    if isinstance(node, Test):
+        return Test(_typed_condition(source, node.condition, attributes))
+    return node.with_children(lambda child: _typed_tree(source, child, attributes))
+
+
 def _by_decision(rules: RuleSet) -> Iterator[tuple[str, RuleSet]]:
-    places: dict[str, list[int]] = defaultdict(list)
-    for place, concludes in enumerate(rules.concludes.tolist()):
-        places[rules.conclusions[concludes].attribute].append(place)
-    return ((decision, rules.take(np.array(some))) for decision, some in places.items())
+    indices: dict[str, list[int]] = defaultdict(list)
+    for index, concludes in enumerate(rules.concludes.tolist()):
+        indices[rules.conclusions[concludes].attribute].append(index)
+    return ((decision, rules.take(np.array(some))) for decision, some in indices.items())

@@ -1,24 +1,27 @@
 """A rule system: the rules of one version, linked, ordered by their graph, and ready to answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import networkx as nx
-
-from kb.errors import CaseError, OptionError, RuleError, check_choice, unknown_name
+from kb.errors import CaseError, OptionError, check_choice, unknown_name
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.best import Ballots
 from kb.rules.inference.chaining import follow
-from kb.rules.inference.decision import Decision, Values
-from kb.rules.inference.linking import link_attributes, link_policies, link_rules
-from kb.rules.model.rule import Policy
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.network import Network
+from kb.rules.inference.node import Node, Values
+from kb.rules.inference.remarks import remarks
+from kb.rules.model.expression import CLOCK
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.budget import Budget
+from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.tables.table import Table
+from kb.values.attribute import Attribute
 
 if TYPE_CHECKING:
     from kb.rules.inference.batch import Answers
@@ -27,79 +30,66 @@ if TYPE_CHECKING:
 Case = Mapping[str, object]
 
 
-class RuleSystem:
+class _Plan(NamedTuple):
+    nodes: tuple[Node, ...]
+    goal: str
+    reads_clock: bool
+
+
+class RuleSystem(Network):
     """Rules from tables and files, by the name of their source, as one system.
 
-    `graph` has an edge from each attribute to every decision whose rules test it. Raises RuleError
-    if the sources do not fit together, or the graph has a cycle.
+    Raises:
+        RuleError: The sources do not fit together, or their graph has a cycle.
     """
 
     def __init__(self, sources: Mapping[str, RuleSet], version: int | None = None) -> None:
-        self.sources, self.version = dict(sources), version
-        self.attributes = link_attributes(sources)
-        self.policies = link_policies(sources)
-        rules = link_rules(sources, self.attributes)
-        self.graph: nx.DiGraph[str] = nx.DiGraph()
-        self.graph.add_nodes_from(self.attributes)
-        for name, some in rules.items():
-            tested = dict.fromkeys(condition.attribute for condition in some.conditions)
-            self.graph.add_edges_from((each, name) for each in tested)
-        self.decisions = {
-            name: Decision(name, rules[name], self.policies.get(name, Policy()), self.attributes)
-            for name in self._in_order()
-            if name in rules
-        }
-        for name, decision in self.decisions.items():
-            users = list(self.graph.successors(name))
-            if users and decision.policy.name == "collect":
-                raise RuleError(f"{name} collects a list, so {listed(users)} cannot depend on it")
-            if users:
-                decision.typed_outputs  # noqa: B018 - fail now, not on the first case
-        self._plans: dict[str | None, tuple[Decision, ...]] = {}
+        super().__init__(sources)
+        self.version = version
+        self._plans: dict[str | None, _Plan] = {}
         self._ballots: dict[str, Ballots] = {}
-        self._readers = {name: attribute.read for name, attribute in self.attributes.items()}
-        self._symbols = {name: attribute.known for name, attribute in self.attributes.items()}
-
-    @cached_property
-    def goals(self) -> tuple[str, ...]:
-        """The decisions that no other depends on."""
-        return tuple(name for name in self.decisions if not self.graph.out_degree(name))
+        self._blanks: dict[tuple[str, str | None], bool] = {}
+        readable = self.readable | {CLOCK: Attribute(CLOCK, "date")}
+        self._readers = {name: attribute.read for name, attribute in readable.items()}
+        self._symbols = {name: attribute.known for name, attribute in readable.items()}
 
     @cached_property
     def rules(self) -> RuleSet:
         """All rules in force, decision by decision, with the declarations that they need."""
-        return self._listing(list(self.decisions.values()))
+        rules = self._listing(list(self.nodes.values()))
+        return replace(rules, assertions=tuple(self.assertions))
 
     def rules_of(self, decision: str) -> RuleSet:
-        """Return the rules in force for one decision."""
-        return self._listing([self.plan(decision)[-1]])
+        """Return the rules in force for one decision, or its formula."""
+        node = self.plan(decision)[-1]
+        hidden = (self.nodes[name] for name in node.inputs if name in self.hidden)
+        return self._listing([*hidden, node])
 
     def remarks(self) -> Iterator[str]:
         """Point out what is written but has no effect."""
-        for name in sorted(self.policies.keys() - self.decisions.keys()):
-            yield f"{name} has a policy, but no rule concludes it"
-        for name, decision in self.decisions.items():
-            conclusions, policy = decision.rules.conclusions, decision.policy.name
-            if policy != "priority" and any(each.priority for each in conclusions):
-                yield f"priorities count only after 'policy {name}: priority'"
-            if not decision.scored and any(each.scores for each in conclusions):
-                yield f"scores count only after 'policy {name}: vote'"
+        return remarks(self)
 
-    def plan(self, goal: str | None = None) -> tuple[Decision, ...]:
-        """Return the decisions that a goal depends on, in an order to run them, and the goal."""
-        if goal not in self._plans:
-            name = self._default_goal() if goal is None else goal
-            check_choice("goal", name, self.decisions)
-            needed = nx.ancestors(self.graph, name) | {name}
-            self._plans[goal] = tuple(
-                each for each in self.decisions.values() if each.name in needed
-            )
-        return self._plans[goal]
+    def plan(self, goal: str | None = None) -> tuple[Node, ...]:
+        """Return the nodes that a goal depends on, in an order to run them, and the goal."""
+        return self._plan(goal).nodes
 
     def inputs(self, goal: str | None = None) -> tuple[str, ...]:
-        """Return the attributes that a goal depends on and that no rule concludes."""
-        tested = {name for decision in self.plan(goal) for name in decision.inputs}
-        return tuple(n for n in self.attributes if n in tested and n not in self.decisions)
+        """Return the attributes that a goal depends on and that nothing derives."""
+        read = {name for node in self.plan(goal) for name in node.inputs}
+        return tuple(name for name in self.attributes if name in read and name not in self.nodes)
+
+    def may_be_missing(self, name: str, goal: str | None = None) -> bool:
+        """Return whether a blank for an input is a missing value, rather than an unknown one.
+
+        It is where the attribute is optional or a written rule tests `is missing`. It is also if
+        only learned rules test it on the way to `goal`, or anywhere, and their tables have gaps.
+        """
+        if (name, goal) not in self._blanks:
+            nodes = self.plan(goal) if goal else self.nodes.values()
+            self._blanks[name, goal] = self.typed[name].optional or all(
+                _learned_with_gaps(node, name) for node in nodes if name in node.inputs
+            )
+        return self._blanks[name, goal]
 
     def learned_goal(self, goal: str | None = None) -> str:
         """Return `goal`; by default the only decision that has a table, or else the final one."""
@@ -108,7 +98,7 @@ class RuleSystem:
 
     def table(self, decision: str) -> Table:
         """Return the table that a decision was learned from."""
-        origin = self.decisions[decision].rules.origin
+        origin = self.decisions[decision].rules.origin if decision in self.decisions else None
         if origin is None:
             raise OptionError(f"{decision} has only written rules, and no table")
         return origin.table()
@@ -119,7 +109,11 @@ class RuleSystem:
         return self._ballots[decision]
 
     def read(self, case: Case) -> Values:
-        """Read a case's values by the rules of their attributes. Raises CaseError."""
+        """Read a case's values by the rules of their attributes.
+
+        Raises:
+            CaseError: A name is unknown, or a value does not suit its attribute.
+        """
         readers, symbols = self._readers, self._symbols
         try:
             return {
@@ -127,26 +121,38 @@ class RuleSystem:
                 for name, raw in case.items()
             }
         except KeyError as error:
-            raise CaseError(unknown_name("attribute", error.args[0], readers)) from None
+            raise CaseError(unknown_name("attribute", error.args[0], self.attributes)) from None
 
     def classify(self, case: Case, goal: str | None = None) -> Answer:
-        """Answer one case. An attribute left out is unknown; None or "" is missing."""
+        """Answer one case. An attribute left out is unknown; see `may_be_missing` for a blank."""
         return self.answer(self.read(case), goal)
 
     def answer(self, values: Values, goal: str | None = None) -> Answer:
         """Answer a case whose values have been read.
 
-        A value for the goal is left out, and a decision given as missing is derived.
+        A value for the goal is left out, and a step that is given as a blank is derived.
         """
-        plan = self._plans.get(goal) or self.plan(goal)
-        name = plan[-1].name
-        if not self.decisions.keys().isdisjoint(values.keys()):
+        nodes, name, reads_clock = self._plans.get(goal) or self._plan(goal)
+        if not self.nodes.keys().isdisjoint(values.keys()):
             values = {
                 key: value
                 for key, value in values.items()
-                if key != name and (value is not None or key not in self.decisions)
+                if key != name and (value is not None or key not in self.nodes)
             }
-        return Answer(self, name, values, follow(plan, values))
+        if reads_clock and values.get(CLOCK) is None:
+            values = values | {CLOCK: self.now()}
+        known = values
+        if None in values.values():
+            known = {
+                key: value
+                for key, value in values.items()
+                if value is not None or (key != CLOCK and self.may_be_missing(key, name))
+            }
+        return Answer(self, name, values, known, follow(nodes, known))
+
+    def now(self) -> str:
+        """Read the clock, for the formulas of one case or one batch."""
+        return datetime.now().isoformat()
 
     def answer_cases(
         self,
@@ -171,18 +177,32 @@ class RuleSystem:
     def answer_table(self, table: Table, goal: str | None = None) -> "Answers":
         """Answer the objects of a table whose attributes have the kinds that this system's have."""
         from kb.rules.inference.batch import answer_columns
-        from kb.rules.inference.evidence import table_cells
 
-        return answer_columns(self, goal, table_cells(table), len(table), {}, Budget())
+        columns = {each.name: each.cells() for each in table.conditions}
+        return answer_columns(self, goal, columns, len(table), {}, Budget())
 
-    def _listing(self, decisions: list[Decision]) -> RuleSet:
+    def _plan(self, goal: str | None) -> _Plan:
+        if goal not in self._plans:
+            name = self._default_goal() if goal is None else goal
+            check_choice("goal", name, (each for each in self.nodes if each not in self.hidden))
+            nodes = self.plan_for([name])
+            self._plans[goal] = _Plan(nodes, name, any(CLOCK in each.inputs for each in nodes))
+        return self._plans[goal]
+
+    def _listing(self, nodes: Iterable[Node]) -> RuleSet:
+        names = [each.name for each in nodes]
+        decisions = [self.decisions[name] for name in names if name in self.decisions]
         joined = RuleSet.join([decision.rules for decision in decisions])
-        own = {name for each in decisions for name in (each.name, *self.graph.pred[each.name])}
+        visible = (name for name in names if name not in self.hidden)
+        own = {each for name in visible for each in (name, *self.graph.pred[name])}
         others = {name for name, degree in self.graph.degree if degree} - own
+        attributes = [each for name, each in self.attributes.items() if name not in others]
         return replace(
             joined,
-            attributes=tuple(each for name, each in self.attributes.items() if name not in others),
-            policies={decision.name: decision.policy for decision in decisions},
+            attributes=tuple(attributes),
+            policies={decision.name: decision.policy.stated for decision in decisions},
+            formulas=tuple(self.formulas[name].formula for name in names if name in self.formulas),
+            assertions=(),
             counter=lambda: joined.counts,
         )
 
@@ -190,12 +210,12 @@ class RuleSystem:
         if not self.goals:
             raise OptionError("there are no rules to answer with; use learn or add first")
         if len(self.goals) > 1:
-            raise OptionError(f"choose a --goal: {listed(self.goals, last='or', most=12)}")
+            choices = listed(self.goals, last="or", most=12)
+            raise OptionError(f"choose a goal with {option_text('goal')}: {choices}")
         return self.goals[0]
 
-    def _in_order(self) -> list[str]:
-        try:
-            return list(nx.lexicographical_topological_sort(self.graph))
-        except nx.NetworkXUnfeasible:
-            cycle = [edge[0] for edge in nx.find_cycle(self.graph)]
-            raise RuleError(f"the rules form a cycle: {' -> '.join([*cycle, cycle[0]])}") from None
+
+def _learned_with_gaps(node: Node, name: str) -> bool:
+    if not isinstance(node, Decision) or not (origin := node.rules.origin):
+        return False
+    return not node.written & node.index.masks[name].tested and name in origin.gaps

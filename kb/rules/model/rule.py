@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kb.runtime.results import Result, json_fields, to_json
-from kb.values.attribute import NUMBER, Value, write_value
+from kb.values.attribute import COLUMN_KINDS, NUMBER, Value, write_value
 
 Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~", "holds"]
 ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})
-POLICIES = ("agree", "priority", "vote", "collect", "unite", "risk")
 
 # The language's other words are keywords only where it expects them.
-KEYWORDS = frozenset({"if", "then", "missing", "number", "integer", "date", "interval", "symbol"})
+KEYWORDS = frozenset({"if", "then", "missing", *COLUMN_KINDS})
 BARE_WORD = re.compile(r"[^\W\d]\w*")
 
 

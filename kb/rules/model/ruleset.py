@@ -70,6 +70,7 @@ class RuleSet(Sequence[Rule]):
     Without `names`, ids run r1, r2, … `counter` gives the evidence when it is first needed.
     `complete` is false when a limit or the time cut induction short. `text` is the file that
     written rules came from. `classes` counts the objects of each class of each learned decision.
+    `overrides` are the ids of written rules that were added to take a learned rule's place.
     """
 
     conditions: Sequence[Condition]
@@ -89,6 +90,7 @@ class RuleSet(Sequence[Rule]):
     text: str | None = None
     formulas: tuple[Formula, ...] = ()
     assertions: tuple[Assertion, ...] = ()
+    overrides: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.counter:

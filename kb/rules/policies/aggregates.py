@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from decimal import Context, Decimal
 from functools import reduce
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from kb.rules.model.expression import FALSE, TRUE, Compare, Comparison
 from kb.rules.policies.base import HitPolicy, Subject
 from kb.rules.policies.logic import all_of, any_of, how_many, negation, total
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
 from kb.rules.policies.verdict import NO_MATCH, Claim, Verdict, all_values
-from kb.values.attribute import NUMERIC, ORDERED, Attribute
-from kb.values.structured import number_text
+from kb.values.attribute import NUMERIC, ORDERED, Attribute, Kind, write_value
 
 _ADD = Context(prec=34).add
 
@@ -20,7 +19,12 @@ class Sum(HitPolicy):
     """The answer is the sum of the values of the rules that fire; 0 if none does."""
 
     additive = True
-    result_kind = "number"
+    result_kind: ClassVar[Kind | None] = "number"
+    noun = "sum"
+
+    def amount(self, value: str) -> Decimal:
+        """Return what a rule that concludes this value adds."""
+        return Decimal(value)
 
     def refusal(self, attribute: Attribute, *, several: bool, computed: bool) -> str | None:
         if attribute.kind not in NUMERIC:
@@ -28,23 +32,24 @@ class Sum(HitPolicy):
         return "a rule must conclude one value, not a set" if several else None
 
     def combine(self, claims: Sequence[Claim], subject: Subject) -> Verdict:
-        amounts = (Decimal(claim.values[0]) for claim in claims)
-        return Verdict("decided", (number_text(reduce(_ADD, amounts, Decimal(0))),))
+        amounts = (self.amount(claim.values[0]) for claim in claims)
+        return Verdict("decided", (write_value(reduce(_ADD, amounts, Decimal(0))),))
 
     def lower(self, rules: Lowering) -> SymbolicVerdict:
         amount = total((group.in_force, group.terms[0].value) for group in rules.groups)
         return SymbolicVerdict(TRUE, [Offer(Term(None, rules.define("sum", amount)), TRUE)])
 
 
-class Count(HitPolicy):
+class Count(Sum):
     """The answer is the number of rules that fire."""
 
-    additive = takes_missing = True
-    result_kind = "integer"
+    takes_missing = True
     reads_values = False
+    result_kind = "integer"
+    noun = "count"
 
-    def combine(self, claims: Sequence[Claim], subject: Subject) -> Verdict:
-        return Verdict("decided", (str(len(claims)),))
+    def amount(self, value: str) -> Decimal:
+        return Decimal(1)
 
     def lower(self, rules: Lowering) -> SymbolicVerdict:
         amount = how_many(group.in_force for group in rules.groups)
@@ -55,6 +60,7 @@ class Min(HitPolicy):
     """The answer is the lowest value of the rules that fire."""
 
     highest: ClassVar[bool] = False
+    noun = "lowest"
 
     def refusal(self, attribute: Attribute, *, several: bool, computed: bool) -> str | None:
         if attribute.kind not in ORDERED and (computed or not attribute.order):
@@ -83,13 +89,14 @@ class Min(HitPolicy):
         return SymbolicVerdict(rules.matched, offers)
 
     def _best_first(self, values: set[str], attribute: Attribute) -> list[str]:
-        key: Any = attribute.order.index if attribute.order else None
         if attribute.kind in NUMERIC:
-            key = Decimal
-        return sorted(values, key=key, reverse=self.highest)
+            return sorted(values, key=Decimal, reverse=self.highest)
+        ranks = {value: rank for rank, value in enumerate(attribute.order)}
+        return sorted(values, key=lambda each: (ranks.get(each, -1), each), reverse=self.highest)
 
 
 class Max(Min):
     """The answer is the highest value of the rules that fire."""
 
     highest = True
+    noun = "highest"

@@ -23,6 +23,7 @@ class Collect(HitPolicy):
     """The answer lists each value that the rules which fire conclude, once."""
 
     lists = True
+    noun = "list"
 
     def combine(self, claims: Sequence[Claim], subject: Subject) -> Verdict:
         return Verdict("decided", tuple(sorted(all_values(claims)))) if claims else NO_MATCH
@@ -35,6 +36,7 @@ class List(HitPolicy):
     """The answer lists the values of all the rules that fire, by priority and with repeats."""
 
     lists = additive = ordered = takes_missing = True
+    noun = "list"
 
     def combine(self, claims: Sequence[Claim], subject: Subject) -> Verdict:
         return Verdict("decided", tuple(value for claim in claims for value in claim.values))

@@ -17,8 +17,7 @@ from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies.logic import Part, all_of, any_of, negation, number, total
-from kb.rules.policies.verdict import SCORE_UNITS, Claim
-from kb.values.attribute import Attribute
+from kb.rules.policies.verdict import SCORE_UNITS, Claim, Subject
 
 _BLOCK = 16
 
@@ -68,13 +67,13 @@ class Lowering:
 
     def __init__(
         self,
-        attribute: Attribute,
+        subject: Subject,
         rules: RuleSet,
         claims: Sequence[Claim],
         *,
+        premises: Sequence[Expression] | None,
         levels: Sequence[int],
         order: Sequence[int] | None,
-        ranks: Mapping[str, int],
         constant: Callable[[str], object],
     ) -> None:
         """Take a claim and a level for each conclusion; a higher level overrules a lower one.
@@ -82,14 +81,14 @@ class Lowering:
         With an `order` of the rules, each rule makes a group of its own. `constant` gives a
         concluded value in its own type.
         """
-        self.attribute, self.ranks = attribute, ranks
+        self.attribute, self.ranks = subject
         self.definitions: dict[str, Expression] = {}
         self._rules, self._claims, self._levels = rules, claims, levels
         self._order, self._constant = order, constant
         self._concludes: list[int] = rules.concludes.tolist()
-        self._tests = [Test(each) for each in rules.conditions]
-        self._conditions = rules.premises.lists()
-        self.premises = [all_of(map(self._tests.__getitem__, each)) for each in self._conditions]
+        self.premises = premises or [
+            all_of(map(self._tests.__getitem__, each)) for each in self._conditions
+        ]
         self._ordinary = [
             rule
             for rule, each in enumerate(self._concludes)
@@ -214,6 +213,14 @@ class Lowering:
                 resting.append(all_of([flag, *tests, negation(overruled[level])]))
         return any_of(resting)
 
+    @cached_property
+    def _tests(self) -> list[Test]:
+        return [Test(each) for each in self._rules.conditions]
+
+    @cached_property
+    def _conditions(self) -> list[list[int]]:
+        return self._rules.premises.lists()
+
     def _before_blocks(self, blocks: Sequence[Sequence[Expression]]) -> list[Expression]:
         wholes = [self.define("any of some", any_of(block)) for block in blocks[:-1]]
         return [self.define("any before", each) for each in self.any_before([*wholes, FALSE])]
@@ -225,8 +232,8 @@ class Lowering:
         for rule in self._order or range(len(self._concludes)):
             index = self._concludes[rule]
             conclusion = self._rules.conclusions[index]
-            key = conclusion.values, conclusion.computed, conclusion.otherwise, self._levels[index]
-            alike[(key, self._rules.ids[rule]) if self._order else key].append(rule)
+            said = conclusion.values, conclusion.computed, conclusion.otherwise, self._levels[index]
+            alike[(index, self._rules.ids[rule]) if self._order else said].append(rule)
         return [
             (rules, self.define(self._label(rules), any_of(self.premises[r] for r in rules)))
             for rules in alike.values()

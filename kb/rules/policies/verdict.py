@@ -1,13 +1,22 @@
 """What a policy combines, and what it makes of that."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
+
+from kb.values.attribute import Attribute
 
 Status = Literal["decided", "ambiguous", "conflict", "needs_input", "no_match", "invalid"]
 Action = Literal["accept", "defer", "reject"]
 
 # Scores are added as whole numbers of this fraction, so that ties do not depend on their order.
 SCORE_UNITS = 10**9
+
+
+class Subject(NamedTuple):
+    """What is decided: the attribute, and each value's rank, the most frequent class first."""
+
+    attribute: Attribute
+    ranks: Mapping[str, int]
 
 
 class Claim(NamedTuple):

@@ -2,17 +2,48 @@
 
 from collections.abc import Sequence
 
-from kb.rules.model.expression import Compare, Comparison, Expression
+import numpy as np
+
+from kb.errors import RuleError
+from kb.rules.model.expression import Arithmetic, Call, Compare, Comparison, Constant, Expression
 from kb.rules.policies.base import HitPolicy, Subject
-from kb.rules.policies.logic import all_of, any_of, negation
+from kb.rules.policies.logic import all_of, any_of, negation, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
 from kb.rules.policies.verdict import Claim, Verdict, add_scores, one_of
+from kb.runtime.bits import Floats
+from kb.runtime.numbers import to_decimal
 
 
 class Vote(HitPolicy):
-    """The rules that fire add up their scores, and the value with the highest sum wins."""
+    """The rules that fire add up their scores, and the value with the highest sum wins.
+
+    Learned scores are logarithms of odds. A number after the name, as in `vote 0.35`, is the
+    logarithm that one point stands for.
+    """
 
     scored = additive = by_majority = True
+
+    def __post_init__(self) -> None:
+        scale, *more = self.stated.arguments or (1.0,)
+        if more or isinstance(scale, str) or scale <= 0:
+            raise RuleError(f"the policy {self.name} takes at most one number, which is above 0")
+
+    @property
+    def scale(self) -> float:
+        """The logarithm of odds that a score of 1 stands for."""
+        return float(self.stated.arguments[0]) if self.stated.arguments else 1.0
+
+    def probabilities(self, votes: Floats, prior: Floats) -> Floats:
+        odds = np.exp(self.scale * (votes - votes.max(axis=1, keepdims=True)))
+        softmax: Floats = odds / odds.sum(axis=1, keepdims=True)
+        return softmax
+
+    def lower_probability(
+        self, own: Expression, votes: Sequence[Expression], prior: Expression
+    ) -> Expression:
+        scale = Constant(to_decimal(self.scale))
+        odds = (Call("exp", (Arithmetic("*", scale, Arithmetic("-", v, own)),)) for v in votes)
+        return Arithmetic("/", number(1), Call("sum", tuple(odds)))
 
     def combine(self, claims: Sequence[Claim], subject: Subject) -> Verdict:
         votes = add_scores(claims)
