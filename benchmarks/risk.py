@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.measuring import peak_megabytes
-from kb.reduction.risk.reducts import least_risk_reducts
+from kb.reduction.reducts import reducts
 from kb.runtime.bits import Flags, Ints
 from kb.tables.reading import read_table
 
@@ -49,7 +49,7 @@ def ours(lows: Ints, highs: Ints, classes: Ints) -> Callable[[], Answer]:
     table = read_table(columns | {"class": classes.tolist()})
 
     def run() -> Answer:
-        found = least_risk_reducts(table, similarity=LEVEL, losses=LOSSES, one=True, seconds=None)
+        found = reducts(table, similarity=LEVEL, losses=LOSSES, one=True, seconds=None)
         return table.positions(found[0]), found.risk or 0.0
 
     return run

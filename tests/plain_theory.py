@@ -14,6 +14,12 @@ from hypothesis import strategies as st
 from kb.tables.reading import read_table
 
 GAP = "?"
+# The criteria on granules, strictest first.
+CRITERIA = (
+    *("absolute", "discernibility", "liang", "granulation"),
+    *("shannon", "metric", "generalized", "positive"),
+)
+WITH_PRECISION = ("vprs", "vprs-lower")
 
 
 @dataclass(frozen=True)

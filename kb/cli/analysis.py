@@ -5,40 +5,44 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import attributes_option, given, json_option, names, seconds_option, stacked
+from kb.cli.common import attributes_option, given, json_option, names, seconds_option
 from kb.cli.cutting import cut_options, load_cut_table
-from kb.cli.output import SHOWN_ON_A_TERMINAL, emit, note, say, say_table
-from kb.cli.reading import reading_options
-from kb.cli.risk import similarity_option
-from kb.runtime.text import counted, listed
+from kb.cli.output import emit, note, say, say_table
+from kb.cli.reading import load_table, reading_options
+from kb.cli.registries import registry_options
 
 if TYPE_CHECKING:
-    from kb.reduction.description import Description, Profile
+    from kb.reduction.criteria import Criterion
     from kb.reduction.working import Working
+    from kb.tables.table import Table
 
 Options = Mapping[str, Any]
 
-# The significance by each other measure equals that by one of these.
-_SHOWN_MEASURES = ("dependency", "shannon", "liang", "metric", "consistency", "support")
-_MAX_OBJECTS = 200
-
-precision_option = click.option(
-    "--precision", metavar="β", help="The share of a block that is enough: above 0.5, up to 1."
-)
-criterion_options = stacked(
-    click.option(
-        "--criterion",
-        metavar="NAME",
-        help="What to keep: absolute, discernibility, liang, granulation, shannon, metric, "
-        "generalized, positive, vprs, vprs-lower or risk.  [default: generalized]",
-    ),
-    precision_option,
-)
+criterion_options = registry_options("criterion", "kb.reduction.criteria:CRITERIA")
+steps_option = click.option("--steps", is_flag=True, help="Show the working.")
 markdown_option = click.option("--markdown", is_flag=True, help="Print the working as Markdown.")
 
 
 def say_working(working: "Working", markdown: bool) -> None:
     say(working.markdown() if markdown else working.text())
+
+
+def load(path: str, reading: Options, cutting: Options) -> "Table":
+    """Read a table, and cut it if the user said how. Otherwise the analysis cuts it as it needs."""
+    return load_cut_table(path, reading, cutting) if cutting else load_table(path, reading)
+
+
+def chosen_criterion(
+    table: "Table", flags: Options, cutting: Options, *, exact: bool = False
+) -> "Criterion":
+    """Make the criterion that the flags of `criterion_options` ask for."""
+    from kb.reduction.criteria import choose_criterion
+
+    options = dict(flags)
+    chosen = choose_criterion(table, options.pop("criterion", None), options, exact=exact)
+    if cutting and not chosen.uses_cuts:
+        raise click.UsageError(f"the criterion {chosen.name} takes numbers as they are, uncut")
+    return chosen
 
 
 @click.command()
@@ -57,69 +61,24 @@ def describe(
       kb describe flu.csv
       kb describe flu.csv --attributes headache,temperature
     """
+    from kb.reduction.description import MAX_ATTRIBUTES_SHOWN
     from kb.reduction.description import describe as describe_table
 
-    table = load_cut_table(path, reading, cutting)
+    table = load(path, reading, cutting)
     about = describe_table(table, attributes=attributes)
     for text in about.notes[len(table.notes) :]:
         note(text)
     if as_json:
         emit(about.to_json())
         return
-    _say_counts(about)
-    shown = about.significance[:SHOWN_ON_A_TERMINAL]
-    if about.measures:
+    say("\n".join(about.counts()))
+    for title, header, rows in about.tables():
         say()
-        say_table(("measure", "value"), about.measures.items())
-    if shown:
-        say()
-        say_table(
-            ("attribute", "kind", "values", "missing"),
-            [(p.name, _kind(p), p.values, p.missing) for p in shown],
-        )
-    _say_significance("Inner significance: what is lost without it", about, "inner")
-    _say_significance("Outer significance: what is gained by adding it", about, "outer")
-    if len(about.attributes) == len(about.conditions):
-        _say_significance("Outer significance: what it gains on its own", about, "alone")
-    if len(shown) < len(about.significance):
-        note(f"each table shows {len(shown)} of the attributes; --json has all")
-
-
-def _say_counts(about: "Description") -> None:
-    say(
-        f"{counted(about.objects, 'object')}, {counted(len(about.conditions), 'condition')}, "
-        f"{counted(about.missing, 'missing cell')}"
-    )
-    if about.decision is not None:
-        classes = (f"{name} ({size:,})" for name, size in about.classes.items())
-        say(f"decision {about.decision}: {listed(classes, most=8)}")
-    else:
-        say("no decision: an information system")
-    if len(about.attributes) < len(about.conditions):
-        say(f"measured over {listed(about.attributes, most=8) or 'no attribute'}")
-    state = ""
-    if about.positive is not None:
-        state = "; consistent"
-        if outside := about.objects - about.positive:
-            state = f"; inconsistent: {counted(outside, 'object')} outside the positive region"
-    say(counted(about.granules, "granule") + state)
-
-
-def _kind(profile: "Profile") -> str:
-    return profile.kind + (f", {counted(profile.ranges, 'range')}" if profile.ranges else "")
-
-
-def _say_significance(title: str, about: "Description", which: str) -> None:
-    measures = [m for m in _SHOWN_MEASURES if m in about.measures] or list(about.measures)
-    gains = [(p.name, getattr(p, which)) for p in about.significance if getattr(p, which)]
-    if len(gains) > SHOWN_ON_A_TERMINAL:
-        rank = "shannon" if "shannon" in measures else measures[0]
-        gains.sort(key=lambda pair: -pair[1][rank])
-        title += f" (highest first, by {rank})"
-    if gains:
-        say(f"\n{title}", bold=True)
-        rows = [(name, *(gain[m] for m in measures)) for name, gain in gains]
-        say_table(("attribute", *measures), rows[:SHOWN_ON_A_TERMINAL])
+        if title:
+            say(title, bold=True)
+        say_table(header, rows)
+    if len(about.conditions) > MAX_ATTRIBUTES_SHOWN:
+        note(f"each table shows {MAX_ATTRIBUTES_SHOWN} of the attributes; --json has all")
 
 
 @click.command()
@@ -128,41 +87,63 @@ def _say_significance(title: str, about: "Description", which: str) -> None:
 @click.option(
     "--objects", metavar="1,2", callback=names, help="Approximate these objects: numbers, or ids."
 )
+@click.option("--at-least", metavar="VALUE", help="Approximate this class and those above it.")
+@click.option("--at-most", metavar="VALUE", help="Approximate this class and those below it.")
 @attributes_option
-@precision_option
-@similarity_option
+@click.option(
+    "--precision", metavar="β", help="The share of a block that is enough: above 0.5, up to 1."
+)
+@registry_options("relation", "kb.reduction.relations:RELATIONS")
+@steps_option
+@markdown_option
 @json_option
 @reading_options
 @cut_options
-def approximate(path: str, as_json: bool, reading: Options, cutting: Options, **asked: Any) -> None:
+def approximate(
+    path: str,
+    relation: Options,
+    steps: bool,
+    markdown: bool,
+    as_json: bool,
+    reading: Options,
+    cutting: Options,
+    **asked: Any,
+) -> None:
     """Find the objects that surely, or possibly, belong to a set.
 
     \b
     Example:
       kb approximate flu.csv --class yes
       kb approximate flu.csv --objects 3,4,5,6 --attributes temperature
+      kb approximate pupils.csv --at-least good --order grade=poor,fair,good --increasing maths
     """
+    from kb.reduction.approximations import MAX_OBJECTS_SHOWN
     from kb.reduction.approximations import approximate as approximate_set
 
-    method = None if asked["similarity"] is None else "risk"
-    regions = approximate_set(load_cut_table(path, reading, cutting, method), **given(**asked))
+    table = load(path, reading, cutting)
+    found = approximate_set(table, steps=steps or markdown, **given(**asked), **relation)
     if as_json:
-        emit(regions.to_json())
+        emit(found.to_json())
         return
-    for name in ("lower", "upper", "boundary", "negative"):
-        say_region(name, getattr(regions, name))
-    ratio = f"{len(regions.lower):,} of {len(regions.upper):,}"
-    say(f"accuracy  {regions.accuracy:.6g} ({ratio}; {'exact' if regions.exact else 'rough'})")
-    if max(len(regions.upper), len(regions.negative)) > _MAX_OBJECTS + 1:
+    if found.steps:
+        say_working(found.steps, markdown)
+        say()
+    for name, objects in found.regions.items():
+        say_region(name, objects)
+    ratio = f"{len(found.lower):,} of {len(found.upper):,}"
+    ratio = ratio if table.weights is None else "by weight"
+    say(f"accuracy  {found.accuracy:.6g} ({ratio}; {'exact' if found.exact else 'rough'})")
+    if max(len(found.upper), len(found.negative)) > MAX_OBJECTS_SHOWN + 1:
         note("--json lists every object")
 
 
 def say_region(name: str, objects: Sequence[object]) -> None:
     from textwrap import fill
 
+    from kb.reduction.approximations import MAX_OBJECTS_SHOWN
     from kb.reduction.working import WIDTH, braces
 
-    members = braces(objects, most=_MAX_OBJECTS)
+    members = braces(objects, most=MAX_OBJECTS_SHOWN)
     say(fill(members, WIDTH, initial_indent=f"{name:10}", subsequent_indent=" " * 11))
 
 
@@ -179,7 +160,13 @@ def say_region(name: str, objects: Sequence[object]) -> None:
 @reading_options
 @cut_options
 def matrix(
-    path: str, markdown: bool, as_json: bool, reading: Options, cutting: Options, **asked: Any
+    path: str,
+    criterion: Options,
+    markdown: bool,
+    as_json: bool,
+    reading: Options,
+    cutting: Options,
+    **asked: Any,
 ) -> None:
     """Print the discernibility matrix, its function, and absorb it.
 
@@ -191,7 +178,9 @@ def matrix(
     from kb.reduction.matrix import matrix as make_matrix
     from kb.reduction.working import Working
 
-    made = make_matrix(load_cut_table(path, reading, cutting), **given(**asked))
+    table = load(path, reading, cutting)
+    chosen = chosen_criterion(table, criterion, cutting, exact=True) if criterion else None
+    made = make_matrix(table, criterion=chosen, **given(**asked))
     if as_json:
         emit(made.to_json())
     else:

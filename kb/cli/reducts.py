@@ -6,23 +6,28 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.analysis import criterion_options, markdown_option, say_working
+from kb.cli.analysis import (
+    chosen_criterion,
+    criterion_options,
+    load,
+    markdown_option,
+    say_working,
+    steps_option,
+)
 from kb.cli.common import given, json_option, limit_option, names, seconds_option, worker_options
-from kb.cli.cutting import cut_options, load_cut_table
+from kb.cli.cutting import cut_options
 from kb.cli.output import emit, note, say, say_lines, say_table
 from kb.cli.reading import reading_options
-from kb.cli.risk import losses_option, risk_criterion, similarity_option
-from kb.runtime.text import counted, listed
+from kb.runtime.text import counted
 
 if TYPE_CHECKING:
     from kb.reduction.reduct_list import Reduct, Reducts
+    from kb.reduction.risk.sweep import Sweep
     from kb.tables.table import Table
 
 Options = Mapping[str, Any]
 
 MAX_LISTED = 1_000_000
-_MAX_NAMED = 12
-_ONE_LINE = 74
 _WIDEST_SET = 22
 
 
@@ -44,15 +49,19 @@ def _costs(
 @click.command()
 @click.argument("path", metavar="TABLE")
 @criterion_options
-@similarity_option
-@losses_option
 @seconds_option
 @json_option
 @reading_options
 @cut_options
 @worker_options
 def core(
-    path: str, as_json: bool, reading: Options, cutting: Options, workers: Options, **asked: Any
+    path: str,
+    criterion: Options,
+    seconds: float | None,
+    as_json: bool,
+    reading: Options,
+    cutting: Options,
+    workers: Options,
 ) -> None:
     """Print the attributes that every reduct has, one a line.
 
@@ -61,12 +70,14 @@ def core(
       kb core flu.csv --criterion positive
     """
     from kb.reduction.listing import spelt
+    from kb.reduction.reducts import Core
     from kb.reduction.reducts import core as find_core
 
-    method = None if asked["losses"] is None else "risk"
-    found = find_core(load_cut_table(path, reading, cutting, method), **given(**asked), **workers)
+    table = load(path, reading, cutting)
+    chosen = chosen_criterion(table, criterion, cutting)
+    found = find_core(table, criterion=chosen, seconds=seconds, **workers)
     if as_json:
-        emit({"core": found})
+        emit(Core(found).to_json())
     elif found:
         say("\n".join(map(spelt, found)))
     else:
@@ -93,24 +104,27 @@ def core(
 @click.option("--max-size", type=int, metavar="K", help="Only reducts of at most K attributes.")
 @click.option("--compare", is_flag=True, help="Show all criteria side by side.")
 @click.option("--certify", is_flag=True, default=None, help="Prove the result independently.")
-@click.option("--steps", is_flag=True, default=None, help="Show the working.")
+@steps_option
 @markdown_option
 @click.option("--engine", metavar="NAME", help="auto, pyeda or kernel.  [default: auto]")
 @click.option(
     "--output", metavar="FILE", help="Write the reducts as they are found: text, .jsonl or .json."
 )
+@click.option("--plot", metavar="FILE", help="Draw a sweep of similarities as an SVG picture.")
 @limit_option
 @seconds_option
 @json_option
 @reading_options
 @cut_options
 @worker_options
-@risk_criterion
 def reducts(
     path: str,
+    criterion: Options,
     count: bool,
     compare: bool,
+    steps: bool,
     markdown: bool,
+    plot: str | None,
     output: str | None,
     as_json: bool,
     reading: Options,
@@ -128,87 +142,101 @@ def reducts(
       kb reducts flu.csv --steps
       kb reducts flu.csv --cost headache=3
     """
-    options = given(**asked) | ({"steps": True} if markdown else {})
-    if compare and (count or output or options.keys() - {"precision", "seconds"}):
+    options = given(**asked) | ({"steps": True} if steps or markdown else {})
+    if compare and (count or output or plot or {*options, *criterion} - {"precision", "seconds"}):
         raise click.UsageError("--compare takes only --precision and --seconds")
-    table = load_cut_table(path, reading, cutting)
+    table = load(path, reading, cutting)
     if compare:
-        _compare(table, {**options, **workers}, as_json)
+        _compare(table, {**criterion, **options, **workers}, as_json)
         return
+    chosen = chosen_criterion(table, criterion, cutting)
+    if plot or "," in criterion.get("similarity", ""):
+        swept = _sweep(table, criterion, options | given(output=output), workers, plot)
+        if as_json:
+            emit((swept.unlisted() if count else swept).to_json())
+        else:
+            _say_sweep(swept, greedy="one" in options)
+        return
+    if options.keys() & {"one", "strategy"}:
+        options.setdefault("seconds", chosen.seconds_for_one)
     if not (count or output):
         options.setdefault("limit", MAX_LISTED)
-    found = _find(table, {**options, **workers}, count, output)
+    found = _find(table, {"criterion": chosen, **options, **workers}, count, output)
     if as_json:
-        emit(found.to_json(listing=not (count or output)))
+        emit(found.to_json())
     else:
-        _show(found, options, count=count, markdown=markdown, output=output)
+        _show(found, count=count, markdown=markdown, output=output)
 
 
-def _find(table: "Table", options: dict[str, Any], count: bool, output: str | None) -> "Reducts":
+def _find(table: "Table", options: Options, count: bool, output: str | None) -> "Reducts":
     from kb.reduction.listing import reduct_writer
-    from kb.reduction.reducts import default_seconds
     from kb.reduction.reducts import reducts as find_reducts
 
-    if options.keys() & {"one", "strategy"}:
-        options["seconds"] = default_seconds(options.get("criterion"), options.get("seconds"))
     unkept = nullcontext((lambda _: None) if count else None)
     with reduct_writer(output, table.names, inputs=[table.source]) if output else unkept as each:
         return find_reducts(table, each=each, **options)
 
 
-def _show(
-    found: "Reducts", options: Options, *, count: bool, markdown: bool, output: str | None
-) -> None:
+def _show(found: "Reducts", *, count: bool, markdown: bool, output: str | None) -> None:
     from kb.reduction.listing import lines
 
-    remarks, warning = _summary(found, options), _warning(found, options)
+    remarks, footer = found.summary(), found.footer()
     if found.steps:
         say_working(found.steps, markdown)
+        footer = []
     elif count or output:
-        say("\n".join([*remarks, *([f"written to {output}"] if output else [])]))
+        for line in [*remarks, f"written to {output}"] if output else remarks:
+            say(line)
         remarks = []
         if count and found.n_found:
             _say_occurrences(found)
     else:
         say_lines(lines(found), len(found), "reduct")
-    if warning and not found.steps:
-        say(f"# {warning}")
+    for line in footer:
+        say(f"# {line}")
     for remark in remarks:
         note(remark)
     if len(found) > 100 and not count and not output:
         note("--count shows how often each attribute occurs, and --shortest picks one reduct")
 
 
-def _summary(found: "Reducts", options: Options) -> list[str]:
-    if found.strategy:
-        what = f"a reduct by the {found.strategy} heuristic, maybe not a shortest"
-    elif found.optimal is not None and len(found):
-        best = "shortest" if found.cost is None else "cheapest"
-        what = f"a {best} reduct, proved" if found.optimal else f"the {best} reduct found"
-        what += "" if found.cost is None else f"; cost {found.cost:.12g}"
-    else:
-        what = counted(found.n_found, "reduct") + ("" if found.complete else " so far")
-        what += " within the bounds" if options.keys() & {"require", "max_size"} else ""
-    in_all = "not found in time" if found.core is None else listed(found.core, most=_MAX_NAMED)
-    at = "" if found.precision is None else f" at {found.precision:g}"
-    remarks = [f"{what} ({found.criterion}{at})", f"core: {in_all or 'none'}"]
-    if len(line := "; ".join(remarks)) < _ONE_LINE:
-        remarks = [line]
-    if found.certified is not None:
-        remarks.append(f"{'certified' if found.certified else 'not certified'}: {found.verdict}")
-    return remarks
+def _sweep(
+    table: "Table", criterion: Options, options: Options, workers: Options, plot: str | None
+) -> "Sweep":
+    from kb.reduction.risk.sweep import check_plot_name, sweep
+
+    if "similarity" not in criterion:
+        raise click.UsageError("--plot goes with --criterion risk and its --similarity")
+    if unsuited := options.keys() - {"one", "shortest", "limit", "seconds"}:
+        raise click.UsageError(f"a sweep takes no --{min(unsuited).replace('_', '-')}")
+    if plot:
+        check_plot_name(plot)
+    levels, losses = criterion["similarity"].split(","), criterion.get("losses")
+    swept = sweep(table, similarity=levels, losses=losses, **options, **workers)
+    if plot:
+        swept.plot(plot)
+    return swept
 
 
-def _warning(found: "Reducts", options: Options) -> str | None:
-    """Say why a search is incomplete. This goes with the result, so that a saved list says it."""
-    if found.complete or found.strategy:
-        return None
-    if found.optimal is None and found.n_found == options.get("limit"):
-        return (
-            f"incomplete: stopped at {found.n_found:,}; raise --limit, or use --count or --output"
-        )
-    doubt = "" if found.optimal is None else ", so this is not proved optimal"
-    return f"incomplete: the search was cut short{doubt}; allow more --seconds"
+def _say_sweep(swept: "Sweep", *, greedy: bool) -> None:
+    from kb.reduction.listing import spelt
+    from kb.reduction.losses import ACTIONS
+
+    rows: list[list[object]] = []
+    for level in swept.levels:
+        if level.regions is None:
+            rows.append([level.similarity, *[None] * 5, "none found in time"])
+            continue
+        more = f" (and {len(level) - 1:,} more)" if len(level) > 1 else ""
+        reduct = ", ".join(map(spelt, level[0])) + more + ("" if level.optimal else " *")
+        rows.append([level.similarity, level.risk, *level.regions.values(), level.alone, reduct])
+    say_table(("similarity", "risk", *ACTIONS, "alone", "reduct"), rows)
+    if greedy:
+        say("* by Xu's heuristic; another set may risk less")
+    elif not swept.complete:
+        say("# incomplete: allow more --seconds, or raise --limit")
+        if not all(level.optimal for level in swept.levels):
+            say("* not proved to be of least risk")
 
 
 def _say_occurrences(found: "Reducts") -> None:

@@ -74,7 +74,7 @@ def repair(
 
 def _ask(question: "Question", decision: "Column") -> str:
     """Ask on standard error until the answer is a class."""
-    from kb.reduction.approximations import class_place
+    from kb.reduction.approximations import class_index
 
     values = ", ".join(f"{name} = {value}" for name, value in question.values.items())
     rivals = listed(f"{value} ({count:,})" for value, count in question.decisions.items())
@@ -83,7 +83,7 @@ def _ask(question: "Question", decision: "Column") -> str:
     while True:
         try:
             answer: str = click.prompt("Decision", err=True)
-            class_place(decision, answer)
+            class_index(decision, answer)
         except click.Abort:
             raise OptionError("a question was left open, so nothing was written") from None
         except OptionError as error:
@@ -94,7 +94,8 @@ def _ask(question: "Question", decision: "Column") -> str:
 
 def _show(done: "Repair") -> None:
     def named(objects: list[int]) -> str:
-        return f"object{'s' * (len(objects) > 1)} {listed(done.named(objects), most=_MAX_NAMED)}"
+        noun = "objects" if len(objects) > 1 else "object"
+        return f"{noun} {listed(done.named(objects), most=_MAX_NAMED)}"
 
     if done.n_inconsistent:
         say(f"repaired {counted(done.n_inconsistent, 'inconsistent granule')} ({done.method})")

@@ -1,23 +1,26 @@
-"""All criteria side by side on one table."""
+"""All criteria on granules, side by side on one table."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import partial
 
-from kb.reduction.criteria import CERTAIN, WITH_PRECISION, criteria_for, label
+from kb.reduction.criteria import CRITERIA
+from kb.reduction.criteria.granular import GranularCriterion
 from kb.reduction.granules import Granules
-from kb.reduction.precision import Precision, read_precision
+from kb.reduction.precision import Precision
 from kb.reduction.reduct_list import Reduct, Reducts
 from kb.reduction.reducts import reducts
+from kb.reduction.relations.base import cut
+from kb.reduction.working import Block, Displayed, Grid, braces
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.jit import clock
-from kb.tables.table import Table
+from kb.runtime.results import json_fields
+from kb.tables.table import Table, as_table
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CriterionResult:
     """What one criterion gives. `count` is exact if `complete`, and `shortest` if `optimal`."""
 
     criterion: str
@@ -29,17 +32,30 @@ class Outcome:
     seconds: float
 
 
+@json_fields(schema="analysis/comparison")
 @dataclass(frozen=True)
-class Comparison:
-    """An outcome for each criterion, strictest first."""
+class Comparison(Displayed):
+    """A result for each criterion, strictest first."""
 
-    criteria: Sequence[Outcome]
+    criteria: Sequence[CriterionResult]
 
-    def __iter__(self) -> Iterator[Outcome]:
+    def __iter__(self) -> Iterator[CriterionResult]:
         return iter(self.criteria)
 
-    def to_json(self) -> dict[str, object]:
-        return {"criteria": [dict(vars(outcome)) for outcome in self.criteria]}
+    def blocks(self) -> list[Block]:
+        def cell(attributes: Reduct | None) -> str:
+            return "not found in time" if attributes is None else braces(attributes)
+
+        rows = [
+            (
+                each.criterion,
+                cell(each.core),
+                f"{each.count:,}" if each.complete else f"≥ {each.count:,}",
+                cell(each.shortest) + ("" if each.optimal else " (not proved)"),
+            )
+            for each in self
+        ]
+        return [Grid(("criterion", "core", "reducts", "a shortest reduct"), rows)]
 
 
 def compare(
@@ -50,36 +66,52 @@ def compare(
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> Comparison:
-    """Count the reducts under each criterion that applies; `precision` adds the two of vprs.
+    """Count the reducts under each criterion on granules that applies to a table.
 
-    Criteria that ask the same of this table share one search, and the searches share `seconds`.
+    Args:
+        table: A table, or anything that `read_table` takes.
+        precision: Adds `vprs` and `vprs-lower`.
+        seconds: The time that the searches share. Criteria that ask the same share one search.
+        jobs: How many cores to use. Default: all.
+        executor: Runs the tasks in index of threads.
+
+    Returns:
+        For each criterion the core, the number of reducts and a shortest one.
+
+    Raises:
+        OptionError: The precision is bad, or does not apply to the table.
     """
-    granules = Granules(table, Budget(seconds, jobs, executor))
-    share = CERTAIN if precision is None else read_precision(precision)
-    criteria = criteria_for(table, precise=precision is not None)
-    asks = {criterion: _asks(granules, criterion, share) for criterion in criteria}
-    budget = seconds and seconds / len(set(asks.values()))
+    budget = Budget(seconds, jobs, executor)
+    granules = Granules(cut(as_table(table), budget), budget)
+    demands = {each: each.demand(granules) for each in _criteria(granules, precision)}
+    share = seconds and seconds / len(set(demands.values()))
     search = partial(reducts, granules.table, jobs=jobs, executor=executor)
-    known: dict[bytes, Outcome] = {}
-    for criterion, asked in asks.items():
-        if asked not in known:
-            beta = share if criterion in WITH_PRECISION else None
-            known[asked] = _outcome(partial(search, criterion=criterion, precision=beta), budget)
-    return Comparison([replace(known[asked], criterion=name) for name, asked in asks.items()])
+    known: dict[bytes, CriterionResult] = {}
+    for criterion, demand in demands.items():
+        if demand not in known:
+            known[demand] = _result(partial(search, criterion=criterion), share)
+    return Comparison([replace(known[d], criterion=each.name) for each, d in demands.items()])
 
 
-def _asks(granules: Granules, criterion: str, precision: Fraction) -> bytes:
-    """Return a key that is equal for criteria that keep the same granules apart."""
-    labels = label(granules, criterion, precision)
-    own = criterion == "vprs" or labels.apart is not None
-    return criterion.encode() if own else labels.of_granule.tobytes()
+def _criteria(granules: Granules, precision: Precision | None) -> Iterator[GranularCriterion]:
+    with_precision = CRITERIA.taking("precision")
+    for name, cls in CRITERIA.items():
+        if not (issubclass(cls, GranularCriterion) and cls.exact):
+            continue
+        if name not in with_precision:
+            if cls.applies_to(granules):
+                yield cls()
+        elif precision is not None:
+            criterion = cls(precision=precision)  # type: ignore[call-arg]
+            criterion.check(granules)
+            yield criterion
 
 
-def _outcome(search: "partial[Reducts]", seconds: float | None) -> Outcome:
+def _result(search: "partial[Reducts]", seconds: float | None) -> CriterionResult:
     began = clock()
     best = search(shortest=True, seconds=seconds and seconds / 2)
     counted = search(each=lambda _: None, seconds=seconds and seconds / 2)
-    return Outcome(
+    return CriterionResult(
         counted.criterion,
         best.core if counted.core is None else counted.core,
         counted.n_found,

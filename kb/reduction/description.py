@@ -1,29 +1,38 @@
 """What a table holds, how consistent it is, and how much each attribute matters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from kb.reduction.distribution import Group, groups
 from kb.reduction.granules import Granules
-from kb.reduction.measures import Gauge, Measures
-from kb.runtime.bits import Flags
+from kb.reduction.measures import Measures, meter
+from kb.reduction.ordering import Ordering, ordering
+from kb.reduction.working import Block, Displayed, Grid
 from kb.runtime.budget import Budget
+from kb.runtime.results import json_fields
+from kb.runtime.text import counted, listed
 from kb.tables.discretize import discretize
-from kb.tables.table import Column, Table
+from kb.tables.table import Column, Table, as_table
+from kb.values.attribute import Value, write_value
 
-# Under tolerance each attribute's significance costs a comparison of all pairs.
-_MAX_TOLERANT_STEPS = 3_000_000_000
-_STEPS_A_COLUMN = 20_000
+MAX_CUTS_LISTED = 100
+MAX_ATTRIBUTES_SHOWN = 40
+# The significance by each other measure equals that by one of these.
+_SHOWN_MEASURES = ("dependency", "shannon", "liang", "metric", "consistency", "support")
+_MAX_CLASSES_SHOWN = 5
+_MAX_PAIRS_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class Profile:
-    """One condition, and its significance by each measure.
+    """One condition: its values, and its significance by each measure.
 
     `inner` is the loss when it leaves the measured set, `outer` the gain when it joins that set,
     and `alone` the gain when it joins the empty set. Of the first two, the one that does not
-    apply is None. `ranges` counts the ranges that an ordered column was cut into.
+    apply is None. An ordered column runs from `low` to `high`, and its `cuts`, listed up to 100,
+    make so many `ranges`.
     """
 
     name: str
@@ -34,11 +43,19 @@ class Profile:
     inner: Measures | None
     outer: Measures | None
     alone: Measures | None
+    low: float | str | None
+    high: float | str | None
+    cuts: tuple[Value, ...] | None
+    groups: list[Group]
 
 
+@json_fields(optional=("ordering",), schema="analysis/description")
 @dataclass(frozen=True)
-class Description:
-    """A table, measured over `attributes`. `positive` counts the objects of the positive region."""
+class Description(Displayed):
+    """A table, measured over `attributes`. `positive` counts the objects of the positive region.
+
+    A table whose attributes have directions also gets its `ordering`.
+    """
 
     objects: int
     conditions: tuple[str, ...]
@@ -52,39 +69,119 @@ class Description:
     measures: Measures
     significance: tuple[Profile, ...] = field(repr=False)
     notes: tuple[str, ...]
+    ordering: Ordering | None = field(default=None, repr=False)
 
-    def to_json(self) -> dict[str, object]:
-        return {**vars(self), "significance": [dict(vars(each)) for each in self.significance]}
+    def counts(self) -> list[str]:
+        """Say in a few lines what the table holds, and how consistent it is."""
+        sizes = (self.objects, "object"), (len(self.conditions), "condition")
+        lines = [", ".join(counted(*each) for each in (*sizes, (self.missing, "missing cell")))]
+        if self.decision is None:
+            lines.append("no decision: an information system")
+        else:
+            classes = (f"{name} ({size:,})" for name, size in self.classes.items())
+            lines.append(f"decision {self.decision}: {listed(classes, most=8)}")
+        if len(self.attributes) < len(self.conditions):
+            lines.append(f"measured over {listed(self.attributes, most=8) or 'no attribute'}")
+        state = "" if self.positive is None else "; consistent"
+        if self.positive is not None and (outside := self.objects - self.positive):
+            state = f"; inconsistent: {counted(outside, 'object')} outside the positive region"
+        return [*lines, counted(self.granules, "granule") + state, *self._order_lines()]
+
+    def tables(self) -> list[tuple[str, list[str], list[list[object]]]]:
+        """Return the title, the header and the rows of each table, for up to 40 attributes."""
+        shown = self.significance[:MAX_ATTRIBUTES_SHOWN]
+        measures: list[list[object]] = [list(each) for each in self.measures.items()]
+        found = [
+            ("", ["measure", "value"], measures),
+            ("", ["attribute", "kind", "values", "missing"], list(map(_overview, shown))),
+            self._gains("Inner significance: what is lost without it", "inner"),
+            self._gains("Outer significance: what is gained by adding it", "outer"),
+        ]
+        if len(self.attributes) == len(self.conditions):
+            found.append(self._gains("Outer significance: what it gains on its own", "alone"))
+        return [each for each in (*found, self._rates(shown)) if each[2]]
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [*self.counts()]
+        for title, header, rows in self.tables():
+            cells = [[_text(cell) for cell in row] for row in rows]
+            blocks += [title, Grid(header, cells)] if title else [Grid(header, cells)]
+        return [*blocks, *self.notes]
+
+    def _order_lines(self) -> list[str]:
+        if (order := self.ordering) is None:
+            return []
+        quality = f"dominance: quality {order.quality:.6g}"
+        if not order.violations:
+            return [f"{quality}; no pair breaks the order"]
+        breaks = "breaks" if order.violations == 1 else "break"
+        lines = [f"{quality}; {counted(order.violations, 'pair')} {breaks} the order:"]
+        for better, worse in order.pairs[:_MAX_PAIRS_SHOWN]:
+            lines.append(f"  {better} is at least as good as {worse}, but has a lower class")
+        if order.violations > _MAX_PAIRS_SHOWN:
+            lines.append(f"  and {order.violations - _MAX_PAIRS_SHOWN:,} more")
+        return lines
+
+    def _gains(self, title: str, which: str) -> tuple[str, list[str], list[list[object]]]:
+        measures = [m for m in _SHOWN_MEASURES if m in self.measures] or list(self.measures)
+        gains = [(p.name, getattr(p, which)) for p in self.significance if getattr(p, which)]
+        if len(gains) > MAX_ATTRIBUTES_SHOWN:
+            rank = "shannon" if "shannon" in measures else measures[0]
+            gains.sort(key=lambda pair: -pair[1][rank])
+            title += f" (highest first, by {rank})"
+        rows = [[name, *(gain[m] for m in measures)] for name, gain in gains]
+        return title, ["attribute", *measures], rows[:MAX_ATTRIBUTES_SHOWN]
+
+    def _rates(self, shown: Iterable[Profile]) -> tuple[str, list[str], list[list[object]]]:
+        few = len(self.classes) <= _MAX_CLASSES_SHOWN
+        rows: list[list[object]] = []
+        for profile in shown:
+            for index, group in enumerate(profile.groups):
+                rates = [f"{group.rates.get(name, 0):4.0%}" for name in self.classes if few]
+                if not few:
+                    top = sorted(group.rates, key=lambda name: -group.rates[name])[:2]
+                    rates = [", ".join(f"{name} {group.rates[name]:.0%}" for name in top)]
+                value = "(missing)" if group.value is None else group.value
+                rows.append(["" if index else profile.name, value, group.objects, *rates])
+        title = "Values, and the share of each class" if self.classes else "Values"
+        classes = list(self.classes) if few else ["most frequent"]
+        return title, ["attribute", "value", "objects", *classes], rows
 
 
 def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Description:
-    """Count and measure a table over `attributes` (default: all), in time close to linear.
+    """Count and measure a table, and weigh each attribute.
 
-    >>> from kb.tables.reading import read_table
-    >>> about = describe(read_table({"cough": ["no", "yes", "yes"], "flu": ["no", "no", "yes"]}))
+    >>> about = describe({"cough": ["no", "yes", "yes"], "flu": ["no", "no", "yes"]})
     >>> about.consistent, round(about.measures["dependency"], 3)
     (False, 0.333)
+
+    Args:
+        table: A table, or anything that `read_table` takes.
+        attributes: The attributes to measure over. Default: all.
+
+    Returns:
+        The counts, the measures, and a profile of each condition.
+
+    Raises:
+        OptionError: An attribute is unknown.
     """
-    table, budget = discretize(table), Budget()
+    budget = Budget()
+    table = discretize(as_table(table), budget=budget)
     granules = Granules(table if attributes is None else table.select(attributes), budget)
-    gauge = _Tolerance(granules, table) if table.tolerant else Gauge(granules)
-    notes = table.notes + (gauge.notes if isinstance(gauge, _Tolerance) else ())
-    inner = dict(zip(granules.table.names, gauge.inner(), strict=True))
+    measured = meter(granules, table)
+    inner = dict(zip(granules.table.names, measured.inner(), strict=True))
     profiles = tuple(
-        Profile(
-            column.name,
-            column.attribute.kind,
-            len(column.values),
-            None if column.cuts is None else len(column.cuts) + 1,
-            len(table) - int(np.count_nonzero(column.codes)),
+        _profile(
+            table,
+            column,
             inner.get(column.name),
-            None if column.name in inner else gauge.outer(column),
-            gauge.alone(column),
+            None if column.name in inner else measured.outer(column),
+            measured.alone(column),
         )
         for column in table.conditions
     )
     decision = table.decision
-    positive = _n_objects(granules, granules.consistent) if decision else None
+    positive = int(granules.sizes[granules.consistent].sum()) if decision else None
     return Description(
         objects=len(table),
         conditions=table.names,
@@ -95,9 +192,35 @@ def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Descri
         granules=len(granules),
         positive=positive,
         consistent=positive == len(table) if decision else None,
-        measures=gauge.measures,
+        measures=measured.measures,
         significance=profiles,
-        notes=notes,
+        notes=table.notes + measured.notes,
+        ordering=ordering(granules.table, budget) if decision and table.directions else None,
+    )
+
+
+def _profile(
+    table: Table,
+    column: Column,
+    inner: Measures | None,
+    outer: Measures | None,
+    alone: Measures | None,
+) -> Profile:
+    ends = (column.values[0], column.values[-1]) if column.ordered and column.values else ()
+    low, high = [end for end in ends if not isinstance(end, tuple)] or (None, None)
+    return Profile(
+        name=column.name,
+        kind=column.attribute.kind,
+        values=len(column.values),
+        ranges=None if column.cuts is None else len(column.cuts) + 1,
+        missing=len(table) - int(np.count_nonzero(column.codes)),
+        inner=inner,
+        outer=outer,
+        alone=alone,
+        low=low,
+        high=high,
+        cuts=column.cuts if len(column.cuts or ()) <= MAX_CUTS_LISTED else None,
+        groups=groups(table, column),
     )
 
 
@@ -106,44 +229,14 @@ def _class_sizes(decision: Column) -> dict[str, int]:
     return dict(zip(map(str, decision.values), counts.tolist(), strict=True))
 
 
-def _n_objects(granules: Granules, chosen: Flags) -> int:
-    return int(granules.sizes[chosen].sum())
+def _overview(profile: Profile) -> list[object]:
+    kind = profile.kind
+    if profile.low is not None:
+        kind += f" from {write_value(profile.low)} to {write_value(profile.high)}"
+    if profile.ranges:
+        kind += f", {counted(profile.ranges, 'range')}"
+    return [profile.name, kind, profile.values, profile.missing]
 
 
-class _Tolerance:
-    """Stands in for `Gauge` where blocks overlap, and only dependency is defined."""
-
-    def __init__(self, granules: Granules, table: Table) -> None:
-        self.table, self.budget, self.names = table, granules.budget, granules.table.names
-        self.measures = {"dependency": self._dependency(granules)} if table.decision else {}
-        n_columns = len(table.conditions)
-        steps = n_columns * (granules.n_tolerant_steps + _STEPS_A_COLUMN * n_columns)
-        self.affordable = bool(self.measures) and steps <= _MAX_TOLERANT_STEPS
-        self.notes: tuple[str, ...] = (
-            "with --missing any blocks overlap, so dependency is the only measure"
-            + ("" if self.affordable else "; significance is left out"),
-        )
-
-    def alone(self, column: Column) -> Measures | None:
-        return self._gain([], [column.name])
-
-    def outer(self, column: Column) -> Measures | None:
-        return self._gain(self.names, [*self.names, column.name])
-
-    def inner(self) -> list[Measures | None]:
-        names = self.names
-        return [self._gain(names[:at] + names[at + 1 :], names) for at in range(len(names))]
-
-    def _gain(self, fewer: Sequence[str], more: Sequence[str]) -> Measures | None:
-        if not self.affordable:
-            return None
-        before, after = (
-            self.measures["dependency"]
-            if names == self.names
-            else self._dependency(Granules(self.table.select(names), self.budget))
-            for names in (fewer, more)
-        )
-        return {"dependency": after - before}
-
-    def _dependency(self, granules: Granules) -> float:
-        return _n_objects(granules, granules.consistent) / len(self.table)
+def _text(cell: object) -> str:
+    return f"{cell:.6g}" if isinstance(cell, float) else str(cell).strip()

@@ -8,16 +8,18 @@ import numpy as np
 
 from kb.errors import LimitError, check_choice
 from kb.reduction.boolean import espresso
-from kb.reduction.clauses import Discernibility
-from kb.reduction.collisions import steps_to_hash
+from kb.reduction.functions.base import Discernibility
+from kb.reduction.heuristics import DEFAULT_STRATEGY, one_reduct
 from kb.reduction.hitting import HittingSets, Problem
 from kb.runtime.bits import Floats, Words, pack, sizes, unpack
+from kb.runtime.options import option_text
 
 ENGINES = ("auto", "pyeda", "kernel")
 # Espresso's time about triples with each attribute outside the core, and it cannot be stopped.
 MAX_FOR_PYEDA = 16
 _TEXTBOOK_ATTRIBUTES = 10
-_TEXTBOOK_PAIRS = 1_500
+# About 1,500 pairs.
+_TEXTBOOK_STEPS = 12_000
 _STEPS_A_TEST = 30_000_000
 # Sets in runs are cheaper to test, but the next ones may not be, and a test cannot be stopped.
 _MAX_SAVING = 16
@@ -65,12 +67,27 @@ class PrimeImplicants:
 
     def __iter__(self) -> Iterator[Words]:
         batches = self._by_pyeda() if self.engine == "pyeda" else self._by_kernel()
-        for sets in batches:
-            yield self._needing_all_required(sets)
+        try:
+            for sets in batches:
+                yield self._needing_all_required(sets)
+        except LimitError:  # a test of quadratic time was cut short
+            self.complete = False
+
+    def first_guess(self) -> Words:
+        """Return a heuristic's reduct, or none. Where that takes linear time, it may run late."""
+        budget, deadline = self.function.budget, self.function.budget.deadline
+        if self.function.linear:
+            budget.deadline = math.inf
+        try:
+            return pack(one_reduct(self.function, DEFAULT_STRATEGY)[0][None])
+        except LimitError:
+            return self.function.clauses[:0]
+        finally:
+            budget.deadline = deadline
 
     def _choose(self, engine: str) -> str:
         function = self.function
-        if engine == "kernel" or (engine == "auto" and function.n_pairs > _TEXTBOOK_PAIRS):
+        if engine == "kernel" or (engine == "auto" and function.steps_to_scan > _TEXTBOOK_STEPS):
             return "kernel"
         if not function.scan():
             return "kernel"
@@ -80,7 +97,7 @@ class PrimeImplicants:
         if n_free > MAX_FOR_PYEDA:
             raise LimitError(
                 f"the pyeda engine takes at most {MAX_FOR_PYEDA} attributes outside the core, and "
-                f"this table has {n_free}; use --engine kernel"
+                f"this table has {n_free}; use {option_text('engine', 'kernel')}"
             )
         return engine
 
@@ -103,11 +120,11 @@ class PrimeImplicants:
         the scan gets the same effort: once it ends, nothing needs testing.
         """
         function, budget = self.function, self.function.budget
-        if function.granules.table.tolerant and not function.scan():
+        if function.needs_scan and not function.scan():
             return
         given: set[bytes] = set()
-        self._steps_a_set = steps_alone = steps_to_hash(function.granules.packed.rows)
-        scan_steps = 8 * function.n_pairs * function.granules.packed.width
+        self._steps_a_set = steps_alone = function.steps_a_test
+        scan_steps = function.steps_to_scan
         tested_steps = 0
         while not function.complete:
             n_seen, n_failed, missed = 0, 0, []
@@ -174,8 +191,8 @@ class PrimeImplicants:
     def _needing_all_required(self, sets: Words) -> Words:
         """Drop the sets that would hold without one of the required attributes: no reducts."""
         required = unpack(self.bounds.required, self.function.n_attributes)
-        for place in np.flatnonzero(required):
-            sets = sets[~self.function.holds(sets & pack(np.arange(len(required)) != place))]
+        for index in np.flatnonzero(required):
+            sets = sets[~self.function.holds(sets & pack(np.arange(len(required)) != index))]
         return sets
 
 

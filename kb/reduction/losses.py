@@ -12,6 +12,7 @@ from kb.values.attribute import write_value
 
 ACTIONS = ("accept", "defer", "reject")
 NAMES = ("PP", "BP", "NP", "PN", "BN", "NN")
+LOSSES_HELP = "The prices of accepting, deferring and rejecting a right class, then a wrong one."
 _ORDER = (
     ("PP", "<=", "BP", "accepting a right class must cost no more than deferring it"),
     ("BP", "<", "NP", "deferring a right class must cost less than rejecting it"),

@@ -3,14 +3,18 @@
 Every measure comes from a few sums over blocks, so a change needs only the blocks that change.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kb.reduction.granules import Granules, Tally
+from kb.reduction.decimals import whole_weights
+from kb.reduction.granules import Granules
+from kb.reduction.relations import indiscernibility
+from kb.reduction.relations.tolerant import steps_to_relate
 from kb.runtime.bits import Codes, Floats, Ints, pack
+from kb.runtime.options import option_text
 from kb.tables.packing import group
-from kb.tables.table import Column
+from kb.tables.table import Column, Table
 
 Measures = dict[str, float]
 
@@ -28,27 +32,38 @@ DIRECTIONS = {
     "information": 1,
 }
 _DIGITS = 12
+# Where blocks overlap, each attribute's significance costs a comparison of all pairs.
+_MAX_OVERLAP_STEPS = 3_000_000_000
+_STEPS_A_COLUMN = 20_000
 
 
-class Gauge:
+def meter(granules: Granules, table: Table) -> "BlockMeter | OverlapMeter":
+    """Return what measures the granules of some of a table's conditions."""
+    if indiscernibility(table).overlapping:
+        return OverlapMeter(granules, table)
+    return BlockMeter(granules)
+
+
+class BlockMeter:
     """The measures of all the conditions of some granules, and of sets one attribute away.
 
     A table with no decision has only `entropy`. Significance is signed so that it is never below 0.
     """
 
+    notes: tuple[str, ...] = ()
+
     def __init__(self, granules: Granules) -> None:
-        self.granules = granules
-        self.n_objects = len(granules.table)
-        decision = granules.table.decision
-        if decision is None:
-            self._classes, self.n_classes = np.zeros(self.n_objects, np.int64), 1
-            places = np.arange(len(granules))
-            self._tally = Tally(places, np.zeros_like(places), granules.sizes)
+        self.granules, table = granules, granules.table
+        self._weights = None if table.weights is None else whole_weights(table)
+        self._total = float(granules.weights.sum())
+        if table.decision is None:
+            self._classes, self.n_classes = np.zeros(len(table), np.int64), 1
+            self._tally = granules.tally_by(np.zeros(len(granules), np.int64))
         else:
-            self._classes, self.n_classes = decision.codes.astype(np.int64) - 1, granules.n_classes
-            self._tally = granules.tally
-        self._of_none = self._sums(np.zeros_like(self._classes), self._classes)
-        self._of_all = self._sums(self._tally.granules, self._tally.classes, self._tally.counts)
+            self._classes = table.decision.codes.astype(np.int64) - 1
+            self.n_classes, self._tally = granules.n_classes, granules.tally
+        self._of_none = self._sums(np.zeros_like(self._classes), self._classes, self._weights)
+        self._of_all = self._sums(self._tally.granules, self._tally.classes, self._tally.weights)
 
     @property
     def measures(self) -> Measures:
@@ -56,28 +71,28 @@ class Gauge:
 
     def alone(self, column: Column) -> Measures:
         """Return the significance of a column when it is added to the empty set."""
-        return self._gain(self._of_none, self._sums(column.levels, self._classes))
+        return self._gain(self._of_none, self._sums(column.levels, self._classes, self._weights))
 
     def outer(self, column: Column) -> Measures:
         """Return the significance of a further column when it is added to the conditions."""
         blocks = self.granules.of_row * column.n_levels + column.levels
-        return self._gain(self._of_all, self._sums(blocks, self._classes))
+        return self._gain(self._of_all, self._sums(blocks, self._classes, self._weights))
 
     def inner(self) -> list[Measures]:
         """Return the significance of each condition when it is removed."""
         granules, tally = self.granules, self._tally
         losses = np.zeros((granules.n_attributes, len(self._of_all)))
         everything = np.arange(granules.n_attributes), np.arange(len(granules))
-        for place, members, blocks in self._merges(*everything):
-            granules.budget.report("Measuring attributes", place, granules.n_attributes)
+        for index, members, blocks in self._merges(*everything):
+            granules.budget.report("Measuring attributes", index, granules.n_attributes)
             block_of = np.full(len(granules), -1)
             block_of[members] = blocks
             cells = np.flatnonzero(block_of[tally.granules] >= 0)
-            apart, objects = tally.granules[cells], (tally.classes[cells], tally.counts[cells])
-            losses[place] = self._sums(block_of[apart], *objects) - self._sums(apart, *objects)
+            apart, objects = tally.granules[cells], (tally.classes[cells], tally.weights[cells])
+            losses[index] = self._sums(block_of[apart], *objects) - self._sums(apart, *objects)
         return [self._gain(self._of_all + loss, self._of_all) for loss in losses]
 
-    def _merges(self, places: Ints, members: Ints) -> Iterator[tuple[int, Ints, Ints]]:
+    def _merges(self, indices: Ints, members: Ints) -> Iterator[tuple[int, Ints, Ints]]:
         """For each of these attributes, yield the granules that merge without it, and their blocks.
 
         A granule that stands alone without a whole group of attributes stands alone without any
@@ -86,31 +101,31 @@ class Gauge:
         self.granules.budget.check("measuring attributes")
         packed = self.granules.packed
         kept = np.ones(self.granules.n_attributes, np.bool_)
-        kept[places] = False
+        kept[indices] = False
         blocks, firsts = group(packed.rows[members] & packed.spread(pack(kept)))
         if len(firsts) == len(members):
             return
         merged = np.bincount(blocks)[blocks] > 1
-        if len(places) == 1:
-            yield int(places[0]), members[merged], blocks[merged]
+        if len(indices) == 1:
+            yield int(indices[0]), members[merged], blocks[merged]
             return
-        for part in np.array_split(places, min(4, len(places))):
+        for part in np.array_split(indices, min(4, len(indices))):
             yield from self._merges(part, members[merged])
 
-    def _sums(self, blocks: Ints | Codes, classes: Ints, counts: Ints | None = None) -> Floats:
+    def _sums(self, blocks: Ints | Codes, classes: Ints, weights: Ints | None) -> Floats:
         """Add up, over blocks, what the measures are made of. Blocks may have any numbers."""
         cells = blocks.astype(np.int64) * self.n_classes + classes
         if cells.max() < 4 * len(cells):
-            totals = np.bincount(cells, counts)
+            totals = np.bincount(cells, weights)
             cells = np.flatnonzero(totals)
             in_cell = totals[cells].astype(np.float64)
         else:
-            cells, places = np.unique(cells, return_inverse=True)
-            in_cell = np.bincount(places, counts).astype(np.float64)
+            cells, indices = np.unique(cells, return_inverse=True)
+            in_cell = np.bincount(indices, weights).astype(np.float64)
         starts = np.flatnonzero(np.diff(cells // self.n_classes, prepend=-1))
         sizes, squares = np.add.reduceat(in_cell, starts), np.add.reduceat(in_cell**2, starts)
         terms = (
-            sizes[squares == sizes**2],
+            sizes[np.diff(starts, append=len(cells)) == 1],
             sizes * np.log2(sizes),
             in_cell * np.log2(in_cell),
             sizes**2,
@@ -121,7 +136,7 @@ class Gauge:
 
     def _measured(self, sums: Floats) -> Measures:
         pure, block_logs, cell_logs, block_squares, cell_squares, shares = sums.tolist()
-        n, k = self.n_objects, self.n_classes
+        n, k = self._total, self.n_classes
         entropy = float(self._of_none[1] - block_logs) / n
         if self.granules.table.decision is None:
             return {"entropy": entropy}
@@ -142,6 +157,47 @@ class Gauge:
     def _gain(self, fewer: Floats, more: Floats) -> Measures:
         before, after = self._measured(fewer), self._measured(more)
         return {name: _rounded(DIRECTIONS[name] * (after[name] - before[name])) for name in after}
+
+
+class OverlapMeter:
+    """Stands in for `BlockMeter` where blocks overlap, and only dependency is defined."""
+
+    def __init__(self, granules: Granules, table: Table) -> None:
+        self.table, self.budget, self.names = table, granules.budget, granules.table.names
+        self.measures = {"dependency": _dependency(granules)} if table.decision else {}
+        n_columns = len(table.conditions)
+        steps = n_columns * (steps_to_relate(granules) + _STEPS_A_COLUMN * n_columns)
+        self.affordable = bool(self.measures) and steps <= _MAX_OVERLAP_STEPS
+        self.notes: tuple[str, ...] = (
+            f"with {option_text('missing', 'any')} blocks overlap, "
+            "so dependency is the only measure"
+            + ("" if self.affordable else "; significance is left out"),
+        )
+
+    def alone(self, column: Column) -> Measures | None:
+        return self._gain([], [column.name])
+
+    def outer(self, column: Column) -> Measures | None:
+        return self._gain(self.names, [*self.names, column.name])
+
+    def inner(self) -> list[Measures | None]:
+        names = self.names
+        return [self._gain(names[:at] + names[at + 1 :], names) for at in range(len(names))]
+
+    def _gain(self, fewer: Sequence[str], more: Sequence[str]) -> Measures | None:
+        if not self.affordable:
+            return None
+        before, after = (
+            self.measures["dependency"]
+            if names == self.names
+            else _dependency(Granules(self.table.select(names), self.budget))
+            for names in (fewer, more)
+        )
+        return {"dependency": after - before}
+
+
+def _dependency(granules: Granules) -> float:
+    return int(granules.weights[granules.consistent].sum()) / int(granules.weights.sum())
 
 
 def _rounded(value: float) -> float:

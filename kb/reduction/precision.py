@@ -8,6 +8,7 @@ from kb.errors import OptionError
 from kb.runtime.bits import Ints
 
 Precision = float | str | Fraction
+PRECISION_HELP = "The share of a block that is enough: above 0.5, up to 1."
 _LONGEST = 40
 
 

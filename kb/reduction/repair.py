@@ -9,15 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from kb.errors import OptionError, StorageError, TableError, check_choice
-from kb.reduction.approximations import Objects, class_place, unknown_object
+from kb.reduction.approximations import Objects, class_index, unknown_object
+from kb.reduction.decimals import sums_by
 from kb.reduction.granules import Granules
+from kb.reduction.relations import indiscernibility
 from kb.reduction.steps import cell
 from kb.reduction.working import braces
 from kb.runtime.bits import Flags, Ints
 from kb.runtime.files import PathLike, check_replaceable
+from kb.runtime.options import option_text
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import listed
 from kb.tables.coding import column_of
-from kb.tables.table import Table
+from kb.tables.table import Table, as_table
 from kb.values.attribute import Attribute
 
 METHODS = ("expert", "split", "quantitative", "qualitative", "generalized")
@@ -37,8 +41,13 @@ class Question:
 Answers = Mapping[int | str, str] | PathLike | Callable[[Question], str]
 
 
+@json_fields(
+    *("method", "inconsistent", "removed", "changed", "ties", "parts", "files", "notes"),
+    renamed={"inconsistent": "n_inconsistent"},
+    schema="analysis/repair",
+)
 @dataclass(frozen=True, eq=False)
-class Repair:
+class Repair(Result):
     """What a repair did. Objects are given by their numbers.
 
     `ties` are the granules where the method could not choose, and the class seen first won.
@@ -70,18 +79,6 @@ class Repair:
         """Turn object numbers into ids, if the table has ids."""
         return self._whole.objects(np.flatnonzero(np.isin(self._whole.numbers, numbers)).tolist())
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "method": self.method,
-            "inconsistent": self.n_inconsistent,
-            "removed": self.removed,
-            "changed": self.changed,
-            "ties": self.ties,
-            "parts": self.parts,
-            "files": self.files,
-            "notes": self.notes,
-        }
-
 
 def repair(
     table: Table,
@@ -93,16 +90,30 @@ def repair(
 ) -> Repair:
     """Make a table consistent, and write it to `output` if given; never over an input.
 
-    `expert` gives each inconsistent granule the decision that `answers` name. `split` makes a table
-    for each rival decision, and numbers its files. `quantitative` keeps a granule's most frequent
-    decision, and `qualitative` the one whose class has the largest lower (or `upper`)
-    approximation. `generalized` replaces the decision by ∂.
-
     >>> from kb.tables.reading import read_table
     >>> table = read_table({"cough": ["yes", "yes", "yes"], "flu": ["no", "yes", "yes"]})
     >>> repair(table, method="quantitative").removed
     [1]
+
+    Args:
+        table: A table, or anything that `read_table` takes.
+        method: `expert` gives each inconsistent granule the decision that `answers` name. `split`
+            makes a table for each rival decision. `quantitative` keeps a granule's most frequent
+            decision, and `qualitative` the one whose class has the largest lower approximation.
+            `generalized` replaces the decision by ∂.
+        output: The file to write; `split` numbers its files.
+        answers: For `expert`: a decision for one object of each granule, a file of those, or a
+            function that is asked.
+        upper: For `qualitative`: compare upper approximations.
+
+    Returns:
+        What was changed, and the consistent tables.
+
+    Raises:
+        OptionError: The options do not fit the method, or the answers are bad or too few.
+        StorageError: The output is an input, or cannot be written.
     """
+    table = as_table(table)
     _check(table, method, answers, upper)
     rivals = _Rivals(Granules(table))
     inputs = [table.source, answers if isinstance(answers, str | Path) else None]
@@ -110,7 +121,7 @@ def repair(
     whole, kept = table, [np.ones(len(table), np.bool_)]
     changed, tied = np.zeros(len(table), np.bool_), np.zeros(0, np.int64)
     if method == "split":
-        kept = [rivals.keeping(rivals.nth(place)) for place in range(rivals.most)]
+        kept = [rivals.keeping(rivals.nth(index)) for index in range(rivals.most)]
     elif method == "generalized":
         whole, changed = _generalized(table, rivals.granules), rivals.in_mixed
     elif answers is not None:
@@ -132,7 +143,7 @@ def repair(
         ties=[objects(rivals.rows(granule)) for granule in tied.tolist()],
         parts=[objects(~flags) for flags in kept] if method == "split" else [],
         files=files,
-        notes=(f"{unwritten}: left out in reading, and so not in the output",) * bool(unwritten),
+        notes=(f"{unwritten}: left out in reading, and so not in the output",) if unwritten else (),
         _whole=whole,
         _kept=kept,
     )
@@ -143,8 +154,11 @@ def repair(
 def _check(table: Table, method: str, answers: Answers | None, upper: bool) -> None:
     check_choice("method", method, METHODS)
     table.require_decision()
-    if table.tolerant:
-        raise OptionError("a repair needs granules that do not overlap; leave out --missing any")
+    if indiscernibility(table).overlapping:
+        raise OptionError(
+            "a repair needs granules that do not overlap; "
+            f"leave out {option_text('missing', 'any')}"
+        )
     if (method == "expert") != (answers is not None):
         raise OptionError("the method expert needs answers, and no other method takes any")
     if upper and method != "qualitative":
@@ -196,9 +210,9 @@ class _Rivals:
         kept: Flags = self.classes == self.tally.classes[cells][self.granules.of_row]
         return kept
 
-    def nth(self, place: int) -> Ints:
-        """Return each granule's cell of that place in order of appearance, or else its last."""
-        return self._as_seen[np.minimum(self.starts[:-1] + place, self.starts[1:] - 1)]
+    def nth(self, index: int) -> Ints:
+        """Return each granule's cell of that index in order of appearance, or else its last."""
+        return self._as_seen[np.minimum(self.starts[:-1] + index, self.starts[1:] - 1)]
 
     def best(self, merits: Sequence[Ints]) -> tuple[Ints, Ints]:
         """Return each granule's cell that is highest by `merits` in turn, and the granules tied."""
@@ -236,9 +250,9 @@ class _Rivals:
 def _merits(rivals: _Rivals, method: str, upper: bool) -> list[Ints]:
     granules, tally = rivals.granules, rivals.tally
     if method == "quantitative":
-        return [tally.counts, np.bincount(rivals.classes)[tally.classes]]
-    counted = granules.sizes * (upper | granules.consistent)
-    return [np.bincount(tally.classes, counted[tally.granules]).astype(np.int64)[tally.classes]]
+        return [tally.weights, sums_by(tally.classes, tally.weights)[tally.classes]]
+    approximated = granules.weights if upper else np.where(granules.consistent, granules.weights, 0)
+    return [sums_by(tally.classes, approximated[tally.granules])[tally.classes]]
 
 
 def _generalized(table: Table, granules: Granules) -> Table:
@@ -262,7 +276,7 @@ def _answered(rivals: _Rivals, answers: Answers) -> list[int]:
     """Return the class chosen for each inconsistent granule."""
     granules, decision, mixed = rivals.granules, rivals.decision, rivals.mixed.tolist()
     if callable(answers):
-        return [class_place(decision, answers(rivals.question(each))) for each in mixed]
+        return [class_index(decision, answers(rivals.question(each))) for each in mixed]
     table = granules.table
     source = "answers" if isinstance(answers, Mapping) else str(answers)
     granule_of = dict(zip(map(str, table.objects(range(len(table)))), granules.of_row, strict=True))
@@ -271,12 +285,12 @@ def _answered(rivals: _Rivals, answers: Answers) -> list[int]:
         if (granule := granule_of.get(str(name))) is None:
             raise OptionError(f"{source}: {unknown_object(table, str(name))}")
         try:
-            place = class_place(decision, value)
+            index = class_index(decision, value)
         except OptionError as error:
             raise OptionError(f"{source}, object {name}: {error}") from None
-        if place != granules.own.labels[granule] < granules.n_classes:
+        if index != granules.own.labels[granule] < granules.n_classes:
             raise OptionError(f"{source}: object {name} is consistent, and keeps its decision")
-        if chosen.setdefault(granule, place) != place:
+        if chosen.setdefault(granule, index) != index:
             raise OptionError(f"{source}: two decisions for the objects {_named(rivals, granule)}")
     if lacking := [each for each in mixed if each not in chosen]:
         more = f", nor for {len(lacking) - 1:,} more granules" if lacking[1:] else ""

@@ -1,18 +1,15 @@
 """Running a search for reducts: collecting what it finds, or keeping only the best."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from kb.errors import LimitError
-from kb.reduction.clauses import Discernibility
-from kb.reduction.heuristics import one_reduct
+from kb.reduction.functions.base import Discernibility
 from kb.reduction.implicants import Bounds
 from kb.reduction.reduct_list import Reducts, count_members
-from kb.runtime.bits import Ints, Words, n_words, pack, sizes
+from kb.runtime.bits import Ints, Words, n_words, sizes
 
 # The most words of reducts kept in memory: 32 million reducts of up to 64 attributes.
 MAX_WORDS_KEPT = 32_000_000
@@ -28,19 +25,22 @@ class Search(Protocol):
 
     def __iter__(self) -> Iterator[Words]: ...
 
+    def first_guess(self) -> Words:
+        """Return one reduct that is quick to find, or none."""
+
 
 def collect(
     search: Search,
-    nothing: Reducts,
+    empty: Reducts,
     limit: int | None,
     each: Callable[[Reducts], object] | None,
     *,
     keep: bool = False,
 ) -> Reducts:
-    """Fill `nothing` with up to `limit` reducts. Given `each`, keep them only if asked to."""
-    n_attributes, keep = len(nothing.attributes), keep or each is None
+    """Fill `empty` with up to `limit` reducts. Given `each`, keep them only if asked to."""
+    n_attributes, keep = len(empty.attributes), keep or each is None
     most = limit or (MAX_WORDS_KEPT // n_words(n_attributes) if keep else None)
-    kept: list[Words] = [nothing.sets]
+    kept: list[Words] = [empty.sets]
     counts: Ints | int = 0
     n_found, cut = 0, False
     for sets in _at_least_one(search):
@@ -49,7 +49,7 @@ def collect(
         n_found += len(sets)
         search.function.budget.report("Reducts found", n_found)
         if each and len(sets):
-            each(replace(nothing, sets=sets))
+            each(replace(empty, sets=sets))
         if keep:
             kept.append(sets)
         elif len(sets):
@@ -57,18 +57,19 @@ def collect(
         if cut:
             break
     return replace(
-        nothing,
+        empty,
         sets=np.concatenate(kept),
         complete=search.complete and not cut,
+        limited=cut,
         engine=search.engine,
         n_streamed=0 if keep else n_found,
         streamed_counts=counts,
     )
 
 
-def best_reduct(search: Search, nothing: Reducts) -> Reducts:
+def best_reduct(search: Search, empty: Reducts) -> Reducts:
     """Branch and bound: start from a heuristic's reduct, and then ask only for better ones."""
-    bounds, best = search.bounds, nothing.sets
+    bounds, best = search.bounds, empty.sets
     priced = len(bounds.costs) > 0
 
     def consider(sets: Words) -> None:
@@ -81,12 +82,12 @@ def best_reduct(search: Search, nothing: Reducts) -> Reducts:
             else:
                 bounds.max_size = int(sizes(best[0])) - 1
 
-    consider(_first_guess(search.function))
+    consider(search.first_guess())
     for sets in search:
         consider(sets)
         search.function.budget.report("Size of the best reduct so far", int(sizes(best).sum()))
     return replace(
-        nothing,
+        empty,
         sets=best,
         complete=search.complete,
         engine=search.engine,
@@ -102,19 +103,4 @@ def _at_least_one(search: Search) -> Iterator[Words]:
         any_found |= len(sets) > 0
         yield sets
     if not (any_found or search.complete):
-        yield search.bounds.select(_first_guess(search.function))
-
-
-def _first_guess(function: Discernibility) -> Words:
-    """Return a heuristic's reduct, or none. Where that takes near linear time, it may run late."""
-    budget, deadline = function.budget, function.budget.deadline
-    if not function.monotone:
-        return function.clauses[:0]
-    if not function.granules.table.tolerant:
-        budget.deadline = math.inf
-    try:
-        return pack(one_reduct(function, "core-first")[0][None])
-    except LimitError:
-        return function.clauses[:0]
-    finally:
-        budget.deadline = deadline
+        yield search.bounds.select(search.first_guess())

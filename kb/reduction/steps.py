@@ -1,35 +1,37 @@
 """The working behind reducts, from granules to implicants, or step by step for a heuristic."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from kb.reduction.clauses import Discernibility
+from kb.reduction.functions.approximate import WithinTolerance
+from kb.reduction.functions.base import Discernibility, PairwiseFunction
 from kb.reduction.granules import Granules
-from kb.reduction.heuristics import Step
+from kb.reduction.heuristics import GreedyStep
 from kb.reduction.hitting import HittingSets, Problem
-from kb.reduction.matrix import matrix_of
-from kb.reduction.reduct_list import Reducts, in_order, named
+from kb.reduction.matrix_layout import matrix_of
+from kb.reduction.reduct_list import Reducts, in_order, named, packed
 from kb.reduction.working import (
     Block,
     Grid,
     Lines,
     Section,
-    Working,
     braces,
     conjunction,
     disjunction,
 )
-from kb.runtime.bits import Floats, Words
+from kb.runtime.bits import Floats, Words, unpack
 from kb.runtime.budget import Budget
 from kb.runtime.text import counted, listed
 from kb.tables.table import MISSING, Column
-from kb.values.attribute import write_value
+from kb.values.attribute import Value, write_value
 
 _MAX_ROWS = 40
 _MAX_COLUMNS = 12
 _MAX_MULTIPLIED = 8
 _MAX_OBJECTS = 6
+_MAX_FOR_ALL_SETS = 5
 
 
 def granule_section(granules: Granules) -> Section:
@@ -73,54 +75,57 @@ def cell(column: Column, row: int) -> str:
         return "?"
     if column.cuts is None:
         return write_value(column.value(row))
-    low, high = (
-        write_value(column.cuts[at]) if 0 <= at < len(column.cuts) else None
-        for at in (level - 2, level - 1)
-    )
-    if low and high:
-        return f"[{low}, {high})"
-    return f"≥ {low}" if low else f"< {high}" if high else "any"
+    ends = [None, *column.cuts[max(level - 2, 0) : level], None]
+    return range_text(*(ends[:2] if level == 1 else ends[1:3]))
 
 
-def search_working(function: Discernibility, found: Reducts) -> Working:
-    """Show how the reducts follow from the table."""
-    sections = [granule_section(function.granules)]
-    if not function.monotone:
-        return Working([*sections, _subsets(function, found)])
-    sections += matrix_of(function).sections()
+def range_text(low: Value | None, high: Value | None) -> str:
+    """Write the range from `low` up to but not including `high`. None is no bound."""
+    if low is None:
+        return "any" if high is None else f"< {write_value(high)}"
+    return f"≥ {write_value(low)}" if high is None else f"[{write_value(low)}, {write_value(high)})"
+
+
+def search_sections(function: Discernibility, found: Reducts) -> list[Section]:
+    """Show how the reducts follow from the function."""
+    sections = []
+    if isinstance(function, PairwiseFunction):
+        sections = matrix_of(function, found.criterion).sections()
+    elif isinstance(function, WithinTolerance):
+        sections = [_shares_kept(function, found)]
     blocks = _multiplied(function) if function.complete else []
-    return Working([*sections, Section("Prime implicants", [*blocks, *_outcome(found)])])
+    return [*sections, Section("Prime implicants", [*blocks, *outcome(found)])]
 
 
-def heuristic_working(function: Discernibility, steps: Sequence[Step], found: Reducts) -> Working:
+def heuristic_sections(steps: Sequence[GreedyStep], measure: str, found: Reducts) -> list[Section]:
     """Show each step that a heuristic took."""
     names = found.attributes
 
-    def taken(*actions: str) -> list[Step]:
+    def taken(*actions: str) -> list[GreedyStep]:
         return [step for step in steps if step.action in actions]
 
-    sections = [granule_section(function.granules)]
+    sections = []
     if found.strategy == "core-first":
         core = braces(names[step.attribute] for step in taken("core"))
         sections.append(Section("Core", [f"Start from what no reduct can lack: {core}."]))
     if added := taken("add"):
         lead = (
             "Add the most significant attribute until the criterion holds. "
-            f"Significance is the gain in {added[0].measure}; ties go by column order."
+            f"Significance is the gain in {measure}; ties go by column order."
         )
         rows = [(names[s.attribute], *_gains(names, s.attribute, s.significance)) for s in added]
         sections.append(Section("Adding", [lead, Grid(("add", "gain", "next best"), rows)]))
     if tried := taken("drop", "keep"):
-        sections.append(_dropping(names, tried))
-    if not function.monotone:
-        spared = braces(names[step.attribute] for step in taken("shrink"))
+        sections.append(_dropping(names, tried, measure))
+    if shrunk := taken("shrink"):
+        spared = braces(names[step.attribute] for step in shrunk)
         lead = (
             "So far each β-lower approximation is kept, but vprs asks only for their total size. "
             f"The first smallest subset that keeps it drops {spared}."
         )
         sections.append(Section("Subsets", [lead]))
     ending = f"{braces(found[0])} is a reduct, though not always a shortest one."
-    return Working([*sections, Section("Result", [ending])])
+    return [*sections, Section("Result", [ending])]
 
 
 def _gains(names: Sequence[str], best: int, significance: Floats | None) -> tuple[str, str]:
@@ -129,7 +134,7 @@ def _gains(names: Sequence[str], best: int, significance: Floats | None) -> tupl
     return f"{gains[best]:.6f}", ", ".join(f"{names[at]} {gains[at]:.6f}" for at in others[:2])
 
 
-def _dropping(names: Sequence[str], steps: Sequence[Step]) -> Section:
+def _dropping(names: Sequence[str], steps: Sequence[GreedyStep], measure: str) -> Section:
     outcomes = {"drop": "holds: drop it", "keep": "fails: keep it"}
     header = ["without", "the criterion"]
     rows = [[names[step.attribute], outcomes[step.action]] for step in steps]
@@ -137,7 +142,7 @@ def _dropping(names: Sequence[str], steps: Sequence[Step]) -> Section:
     if (alone := steps[0].significance) is not None:
         lead = (
             "Start from all attributes, and try to do without each, least significant first. "
-            f"Significance is an attribute's gain in {steps[0].measure} on its own."
+            f"Significance is an attribute's gain in {measure} on its own."
         )
         header.insert(1, "significance")
         for step, row in zip(steps, rows, strict=True):
@@ -147,7 +152,7 @@ def _dropping(names: Sequence[str], steps: Sequence[Step]) -> Section:
 
 def _multiplied(function: Discernibility) -> list[Block]:
     """Multiply out a short function clause by clause."""
-    names, clauses = function.granules.table.names, in_order(function.clauses)
+    names, clauses = function.table.names, in_order(function.clauses)
     if not 0 < len(clauses) <= _MAX_MULTIPLIED:
         return []
     lines = []
@@ -172,18 +177,28 @@ def _implicants(clauses: Words, n_attributes: int) -> Words:
     return found
 
 
-def _subsets(function: Discernibility, found: Reducts) -> Section:
-    granules = function.granules
-    n_lower = int(granules.sizes[function.labels.of_granule < granules.n_classes].sum())
+def _shares_kept(function: WithinTolerance, found: Reducts) -> Section:
+    """List the share that each set keeps; for many attributes, only each reduct's."""
+    n, names = function.n_attributes, function.table.names
     lead = (
-        f"At precision {float(function.precision):g}, the β-lower approximations hold "
-        f"{counted(n_lower, 'object')}. A set can keep that number while a superset does not, so "
-        "there is no matrix: sets are tried by size, leaving out those with a subset that holds."
+        f"A set holds when it keeps at least the share {1 - function.tolerance:g} of what all "
+        f"attributes gain in {function.measure.name}. A largest set that fails gives a clause: "
+        "the attributes outside it."
     )
-    return Section("Subsets", [lead, *_outcome(found)])
+    sets = found.ordered[:_MAX_ROWS]
+    if n <= _MAX_FOR_ALL_SETS:
+        sets = packed((c for size in range(n + 1) for c in combinations(range(n), size)), n)
+    rows = [
+        (braces(members), f"{function.share_kept(flags):.6f}", "holds" if held else "fails")
+        for members, flags, held in zip(
+            named(sets, names), unpack(sets, n), function.holds(sets), strict=True
+        )
+    ]
+    return Section("Share kept", [lead, Grid(("attributes", "share", "the criterion"), rows)])
 
 
-def _outcome(found: Reducts) -> list[Block]:
+def outcome(found: Reducts) -> list[Block]:
+    """List the reducts that a search gave, as the end of its working."""
     remarks = [] if found.complete else ["incomplete, as it was cut short"]
     if len(found) > _MAX_ROWS:
         remarks.append(f"the first {_MAX_ROWS} are shown")

@@ -4,6 +4,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from kb.runtime.results import Result, json_fields, to_json
+from kb.runtime.text import counted
 
 WIDTH = 80
 EMPTY = "∅"
@@ -33,9 +37,6 @@ class Grid:
         rows.insert(1, ["---"] * len(self.header))
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
-    def to_json(self) -> dict[str, object]:
-        return {"header": list(self.header), "rows": [list(row) for row in self.rows]}
-
 
 @dataclass(frozen=True)
 class Lines:
@@ -49,26 +50,43 @@ class Lines:
     def markdown(self) -> str:
         return "\n".join(f"- {_escaped(line)}" for line in self.lines)
 
-    def to_json(self) -> dict[str, object]:
-        return {"lines": list(self.lines)}
+
+@json_fields("text", renamed={"text": "words"})
+@dataclass(frozen=True)
+class Paragraph:
+    """Running text. Wherever a block is expected, a plain string stands for one."""
+
+    words: str
+
+    def text(self) -> str:
+        return _wrapped(self.words)
+
+    def markdown(self) -> str:
+        return _escaped(self.words)
 
 
-# A string is a paragraph.
 Block = str | Grid | Lines
 
 
+@json_fields("title", "blocks", renamed={"blocks": "parts"})
 @dataclass(frozen=True)
 class Section:
+    """One section of the working."""
+
     title: str
     blocks: Sequence[Block]
 
+    @property
+    def parts(self) -> list[Paragraph | Lines | Grid]:
+        return [Paragraph(each) if isinstance(each, str) else each for each in self.blocks]
+
     def text(self) -> str:
         """Return the blocks as text, without the title."""
-        return "\n\n".join(_wrapped(b) if isinstance(b, str) else b.text() for b in self.blocks)
+        return "\n\n".join(part.text() for part in self.parts)
 
     def markdown(self) -> str:
         """Return the blocks as Markdown, without the title."""
-        return "\n\n".join(_escaped(b) if isinstance(b, str) else b.markdown() for b in self.blocks)
+        return "\n\n".join(part.markdown() for part in self.parts)
 
 
 @dataclass(frozen=True)
@@ -103,16 +121,36 @@ class Working:
             for number, section in enumerate(self.sections, 1)
         )
 
-    def to_json(self) -> list[dict[str, object]]:
-        return [
-            {
-                "title": section.title,
-                "blocks": [
-                    {"text": b} if isinstance(b, str) else b.to_json() for b in section.blocks
-                ],
-            }
-            for section in self.sections
-        ]
+    def to_json(self) -> list[dict[str, Any]]:
+        document: list[dict[str, Any]] = to_json(self.sections)
+        return document
+
+
+class Displayed(Result):
+    """A result that a notebook shows as its `blocks`."""
+
+    def blocks(self) -> list[Block]:
+        """Return the result as paragraphs, grids and lines."""
+        raise NotImplementedError
+
+    def _repr_markdown_(self) -> str:
+        return Section("", self.blocks()).markdown()
+
+
+class WithWorking(Displayed):
+    """A result whose `steps` hold its working, if that was asked for."""
+
+    steps: Working | None
+
+    @property
+    def sections(self) -> Sequence[Section] | None:
+        """The sections of the working."""
+        return None if self.steps is None else self.steps.sections
+
+
+def first_shown(n_shown: int, n_all: int, noun: str) -> str:
+    """Return the sentence to append where only the first items are shown; else nothing."""
+    return f" Shown: the first {counted(n_shown, noun)}." if n_shown < n_all else ""
 
 
 def braces(items: Iterable[object], *, most: int | None = None) -> str:

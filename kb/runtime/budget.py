@@ -158,6 +158,25 @@ class Budget:
 
         return list(_threads(self.jobs, os.getpid()).map(run, tasks))
 
+    def map_spans(
+        self, function: Callable[[slice], R], n_items: int, *, steps_each: float, what: str
+    ) -> Iterator[R]:
+        """Run a function on spans of items, a round of tasks at a time, and yield its results.
+
+        Raises:
+            LimitError: The budget expired between two rounds. The message says `what` did not end.
+        """
+        steps = n_items * steps_each
+        size = max(1, n_items)
+        if steps >= _THREADED_STEPS:
+            size = math.ceil(min(n_items / self.tasks.n_tasks, self.tasks.steps / steps_each))
+        spans = [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
+        for done in range(0, len(spans), self.tasks.n_tasks):
+            if done:
+                self.check(what)
+                self.report(what.capitalize(), spans[done].start, n_items)
+            yield from self.map(function, spans[done : done + self.tasks.n_tasks], steps=steps)
+
 
 def check_limit(limit: int | None) -> None:
     """Raise OptionError unless `limit` is a possible number of results."""

@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 
 from kb.errors import OptionError
 from kb.reduction.approximations import approximate, positive_region
-from kb.reduction.criteria import CRITERIA
 from kb.reduction.description import describe
 from kb.reduction.matrix import matrix
 from kb.reduction.working import Grid, Lines, Section, Working
 from kb.tables.reading import read_table
-from tests.plain_theory import hitting_sets, names, plains
+from tests.plain_theory import CRITERIA, hitting_sets, names, plains
 
 either_kind = plains() | plains(tolerant=True)
 
@@ -62,7 +61,7 @@ def test_inner_significance_finds_the_one_attribute_in_many():
 
 @given(either_kind, st.sampled_from(["1", "0.6", "2/3", "0.75"]), st.data())
 def test_approximations(both_ways, monkeypatch, plain, precision, drawn):
-    monkeypatch.setattr("kb.reduction.granules._STEPS_A_TASK", 20)
+    monkeypatch.setattr("kb.reduction.relations.tolerant._STEPS_A_TASK", 20)
     table, used = plain.table(), subset(drawn, plain.attributes)
     some, value = set(subset(drawn, plain.objects)), plain.decisions[0]
     for wanted, asked in ((some, {"objects": numbers(some)}), (None, {"class_": value})):

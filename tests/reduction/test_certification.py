@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.reduction import certification, clauses
-from kb.reduction.certification import Certificate, certify
+from kb.reduction import clauses, proof
+from kb.reduction.certification import certify
+from kb.reduction.functions import base
 from kb.reduction.implicants import PrimeImplicants
+from kb.reduction.proof import Certificate
 from kb.reduction.reducts import reducts
 from kb.runtime.bits import pack
 from kb.tables.reading import read_table
@@ -13,7 +15,7 @@ from tests.plain_theory import names, plains
 
 @pytest.fixture(params=[10**9, 0], ids=["all pairs", "sorting"], autouse=True)
 def either_evidence(request, monkeypatch):
-    monkeypatch.setattr(certification, "MAX_CELLS_COMPARED", request.param)
+    monkeypatch.setattr(proof, "MAX_CELLS_COMPARED", request.param)
 
 
 @pytest.fixture
@@ -54,7 +56,7 @@ def test_a_search_that_drops_a_reduct_is_caught(weather, monkeypatch):
 
 def test_a_fault_in_the_clauses_is_caught(weather, monkeypatch):
     absorb = clauses.absorb
-    monkeypatch.setattr(clauses, "absorb", lambda *given: absorb(*given)[:-1])
+    monkeypatch.setattr(base, "absorb", lambda *given: absorb(*given)[:-1])
     assert reducts(weather, certify=True).verdict == "{outlook, windy} does not keep the criterion"
 
 
@@ -62,7 +64,7 @@ def test_a_fault_in_the_clauses_is_caught(weather, monkeypatch):
 def test_a_false_optimum_is_caught(monkeypatch, goal):
     table = read_table({"a": list("xxyy"), "b": list("xyxy"), "c": list("pqqp"), "d": list("pqqp")})
     guess = pack(table.conditions[0].codes[None, :3] == 1)
-    monkeypatch.setattr("kb.reduction.searching._first_guess", lambda function: guess)
+    monkeypatch.setattr(PrimeImplicants, "first_guess", lambda self: guess)
     monkeypatch.setattr(
         PrimeImplicants, "__iter__", lambda self: iter(setattr(self, "complete", True) or ())
     )
@@ -88,5 +90,5 @@ def test_a_list_that_was_cut_short_is_not_certified(weather):
 
 def test_a_proof_that_runs_out_of_time_says_so(weather):
     assert certify(weather, reducts(weather), seconds=1e-9) == Certificate(
-        False, "the proof did not finish in time; allow more with --seconds"
+        False, "the proof did not finish in time; allow more with seconds="
     )

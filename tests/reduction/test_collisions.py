@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
-from kb.reduction.collisions import collisions, steps_to_hash
+from kb.reduction.functions.collisions import collisions, steps_to_hash
 from kb.runtime.bits import pack, unpack
 from kb.tables.packing import Packed
 

@@ -6,8 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.documents import analysis
+from kb.documents import model_of
 from kb.reduction import listing
+from kb.reduction.approximations import Approximation
+from kb.reduction.comparison import Comparison
+from kb.reduction.description import Description
+from kb.reduction.matrix_layout import Matrix
+from kb.reduction.reduct_list import Reducts
+from kb.reduction.reducts import Core
 from kb.runtime.bits import pack
 
 THREE = "a,b,c,d\n0,0,0,n\n1,1,1,y\n"
@@ -21,22 +27,22 @@ def flu(data):
 @pytest.mark.parametrize(
     ("model", "words"),
     [
-        (analysis.Description, "describe"),
-        (analysis.Description, "describe --no-decision --attributes headache"),
-        (analysis.Approximation, "approximate --class yes --precision 0.6"),
-        (analysis.Matrix, "matrix --simplified"),
-        (analysis.Core, "core --precision 0.7"),
-        (analysis.Reducts, "reducts --steps --certify"),
-        (analysis.Reducts, "reducts --count --require headache --max-size 2 --jobs 1"),
-        (analysis.Reducts, "reducts --cost headache=3 --cost temperature=0.5"),
-        (analysis.Reducts, "reducts --strategy top-down --steps --criterion vprs --precision 0.65"),
-        (analysis.Reducts, "reducts --steps --criterion vprs --precision 0.65"),
-        (analysis.Comparison, "reducts --compare --precision 0.65"),
+        (Description, "describe"),
+        (Description, "describe --no-decision --attributes headache"),
+        (Approximation, "approximate --class yes --precision 0.6"),
+        (Matrix, "matrix --simplified"),
+        (Core, "core --precision 0.7"),
+        (Reducts, "reducts --steps --certify"),
+        (Reducts, "reducts --count --require headache --max-size 2 --jobs 1"),
+        (Reducts, "reducts --cost headache=3 --cost temperature=0.5"),
+        (Reducts, "reducts --strategy top-down --steps --criterion vprs --precision 0.65"),
+        (Reducts, "reducts --steps --criterion vprs --precision 0.65"),
+        (Comparison, "reducts --compare --precision 0.65"),
     ],
 )
 def test_documents_fit_their_models_and_text_fits_80_columns(run, flu, model, words):
     document = run(*words.split(), flu, "--json")
-    parsed = model.model_validate_json(json.dumps(document), strict=True)
+    parsed = model_of(model).model_validate_json(json.dumps(document), strict=True)
     assert parsed.model_dump(mode="json", exclude_unset=True) == document
     assert 0 < max(map(len, run(*words.split(), flu).stdout.splitlines())) <= 80
 
@@ -151,7 +157,7 @@ def test_na_is_a_value_unless_declared(run, write):
         ("reducts --precision high", "above 0.5 and at most 1, not high"),
         ("reducts --compare --shortest", "--compare takes only"),
         ("matrix --criterion vprs --precision 0.8", "no matrix; use vprs-lower"),
-        ("matrix --criterion risk", "no matrix"),
+        ("matrix --criterion risk --losses 0,2,6,8,3,0", "no matrix"),
         ("matrix --simplified --criterion absolute", "criterion 'positive'"),
         ("repair --method vote --output x.csv", "unknown method 'vote'"),
     ],

@@ -9,6 +9,7 @@ import kb
 from kb.errors import LimitError, OptionError
 from kb.reduction import clauses
 from kb.reduction.boolean import satisfy
+from kb.reduction.criteria.granular import Generalized
 from kb.reduction.granules import Granules
 from kb.runtime.bits import pack
 from kb.runtime.budget import Budget, TaskSize
@@ -18,9 +19,7 @@ from kb.runtime.budget import Budget, TaskSize
 def test_a_scan_in_blocks_that_end_within_a_row_misses_no_pair(steps, monkeypatch):
     monkeypatch.setattr("kb.runtime.budget.THREAD_TASKS", TaskSize(8, steps))
     cells = np.random.default_rng(steps).integers(0, 3, (25, 41))
-    function = clauses.Discernibility(
-        Granules(kb.read_table(cells, symbolic=True), Budget()), "generalized"
-    )
+    function = Generalized().function(Granules(kb.read_table(cells, symbolic=True), Budget()))
     assert function.scan()
     apart = [(a != b)[:-1] for a, b in combinations(cells, 2) if a[-1] != b[-1]]
     assert np.array_equal(function.clauses, clauses.absorb(pack(np.array(apart))))

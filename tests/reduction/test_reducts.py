@@ -10,14 +10,13 @@ from hypothesis import strategies as st
 
 from kb.errors import LimitError, OptionError, TableError
 from kb.reduction import vprs
-from kb.reduction.clauses import Discernibility
 from kb.reduction.comparison import compare
-from kb.reduction.criteria import CRITERIA, WITH_PRECISION
+from kb.reduction.functions.labelled import LabelledGranules
 from kb.reduction.heuristics import STRATEGIES
 from kb.reduction.reducts import core, reduct, reducts
 from kb.runtime.budget import watching
 from kb.tables.reading import read_table
-from tests.plain_theory import Plain, names, plains
+from tests.plain_theory import CRITERIA, WITH_PRECISION, Plain, names, plains
 
 ALL = CRITERIA + WITH_PRECISION
 TOLERANT = ("absolute", "discernibility", "generalized", "positive")
@@ -68,11 +67,11 @@ def test_missing_values_that_match_anything(both_ways, criterion, plain):
 def either_path(request, monkeypatch):
     """Search with clauses learned from failures alone, and again with all of them known."""
     if request.param == "lazy":
-        monkeypatch.setattr(Discernibility, "scan", lambda self, most_steps=0: False)
+        monkeypatch.setattr(LabelledGranules, "scan", lambda self, most_steps=0: False)
     else:
-        start = Discernibility.__init__
+        start = LabelledGranules.__init__
         monkeypatch.setattr(
-            Discernibility, "__init__", lambda self, *given: (start(self, *given), self.scan())[0]
+            LabelledGranules, "__init__", lambda self, *given: (start(self, *given), self.scan())[0]
         )
 
 
@@ -237,7 +236,7 @@ def test_there_is_a_reduct_even_when_time_is_up():
 
 
 def test_vprs_says_when_it_was_cut_short(monkeypatch):
-    monkeypatch.setattr(vprs, "_MAX_PLACES_KEPT", 10)
+    monkeypatch.setattr(vprs, "_MAX_INDICES_KEPT", 10)
     rows = tuple(product("01", repeat=6))
     table = Plain(rows, tuple(str(row.count("1") % 2) for row in rows)).table()
     monkeypatch.setattr(vprs, "_STEPS_A_BATCH", 1)
@@ -270,8 +269,8 @@ def test_a_table_with_no_conditions():
         ({"precision": 1.01}, "above 0.5 and at most 1"),
         ({"precision": float("nan")}, "above 0.5 and at most 1"),
         ({"precision": "1/0"}, "above 0.5 and at most 1"),
-        ({"criterion": "vprs"}, "needs --precision"),
-        ({"criterion": "positive", "precision": 0.8}, "takes no precision"),
+        ({"criterion": "vprs"}, "needs precision=0.8"),
+        ({"criterion": "positive", "precision": 0.8}, "goes with the criterion vprs or vprs-lower"),
         ({"criterion": "shanon"}, "did you mean 'shannon'"),
         ({"cost": {"a0": -1}}, "cost of a0 must be 0 or more"),
         ({"cost": {"b": 1}}, "unknown attribute 'b'"),
@@ -292,5 +291,5 @@ def test_criteria_that_do_not_apply():
         reducts(read_table({"a": ["x", "y"]}, decision=None), criterion="positive")
     gapped = Plain((("?",), ("0",)), ("x", "y"), tolerant=True).table()
     for asked in ({"criterion": "shannon"}, {"precision": 0.8}):
-        with pytest.raises(OptionError, match="--missing any"):
+        with pytest.raises(OptionError, match="missing='any'"):
             reducts(gapped, **asked)

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
-from kb.documents.analysis import Repair
+from kb.documents import model_of
 from kb.reduction.description import describe
-from kb.reduction.repair import repair
+from kb.reduction.repair import Repair, repair
 from kb.tables.reading import read_table
 from tests.plain_theory import plains
 
@@ -83,7 +83,9 @@ def test_generalized_and_expert(plain):
 )
 def test_flu(run, write, flu, words, removed, changed, column):
     write("answers.csv", "object,flu\n5,no\n")
-    done = Repair(**run("repair", flu, "--output", "out.csv", "--json", "--method", *words))
+    done = model_of(Repair)(
+        **run("repair", flu, "--output", "out.csv", "--json", "--method", *words)
+    )
     assert (done.removed, done.changed, done.files) == (removed, changed, ["out.csv"])
     assert " ".join(decisions(read_table("out.csv")).values()) == column
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from kb.reduction.approximations import approximate, positive_region
-from kb.reduction.criteria import CRITERIA
 from kb.reduction.description import describe
 from kb.reduction.matrix import matrix
 from kb.reduction.reducts import core, reducts
 from kb.tables.reading import read_table
+from tests.plain_theory import CRITERIA
 
 TABLES = ("flu", "weather", "significance", "criteria", "simplified")
 

@@ -5,13 +5,17 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks import risk as benchmark
-from kb.documents.risk import Risk, RiskReducts, Sweep
+from kb.documents import model_of
 from kb.reduction.approximations import approximate
 from kb.reduction.reducts import core, reduct, reducts
+from kb.reduction.risk import reducts as risk_reducts
+from kb.reduction.risk import regions
+from kb.reduction.risk import sweep as sweeping
 from kb.reduction.risk.sweep import sweep
 from kb.runtime.budget import watching
 from kb.tables.reading import read_table
 
+Risk, RiskReducts, Sweep = map(model_of, (regions.Risk, risk_reducts.RiskReducts, sweeping.Sweep))
 LOSSES = ("--losses", "0,2,6,8,3,0")
 OPTIONS = ("--similarity", 0.5, *LOSSES)
 BEST = ["load", "vibration", "heat"]
@@ -40,7 +44,7 @@ def test_reducts_add_their_risk(run, path, folder):
         **run("reducts", path, "--criterion", "risk", *OPTIONS, "--steps", "--json")
     )
     assert (found.reducts, found.risk, found.complete) == ([BEST], 124 / 15, True)
-    assert len(found.steps[-1].blocks[0].rows) == 15
+    assert len(found.steps[-2].blocks[0].rows) == 15
     assert "least risk 8.266667" in run("reducts", path, *OPTIONS, "--output", "r.txt").stdout
     assert (folder / "r.txt").read_text() == "load, vibration, heat\n"
 
@@ -106,9 +110,9 @@ def test_a_sweep_with_no_time_still_draws(path):
         (("--similarity", 0, *LOSSES), "above 0 and at most 1"),
         (("--similarity", "0.5,x", *LOSSES), "0.3,0.5,0.7"),
         (("--losses", "0,7,6,8,3,0"), "BP < NP"),
-        ((*OPTIONS, "--criterion", "positive"), "go with the criterion risk"),
+        ((*OPTIONS, "--criterion", "positive"), "goes with the criterion risk"),
         ((*OPTIONS, "--max-size", 0), "takes no --max-size"),
-        ((*OPTIONS, "--one", "--shortest"), "not both"),
+        ((*OPTIONS, "--one", "--shortest"), "just one of"),
         ((*OPTIONS, "--plot", "s.png"), "ends in .svg"),
         (("--plot", "s.svg"), "goes with --criterion risk"),
         (("--similarity", "0.3,0.5", *LOSSES, "--steps"), "takes no --steps"),

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.reduction.risk.reducts import least_risk_reducts
+from kb.reduction.reducts import reducts
 from kb.rules.induction.methods import induce
 from kb.rules.inference.evidence import supporters
 from kb.runtime.budget import watching
@@ -58,6 +58,4 @@ def test_with_no_time_for_the_search_the_heuristic_chooses():
     with watching(lambda what, *_: what.startswith("Sets") and watch.stop.set()) as watch:
         rules = induce(table, **OPTIONS)
     assert (rules.origin.options["search"], rules.complete) == ("heuristic", False)
-    assert (
-        tuple(rules.origin.options["reduct"]) == least_risk_reducts(table, one=True, **OPTIONS)[0]
-    )
+    assert tuple(rules.origin.options["reduct"]) == reducts(table, one=True, **OPTIONS)[0]

@@ -8,13 +8,15 @@ from hypothesis import strategies as st
 
 from kb.errors import LimitError, OptionError, TableError
 from kb.reduction.losses import Losses
+from kb.reduction.reducts import reducts
+from kb.reduction.relations.base import Target
+from kb.reduction.relations.similar import Similar
 from kb.reduction.risk import certain as risk_certain
-from kb.reduction.risk.reducts import least_risk_reducts
 from kb.reduction.risk.regions import risk
 from kb.reduction.risk.totals import Price, Shares, Total
 from kb.reduction.similarity import pairs as similarity_pairs
-from kb.reduction.similarity.classes import overlaps, significance, tolerance_classes
-from kb.runtime.budget import watching
+from kb.reduction.similarity.classes import significance, tolerance_classes
+from kb.runtime.budget import Budget, watching
 from kb.tables.reading import read_table
 from tests.risk.plain import Plain, losses, problems, scattered
 
@@ -36,7 +38,7 @@ def test_the_worked_table(table, expected, both_ways):
         assert round(risk(table, attributes=names.split(), **OPTIONS).risk, 6) == value
         share = significance(table, similarity=0.5, attributes=names.split())
         assert round(share, 6) == right["significance"][names]
-    found = least_risk_reducts(table, **OPTIONS)
+    found = reducts(table, **OPTIONS)
     assert [" ".join(each) for each in found] == right["reducts"]
     assert (round(found.risk, 6), found.complete, found.optimal) == (
         right["least_risk"],
@@ -77,9 +79,10 @@ def check_measures(plain, subset):
     table, names, classes = plain.table, plain.names(subset), plain.classes(subset)
     level = {"similarity": float(plain.level), "attributes": names}
     assert tolerance_classes(table, **level) == [[row + 1 for row in rows] for rows in classes]
-    within, sizes = overlaps(table, np.arange(len(table)) % 2 == 1, **level)
+    similar, odd = Similar(float(plain.level)), Target(np.arange(len(table)) % 2 == 1)
+    within, outside = similar.weigh(similar.prepare(table, Budget()).select(names), odd, Budget())
     assert within.tolist() == [sum(row % 2 for row in rows) for rows in classes]
-    assert sizes.tolist() == list(map(len, classes))
+    assert (within + outside).tolist() == list(map(len, classes))
     found = risk(table, attributes=names, **plain.options)
     assert found.risk == float(plain.risk(subset))
     assert found.significance == float(plain.significance(subset))
@@ -99,12 +102,12 @@ def test_classes_that_span_several_words():
 @given(problems())
 def test_the_search_finds_exactly_the_least_risk_reducts(plain):
     (least, right), table = plain.reducts(), plain.table
-    found = least_risk_reducts(table, **plain.options)
+    found = reducts(table, **plain.options)
     assert (list(found), found.risk, found.complete) == (right, float(least), True)
     assert set(found.core) == set.intersection(*map(set, right))
-    (short,) = least_risk_reducts(table, shortest=True, **plain.options)
+    (short,) = reducts(table, shortest=True, **plain.options)
     assert short in right and len(short) == len(right[0])
-    one = least_risk_reducts(table, limit=1, **plain.options)
+    one = reducts(table, limit=1, **plain.options)
     assert (len(one), one[0] in right, one.optimal, one.complete) == (
         1,
         True,
@@ -115,16 +118,16 @@ def test_the_search_finds_exactly_the_least_risk_reducts(plain):
 
 @given(problems())
 def test_the_heuristic_follows_its_definition(plain):
-    found, right = least_risk_reducts(plain.table, one=True, **plain.options), plain.heuristic()
+    found, right = reducts(plain.table, one=True, **plain.options), plain.heuristic()
     assert (list(found), found.risk) == ([plain.names(right)], float(plain.risk(right)))
     assert not found.optimal and not found.complete
 
 
 def test_clauses_and_the_walk_agree_where_all_can_be_certain(monkeypatch):
     table = scattered(40, 10, spread=8).table
-    by_clauses = least_risk_reducts(table, **OPTIONS)
+    by_clauses = reducts(table, **OPTIONS)
     monkeypatch.setattr(risk_certain, "suits", lambda _: False)
-    assert list(by_clauses) == list(least_risk_reducts(table, **OPTIONS))
+    assert list(by_clauses) == list(reducts(table, **OPTIONS))
     assert by_clauses.risk == 0 and len(by_clauses) > 20
 
 
@@ -142,7 +145,7 @@ def test_totals_that_floats_cannot_tell_apart():
 def test_losses_of_very_different_sizes_stay_exact():
     six = (0, 1e-30, 1e30, 1e40, 0.1, 0)
     plain = Plain(**vars(scattered(12, 4, spread=3)) | {"losses": Losses.of(six).exact})
-    found = least_risk_reducts(plain.table, **plain.options)
+    found = reducts(plain.table, **plain.options)
     assert (found.risk, list(found)) == (float(plain.reducts()[0]), plain.reducts()[1])
 
 
@@ -150,7 +153,7 @@ def test_losses_of_very_different_sizes_stay_exact():
 def test_a_search_cut_short_claims_nothing(when):
     plain = scattered(60, 9, spread=2)
     with watching(lambda what, *_: what == when and watch.stop.set()) as watch:
-        found = least_risk_reducts(plain.table, **OPTIONS)
+        found = reducts(plain.table, **OPTIONS)
     assert (found.complete, found.optimal, found.core) == (False, False, None)
     assert bool(found) == (when != "Adding attributes") == (found.risk is not None)
     assert all(risk(plain.table, attributes=each, **OPTIONS).risk == found.risk for each in found)
@@ -160,14 +163,14 @@ def test_a_search_cut_short_claims_nothing(when):
 def test_a_heuristic_cut_short_is_an_error(table):
     with watching() as watch, pytest.raises(LimitError, match="stopped"):
         watch.stop.set()
-        least_risk_reducts(table, one=True, **OPTIONS)
+        reducts(table, one=True, **OPTIONS)
 
 
 def test_workers_change_nothing():
     table = scattered(200, 6, spread=5).table
     with ThreadPoolExecutor(3) as executor:
-        spread = least_risk_reducts(table, jobs=3, executor=executor, **OPTIONS)
-    assert spread.to_json() == least_risk_reducts(table, jobs=1, **OPTIONS).to_json()
+        spread = reducts(table, jobs=3, executor=executor, **OPTIONS)
+    assert spread.to_json() == reducts(table, jobs=1, **OPTIONS).to_json()
 
 
 def test_symbols_are_never_related_in_pairs(monkeypatch, table):
@@ -178,7 +181,7 @@ def test_symbols_are_never_related_in_pairs(monkeypatch, table):
     cells = random.integers(0, 4, (7, 50_000))
     noisy = (cells[0] + cells[1] > 3) ^ (random.random(50_000) < 0.1)
     columns = dict(zip("abcdefgh", [*cells, noisy], strict=True))
-    found = least_risk_reducts(read_table(columns, symbolic=True), losses=LOSSES, seconds=None)
+    found = reducts(read_table(columns, symbolic=True), losses=LOSSES, seconds=None)
     assert found.complete and {"a", "b"} <= set(found.core)
 
 
@@ -191,7 +194,7 @@ def test_numbers_are_cut_in_an_ordinary_table_and_are_points_beside_intervals():
 
 
 def test_what_risk_needs(table, data):
-    with pytest.raises(OptionError, match="--losses"):
+    with pytest.raises(OptionError, match="needs losses="):
         risk(table, losses=None)
     with pytest.raises(TableError, match="decision"):
         risk(read_table(data / "interval.csv", decision=None), **OPTIONS)

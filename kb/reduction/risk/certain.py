@@ -6,8 +6,8 @@ for ordinary reducts finds far sooner than a walk over subsets.
 
 import numpy as np
 
-from kb.reduction.clauses import Discernibility, absorb
-from kb.reduction.criteria import default_criterion
+from kb.reduction.clauses import absorb
+from kb.reduction.criteria.granular import Generalized
 from kb.reduction.granules import Granules
 from kb.reduction.hitting import HittingSets, Problem
 from kb.reduction.implicants import Bounds, PrimeImplicants
@@ -39,7 +39,7 @@ def certain_sets(problem: RiskProblem, *, limit: int, shortest: bool) -> tuple[W
     search: PrimeImplicants | HittingSets
     if not has_intervals(table):
         bounds = Bounds(pack(np.zeros(n_attributes, np.bool_)))
-        function = Discernibility(Granules(table, problem.budget), default_criterion(table))
+        function = Generalized().function(Granules(table, problem.budget))
         search = PrimeImplicants(function, bounds, "kernel")
     elif (clauses := _clauses(problem)) is not None:
         bounds = Problem.of(clauses, n_attributes)
@@ -78,9 +78,9 @@ def _clauses(problem: RiskProblem) -> Words | None:
             )
             rows = ones[start : start + step]
             differs = np.zeros((len(rows), len(others), clauses.shape[1]), np.uint64)
-            for place, ((first, _), second) in enumerate(zip(sides, seconds, strict=True)):
+            for index, ((first, _), second) in enumerate(zip(sides, seconds, strict=True)):
                 fails = (first[:, rows, None] < second).any(axis=0)
-                differs[..., place >> 6] |= fails.astype(np.uint64) << np.uint64(place & 63)
+                differs[..., index >> 6] |= fails.astype(np.uint64) << np.uint64(index & 63)
             found = differs.reshape(-1, clauses.shape[1])
             clauses = absorb(np.concatenate([clauses, found[group(found)[1]]]))
     return clauses

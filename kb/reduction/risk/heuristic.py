@@ -6,14 +6,14 @@ from typing import Literal
 
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.totals import Shares, Total
-from kb.reduction.similarity.relation import Relation
+from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 
 # Candidates that are tried side by side take no more steps together, which bounds their memory.
 _STEPS_AT_ONCE = 100_000_000
 
 
 @dataclass(frozen=True)
-class Step:
+class Move:
     """One move, with the significance and the risk that it leads to, or would have led to.
 
     `stop` is the addition that was not made, and `keep` a removal. `candidates` holds the joint
@@ -39,7 +39,7 @@ class Heuristic:
         self._problem = problem
         self._shares: dict[tuple[int, ...], Shares] = {}
         self.chosen: list[int] = []
-        self.steps: list[Step] = []
+        self.steps: list[Move] = []
         self.risk = problem.risk(problem.root)
         self.finished = self._grow() and self._shrink()
 
@@ -64,7 +64,7 @@ class Heuristic:
             risk = problem.risk(finest)
             raises = bool(self.chosen) and risk.compare(self.risk) > 0
             move: Literal["stop", "add"] = "stop" if raises else "add"
-            self.steps.append(Step(move, best, candidates[best], risk, candidates))
+            self.steps.append(Move(move, best, candidates[best], risk, candidates))
             if raises:
                 break
             relation, self.risk = finest, risk
@@ -73,7 +73,9 @@ class Heuristic:
             free.remove(best)
         return True
 
-    def _refined(self, relation: Relation, attributes: Sequence[int]) -> Iterator[Relation]:
+    def _refined(
+        self, relation: ToleranceClasses, attributes: Sequence[int]
+    ) -> Iterator[ToleranceClasses]:
         """Yield the relation with each of `attributes` in turn, while there is time."""
         budget = self._problem.budget
         at_once = max(1, min(budget.jobs, _STEPS_AT_ONCE // (relation.steps + 1)))
@@ -88,12 +90,12 @@ class Heuristic:
         tried: set[int] = set()  # since the last removal
         while len(tried) < len(self.chosen) > 1:
             newer = problem.root
-            for place, attribute in reversed(list(enumerate(self.chosen))):
+            for index, attribute in reversed(list(enumerate(self.chosen))):
                 if problem.budget.expired:
                     return False
                 if attribute not in tried and len(self.chosen) > 1:
-                    rest = (*self.chosen[:place], *self.chosen[place + 1 :])
-                    shares = self._shares.get(rest) or newer.refine_by(rest[:place]).shares
+                    rest = (*self.chosen[:index], *self.chosen[index + 1 :])
+                    shares = self._shares.get(rest) or newer.refine_by(rest[:index]).shares
                     if self._drop(attribute, shares):
                         tried.clear()
                         continue
@@ -107,7 +109,7 @@ class Heuristic:
             Total(self._problem.share, without),
         )
         drops = risk.compare(self.risk) <= 0
-        self.steps.append(Step("drop" if drops else "keep", attribute, significance, risk, {}))
+        self.steps.append(Move("drop" if drops else "keep", attribute, significance, risk, {}))
         if drops:
             self.chosen.remove(attribute)
             self.risk = risk

@@ -23,12 +23,14 @@ def plot(bars: Sequence[Bar], attributes: Sequence[str]) -> str:
     used = [name for name in attributes if any(name in bar.attributes for bar in bars)]
     left = 2 * _MARGIN + _LETTER * max(len(_label(name)) for name in ["similarity", *used])
     column = max(_COLUMN, 360 // len(bars))
-    xs = [left + column * place + column // 2 for place in range(len(bars))]
+    xs = [left + column * index + column // 2 for index in range(len(bars))]
     width, axis = left + column * len(bars) + _MARGIN, _TOP + _BARS + 22
     height = axis + _ROW * len(used) + 2 * _MARGIN
     proved = all(bar.proved for bar in bars)
     title = f"{'Least risk' if proved else 'Risk'} by level of similarity"
-    remark = "Dots mark the attributes used." + " Hollow bars are not proved least." * (not proved)
+    remark = "Dots mark the attributes used."
+    if not proved:
+        remark += " Hollow bars are not proved least."
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
         f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13" fill="{_INK}">',

@@ -1,112 +1,138 @@
 """Least-risk reducts: the non-empty sets of attributes of least risk that hold no smaller one."""
 
-from collections.abc import Iterable
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.errors import LimitError, OptionError
-from kb.reduction.reduct_list import Reduct, Reducts
+from kb.reduction.functions.base import Discernibility
+from kb.reduction.reduct_list import (
+    JSON_KEYS,
+    JSON_RENAMED,
+    JSON_UNLESS_NONE,
+    Reduct,
+    Reducts,
+    packed,
+)
 from kb.reduction.risk import certain as risk_certain
 from kb.reduction.risk.heuristic import Heuristic, finished_heuristic
-from kb.reduction.risk.problem import GivenLosses, RiskProblem
+from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.search import LeastRiskSearch
 from kb.reduction.risk.totals import Total
-from kb.reduction.risk.working import risk_working
-from kb.runtime.bits import Words, members, pack, unpack
-from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
-from kb.tables.table import Table
+from kb.reduction.risk.working import risk_sections, rounded
+from kb.reduction.solving import Request, Solver
+from kb.reduction.working import Lines, Section, Working, braces
+from kb.runtime.bits import Words, members, unpack
+from kb.runtime.options import option_text
+from kb.runtime.results import json_fields
+from kb.runtime.text import counted
 
 MAX_KEPT = 1_000_000
+_MAX_SHOWN = 40
+_UNSUITED = ("require", "max_size", "cost", "strategy", "engine", "certify")
 
 
+@json_fields(
+    *JSON_KEYS,
+    *("risk", "similarity"),
+    unless_none=JSON_UNLESS_NONE,
+    renamed=JSON_RENAMED,
+    verbatim=("reducts",),
+    schema="risk/risk-reducts",
+)
 @dataclass(frozen=True, eq=False, repr=False)
 class RiskReducts(Reducts):
     """Sets of attributes that all have the risk `risk`; None if there was no time to find any.
 
     Only when `optimal` are they proved to be least-risk reducts, and only when `complete` are they
     all there are. `engine` is "heuristic" for the set that Xu's heuristic reached.
-    `core` is what all least-risk reducts share, and None unless all were found.
+    `core` is what all least-risk reducts share, and None unless all were found. `shortest` says
+    that one was asked for, and `cut_short` that the heuristic's set stands in for a search.
     """
 
     risk: float | None = None
     similarity: float = 1.0
+    shortest: bool = False
+    cut_short: bool = False
 
     def __repr__(self) -> str:
         proof = "least risk" if self.optimal else "not proved least: risk"
         return super().__repr__().removesuffix(">") + f"; {proof} {self.risk}>"
 
-    def to_json(self, *, listing: bool = True) -> dict[str, object]:
-        added = {"risk": self.risk, "similarity": self.similarity}
-        return super().to_json(listing=listing) | added
+    def summary(self) -> list[str]:
+        return []
+
+    def footer(self) -> list[str]:
+        """A list of sets means nothing without their risk, so all is said here."""
+        if self.complete or (self.strategy and not self.cut_short):
+            return [self._claim]
+        remedy = f"raise {option_text('limit')}"
+        if not self.limited:
+            remedy = f"allow more {option_text('seconds')}"
+        return [self._claim, f"incomplete: {remedy}"]
+
+    @property
+    def _claim(self) -> str:
+        if self.risk is None:
+            return "no set of attributes was found in time"
+        risk = f"risk {rounded(self.risk)}"
+        if not self.optimal:
+            how = "by Xu's heuristic" if self.strategy else "the lowest seen"
+            return f"{risk}, {how}; another set may risk less"
+        if self.shortest:
+            return f"least {risk}; a shortest reduct"
+        return f"least {risk}; {'' if self.complete else 'at least '}{counted(len(self), 'reduct')}"
 
 
-def asks_for_risk(
-    criterion: str | None, similarity: object, losses: object, **unsuited: object
-) -> bool:
-    """Tell whether options mean the criterion `risk`; if so, `unsuited` must be None or False."""
-    if criterion != "risk" and similarity is None and losses is None:
-        return False
-    if criterion not in (None, "risk"):
-        raise OptionError(f"--similarity and --losses go with the criterion risk, not {criterion}")
-    for name, value in unsuited.items():
-        if value is not None and value is not False:
-            raise OptionError(f"the criterion risk takes no --{name.replace('_', '-')}")
-    return True
+class RiskSolver(Solver):
+    """Finds least-risk reducts.
 
-
-def least_risk_reducts(
-    table: Table,
-    *,
-    losses: GivenLosses,
-    similarity: float | None = None,
-    shortest: bool = False,
-    one: bool = False,
-    steps: bool = False,
-    limit: int | None = None,
-    seconds: float | None = DEFAULT_SECONDS,
-    jobs: int | None = None,
-    executor: Executor | None = None,
-) -> RiskReducts:
-    """Return all least-risk reducts, or a `shortest` one; or the `one` set of Xu's heuristic.
-
-    The exact search can take exponential time. After `seconds` its result holds the best sets
-    seen, and says that they are not proved; the heuristic raises LimitError.
+    The exact search can take exponential time. When that is up, its result holds the best sets
+    seen, and says that they are not proved.
     """
-    problem = RiskProblem(table, similarity, losses, Budget(seconds, jobs, executor))
-    return solve(problem, shortest=shortest, one=one, steps=steps, limit=limit)
 
+    def __init__(self, problem: RiskProblem) -> None:
+        self.problem = problem
 
-def least_risk_core(
-    table: Table, similarity: float | None, losses: GivenLosses, budget: Budget
-) -> Reduct:
-    """Return the attributes that all least-risk reducts share, or raise LimitError."""
-    problem = RiskProblem(table, similarity, losses, budget)
-    if (core := search(problem, Heuristic(problem)).core) is None:
-        budget.check("the search for all least-risk reducts")
-        raise LimitError(f"{table.source}: there are more than {MAX_KEPT:,} least-risk reducts")
-    return core
+    def clauses_for(self, what: str) -> Discernibility:
+        raise OptionError(f"criterion 'risk' has no clauses, and so no {what}")
 
+    def core(self) -> Reduct:
+        problem = self.problem
+        if (core := search(problem, Heuristic(problem)).core) is None:
+            problem.budget.check("the search for all least-risk reducts")
+            raise LimitError(
+                f"{problem.table.source}: there are more than {MAX_KEPT:,} least-risk reducts"
+            )
+        return core
 
-def solve(
-    problem: RiskProblem, *, shortest: bool, one: bool, steps: bool = False, limit: int | None
-) -> RiskReducts:
-    check_limit(limit)
-    if shortest and one:
-        raise OptionError("ask for the shortest reduct or for the heuristic's, not both")
-    if one:
-        found = _of_heuristic(problem, heuristic := finished_heuristic(problem))
-    else:
-        heuristic = Heuristic(problem)
-        found = search(problem, heuristic, limit=limit or MAX_KEPT, shortest=shortest)
-    return replace(found, steps=risk_working(problem, heuristic, one=one)) if steps else found
+    def reduct(self, strategy: str | None) -> Reduct:
+        return self.reducts(Request(one=True, strategy=strategy))[0]
+
+    def reducts(self, request: Request) -> RiskReducts:
+        problem = self.problem
+        for keyword in _UNSUITED:
+            if getattr(request, keyword) != getattr(Request, keyword):
+                raise OptionError(f"the criterion risk takes no {option_text(keyword)}")
+        if request.one:
+            heuristic = finished_heuristic(problem)
+            found = replace(_of_heuristic(problem, heuristic), cut_short=False)
+        else:
+            heuristic, limit = Heuristic(problem), int(request.limit or MAX_KEPT)
+            found = search(problem, heuristic, limit=limit, shortest=request.shortest)
+        if request.each:
+            request.each(found)
+        if request.steps:
+            sections = risk_sections(problem, heuristic, one=request.one)
+            result = Section("Result", [Lines([*map(braces, found[:_MAX_SHOWN]), *found.footer()])])
+            found = replace(found, steps=Working([*sections, result]))
+        return replace(found, streamed=bool(request.each))
 
 
 def _of_heuristic(problem: RiskProblem, heuristic: Heuristic) -> RiskReducts:
-    sets = _packed(problem, [heuristic.chosen] if heuristic.chosen else [])
+    sets = packed([heuristic.chosen] if heuristic.chosen else [], len(problem.table.names))
     found = _found(problem, sets, heuristic.risk, complete=False, optimal=False)
-    return replace(found, engine="heuristic", strategy="xu")
+    return replace(found, engine="heuristic", strategy="xu", cut_short=True)
 
 
 def search(
@@ -122,11 +148,13 @@ def search(
     else:
         walk = LeastRiskSearch(problem, heuristic.risk, limit=limit, shortest=shortest)
         optimal = walk.run(_best_first(heuristic))
-        sets, risk = _packed(problem, map(members, walk.kept)), walk.risk
+        sets, risk = packed(map(members, walk.kept), len(problem.table.names)), walk.risk
         complete = optimal and not walk.overflowed
     if not len(sets):
         return _of_heuristic(problem, heuristic)
     found = _found(problem, sets, risk, complete=complete, optimal=optimal)
+    limited = optimal and not complete and len(sets) == limit
+    found = replace(found, shortest=shortest, limited=limited)
     if not complete or shortest:
         return found
     in_all = unpack(np.bitwise_and.reduce(sets), len(found.attributes))
@@ -138,14 +166,6 @@ def _best_first(heuristic: Heuristic) -> list[int]:
     added = [step.attribute for step in heuristic.steps if step.candidates]
     alone = heuristic.steps[0].candidates
     return added + sorted(alone.keys() - added, key=lambda a: (-alone[a].estimate, a))
-
-
-def _packed(problem: RiskProblem, sets: Iterable[Iterable[int]]) -> Words:
-    listed = [list(each) for each in sets]
-    flags = np.zeros((len(listed), len(problem.table.conditions)), np.bool_)
-    for row, attributes in zip(flags, listed, strict=True):
-        row[attributes] = True
-    return pack(flags)
 
 
 def _found(

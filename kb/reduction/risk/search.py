@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.totals import Total
-from kb.reduction.similarity.relation import Relation
+from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 from kb.runtime.bits import members
 
 
@@ -36,7 +36,7 @@ class LeastRiskSearch:
         self.kept: list[int] = []
         self._holders = [0] * len(self._problem.table.conditions)
 
-    def _extend(self, relation: Relation, chosen: int, candidates: Sequence[int]) -> bool:
+    def _extend(self, relation: ToleranceClasses, chosen: int, candidates: Sequence[int]) -> bool:
         """Try `chosen` with each non-empty subset of `candidates`."""
         budget, finest = self._problem.budget, relation
         earlier: list[int] = []

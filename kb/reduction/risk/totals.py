@@ -69,9 +69,9 @@ class Price:
         tops, sizes, weights = shares
         if (tops == sizes).all():
             return self._if_pure
-        distinct, places = np.unique(sizes, return_inverse=True)
+        distinct, indices = np.unique(sizes, return_inverse=True)
         sums = np.zeros(len(distinct), self._whole.dtype)
-        np.add.at(sums, places, (self._whole @ [tops, sizes - tops]).min(axis=0) * weights)
+        np.add.at(sums, indices, (self._whole @ [tops, sizes - tops]).min(axis=0) * weights)
         below = lcm(*distinct.tolist())
         terms = zip(sums.tolist(), distinct.tolist(), strict=True)
         return Fraction(sum(total * (below // size) for total, size in terms), below * self._scale)

@@ -6,9 +6,9 @@ from itertools import combinations, islice
 from typing import SupportsFloat
 
 from kb.reduction.losses import Losses
-from kb.reduction.risk.heuristic import Heuristic, Step
+from kb.reduction.risk.heuristic import Heuristic, Move
 from kb.reduction.risk.problem import RiskProblem
-from kb.reduction.working import Block, Grid, Lines, Section, Working, braces
+from kb.reduction.working import Block, Grid, Lines, Section, braces
 from kb.runtime.text import counted
 
 _MAX_OBJECTS = 30
@@ -17,19 +17,19 @@ _MAX_ATTRIBUTES = 6
 _MOVES = {"add": "add {}", "stop": "stop before {}", "drop": "drop {}", "keep": "keep {}"}
 
 
-def risk_working(problem: RiskProblem, heuristic: Heuristic, *, one: bool) -> Working:
+def risk_sections(problem: RiskProblem, heuristic: Heuristic, *, one: bool) -> list[Section]:
     """Show the thresholds, the tolerance classes, and the risk of every set of a small table.
 
     With `one`, and for a table of more attributes, show the steps of the heuristic instead.
     """
     sections = [Section("Thresholds", [Lines(thresholds(problem.losses))]), _classes(problem)]
     if not one and len(problem.table.conditions) <= _MAX_ATTRIBUTES:
-        return Working([*sections, _every_set(problem)])
+        return [*sections, _every_set(problem)]
     sections += _heuristic(problem, heuristic)
     if not one:
         text = "The exact search starts from that risk, and skips only sets that cannot reach it."
         sections.append(Section("Search", [text]))
-    return Working(sections)
+    return sections
 
 
 def thresholds(losses: Losses) -> list[str]:
@@ -106,6 +106,6 @@ def _heuristic(problem: RiskProblem, heuristic: Heuristic) -> list[Section]:
     ]
 
 
-def _offers(number: int, step: Step, names: Sequence[str]) -> str:
+def _offers(number: int, step: Move, names: Sequence[str]) -> str:
     offers = (f"{names[each]} {rounded(total)}" for each, total in step.candidates.items())
     return f"Step {number}: {', '.join(offers)}"

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from kb.reduction.risk.totals import Shares
-from kb.reduction.similarity.relation import Relation
+from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 from kb.runtime.bits import Codes, Flags, Ints
 from kb.runtime.jit import Kernel
 from kb.tables.packing import Packed, group
@@ -27,7 +27,7 @@ class _Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks(Relation):
+class Blocks(ToleranceClasses):
     """A partition. A block of one class stays so, and only the `mixed` cells are followed.
 
     `labels` are their blocks. `shares` has an entry for each block, and a last one for all the
@@ -108,15 +108,15 @@ def _tally(
 ) -> int:
     """Fill `tops` and `sizes`; keep the cells of mixed blocks, and their labels, and count them."""
     latest, run = np.full(len(tops), -1), np.zeros(len(tops), np.int64)
-    for place in range(len(live)):
-        cell, block = live[place], labels[place]
+    for index in range(len(live)):
+        cell, block = live[index], labels[index]
         run[block] = counts[cell] + run[block] * (latest[block] == classes[cell])
         latest[block] = classes[cell]
         tops[block] = max(tops[block], run[block])
         sizes[block] += counts[cell]
     n_mixed = 0
-    for place in range(len(live)):
-        block = labels[place]
-        mixed[n_mixed], labels[n_mixed] = live[place], block
+    for index in range(len(live)):
+        block = labels[index]
+        mixed[n_mixed], labels[n_mixed] = live[index], block
         n_mixed += int(tops[block] < sizes[block])
     return n_mixed

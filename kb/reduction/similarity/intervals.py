@@ -23,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kb.errors import OptionError
+from kb.reduction.decimals import as_integers
 from kb.runtime.bits import Flags, Floats, Ints
 
 Numbers = NDArray[Any]
@@ -30,8 +31,6 @@ Numbers = NDArray[Any]
 # Relative to the largest end, floats miss the difference of two sides by far less than this.
 _DOUBT = 2.0**-47
 _TINY = 1e-300
-# No two decimals of up to 15 digits are the same float.
-_MAX_DIGITS = 15
 
 
 def check_level(level: float) -> None:
@@ -114,12 +113,8 @@ def _exact_sides(lows: Floats, highs: Floats, level: float) -> tuple[Numbers, Nu
 
 def _whole(numbers: Floats) -> Numbers:
     """Multiply decimals by one factor that makes them all integers."""
-    for places in range(_MAX_DIGITS + 1):
-        scaled = np.rint(numbers * 10.0**places)
-        if np.abs(scaled).max(initial=0) >= 10**_MAX_DIGITS:
-            break
-        if np.array_equal(scaled / 10.0**places, numbers):
-            return scaled.astype(np.int64)
+    if (whole := as_integers(numbers)) is not None:
+        return whole
     ratios = [Decimal(repr(number)).as_integer_ratio() for number in numbers.tolist()]
     scale = lcm(*{below for _, below in ratios})
     return np.array([above * (scale // below) for above, below in ratios], object)

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from kb.errors import LimitError
 from kb.reduction.risk.totals import Shares
 from kb.reduction.similarity.intervals import ranked_sides
-from kb.reduction.similarity.relation import Relation
+from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 from kb.runtime.bits import ZERO, Codes, Flags, Ints, Words, bit, pack, unpack
 from kb.runtime.jit import Kernel, popcount
 from kb.tables.packing import Packed
 from kb.tables.table import MISSING, Column, Table
 
-Places = NDArray[np.uint32]
+Indices = NDArray[np.uint32]
 
 # About 60,000 objects that all differ.
 MAX_PAIRS = 3_700_000_000
@@ -91,12 +91,12 @@ def inequalities(column: Column, level: float, missing_matches: bool) -> tuple[C
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs(Relation):
-    """Granule g's tolerance class is `words[starts[g]:starts[g + 1]]`, which lie at `places`."""
+class Pairs(ToleranceClasses):
+    """Granule g's tolerance class is `words[starts[g]:starts[g + 1]]`, which lie at `indices`."""
 
     layout: _Layout
     starts: Ints
-    places: Places
+    indices: Indices
     words: Words
     shares: Shares
 
@@ -116,14 +116,14 @@ class Pairs(Relation):
 
     def refine(self, attribute: int) -> Self:
         layout = self.layout
-        starts, places, words = self.starts.copy(), self.places.copy(), self.words.copy()
+        starts, indices, words = self.starts.copy(), self.indices.copy(), self.words.copy()
         tops, sizes = np.empty((2, len(layout.weights)), np.int64)
         _narrow.sized(self.steps)(
-            starts, places, words, *layout.sweeps(attribute), layout.class_of_word, tops, sizes
+            starts, indices, words, *layout.sweeps(attribute), layout.class_of_word, tops, sizes
         )
-        places.resize(starts[-1], refcheck=False)
+        indices.resize(starts[-1], refcheck=False)
         words.resize(starts[-1], refcheck=False)
-        return type(self)(layout, starts, places, words, Shares(tops, sizes, layout.weights))
+        return type(self)(layout, starts, indices, words, Shares(tops, sizes, layout.weights))
 
     @property
     def steps(self) -> int:
@@ -141,14 +141,14 @@ class Pairs(Relation):
     def n_distinct(self) -> int:
         shared = np.flatnonzero(self.shares.sizes > self.shares.weights)
         spans = map(slice, self.starts[shared].tolist(), self.starts[shared + 1].tolist())
-        distinct = {(self.places[span].tobytes(), self.words[span].tobytes()) for span in spans}
+        distinct = {(self.indices[span].tobytes(), self.words[span].tobytes()) for span in spans}
         return len(self.shares.sizes) - len(shared) + len(distinct)
 
     def each_share(self) -> tuple[Ints, Ints]:
         return self.shares.tops[self.layout.of_row], self.shares.sizes[self.layout.of_row]
 
     def count(self, objects: Flags) -> Ints:
-        counts = np.bitwise_count(self.words & self.layout.pack(objects)[self.places])
+        counts = np.bitwise_count(self.words & self.layout.pack(objects)[self.indices])
         # No row is empty: an object is similar to itself.
         sums: Ints = np.add.reduceat(counts, self.starts[:-1], dtype=np.int64)
         return sums[self.layout.of_row]
@@ -157,14 +157,14 @@ class Pairs(Relation):
         spans = [slice(*span) for span in pairwise(self.starts.tolist())]
         for granule in self.layout.of_row.tolist():
             words = np.zeros(len(self.layout.class_of_word), np.uint64)
-            words[self.places[spans[granule]]] = self.words[spans[granule]]
+            words[self.indices[spans[granule]]] = self.words[spans[granule]]
             yield np.flatnonzero(unpack(words, 64 * len(words))[self.layout.slots])
 
 
 @Kernel
 def _narrow(
     starts: Ints,
-    places: Places,
+    indices: Indices,
     words: Words,
     granules: Codes,
     slots: Codes,
@@ -188,15 +188,15 @@ def _narrow(
                     words[entry] &= met[entry - first]
             else:
                 for entry in range(first, end):
-                    words[entry] &= met[places[entry]]
+                    words[entry] &= met[indices[entry]]
     n_kept, start = 0, 0
     for granule in range(len(tops)):
         top, size, run, latest = 0, 0, 0, -1
         for entry in range(start, starts[granule + 1]):
-            word, place = words[entry], places[entry]
-            run = popcount(word) + run * int(class_of_word[place] == latest)
-            top, size, latest = max(top, run), size + popcount(word), class_of_word[place]
-            words[n_kept], places[n_kept] = word, place
+            word, index = words[entry], indices[entry]
+            run = popcount(word) + run * int(class_of_word[index] == latest)
+            top, size, latest = max(top, run), size + popcount(word), class_of_word[index]
+            words[n_kept], indices[n_kept] = word, index
             n_kept += int(word != ZERO)
         start, starts[granule + 1] = starts[granule + 1], n_kept
         tops[granule], sizes[granule] = top, size

@@ -73,8 +73,8 @@ def _list_pairs(
         n_seen, n_now, n_left = n_seen + n_left, n_left, 0
         if n_seen > pairs.shape[1]:
             return -n_used
-        for place in range(n_now):
-            one, other, differs = np.uint32(ones[place]), np.uint32(others[place]), ZERO
+        for index in range(n_now):
+            one, other, differs = np.uint32(ones[index]), np.uint32(others[index]), ZERO
             for word in range(len(mask)):
                 pairs[word, n_pairs] = xor = rows[one, word] ^ rows[other, word]
                 differs |= xor & mask[word]
@@ -145,13 +145,13 @@ def _collide(
                 least_bits = n_shared + max(1, int(math.log2(n_rows / -n_pairs)))
                 continue
             n_words += (end - start) * n_pairs * width
-        for place in range(start, end):
+        for index in range(start, end):
             room = found[n_found : n_found + most]
             if n_pairs < 0:
-                n_new = _by_hashing(rows, labels, masks[place], slots, room)
+                n_new = _by_hashing(rows, labels, masks[index], slots, room)
             else:
-                n_new = _among_pairs(pairs, n_pairs, masks[place], spare, room)
-            failed[place] = n_new > 0
+                n_new = _among_pairs(pairs, n_pairs, masks[index], spare, room)
+            failed[index] = n_new > 0
             n_found += n_new
         start, n_passes = end, n_passes + 1
     return n_found, n_passes, n_words

@@ -9,7 +9,7 @@ from kb.reduction.risk.totals import Shares
 from kb.runtime.bits import Flags, Ints
 
 
-class Relation(ABC):
+class ToleranceClasses(ABC):
     """The tolerance classes of a table's objects on some attributes. Never changed once made."""
 
     shares: Shares

@@ -1,0 +1,1 @@
+"""Discernibility functions: where the clauses come from that the one search for reducts meets."""
