@@ -1,5 +1,6 @@
 """The commands that make a new version of a base."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,7 +10,7 @@ from kb.cli.cutting import cut_options
 from kb.cli.induction import induction_options
 from kb.cli.output import emit, note, say
 from kb.cli.reading import load_table, reading_options
-from kb.runtime.text import counted
+from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     from kb.storage.history import Version
@@ -46,54 +47,59 @@ def learn(
     base = KnowledgeBase(path)
     table = load_table(table_path, reading)
     version = base.learn(table, **options, **induction, **workers)
-    for text in (each for each in version.notes if each not in table.notes):
-        note(text)
     cut = "" if version.complete else " (not complete: see --limit and --seconds)"
-    report(path, version, as_json, f"{counted(version.rules, 'rule')} from {table_path}{cut}")
+    what = f"{counted(version.rules, 'rule')} from {table_path}{cut}"
+    report(path, version, as_json, what, told=table.notes)
 
 
 @click.command()
 @base_argument
-@click.argument("file")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--replace", is_flag=True, help="Replace a file of this name from another folder.")
 @entry_options
 @json_option
-def add(path: str, file: str, as_json: bool, **entry: Any) -> None:
-    """Add written rules: the rule language, DMN or exported JSON.
+def add(path: str, files: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Add written rules: the rule language, tables, DMN or exported JSON.
 
-    Creates BASE if need be. A file of the same name replaces its earlier rules.
+    Creates BASE if need be, and makes one version. A file replaces the rules that it gave before.
+    A folder is mirrored: the rules of a file that is no longer in it go.
 
     \b
     Example: kb add clinic.kb advice.rules
     """
     from kb.base import KnowledgeBase
 
-    version = KnowledgeBase(path).add(file, **entry)
-    for text in version.notes:
-        note(text)
-    report(path, version, as_json, f"{counted(version.rules, 'rule')} from {file}")
+    version = KnowledgeBase(path).add(*files, **options)
+    report(path, version, as_json, f"{counted(version.rules, 'rule')} from {listed(files, most=5)}")
 
 
 @click.command()
 @base_argument
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.option("--undo", is_flag=True, help="Bring back single rules that were removed.")
 @entry_options
 @json_option
-def remove(path: str, names: tuple[str, ...], as_json: bool, **entry: Any) -> None:
+def remove(path: str, names: tuple[str, ...], undo: bool, as_json: bool, **entry: Any) -> None:
     """Take out a file of rules, a learned decision, or single rules.
 
-    Earlier versions keep them.
+    Earlier versions keep them. A learned rule stays out when its table is learned again.
 
     \b
     Example: kb remove clinic.kb advice.rules r4
     """
     from kb.base import KnowledgeBase
 
-    version = KnowledgeBase(path).remove(*names, **entry)
-    report(path, version, as_json, f"removed {version.source}")
+    version = KnowledgeBase(path).remove(*names, undo=undo, **entry)
+    report(path, version, as_json, f"{'restored' if undo else 'removed'} {version.source}")
 
 
-def report(path: str, version: "Version", as_json: bool, what: str) -> None:
-    """Tell of a new version."""
+def report(
+    path: str, version: "Version", as_json: bool, what: str, told: Collection[str] = ()
+) -> None:
+    """Tell of a new version, with the notes that were not `told` already."""
+    for text in version.notes:
+        if text not in told:
+            note(text)
     if as_json:
         emit(version.to_json())
     else:

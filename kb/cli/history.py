@@ -1,6 +1,7 @@
 """The commands for a base's versions."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +15,10 @@ from kb.cli.common import (
     version_option,
 )
 from kb.cli.output import emit, say, say_lines
-from kb.runtime.text import counted
+from kb.runtime.text import counted, listed
+
+if TYPE_CHECKING:
+    from kb.storage.history import Version
 
 
 @click.command()
@@ -27,26 +31,33 @@ def log(path: str, as_json: bool) -> None:
     Example: kb log clinic.kb
     """
     from kb.base import KnowledgeBase
-    from kb.values.attribute import write_value
+    from kb.storage.history import Log
 
     versions = KnowledgeBase(path).log()
     if as_json:
-        emit({"versions": [each.to_json() for each in versions]})
+        emit(Log(versions).to_json())
         return
     for each in versions:
         tags = f" ({', '.join(each.tags)})" if each.tags else ""
         say(f"version {each.version}{tags}, {each.created}, by {each.author}", bold=True)
-        stored = f": {counted(each.rules, 'rule')}" if each.action in ("learn", "add") else ""
-        say(f"  {each.action} {each.source}{stored}{'' if each.complete else ', not complete'}")
-        if each.options:
-            say(
-                "  "
-                + ", ".join(f"{name} {write_value(value)}" for name, value in each.options.items())
-            )
-        if each.sha256:
-            say(f"  sha256 {each.sha256}")
-        if each.message:
-            say(f"  {each.message}")
+        for line in _details(each):
+            say(f"  {line}")
+
+
+def _details(version: "Version") -> Iterator[str]:
+    from kb.values.attribute import write_value
+
+    stored = f": {counted(version.rules, 'rule')}" if version.action in ("learn", "add") else ""
+    yield f"{version.action} {version.source}{stored}{'' if version.complete else ', not complete'}"
+    options = {name: value for name, value in version.options.items() if name != "held_out"}
+    if options:
+        yield ", ".join(f"{name} {write_value(value)}" for name, value in options.items())
+    if version.unproved:
+        yield f"not proved: {listed(version.unproved)}"
+    if version.sha256:
+        yield f"sha256 {version.sha256}"
+    if version.message:
+        yield version.message
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Printing. Results go to standard output; notes and progress to standard error."""
 
+import json
 import re
 import shutil
 import sys
@@ -59,16 +60,39 @@ def emit(document: object) -> None:
     _write(dumps(document) + "\n")
 
 
-def emit_list(name: str, items: Iterable[object], **others: object) -> None:
-    """Print a document with one long list, which waits on disk: an error leaves no half of it."""
-    remaining = iter(items)
-    with tempfile.SpooledTemporaryFile(1 << 25, "w+", encoding="utf-8") as spool:
+def emit_list(
+    name: str, items: Iterable[object], *, counted_as: str | None = None, **others: object
+) -> None:
+    """Print a document with one long list, and perhaps its length under the key `counted_as`.
+
+    The list waits on disk, so that an error leaves no half of it.
+    """
+    remaining, count = iter(items), 0
+    with _spool() as spool:
         while chunk := list(islice(remaining, 10_000)):
-            spool.write(", " * bool(spool.tell()) + dumps(chunk)[1:-1])
+            spool.write((", " if count else "") + dumps(chunk)[1:-1])
+            count += len(chunk)
         spool.seek(0)
-        _write(dumps({**others, name: []})[:-2])
+        head = others | ({counted_as: count} if counted_as else {})
+        _write(dumps({**head, name: []}).removesuffix("]}"))
         shutil.copyfileobj(spool, sys.stdout)
     _write("]}\n")
+
+
+def say_counted(entries: Iterable[str], noun: str) -> None:
+    """Print how many entries there are, and then the entries, which wait on disk meanwhile."""
+    with _spool() as spool:
+        count = 0
+        for entry in entries:
+            spool.write(dumps(entry) + "\n")
+            count += 1
+        spool.seek(0)
+        say(counted(count, noun))
+        say_lines(map(json.loads, spool), count, noun)
+
+
+def _spool() -> "tempfile.SpooledTemporaryFile[str]":
+    return tempfile.SpooledTemporaryFile(1 << 25, "w+", encoding="utf-8")
 
 
 def say_lines(lines: Iterable[str], total: int | None, noun: str) -> None:
@@ -94,8 +118,8 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     body = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, title in enumerate(header):
-        numeric = any(isinstance(row[place], int | float) for row in body)
+    for index, title in enumerate(header):
+        numeric = any(isinstance(row[index], int | float) for row in body)
         table.add_column(
             Text(_inert(title)), justify="right" if numeric else "left", overflow="fold"
         )

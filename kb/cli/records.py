@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from kb.cli.common import base_argument, case_argument, given, json_option, stacked
-from kb.cli.output import emit, emit_list, say, say_lines
+from kb.cli.output import emit, emit_list, note, say, say_counted, say_lines
 from kb.runtime.text import counted, listed
 
 _filters = stacked(
+    click.option("--case-id", metavar="X", help="Only the case with this key."),
     click.option("--goal", metavar="NAME", help="Only answers for this decision."),
     click.option("--status", metavar="STATUS", help="Only answers with this status."),
     click.option("--decision", metavar="V", help="Only answers that gave this value."),
@@ -34,17 +35,17 @@ def decisions(path: str, as_json: bool, **filters: Any) -> None:
     """
     from kb.base import KnowledgeBase
 
-    found = KnowledgeBase(path).decisions(**given(**filters))
+    found = KnowledgeBase(path).iter_decisions(**given(**filters))
     if as_json:
-        emit_list("records", (each.to_json() for each in found), count=len(found))
+        emit_list("records", (each.to_json() for each in found), counted_as="count")
         return
-    say(counted(len(found), "recorded decision"))
-    lines = (
-        f"record {each.record}, {each.created}, version {each.version}: {each.answer['goal']} "
-        f"{_answer(each.answer['status'], each.answer['decisions'])}\n  {_case(each.case)}"
+    entries = (
+        f"record {each.record}{_key(each.case_id)}, {each.created}, version {each.version}: "
+        f"{each.answer['goal']} {_answer(each.answer['status'], each.answer['decisions'])}\n"
+        f"  {_case(each.case)}"
         for each in found
     )
-    say_lines(lines, len(found), "record")
+    say_counted(entries, "recorded decision")
 
 
 @click.command()
@@ -67,7 +68,7 @@ def replay(path: str, as_json: bool, **options: Any) -> None:
     replayed = counted(result.replayed, "recorded decision")
     say(f"Version {result.version} changes {result.changed:,} of {replayed}.")
     lines = (
-        f"record {each['record']}: {each['goal']} "
+        f"record {each['record']}{_key(each.get('case_id'))}: {each['goal']} "
         f"{_answer(each['before_status'], each['before'])}, "
         f"now {_answer(each['after_status'], each['after'])}\n  {_case(each['case'])}"
         for each in result.changes
@@ -96,9 +97,15 @@ def verify(path: str, head: str | None, as_json: bool) -> None:
         emit(result.to_json())
     elif result.ok:
         held = counted(result.n_versions, "version"), counted(result.n_records, "recorded decision")
-        say(f"{path} is intact: {listed(held)}.\nhead {result.head}")
+        say(f"{path} is intact: {listed(held)}.")
+        for each in result.erasures:
+            why = f" ({each.message})" if each.message else ""
+            say(f"erasure {each.erasure}, {each.created}, by {each.author}: {each.summary}{why}")
+        say(f"head {result.head}")
     else:
         say("\n  ".join([f"{path} was altered:", *result.problems]))
+    for text in result.notes:
+        note(text)
     sys.exit(0 if result.ok else 1)
 
 
@@ -108,5 +115,13 @@ def _answer(status: str, values: list[str]) -> str:
 
 def _case(case: Mapping[str, Any]) -> str:
     from kb.values.attribute import write_value
+    from kb.values.structured import feel_text
 
-    return " ".join(f"{name}={write_value(value)}" for name, value in case.items())
+    return " ".join(
+        f"{name}={feel_text(value) if isinstance(value, dict) else write_value(value)}"
+        for name, value in case.items()
+    )
+
+
+def _key(case_id: str | None) -> str:
+    return "" if case_id is None else f" ({case_id})"

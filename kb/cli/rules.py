@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kb.cli.analysis import markdown_option, say_working
 from kb.cli.common import goal_option, json_option, version_option, worker_options
-from kb.cli.cutting import cut_options, load_cut_table
+from kb.cli.cutting import cut_options
 from kb.cli.induction import induction_options
 from kb.cli.output import emit, emit_list, note, say, say_lines
-from kb.cli.reading import reading_options
+from kb.cli.reading import load_table, reading_options
 
 if TYPE_CHECKING:
     from kb.rules.model.ruleset import RuleSet
@@ -62,7 +61,8 @@ def rules(
         raise click.UsageError(
             "--steps shows the rules, so it does not go with --count or --output"
         )
-    find = _stored if _is_base(path) else _induced
+    queried = "query" in options["reading"]
+    find = _stored if _is_base(path) and not queried else _induced
     if output:
         with _writing(output, path, join) as write:
             found = find(path, write, **options)
@@ -120,14 +120,11 @@ def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
 
 
 def _is_base(path: str) -> bool:
-    try:
-        if Path(path).is_file():  # a pipe can be read only once
-            with Path(path).open("rb") as stream:
-                if stream.read(16) == b"SQLite format 3\0":
-                    return True
-    except OSError:  # the reader will word the error
-        pass
-    return path.lower().endswith(".kb")
+    """Tell a base, or rules that stand for one, from a table."""
+    from kb.exchange.importing import surely_holds_rules
+    from kb.runtime.files import is_database
+
+    return path.lower().endswith(".kb") or is_database(path) or surely_holds_rules(path)
 
 
 def _induced(
@@ -142,9 +139,11 @@ def _induced(
 
     if goal or version:
         raise click.UsageError("--goal and --version go with a base; a table takes --decision")
-    method = "risk" if "losses" in induction else induction.get("method")
-    table = load_cut_table(path, how["reading"], how["cutting"], method)
-    return induce(table, each=each, **induction, **how["workers"])
+    table = load_table(path, how["reading"])
+    found = induce(table, cutting=how["cutting"], each=each, **induction, **how["workers"])
+    for text in found.origin.table().notes[len(table.notes) :] if found.origin else ():
+        note(text)
+    return found
 
 
 def _stored(

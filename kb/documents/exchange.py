@@ -7,36 +7,30 @@ from pydantic import Field, JsonValue
 from kb.documents import Document
 from kb.rules.model.rule import Op
 from kb.tables.table import Missing
-from kb.values.attribute import Kind
+from kb.values.attribute import Attribute
 
 Name = Annotated[str, Field(pattern=r"^[^\x00]")]
 Whole = Annotated[int, Field(ge=-(2**53), le=2**53)]
-Value = str | float | tuple[float, float]
 
 
-class Attribute(Document):
-    """An attribute, and how its values are read. If `declared`, only `values` are allowed."""
+class LongNumber(Document):
+    """A number with more digits than readers of JSON keep."""
 
-    name: Name
-    kind: Kind = "symbol"
-    values: tuple[str, ...] = ()
-    declared: bool = False
-    na: tuple[str, ...] = ("", "?")
-    fold: bool = False
-    decimal: Literal[".", ","] = "."
-    grouped: bool = False
-    unit: str = ""
-    date_order: Literal["", "ymd", "dmy", "mdy"] = ""
-    parts: tuple[str, ...] = ()
+    number: Annotated[str, Field(pattern=r"^-?\d{1,400}(\.\d{1,400})?$")]
+
+
+Value = str | float | LongNumber | tuple[float, float]
 
 
 class Policy(Document):
-    name: Literal["agree", "priority", "vote", "collect", "unite", "risk"]
-    losses: tuple[float, ...] = ()
+    """A policy. `losses` are its arguments, such as the six of `risk`."""
+
+    name: str
+    losses: tuple[float | str, ...] = ()
 
 
 class Condition(Document):
-    """A test: no value for `missing`, any number for `in` and `not in`, and else one."""
+    """A test: no value for `missing` or `holds`, any number for `in` and `not in`, else one."""
 
     attribute: Name
     op: Op
@@ -50,13 +44,14 @@ class Conclusion(Document):
     scores: tuple[Annotated[float, Field(ge=-1e9, le=1e9)], ...] | None = None
     priority: Whole = 0
     otherwise: bool = False
+    computed: bool = False
 
 
 class Evidence(Document):
     """The objects that a rule matches, and those with each concluded value. Recounted on entry."""
 
-    matched: int
-    counts: tuple[int, ...]
+    matched: float
+    counts: tuple[float, ...]
 
 
 class Rule(Document):
@@ -69,12 +64,45 @@ class Rule(Document):
     evidence: Evidence | None = None
 
 
+class Formula(Document):
+    """An attribute that an `expression` defines. One within a rule is `hidden`."""
+
+    name: Name
+    expression: str
+    hidden: bool = False
+    lenient: bool = False
+
+
+class Junction(Document):
+    """Tests that must all hold, or of which one must."""
+
+    op: Literal["and", "or"]
+    parts: tuple["Junction | Condition | bool", ...]
+
+
+class Invariant(Document):
+    """An assertion that wherever `premise` holds, so does `claim`."""
+
+    id: Name
+    premise: Junction | Condition | bool
+    claim: Junction | Condition | bool
+
+
+class Monotonic(Document):
+    """An assertion that `attribute` increases, or decreases, `along` another."""
+
+    id: Name
+    attribute: Name
+    along: Name
+    increasing: bool = True
+
+
 class Column(Document):
     """A column with a cell for each object. `cuts` divide an ordered one into ranges."""
 
     attribute: Attribute
     cells: list[Value | None]
-    cuts: tuple[str | float, ...] | None = None
+    cuts: tuple[str | float | LongNumber, ...] | None = None
 
 
 class Table(Document):
@@ -92,6 +120,8 @@ class Table(Document):
     source: str = "table"
     digest: str | None = None
     unused: tuple[str, ...] = ()
+    weights: list[Annotated[float, Field(gt=0)]] | None = None
+    weight_name: str | None = None
     options: dict[str, JsonValue]
 
 
@@ -102,6 +132,8 @@ class Source(Document):
     attributes: tuple[Attribute, ...] = ()
     policies: dict[str, Policy] = Field(default_factory=dict)
     rules: list[Rule]
+    formulas: tuple[Formula, ...] = ()
+    assertions: tuple[Invariant | Monotonic, ...] = ()
     complete: bool = True
     text: str | None = None
     table: Table | None = None

@@ -1,71 +1,34 @@
-"""Versions, recorded decisions, and their verification."""
+"""Recorded decisions. A record shows its answer as it was given, by whichever release gave it."""
 
-from typing import Any, Literal
+from typing import Any
 
-from kb.documents import Document
-from kb.documents.rules import Answer, Shown
-from kb.rules.inference.policies import Status
+from pydantic import create_model
 
+from kb.documents import Document, model_of
+from kb.rules.inference.answer import Answer
 
-class Version(Document):
-    """What `kb learn`, `add`, `remove` and `restore` print. `sha256` is that of the source file."""
-
-    version: int
-    created: str
-    author: str
-    message: str
-    action: Literal["learn", "add", "remove", "restore"]
-    source: str
-    sha256: str | None
-    options: dict[str, Any]
-    rules: int
-    complete: bool
-    tags: list[str]
-    notes: list[str]
-
-
-class Log(Document):
-    """What `kb log` prints, oldest first."""
-
-    versions: list[Version]
-
-
-class Record(Answer):
-    created: str
-    case: dict[str, Shown | None]
+Record = create_model(
+    "Record",
+    __base__=model_of(Answer),
+    __module__=__name__,
+    __doc__="An answer, with its case, the time, and the caller's key for the case.",
+    created=(str, ...),
+    case=(dict[str, Any], ...),
+    case_id=(str | None, None),
+)
 
 
 class Records(Document):
     """What `kb decisions` prints."""
 
-    records: list[Record]
+    records: list[Record]  # type: ignore[valid-type]
     count: int
 
 
-class Change(Document):
-    record: int
-    goal: str
-    case: dict[str, Shown | None]
-    before: list[str]
-    before_status: Status
-    after: list[str]
-    after_status: Status
+def __getattr__(name: str) -> Any:  # until the workbench takes these from `model_of`
+    from pkgutil import resolve_name
 
-
-class Replay(Document):
-    """What `kb replay` prints. `changes` lists at most the first 1,000."""
-
-    version: int
-    replayed: int
-    changed: int
-    changes: list[Change]
-
-
-class Verification(Document):
-    """What `kb verify` prints."""
-
-    ok: bool
-    problems: list[str]
-    head: str
-    versions: int
-    records: int
+    home = {"Version": "history", "Log": "history", "Verification": "verification"}
+    if name not in home:
+        raise AttributeError(name)
+    return model_of(resolve_name(f"kb.storage.{home[name]}:{name}"))

@@ -1,26 +1,225 @@
-"""Reading rules from a file of any format that `add` takes."""
+"""Finding and reading files of rules, in any format that `add` takes."""
 
+import os
 import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from kb.errors import RuleError
+from kb.rules.inference.system import RuleSystem
+from kb.rules.model.expression import free_names
+from kb.rules.model.ids import place
 from kb.rules.model.ruleset import RuleSet
+from kb.runtime.files import PathLike, is_database
+from kb.storage.changes import table_source
+from kb.values.attribute import Attribute
 
-# No text in the rule language starts with either bracket. XML may be UTF-16.
-_XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff\0)?\s*<")
-_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+# Files that give each other names and kinds settle within so many readings.
+_MAX_READINGS = 4
+_MARK_WITHIN = 1 << 16
 
 
-def read_rules(content: bytes, file: str) -> dict[str, RuleSet]:
-    """Return the sources that a file of rule text, DMN or exported JSON holds, by name."""
-    path = Path(file)
-    if _XML.match(content) or path.suffix.lower() in (".dmn", ".xml"):
-        from kb.exchange.dmn_rules import read_dmn
+class RuleFile(NamedTuple):
+    """A file that may hold rules.
 
-        return {path.name: read_dmn(content, file)}
-    if _JSON.match(content) or path.suffix.lower() == ".json":
-        from kb.exchange.json_format import read_json
+    `name` is that of its source in a base, and `label` how messages call it. It has a `path`
+    unless it was given as text, and a `folder` if that was given in its place.
+    """
 
-        return read_json(content, file)
+    name: str
+    label: str
+    content: bytes
+    path: Path | None = None
+    folder: Path | None = None
+
+
+Sources = dict[str, RuleSet]
+
+
+class Reader(NamedTuple):
+    """A format. A file has it if it has one of the `suffixes`, or its content has this `start`.
+
+    `read` is given the attributes of the rest of the base, and returns no source if the file
+    holds no rules. In a folder, a file with one of the suffixes is read if it has the `mark`.
+    """
+
+    read: Callable[[RuleFile, Sequence[Attribute]], Sources]
+    suffixes: tuple[str, ...]
+    start: bytes | None = None
+    mark: bytes = b""
+
+
+def _read_text(file: RuleFile, known: Sequence[Attribute]) -> Sources:
     from kb.rules.language.parsing import parse_rules
 
-    return {path.name: parse_rules(content, file)}
+    return {file.name: parse_rules(file.content, file.label, known)}
+
+
+def _read_dmn(file: RuleFile, _: Sequence[Attribute]) -> Sources:
+    from kb.exchange.dmn_rules import read_dmn
+
+    return {file.name: read_dmn(file.content, file.label)}
+
+
+def _read_json(file: RuleFile, _: Sequence[Attribute]) -> Sources:
+    from kb.exchange.json_format import read_json
+
+    found = read_json(file.content, file.label).items()
+    return {table_source(r.origin.decision) if r.origin else name: r for name, r in found}
+
+
+_TEXT = Reader(_read_text, (".rules",))
+# No text in the rule language starts with a bracket. XML may be UTF-16.
+READERS = (
+    Reader(_read_dmn, (".dmn",), rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff\0)?\s*<"),
+    Reader(_read_dmn, (".xml",), mark=b"/DMN/"),
+    Reader(_read_json, (".json",), rb"(\xef\xbb\xbf)?\s*\{", b'"kb-export-'),
+    _TEXT,
+)
+
+
+def holds_rules(path: PathLike) -> bool:
+    """Tell whether a path is a folder, or a file with the suffix of a format of rules."""
+    named = os.path.isfile(path) and _by_suffix(Path(path)) is not None
+    return os.path.isdir(path) or (named and not is_database(path))
+
+
+def surely_holds_rules(path: PathLike) -> bool:
+    """Tell whether a path holds rules, where it might also be a table of objects."""
+    reader = _by_suffix(Path(path))
+    if reader is None or not os.path.isfile(path):
+        return os.path.isdir(path)
+    with open(path, "rb") as stream:
+        return reader.mark in stream.read(_MARK_WITHIN)
+
+
+def find_files(given: Iterable[PathLike]) -> tuple[list[RuleFile], list[str]]:
+    """Read files, and the files of rules in and below folders. Also return the others there.
+
+    A file is named as it is within its folder. Where two would have one name, both are named by
+    their path from the folder that they have in common.
+
+    Raises:
+        RuleError: A file cannot be read.
+    """
+    found: dict[object, RuleFile] = {}
+    skipped = []
+    for each in given:
+        if not os.path.isdir(each):
+            file = _file(Path(each), Path(each).name, None)
+            found.setdefault(file.path or file.label, file)
+            continue
+        for path in _walk(Path(each)):
+            reader = _by_suffix(path)
+            name = path.relative_to(each).as_posix()
+            inside = _file(path, name, Path(each).resolve()) if reader else None
+            if reader and inside and reader.mark in inside.content:
+                found[inside.path] = inside
+            else:
+                skipped.append(str(path))
+    names = Counter(file.name for file in found.values())
+    clashing = [file.path for file in found.values() if names[file.name] > 1 and file.path]
+    return [
+        file._replace(name=file.path.relative_to(os.path.commonpath(clashing)).as_posix())
+        if file.path and file.path in clashing
+        else file
+        for file in found.values()
+    ], skipped
+
+
+def read_files(files: Sequence[RuleFile], others: Mapping[str, RuleSet]) -> list[Sources]:
+    """Return the sources of each file, by name. `others` are the sources that stay in the base.
+
+    Whether a bare word is a name or text depends on the rest of the base, so files are read again
+    until none has more to learn from the others.
+
+    Raises:
+        RuleError: A file is malformed.
+    """
+    results: list[Sources | RuleError] = [{} for _ in files]
+    read_with: list[list[Attribute] | None] = [None] * len(files)
+    for _ in range(_MAX_READINGS if len(files) > 1 else 1):
+        own = [{} if isinstance(each, RuleError) else each for each in results]
+        attributes = _linked(others, {name: r for each in own for name, r in each.items()})
+        mentions = [_mentioned(each.values()) for each in own]
+        n_mentions = Counter(
+            name for some in (_mentioned(others.values()), *mentions) for name in some
+        )
+        settled = True
+        for index, file in enumerate(files):
+            known = [a for a in attributes if n_mentions[a.name] > int(a.name in mentions[index])]
+            reader = _reader(file)
+            if read_with[index] is None or (reader is _TEXT and read_with[index] != known):
+                results[index], read_with[index] = _attempt(reader, file, known), known
+                settled = False
+        if settled:
+            break
+    sources = []
+    for each in results:
+        if isinstance(each, RuleError):
+            raise each
+        sources.append(each)
+    return sources
+
+
+def _attempt(reader: Reader, file: RuleFile, known: Sequence[Attribute]) -> Sources | RuleError:
+    try:
+        return reader.read(file, known)
+    except RuleError as error:
+        return error
+
+
+def _linked(others: Mapping[str, RuleSet], new: Sources) -> list[Attribute]:
+    """Return the attributes of these sources; only the stated ones while they do not yet fit."""
+    sources = place(others, new, {})
+    try:
+        return list(RuleSystem(sources).attributes.values())
+    except RuleError:
+        return list({a.name: a for rules in sources.values() for a in rules.attributes}.values())
+
+
+def _mentioned(sources: Iterable[RuleSet]) -> set[str]:
+    names: set[str] = set()
+    for rules in sources:
+        names.update(each.name for each in (*rules.attributes, *rules.formulas))
+        names.update(each.attribute for each in (*rules.conditions, *rules.conclusions))
+        names.update(name for each in rules.formulas for name in free_names(each.expression))
+    return names
+
+
+def _by_suffix(path: Path) -> Reader | None:
+    return next((each for each in READERS if path.suffix.lower() in each.suffixes), None)
+
+
+def _reader(file: RuleFile) -> Reader:
+    by_start = (each for each in READERS if each.start and re.match(each.start, file.content))
+    return next(by_start, None) or _by_suffix(Path(file.label)) or _TEXT
+
+
+def _file(path: Path, name: str, folder: Path | None) -> RuleFile:
+    if is_database(path):
+        raise RuleError(
+            f"{path}: this is a knowledge base or another database, not a file of rules"
+        )
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise RuleError(f"{path}: cannot read: {error.strerror}") from None
+    # A pipe has no lasting path.
+    lasting = path.parent.resolve() / path.name if path.is_file() else None
+    return RuleFile(name, str(path), content, lasting, folder)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Yield the files in and below a folder, less hidden ones and the locks of spreadsheets."""
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise RuleError(f"{folder}: cannot read: {error.strerror}") from None
+    for path in (each for each in entries if not each.name.startswith((".", "~$"))):
+        if not path.is_dir():
+            yield path
+        elif not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
+            yield from _walk(path)

@@ -2,25 +2,31 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cache
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from kb.documents import exchange as document
-from kb.errors import KBError, RuleError
+from kb.errors import KBError, OptionError, RuleError
+from kb.rules.feel import parse_expression
 from kb.rules.induction.methods import learned
 from kb.rules.inference.evidence import count_evidence
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy, Rule, json_value
+from kb.rules.model.expression import TRUE, And, Constant, Expression, Or
+from kb.rules.model.expression_text import expression_text
+from kb.rules.model.formula import Assertion, Formula, Invariant, Monotonic, Test
+from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
+from kb.rules.policies import hit_policy
+from kb.runtime.numbers import LongNumber, exact_number, json_number
 from kb.runtime.text import dumps
 from kb.tables.coding import column_of
 from kb.tables.decisions import join_decisions, split_decision
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, Value
-from kb.values.spelling import read_date
+from kb.values.spelling import NUMBER, read_date
 
 
 def to_json(system: RuleSystem) -> str:
@@ -37,8 +43,8 @@ def read_json(content: bytes, file: str) -> dict[str, RuleSet]:
         export = document.Export.model_validate_json(text, strict=True)
     except ValidationError as error:
         fault = min(error.errors(), key=lambda each: each["loc"] != ("format",))
-        place = ".".join(map(str, fault["loc"])) or "the document"
-        raise RuleError(f"{file}: not as 'kb export' writes it: {place}: {fault['msg']}") from None
+        where = ".".join(map(str, fault["loc"])) or "the document"
+        raise RuleError(f"{file}: not as 'kb export' writes it: {where}: {fault['msg']}") from None
     names = [source.name for source in export.sources]
     decisions = [each.table.decision.attribute.name for each in export.sources if each.table]
     if not names or any(len(set(some)) < len(some) for some in (names, decisions)):
@@ -48,7 +54,7 @@ def read_json(content: bytes, file: str) -> dict[str, RuleSet]:
     sources = {}
     for source in export.sources:
         try:
-            sources[source.name] = _rule_set(source)
+            sources[source.name] = _read_source(source)
         except KBError as error:
             raise RuleError(f"{file}: source {source.name}: {error}") from None
     return sources
@@ -56,24 +62,60 @@ def read_json(content: bytes, file: str) -> dict[str, RuleSet]:
 
 def _source(name: str, rules: RuleSet) -> dict[str, object]:
     origin = rules.origin
+    optional = {
+        "formulas": [
+            each._asdict() | {"expression": expression_text(each.expression)}
+            for each in rules.formulas
+        ],
+        "assertions": [_assertion(each) for each in rules.assertions],
+    }
     return {
         "name": name,
-        "attributes": [] if origin else [asdict(each) for each in rules.attributes],
+        "attributes": [] if origin else [_attribute(each) for each in rules.attributes],
         "policies": {n: {"name": p.name, "losses": p.arguments} for n, p in rules.policies.items()},
         "rules": [_rule(rule) for rule in rules],
+        **{key: listed for key, listed in optional.items() if listed},
         "complete": rules.complete,
         "text": rules.text,
-        "table": origin and _table(origin.table(), origin.options),
+        "table": origin and _table(origin.table().anonymous(), origin.options),
     }
+
+
+def _value(value: object) -> object:
+    if isinstance(value, LongNumber):
+        return {"number": repr(value)}
+    if isinstance(value, tuple):
+        return [_value(each) for each in value]
+    return json_number(value) if isinstance(value, float) and abs(value) < 2**53 else value
+
+
+def _attribute(attribute: Attribute) -> dict[str, object]:
+    """A bound with more digits than a float is written as text."""
+    return {k: repr(v) if isinstance(v, LongNumber) else v for k, v in asdict(attribute).items()}
+
+
+def _condition(test: Condition) -> dict[str, object]:
+    values = () if test.value is None else test.values
+    level = {} if test.level is None else {"level": test.level}
+    return {"attribute": test.attribute, "op": test.op, "values": _value(values), **level}
+
+
+def _assertion(assertion: Assertion) -> dict[str, object]:
+    def tests(node: Expression) -> object:
+        if isinstance(node, And | Or):
+            op = "and" if isinstance(node, And) else "or"
+            return {"op": op, "parts": [tests(each) for each in node.operands]}
+        return _condition(node.condition) if isinstance(node, Test) else node == TRUE
+
+    if isinstance(assertion, Monotonic):
+        return assertion._asdict()
+    name, premise, claim = assertion
+    return {"id": name, "premise": tests(premise), "claim": tests(claim)}
 
 
 def _rule(rule: Rule) -> dict[str, object]:
     evidence = rule.evidence and {"matched": rule.evidence.matched, "counts": rule.evidence.counts}
-    conditions = [
-        {"attribute": each.attribute, "op": each.op, "values": json_value(each.values)}
-        | ({} if each.level is None else {"level": each.level})
-        for each in rule.conditions
-    ]
+    conditions = [_condition(each) for each in rule.conditions]
     said = {name: value for name, value in rule.conclusion._asdict().items() if value}
     optional = {"because": rule.because, "evidence": evidence}
     given = {name: value for name, value in optional.items() if value}
@@ -82,20 +124,25 @@ def _rule(rule: Rule) -> dict[str, object]:
 
 def _table(table: Table, options: Mapping[str, object]) -> dict[str, object]:
     def column(each: Column) -> dict[str, object]:
-        values = [None, *map(json_value, each.values)]
+        values = [None, *map(_value, each.values)]
         cells = list(map(values.__getitem__, each.codes.tolist()))
-        return {"attribute": asdict(each.attribute), "cuts": each.cuts, "cells": cells}
+        return {"attribute": _attribute(each.attribute), "cuts": _value(each.cuts), "cells": cells}
 
+    decision = table.require_decision()
+    if not len(table):
+        raise OptionError(f"cannot export to json: the base holds no rows for {decision.name}")
+    described: dict[str, object] = {
+        name: getattr(table, name) for name in ("missing", "notes", "source", "digest", "unused")
+    }
+    if table.weights is not None:
+        described |= {"weights": table.weights.tolist(), "weight_name": table.weight_name}
     return {
         "options": dict(options),
-        **{
-            name: getattr(table, name)
-            for name in ("missing", "notes", "source", "digest", "unused")
-        },
+        **described,
         "numbers": table.numbers.tolist(),
         "ids": table.ids and column(table.ids),
         "conditions": [column(each) for each in table.conditions],
-        "decision": column(table.require_decision()),
+        "decision": column(decision),
     }
 
 
@@ -110,45 +157,105 @@ def _laid_out(item: object, margin: str) -> str:
     return dumps(item)
 
 
-def _rule_set(source: document.Source) -> RuleSet:
+def _read_source(source: document.Source) -> RuleSet:
     policies = {name: Policy(each.name, each.losses) for name, each in source.policies.items()}
-    attributes = [Attribute(**dict(each)) for each in source.attributes]
-    rules = RuleSet.of(_rules(source.rules), attributes, policies)
+    for policy in policies.values():
+        hit_policy(policy)
+    rules = RuleSet.of(
+        _read_rules(source.rules),
+        map(_read_attribute, source.attributes),
+        policies,
+        (
+            Formula(f.name, parse_expression(f.expression), f.hidden, f.lenient)
+            for f in source.formulas
+        ),
+        map(_read_assertion, source.assertions),
+    )
     rules = replace(rules, complete=source.complete, text=source.text)
+    _check_formulas(rules)
     if source.table is None:
         return rules
     table = _read_table(source.table)
-    decision = table.require_decision()
     _check_learned(rules, table, source.table.options)
-    whole = learned(rules, table, source.table.options, policies.get(decision.name, Policy()))
-    return replace(whole, counter=cache(lambda: count_evidence(whole, table)))
+    policy = policies.get(table.require_decision().name, Policy())
+    whole = learned(rules, table, source.table.options, policy)
+    # What a least-risk rule matches depends on its origin, which the bare rules lack.
+    return replace(whole, counter=lambda: count_evidence(whole, table))
 
 
-def _rules(listed: Sequence[document.Rule]) -> Iterator[Rule]:
+def _read_value(value: document.Value | None) -> Any:
+    return _long(value.number) if isinstance(value, document.LongNumber) else value
+
+
+def _long(text: str) -> float:
+    if not NUMBER.fullmatch(text) or (number := exact_number(text)) is None:
+        raise RuleError(f"expected a number, found {text[:30]!r}")
+    return number
+
+
+def _read_attribute(attribute: Attribute) -> Attribute:
+    spelling = attribute.decimal in (".", ",") and attribute.date_order in ("", "ymd", "dmy", "mdy")
+    if not (spelling and attribute.name.strip("\0") and attribute.direction in (-1, 0, 1)):
+        raise RuleError(f"the attribute {attribute.name!r} is not as 'kb export' writes one")
+    low, high = (
+        _long(each) if isinstance(each, str) and attribute.kind in NUMERIC else each
+        for each in (attribute.low, attribute.high)
+    )
+    _check_values(attribute, [low, high])
+    return replace(attribute, low=low, high=high)
+
+
+def _read_assertion(stated: document.Invariant | document.Monotonic) -> Assertion:
+    def tree(part: document.Junction | document.Condition | bool) -> Expression:
+        if isinstance(part, document.Junction):
+            return (And if part.op == "and" else Or)(tuple(map(tree, part.parts)))
+        return Constant(part) if isinstance(part, bool) else Test(_read_condition(stated.id, part))
+
+    if isinstance(stated, document.Monotonic):
+        return Monotonic(**dict(stated))
+    return Invariant(stated.id, tree(stated.premise), tree(stated.claim))
+
+
+def _check_formulas(rules: RuleSet) -> None:
+    asserted = (
+        t for each in rules.assertions if isinstance(each, Invariant) for t in each.conditions
+    )
+    needed = {each.attribute for each in (*rules.conditions, *asserted) if each.op == "holds"}
+    needed.update(value for each in rules.conclusions if each.computed for value in each.values)
+    if lacking := needed - {each.name for each in rules.formulas}:
+        raise RuleError(f"a rule uses the formula {min(lacking)}, which is not among the formulas")
+
+
+def _read_rules(listed: Sequence[document.Rule]) -> Iterator[Rule]:
     seen = set()
     for name, run in groupby(listed, lambda rule: rule.id):
         rules = list(run)
-        if name in seen or len({rule.conclusion for rule in rules}) > 1:
-            raise RuleError(f"the rules named {name} must be neighbours with one conclusion")
+        conclusions = {rule.conclusion for rule in rules}
+        if name in seen or len(conclusions) > len({each.attribute for each in conclusions}):
+            raise RuleError(
+                f"the rules named {name} must be neighbours with one conclusion for an attribute"
+            )
         seen.add(name)
-        said = Conclusion(**dict(rules[0].conclusion))
-        scores = said.values if said.scores is None else said.scores
-        if not len(set(said.values)) == len(said.values) == len(scores):
-            raise RuleError(f"rule {name}: expected distinct values, and a score for each or none")
         for rule in rules:
+            said = Conclusion(**dict(rule.conclusion))
+            scores = said.values if said.scores is None else said.scores
+            if not len(set(said.values)) == len(said.values) == len(scores):
+                raise RuleError(
+                    f"rule {name}: expected distinct values, and a score for each or none"
+                )
             if said.otherwise and rule.conditions:
                 raise RuleError(f"rule {name}: an 'otherwise' has no conditions")
             yield Rule(
-                name, tuple(_condition(name, c) for c in rule.conditions), said, rule.because
+                name, tuple(_read_condition(name, c) for c in rule.conditions), said, rule.because
             )
 
 
-def _condition(rule: str, test: document.Condition) -> Condition:
-    op, values = test.op, test.values
+def _read_condition(rule: str, test: document.Condition) -> Condition:
+    op, values = test.op, tuple(map(_read_value, test.values))
     listing = op in ("in", "not in")
     intervals = [value for value in values if isinstance(value, tuple)]
     if (
-        (not listing and len(values) != (op != "missing"))
+        (not listing and len(values) != (0 if op in ("missing", "holds") else 1))
         or (op == "in" and not values)
         or (op == "~") != (test.level is not None)
         or (op == "~" and not intervals)
@@ -162,9 +269,9 @@ def _condition(rule: str, test: document.Condition) -> Condition:
 
 def _read_table(table: document.Table) -> Table:
     n_objects = len(table.numbers)
-    ids = _column(table.ids, n_objects) if table.ids else None
-    conditions = tuple(_column(each, n_objects) for each in table.conditions)
-    decision = _column(table.decision, n_objects)
+    ids = _read_column(table.ids, n_objects) if table.ids else None
+    conditions = tuple(_read_column(each, n_objects) for each in table.conditions)
+    decision = _read_column(table.decision, n_objects)
     names = [each.name for each in (*conditions, decision, *([ids] if ids else []))]
     if len(set(names)) < len(names):
         raise RuleError("two columns of the table have one name")
@@ -178,27 +285,37 @@ def _read_table(table: document.Table) -> Table:
         raise RuleError(f"the values of {decision.name} do not have its parts")
     numbers = np.array(table.numbers, np.int64)
     described = (table.missing, table.notes, table.source, table.digest)
-    return Table(conditions, decision, numbers, ids, *described, unused=table.unused)
+    read = Table(conditions, decision, numbers, ids, *described, unused=table.unused)
+    if ids and ids.name in table.unused:  # an earlier kb exported names that it had left out
+        read = replace(read, ids=None)
+    if table.weights is None:
+        return read
+    if len(table.weights) != n_objects:
+        raise RuleError(f"there are {len(table.weights)} weights for {n_objects} objects")
+    return replace(read, weights=np.array(table.weights), weight_name=table.weight_name)
 
 
-def _column(column: document.Column, n_objects: int) -> Column:
-    attribute = Attribute(**dict(column.attribute))
+def _read_column(column: document.Column, n_objects: int) -> Column:
+    attribute = _read_attribute(column.attribute)
     if len(column.cells) != n_objects:
         raise RuleError(f"{attribute.name} has {len(column.cells)} cells for {n_objects} objects")
-    places: dict[Value | None, int] = {}
-    codes = np.array([places.setdefault(cell, len(places)) for cell in column.cells], np.int32)
-    cuts = column.cuts or ()
-    _check_values(attribute, [*places, *cuts])
-    for cell in (cell for cell in places if cell is not None):
+    indices: dict[document.Value | None, int] = {}
+    codes = np.array([indices.setdefault(cell, len(indices)) for cell in column.cells], np.int32)
+    values = [_read_value(each) for each in indices]
+    cuts = tuple(map(_read_value, column.cuts or ()))
+    _check_values(attribute, [*values, *cuts])
+    for cell in (cell for cell in values if cell is not None):
         undeclared = (
             attribute.kind == "symbol" and attribute.declared and cell not in attribute.known
         )
-        if undeclared or (attribute.kind == "integer" and isinstance(cell, float) and cell % 1):
+        if undeclared or (attribute.kind == "integer" and not cell.is_integer()):
             raise RuleError(f"{attribute.name} does not allow the value {cell!r}")
-    built = replace(column_of(attribute, list(places), codes), cuts=column.cuts)
-    if column.cuts is not None and (not built.ordered or list(cuts) != sorted(set(cuts))):
+    built = column_of(attribute, values, codes)
+    if column.cuts is None:
+        return built
+    if not built.ordered or list(cuts) != sorted(set(cuts)):
         raise RuleError(f"the cuts of {attribute.name} must be ascending numbers or dates")
-    return built
+    return replace(built, cuts=cuts)
 
 
 def _check_values(attribute: Attribute, values: Sequence[Value | None]) -> None:

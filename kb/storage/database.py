@@ -3,13 +3,14 @@
 import hashlib
 import json
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
-from sqlalchemy import Connection, NullPool, Table, create_engine, insert
+from sqlalchemy import Connection, NullPool, StaticPool, TableClause, create_engine, insert
 from sqlalchemy.exc import DBAPIError
 
 from kb.errors import StorageError
@@ -19,6 +20,22 @@ from kb.storage import schema
 WAIT_SECONDS = 120
 
 Row = Sequence[Any]
+
+_SETTINGS = (
+    "foreign_keys = ON",
+    "trusted_schema = OFF",
+    "cache_spill = OFF",
+    "secure_delete = ON",
+    # Only a new file takes this. A small change touches several tables, and each grows by pages.
+    "page_size = 1024",
+)
+
+
+class DamageError(StorageError):
+    """Something stored does not match its hash, or is gone."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"the base is damaged: {what}; 'kb verify' tells more")
 
 
 class Database:
@@ -43,42 +60,50 @@ class Database:
         if not self.path.exists():
             return False
         with self._transaction("rw", "BEGIN") as connection:
-            return self._format(connection) is not None
+            return self._format(connection) > 0
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        """See the base as it is at one moment. The file is never changed."""
         if not self.path.exists():
             raise StorageError(f"{self.name}: no such knowledge base; make one with learn or add")
         with self._transaction("rw", "BEGIN") as connection:
             found = self._format(connection)
-            if found is None:
+            if not found:
                 raise StorageError(f"{self.name}: not a knowledge base: the file is empty")
-            if found == schema.FORMAT:
-                yield connection
-                return
-        with self.writing() as connection:
+            if found < schema.FORMAT:
+                schema.present_as_current(connection)
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """Hold the one write lock, creating the base if need be. The block lands whole or not."""
+        """Hold the one write lock. The block lands whole or not at all.
+
+        The base is created, or migrated, in the same transaction.
+        """
         with self._transaction("rwc", "BEGIN IMMEDIATE") as connection:
             found = self._format(connection)
-            if found is None:
-                schema.create(connection)
-            elif found < schema.FORMAT:
+            for difference in schema.differences(connection):
+                if difference.affects_writing:
+                    raise DamageError(f"{difference}, so nothing is written")
+            if found < schema.FORMAT:
                 schema.migrate(connection, found)
             yield connection
 
+    def compact(self) -> None:
+        """Write the file afresh, so that no free space holds what was deleted."""
+        with self._transaction("rw", "VACUUM"):
+            pass
+
     def _connect(self, mode: str) -> sqlite3.Connection:
-        uri = f"{self.path.as_uri()}?mode={mode}"
+        uri = f"{sqlite_uri(self.path)}?mode={mode}"
         return sqlite3.connect(uri, timeout=WAIT_SECONDS, isolation_level=None, uri=True)
 
     @contextmanager
     def _transaction(self, mode: str, begin: str) -> Iterator[Connection]:
         try:
             with self._engines[mode].connect() as connection:
-                for setting in ("foreign_keys = ON", "trusted_schema = OFF", "cache_spill = OFF"):
+                for setting in _SETTINGS:
                     connection.exec_driver_sql(f"PRAGMA {setting}")
                 connection.exec_driver_sql(begin)
                 yield connection
@@ -86,20 +111,20 @@ class Database:
         except DBAPIError as error:
             if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise StorageError(f"{self.name}: not a knowledge base") from None
-            if self.path.is_dir() or not self.path.parent.is_dir():
-                cause = "it is a folder" if self.path.is_dir() else "its folder does not exist"
+            if not self.path.parent.is_dir():
+                cause = "its folder does not exist"
                 raise StorageError(f"{self.name}: cannot be a knowledge base: {cause}") from None
             raise StorageError(f"{self.name}: {error.orig}; nothing was changed") from error
 
-    def _format(self, connection: Connection) -> int | None:
-        """Return the format of the base, or None if the database is blank."""
+    def _format(self, connection: Connection) -> int:
+        """Return the format of the base, or 0 if the database is blank."""
         application, found, n_changes = (
             int(connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
             for name in ("application_id", "user_version", "schema_version")
         )
         # SQLite takes a file of one byte for an empty database.
         if not (application or found or n_changes) and self.path.stat().st_size == 0:
-            return None
+            return 0
         if application != schema.APPLICATION_ID or found < 1:
             raise StorageError(f"{self.name}: not a knowledge base, but another program's file")
         if found > schema.FORMAT:
@@ -110,7 +135,53 @@ class Database:
         return found
 
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+class MemoryDatabase:
+    """A base that is in no file. Threads take turns at its one connection."""
+
+    def __init__(self) -> None:
+        self._sqlite = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self._engine = create_engine(
+            "sqlite://", creator=lambda: self._sqlite, poolclass=StaticPool
+        )
+        self._lock = threading.RLock()
+        self.exists = True
+        with self.writing() as connection:
+            schema.migrate(connection, 0)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._lock, self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.reading() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+            connection.commit()
+
+    def to_bytes(self) -> bytes:
+        """Return the content of a file that holds this base."""
+        return self._sqlite.serialize()
+
+
+AnyDatabase = Database | MemoryDatabase
+
+
+def sqlite_uri(path: PurePath) -> str:
+    r"""Return the URI by which SQLite opens an absolute path.
+
+    SQLite takes no host in a URI, so the server of a network share goes into the path.
+
+    >>> from pathlib import PureWindowsPath
+    >>> sqlite_uri(PureWindowsPath(r"\\files\team\b.kb")), sqlite_uri(PureWindowsPath(r"C:\a b.kb"))
+    ('file:////files/team/b.kb', 'file:///C:/a%20b.kb')
+    """
+    rest = path.as_uri().removeprefix("file:")
+    return f"file:{rest}" if rest.startswith("///") else f"file://{rest}"
+
+
+def insert_rows(connection: Connection, table: TableClause, rows: Sequence[Row]) -> None:
     """Insert whole rows, as tuples: several times quicker than as mappings."""
     if rows:
         connection.exec_driver_sql(str(insert(table).compile(connection)), list(map(tuple, rows)))
@@ -123,4 +194,8 @@ _to_hashed = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default
 
 def digest_of(cells: Row) -> str:
     """Return the SHA-256 of cells written as compact JSON."""
-    return hashlib.sha256(_to_hashed(cells).encode()).hexdigest()
+    return sha256(_to_hashed(tuple(cells)).encode())
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,128 +1,105 @@
-"""The stored format. docs/storage.md describes it; a change here needs a migration below."""
+"""The stored format, which docs/storage.md describes.
 
-from collections.abc import Callable
-
-from sqlalchemy import (
-    Column,
-    Connection,
-    Float,
-    ForeignKey,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-)
-from sqlalchemy.schema import SchemaItem
-
-APPLICATION_ID = int.from_bytes(b"RSkb")
-FORMAT = 1
-# MIGRATIONS[n] turns format n into format n + 1, inside the caller's transaction.
-MIGRATIONS: dict[int, Callable[[Connection], None]] = {}
-
-metadata = MetaData()
-
-
-def _text(name: str) -> Column[str]:
-    return Column(name, Text, nullable=False)
-
-
-def _part_of_source(name: str, *columns: SchemaItem) -> Table:
-    source = Column("source", Integer, ForeignKey("sources.number"), primary_key=True)
-    number = Column("number", Integer, primary_key=True)
-    return Table(name, metadata, source, number, *columns, sqlite_with_rowid=False)
-
-
-versions = Table(
-    "versions",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    *map(_text, ("created", "author", "message", "action", "details", "contents")),
-)
-sources = Table(
-    "sources",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("digest", Text, nullable=False, unique=True),
-    _text("description"),
-)
-conditions = _part_of_source(
-    "conditions", _text("attribute"), _text("op"), _text("value"), Column("level", Float)
-)
-conclusions = _part_of_source(
-    "conclusions",
-    _text("attribute"),
-    _text("choices"),
-    Column("scores", Text),
-    Column("priority", Integer, nullable=False),
-    Column("otherwise", Integer, nullable=False),
-)
-rules = _part_of_source(
-    "rules",
-    _text("id"),
-    _text("conditions"),
-    Column("conclusion", Integer, nullable=False),
-    Column("because", Text),
-    Column("matched", Integer),
-    Column("counts", Text),
-)
-chunks = Table(
-    "chunks",
-    metadata,
-    Column("digest", Text, primary_key=True),
-    Column("parquet", LargeBinary, nullable=False),
-)
-tags = Table(
-    "tags",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
-    Column("version", ForeignKey("versions.number"), nullable=False),
-    *map(_text, ("created", "author")),
-)
-records = Table(
-    "records",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    _text("created"),
-    Column("version", ForeignKey("versions.number"), nullable=False),
-    *map(_text, ("goal", "status", "given", "answer")),
-)
-links = Table(
-    "links",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    _text("kind"),
-    Column("entry", Integer, nullable=False),
-    _text("hash"),
-)
-
-# For people with a plain SQL client. `kb` itself never reads it.
-_RULE_TEXTS = """
-CREATE VIEW rule_texts AS
-SELECT v.number AS version, part.key AS source, r.id,
-    (SELECT group_concat(c.attribute || ' ' || c.op || ' ' || c.value, ' and ')
-     FROM json_each(r.conditions) AS item
-     JOIN conditions AS c ON c.source = r.source AND c.number = item.value) AS conditions,
-    k.attribute, k.choices, k.scores, k.priority, k.otherwise, r.because, r.matched, r.counts
-FROM versions AS v, json_each(v.contents, '$.sources') AS part
-JOIN sources AS s ON s.digest = json_extract(part.value, '$.digest')
-JOIN rules AS r ON r.source = s.number
-JOIN conclusions AS k ON k.source = r.source AND k.number = r.conclusion
-WHERE r.id NOT IN (SELECT value FROM json_each(part.value, '$.removed'))
+`format_N.sql` turns format N - 1 into format N, and a new base is made by running them all.
 """
 
+import sqlite3
+from contextlib import closing
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
 
-def create(connection: Connection) -> None:
-    """Make an empty database a base."""
-    metadata.create_all(connection)
-    connection.exec_driver_sql(_RULE_TEXTS)
+from sqlalchemy import Connection, TableClause, column, table
+
+APPLICATION_ID = int.from_bytes(b"RSkb")
+FORMAT = 2
+
+
+def _table(name: str, columns: str) -> TableClause:
+    return table(name, *map(column, columns.split()))
+
+
+versions = _table("versions", "number created author message action details contents")
+sources = _table("sources", "number digest description")
+conditions = _table("conditions", "source number attribute op value level")
+conclusions = _table("conclusions", "source number attribute choices scores priority otherwise")
+rules = _table("rules", "source number id conditions conclusion because matched counts")
+datasets = _table("datasets", "digest parent body")
+chunks = _table("chunks", "digest parquet")
+tags = _table("tags", "number name version created author")
+records = _table("records", "number created version goal status given answer case_id salt")
+erasures = _table("erasures", "number created author message details")
+erased = _table("erased", "number erasure digest")
+links = _table("links", "number kind entry hash")
+
+_LIST_DEFINITIONS = (
+    "SELECT type, name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
+)
+
+
+class Difference(NamedTuple):
+    """A table, index, view or trigger that was `added`, `changed` or `dropped`."""
+
+    kind: str
+    name: str
+    change: str
+
+    @property
+    def affects_writing(self) -> bool:
+        """Whether a write could now do something other than it says."""
+        return self.kind == "trigger" or (self.kind == "table" and self.change != "added")
+
+    def __str__(self) -> str:
+        return f"the {self.kind} {self.name} was {self.change}"
+
+
+def migrate(connection: Connection, found: int) -> None:
+    """Bring a base of the format `found` up to date; 0 is an empty database."""
+    for step in range(found + 1, FORMAT + 1):
+        for statement in _statements(step):
+            connection.exec_driver_sql(statement)
     connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT}")
 
 
-def migrate(connection: Connection, found: int) -> None:
-    """Bring a base of an older format up to date."""
-    for step in range(found, FORMAT):
-        MIGRATIONS[step](connection)
-    connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT}")
+def present_as_current(connection: Connection) -> None:
+    """Let this connection read a base of format 1 as if it were migrated, and leave the file."""
+    connection.exec_driver_sql(
+        "CREATE TEMP VIEW records AS SELECT *, NULL AS case_id, NULL AS salt FROM main.records"
+    )
+    for empty in (datasets, erasures, erased):
+        connection.exec_driver_sql(f"CREATE TEMP TABLE {empty.name} ({', '.join(empty.c.keys())})")
+
+
+def differences(connection: Connection) -> list[Difference]:
+    """Compare the definitions in a base with those of its format."""
+    expected = _definitions(connection.exec_driver_sql("PRAGMA user_version").scalar_one())
+    rows = connection.exec_driver_sql(_LIST_DEFINITIONS)
+    found = {(kind, name): _without_spaces(sql) for kind, name, sql in rows}
+    return [
+        *(Difference(*each, "added") for each in found if each not in expected),
+        *(
+            Difference(*each, "changed" if each in found else "dropped")
+            for each, sql in expected.items()
+            if found.get(each) != sql
+        ),
+    ]
+
+
+@cache
+def _statements(step: int) -> list[str]:
+    return files(__package__).joinpath(f"format_{step}.sql").read_text("utf-8").split(";")[:-1]
+
+
+@cache
+def _definitions(last_step: int) -> dict[tuple[str, str], str]:
+    with closing(sqlite3.connect(":memory:")) as blank:
+        for step in range(1, last_step + 1):
+            for statement in _statements(step):
+                blank.execute(statement)
+        rows = blank.execute(_LIST_DEFINITIONS)
+        return {(kind, name): _without_spaces(sql) for kind, name, sql in rows}
+
+
+def _without_spaces(sql: object) -> str:
+    return "".join(str(sql).split())

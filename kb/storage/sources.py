@@ -1,160 +1,113 @@
 """Sources: the rules of one table or one file. Each is stored once, under its hash."""
 
-import hashlib
-import io
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Table, insert, select
-from sqlalchemy.exc import NoResultFound
+from sqlalchemy import Connection, insert, select
 
-from kb.errors import StorageError
-from kb.rules.model.rule import Conclusion, Condition, Policy, json_value
+from kb.rules.model.rule import Conclusion, Condition, Policy
 from kb.rules.model.ruleset import Counts, Origin, RuleSet
 from kb.runtime.ragged import Ragged
-from kb.storage import schema
-from kb.storage.database import Database, Row, digest_of, insert_rows, to_text
-from kb.tables.table import Table as DataTable
-from kb.values.attribute import Attribute
+from kb.storage import chain, schema
+from kb.storage.database import DamageError, Row, digest_of, insert_rows, to_text
+from kb.storage.datasets import Dataset
+from kb.storage.encoding import decode, decode_attribute, encode, encode_fields
+from kb.tables.table import Table
 
-ROWS_A_CHUNK = 32_768
-PARTS = (schema.conditions, schema.conclusions, schema.rules)
-
-
-@dataclass(frozen=True)
-class StoredTable:
-    """A table as Parquet chunks by their hashes, so that versions share common rows."""
-
-    layout: dict[str, Any]
-    chunks: dict[str, bytes]
-
-    @classmethod
-    def of(cls, table: DataTable) -> "StoredTable":
-        from kb.tables.frames import layout, to_frame
-
-        chunks = {}
-        for part in to_frame(table).iter_slices(ROWS_A_CHUNK):
-            part.write_parquet(stream := io.BytesIO(), statistics=False)
-            chunks[hashlib.sha256(stream.getvalue()).hexdigest()] = stream.getvalue()
-        return cls(layout(table), chunks)
+_TABLES = (schema.conditions, schema.conclusions, schema.rules)
 
 
-def save(connection: Connection, rules: RuleSet, table: StoredTable | None) -> str:
-    """Store rules with their table, unless the base has them already. Return their digest."""
-    description, parts = to_text(_description(rules, table)), _rows(rules)
-    digest = digest_of([description, *parts])
-    if connection.scalar(select(schema.sources.c.number).filter_by(digest=digest)) is None:
-        added = insert(schema.sources).values(digest=digest, description=description)
-        number = connection.execute(added).lastrowid
-        for part, rows in zip(PARTS, parts, strict=True):
-            insert_rows(connection, part, [(number, *row) for row in rows])
-        for name, parquet in table.chunks.items() if table else ():
-            connection.execute(
-                insert(schema.chunks).prefix_with("OR IGNORE").values(digest=name, parquet=parquet)
-            )
-    return digest
+class Source(NamedTuple):
+    """A source as it is hashed: its description in JSON, and its rows less their `source`."""
+
+    description: str
+    conditions: Sequence[Row]
+    conclusions: Sequence[Row]
+    rules: Sequence[Row]
 
 
-def load(database: Database, connection: Connection, digest: str) -> RuleSet:
-    """Read rules back. Their table is read when it is first needed."""
-    try:
-        number, _, text = connection.execute(select(schema.sources).filter_by(digest=digest)).one()
-        return _rule_set(
-            database, json.loads(text), *(stored_rows(connection, p, number) for p in PARTS)
-        )
-    except (NoResultFound, ValueError, TypeError, LookupError) as error:
-        raise _damaged(database) from error
-
-
-def stored_rows(connection: Connection, part: Table, source: int) -> Sequence[Row]:
-    """Return a source's rows of one part, as they were hashed."""
-    _, *columns = part.c
-    rows = select(*columns).where(part.c.source == source).order_by(part.c.number)
-    return list(map(tuple, connection.execute(rows)))
-
-
-def _description(rules: RuleSet, table: StoredTable | None) -> dict[str, Any]:
+def pack(rules: RuleSet) -> Source:
+    """Turn rules into rows. What learned rules owe to their table goes into a dataset instead."""
     description = {
-        "attributes": [asdict(attribute) for attribute in rules.attributes],
-        "policies": dict(rules.policies),
+        "learned": rules.origin is not None,
+        "attributes": [] if rules.origin else [encode_fields(each) for each in rules.attributes],
+        "policies": {name: encode(tuple(each)) for name, each in rules.policies.items()},
         "complete": rules.complete,
         "text": rules.text,
+        "computed": [number for number, each in enumerate(rules.conclusions) if each.computed],
+        "formulas": encode(rules.formulas),
+        "assertions": encode(rules.assertions),
     }
-    if rules.origin and table:
-        description["table"] = {
-            "decision": rules.origin.decision,
-            "classes": rules.classes[rules.origin.decision],
-            "options": rules.origin.options,
-            "layout": table.layout,
-            "chunks": list(table.chunks),
-        }
-    return description
-
-
-def _rows(rules: RuleSet) -> list[list[Row]]:
-    conditions: list[Row] = [
-        (
-            number,
-            each.attribute,
-            each.op,
-            to_text(json_value(each.value)),
-            each.level and float(each.level),
-        )
-        for number, each in enumerate(rules.conditions)
+    conditions = [
+        (number, name, op, to_text(encode(value)), None if level is None else float(level))
+        for number, (name, op, value, level) in enumerate(rules.conditions)
     ]
-    conclusions: list[Row] = [
+    conclusions = [
         (number, name, to_text(values), scores and to_text(scores), priority, int(otherwise))
         for number, (name, values, scores, priority, otherwise, _) in enumerate(rules.conclusions)
     ]
-    nothing = [None] * len(rules)
-    listed = zip(
+    no_evidence = [None] * len(rules)
+    rows = zip(
         range(len(rules)),
         rules.ids,
         _texts(rules.premises),
         rules.concludes.tolist(),
         map(rules.reasons.get, rules.ids),
-        rules.counts.matched.tolist() if rules.origin else nothing,
-        _texts(rules.counts.by_value) if rules.origin else nothing,
+        no_evidence,
+        no_evidence,
         strict=True,
     )
-    return [conditions, conclusions, list(listed)]
+    return Source(to_text(description), conditions, conclusions, list(rows))
 
 
-def _texts(lists: Ragged) -> list[str]:
-    return [f"[{each}]" for each in to_text(lists.lists())[2:-2].split("],[")][: lists.n_lists]
+def save(connection: Connection, source: Source) -> str:
+    """Store a source unless the base has it, and return its digest."""
+    digest = digest_of(source)
+    if connection.scalar(select(schema.sources.c.number).filter_by(digest=digest)) is None:
+        number = chain.last_number(connection, schema.sources) + 1
+        connection.execute(insert(schema.sources).values((number, digest, source.description)))
+        for table, rows in zip(_TABLES, source[1:], strict=True):
+            insert_rows(connection, table, [(number, *row) for row in rows])
+    return digest
 
 
-def _lists(texts: Sequence[str]) -> Ragged:
-    lengths = [text.count(",") + (text != "[]") for text in texts]
-    numbers = ",".join(text[1:-1] for text in texts if text != "[]")
-    lists = Ragged.sized(lengths, np.fromstring(numbers, np.int64, sep=","))
-    if lists.starts[-1] != len(lists.items) or lists.items.min(initial=0) < 0:
-        raise ValueError("not lists of counts")
-    return lists
+def load(connection: Connection, digest: str) -> Source:
+    """Read a source. Raises DamageError if it does not match its digest."""
+    found = connection.execute(select(schema.sources).filter_by(digest=digest)).first()
+    if found is None:
+        raise DamageError("stored rules were deleted")
+    parts = []
+    for table in _TABLES:
+        _, *columns = table.c
+        rows = select(*columns).where(table.c.source == found.number).order_by(table.c.number)
+        parts.append(list(map(tuple, connection.execute(rows))))
+    source = Source(found.description, *parts)
+    if digest_of(source) != digest:
+        raise DamageError("stored rules were changed")
+    return source
 
 
-def _rule_set(
-    database: Database,
-    description: dict[str, Any],
-    conditions: Sequence[Row],
-    conclusions: Sequence[Row],
-    rules: Sequence[Row],
-) -> RuleSet:
-    _, ids, premises, concludes, reasons, matched, counts = (
-        zip(*rules, strict=True) if rules else [()] * 7
-    )
-    table = description.get("table")
-    evidence = Counts(np.array(matched if table else [], np.int64), _lists(counts if table else []))
-    found = RuleSet(
+def delete(connection: Connection, digest: str) -> None:
+    number = connection.scalar(select(schema.sources.c.number).filter_by(digest=digest))
+    for table in _TABLES:
+        connection.execute(table.delete().filter_by(source=number))
+    connection.execute(schema.sources.delete().filter_by(number=number))
+
+
+def unpack(source: Source) -> RuleSet:
+    """Return the rules of a source. Learned ones still lack their table: see `with_dataset`."""
+    description = json.loads(source.description)
+    computed = set(description.get("computed", ()))
+    ids = [row[1] for row in source.rules]
+    return RuleSet(
         [
-            Condition(name, op, _value(json.loads(value)), level)
-            for _, name, op, value, level in conditions
+            Condition(name, op, decode(json.loads(value)), level)
+            for _, name, op, value, level in source.conditions
         ],
-        _lists(premises),
+        _lists([row[2] for row in source.rules]),
         [
             Conclusion(
                 name,
@@ -162,51 +115,67 @@ def _rule_set(
                 scores and tuple(json.loads(scores)),
                 priority,
                 bool(otherwise),
+                number in computed,
             )
-            for _, name, values, scores, priority, otherwise in conclusions
+            for number, name, values, scores, priority, otherwise in source.conclusions
         ],
-        np.array(concludes, np.int64),
-        tuple(Attribute(**fields) for fields in description["attributes"]),
-        {
-            name: Policy(kind, tuple(losses))
-            for name, (kind, losses) in description["policies"].items()
-        },
+        np.array([row[3] for row in source.rules], np.int64),
+        tuple(map(decode_attribute, description["attributes"])),
+        {name: Policy(*decode(each)) for name, each in description["policies"].items()},
         names=ids,
-        reasons={name: why for name, why in zip(ids, reasons, strict=True) if why},
-        origin=table
-        and Origin(table["decision"], table["options"], cache(lambda: _table(database, table))),
-        classes={table["decision"]: table["classes"]} if table else {},
-        counter=(lambda: evidence) if table else None,
+        reasons={row[1]: row[4] for row in source.rules if row[4]},
         complete=description["complete"],
         text=description["text"],
+        formulas=decode(description.get("formulas", [])),
+        assertions=decode(description.get("assertions", [])),
     )
-    if found.premises.items.max(initial=-1) >= len(conditions) or found.concludes.max(
-        initial=-1
-    ) >= len(conclusions):
-        raise ValueError("a rule names a part that is not there")
-    return found
 
 
-def _value(stored: Any) -> Any:
-    if isinstance(stored, list):
-        return tuple(map(_value, stored))
-    return float(stored) if isinstance(stored, int) else stored
+def inner_dataset(source: Source) -> Dataset | None:
+    """Return the dataset that a source of format 1 holds within itself."""
+    description: dict[str, Any] = json.loads(source.description)
+    if not (table := description.get("table")):
+        return None
+    return Dataset(
+        decision=table["decision"],
+        classes=table["classes"],
+        options=table["options"],
+        attributes=description["attributes"],
+        gaps=None,
+        layout=table["layout"],
+        chunks=table["chunks"],
+        rows=[],
+        matched=[row[5] for row in source.rules],
+        counts=_lists([row[6] for row in source.rules]).items.tolist(),
+    )
 
 
-def _table(database: Database, described: dict[str, Any]) -> DataTable:
-    import polars as pl
+def with_dataset(rules: RuleSet, dataset: Dataset, table: Callable[[], Table]) -> RuleSet:
+    """Give learned rules their attributes, their evidence and a way to read their table."""
+    decision, gaps = dataset["decision"], dataset["gaps"]
+    n_values = np.array([len(each.values) for each in rules.conclusions], np.int64)
+    by_value = Ragged.sized(n_values[rules.concludes], _array(dataset["counts"]))
+    evidence = Counts(_array(dataset["matched"]), by_value)
+    return replace(
+        rules,
+        attributes=tuple(map(decode_attribute, dataset["attributes"])),
+        origin=Origin(decision, dataset["options"], table, None if gaps is None else tuple(gaps)),
+        classes={decision: dataset["classes"]},
+        counter=lambda: evidence,
+    )
 
-    from kb.tables.frames import from_frame
 
-    frames = []
-    with database.reading() as connection:
-        for digest in described["chunks"]:
-            parquet = connection.scalar(select(schema.chunks.c.parquet).filter_by(digest=digest))
-            if not isinstance(parquet, bytes) or hashlib.sha256(parquet).hexdigest() != digest:
-                raise _damaged(database)
-            frames.append(pl.read_parquet(io.BytesIO(parquet)))
-    return from_frame(pl.concat(frames), described["layout"])
+def _array(counts: list[int]) -> Any:
+    """Counts are whole unless the rows have weights."""
+    return np.array(counts) if counts else np.zeros(0, np.int64)
 
 
-def _damaged(database: Database) -> StorageError:
-    return StorageError(f"{database.name}: the base is damaged; 'kb verify' tells where")
+def _texts(lists: Ragged) -> list[str]:
+    """Write each list as JSON. Splitting one long text is quicker than a call for each."""
+    return [f"[{each}]" for each in to_text(lists.lists())[2:-2].split("],[")][: lists.n_lists]
+
+
+def _lists(texts: Sequence[str]) -> Ragged:
+    lengths = [0 if text == "[]" else text.count(",") + 1 for text in texts]
+    numbers = ",".join(text[1:-1] for text in texts if text != "[]")
+    return Ragged.sized(lengths, np.fromstring(numbers, np.int64, sep=","))

@@ -1,33 +1,40 @@
-"""Versions of a base as compiled rule systems, and the making of new versions."""
+"""Versions of a base as compiled rule systems, and the storing of new versions."""
 
+import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, or_, select
 
-from kb.errors import OptionError, unknown_name
+from kb.errors import RuleError
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.ids import place
 from kb.rules.model.ruleset import RuleSet
-from kb.runtime.files import PathLike
-from kb.storage import history, sources
-from kb.storage.database import Database
+from kb.storage import chain, datasets, history, schema, sources
+from kb.storage.changes import Draft, Held, in_force
+from kb.storage.database import AnyDatabase, DamageError, to_text
 from kb.storage.history import Contents, Part, Version
+from kb.tables.table import Table
 
 # Looking for another process's new version costs more than answering a case.
 _SECONDS_BETWEEN_LOOKS = 0.02
 _VERSIONS_KEPT = 8
+_LEARNED_ID = re.compile(r"r[1-9]\d*", re.ASCII)
 
 
-class WriteConflict(Exception):
-    """Another writer replaced the source that a change was built on."""
+class _Look(NamedTuple):
+    """What a number or tag stood for, until a time or this process's next write."""
+
+    system: RuleSystem
+    until: float
+    n_writes: int
 
 
-def table_source(decision: str) -> str:
-    """Return the name of the source that holds a decision's table and learned rules."""
-    return f"table:{decision}"
+class _Packed(NamedTuple):
+    source: sources.Source
+    dataset: datasets.Packed | None
 
 
 class Store:
@@ -35,135 +42,231 @@ class Store:
 
     _n_writes: ClassVar[int] = 0
 
-    def __init__(self, path: PathLike) -> None:
-        self.database = Database(path)
-        self.database.exists  # noqa: B018 - refuse another program's file at once
+    def __init__(self, database: AnyDatabase) -> None:
+        self.database = database
         self._lock = threading.RLock()
-        self._sources: dict[str, RuleSet] = {}
-        self._systems: dict[int | str, RuleSystem] = {}
-        self._newest: tuple[RuleSystem, float, int] | None = None
-
-    def system(self, version: int | str | None = None) -> RuleSystem:
-        """Return a version by number or tag; by default the newest."""
-        if version is None and (known := self._newest):
-            if time.monotonic() < known[1] and known[2] == Store._n_writes:
-                return known[0]
-        elif version in self._systems:
-            return self._systems[version]
-        n_writes = Store._n_writes
-        with self._lock, self.database.reading() as connection:
-            number = history.resolve(connection, version)
-            system = self._systems.pop(number, None)
-            if system is None:
-                held = history.contents(connection, number)
-                system = RuleSystem(self._rules(connection, held), number)
-            self._systems |= {number: system, version or number: system}
-            _trim(self._systems, _VERSIONS_KEPT)
-        if version is None:
-            self._newest = system, time.monotonic() + _SECONDS_BETWEEN_LOOKS, n_writes
-        return system
-
-    def current(self) -> dict[str, tuple[Part, RuleSet]]:
-        """Return the sources of the newest version; none if there is no base yet."""
-        if not self.database.exists:
-            return {}
-        with self.database.reading() as connection:
-            held = history.contents(connection, history.newest(connection))
-            return {n: (held.sources[n], r) for n, r in self._rules(connection, held).items()}
-
-    def preview(self, new: Mapping[str, RuleSet]) -> RuleSystem:
-        """Return the system that `put` would make, and store nothing."""
-        if not self.database.exists:
-            return RuleSystem(place({}, new, {}))
-        with self.database.reading() as connection:
-            held = history.contents(connection, history.newest(connection))
-            return RuleSystem(place(self._rules(connection, held), new, held.issued))
-
-    def put(
-        self, new: Mapping[str, RuleSet], expected: Mapping[str, Part], *entry: Any, **details: Any
-    ) -> Version:
-        """Add or replace sources. Raises WriteConflict if an `expected` one has changed."""
-        # The slow work comes before the write lock.
-        tables = {n: sources.StoredTable.of(r.origin.table()) for n, r in new.items() if r.origin}
-        for rules in new.values():
-            rules.counts  # noqa: B018
-        if not self.database.exists:
-            self.preview(new)
-
-        notes = list(details.pop("notes", ()))
-
-        def change(connection: Connection, held: Contents) -> None:
-            if any(held.sources.get(name) != part for name, part in expected.items()):
-                raise WriteConflict
-            placed = place(self._rules(connection, held), new, held.issued)
-            notes.extend(RuleSystem(placed).remarks())
-            for name in new:
-                held.sources[name] = Part(sources.save(connection, placed[name], tables.get(name)))
-
-        n_rules = sum(len(set(rules.ids)) for rules in new.values())
-        complete = all(rules.complete for rules in new.values())
-        return self._commit(
-            change, *entry, rules=n_rules, complete=complete, notes=notes, **details
-        )
-
-    def remove(self, names: Iterable[str], *entry: Any) -> Version:
-        """Take out files, learned decisions or single rules."""
-        names = list(dict.fromkeys(names))
-
-        def change(connection: Connection, held: Contents) -> None:
-            rules = self._rules(connection, held)
-            # A written rule hides a learned one of its id, and goes first.
-            by_kind = sorted(rules, key=lambda source: rules[source].origin is None)
-            owners = {name: source for source in by_kind for name in rules[source].ids}
-            for name in names:
-                if source := next((s for s in (name, table_source(name)) if s in rules), None):
-                    held.sources.pop(source, None)
-                elif name not in owners:
-                    known = [each.removeprefix(table_source("")) for each in (*rules, *owners)]
-                    raise OptionError(unknown_name("file, decision or rule", name, known))
-                elif part := held.sources.get(owners[name]):
-                    held.sources[owners[name]] = part._replace(removed=(*part.removed, name))
-            RuleSystem(self._rules(connection, held))
-
-        self.system()
-        return self._commit(change, *entry, source=", ".join(names))
-
-    def restore(self, version: int | str, *entry: Any) -> Version:
-        """Make a new version with the contents of an earlier one."""
-        number = self.system(version).version or 0
-
-        def change(connection: Connection, held: Contents) -> None:
-            held.sources = history.contents(connection, number).sources
-
-        return self._commit(change, *entry, source=f"version {number}")
+        self.forget()
 
     def forget(self) -> None:
         """Free what was compiled."""
-        self._sources, self._systems, self._newest = {}, {}, None
+        self._rules: dict[tuple[str, str | None], RuleSet] = {}
+        self._systems: dict[tuple[int, tuple[Part, ...]], RuleSystem] = {}
+        self._looks: dict[int | str | None, _Look] = {}
 
-    def _commit(
-        self, change: Callable[[Connection, Contents], None], *entry: Any, **details: Any
-    ) -> Version:
-        with self.database.writing() as connection:
-            held = history.contents(connection, history.newest(connection))
-            change(connection, held)
-            version = history.add(connection, held, *entry, **details)
+    @staticmethod
+    def count_write() -> None:
+        """Make every store of this process look at its base again."""
         Store._n_writes += 1
-        return version
 
-    def _rules(self, connection: Connection, held: Contents) -> dict[str, RuleSet]:
-        loaded = {
-            part.digest: self._sources.get(part.digest)
-            or sources.load(self.database, connection, part.digest)
-            for part in held.sources.values()
-        }
-        kept = {**self._sources, **loaded}
-        _trim(kept, len(loaded) + _VERSIONS_KEPT)
-        self._sources = kept
-        return {
-            name: loaded[digest].without(set(removed))
-            for name, (digest, removed) in held.sources.items()
-        }
+    def system(self, version: int | str | None = None) -> RuleSystem:
+        """Return a version by number or tag; by default the newest."""
+        look, n_writes = self._looks.get(version), Store._n_writes
+        if look and look.n_writes == n_writes and time.monotonic() < look.until:
+            return look.system
+        with self._lock:
+            with self.database.reading() as connection:
+                number = history.resolve(connection, version)
+                erasures = history.erasure_details(connection)
+                parts = history.contents(connection, number, erasures).sources
+                key = number, tuple(parts.values())
+                system = self._systems.pop(key, None)
+                if system is None:
+                    held = self._held(connection, parts, len(erasures))
+                    rules = _with_overrides(connection, held)
+            # Compiling may read a table, in a transaction of its own.
+            system = self._systems[key] = system or RuleSystem(rules, number)
+            self._looks[version] = _Look(
+                system, time.monotonic() + _SECONDS_BETWEEN_LOOKS, n_writes
+            )
+            _trim(self._systems, _VERSIONS_KEPT)
+            _trim(self._looks, _VERSIONS_KEPT)
+        return system
+
+    def number(self, version: int | str | None) -> int:
+        """Return the number of a version. Raises KBError if it, or the base, is not there."""
+        with self.database.reading() as connection:
+            return history.resolve(connection, version)
+
+    def sources(self, version: int | str | None = None) -> dict[str, Held]:
+        """Return the sources of a version."""
+        with self._lock, self.database.reading() as connection:
+            erasures = history.erasure_details(connection)
+            contents = history.contents(connection, history.resolve(connection, version), erasures)
+            return self._held(connection, contents.sources, len(erasures))
+
+    def draft(self, *, afresh: bool = False) -> Draft:
+        """Start the next version. One that starts `afresh` may follow a damaged one."""
+        if not self.database.exists:
+            return Draft({}, {})
+        with self._lock, self.database.reading() as connection:
+            erasures = history.erasure_details(connection)
+            parts, issued = history.contents(connection, history.newest(connection), erasures)
+            try:
+                return Draft(self._held(connection, parts, len(erasures)), issued)
+            except DamageError:
+                if afresh:
+                    return Draft({}, issued)
+                raise
+
+    def commit(
+        self, change: Callable[[Draft], Version], *, proving: bool = True, afresh: bool = False
+    ) -> Version:
+        """Store the version that `change` makes of a draft, with the entry that it returns.
+
+        All slow work comes before the write lock. If another writer was first, it starts again.
+
+        Raises:
+            RuleError: The rules do not fit together or, if `proving`, violate an assertion.
+        """
+        while True:
+            state = self._state()
+            draft = self.draft(afresh=afresh)
+            entry = change(draft)
+            system = RuleSystem(in_force(draft.sources))
+            _check_conclusions(system, draft.added)
+            unproved = _unproved(system) if proving else {}
+            notes = (
+                *entry.notes,
+                *draft.notes(),
+                *system.remarks(),
+                *(f"the assertion {name} is not proved: {why}" for name, why in unproved.items()),
+            )
+            entry = replace(entry, notes=notes, replaced=draft.replaced, unproved=list(unproved))
+            packed = {
+                name: self._pack(rules, draft.before.get(name))
+                for name, (part, rules) in draft.sources.items()
+                if not part.digest
+            }
+            with self.database.writing() as connection:
+                if _state(connection) != state:
+                    continue
+                parts = {name: each.part for name, each in draft.sources.items()}
+                for name, each in packed.items():
+                    parts[name] = _save(connection, parts[name], each, draft.before.get(name))
+                version = history.add(connection, Contents(parts, draft.issued), entry)
+            self.count_write()
+            return version
+
+    def _state(self) -> tuple[int, int]:
+        if not self.database.exists:
+            return 0, 0
+        with self.database.reading() as connection:
+            return _state(connection)
+
+    def _pack(self, rules: RuleSet, before: Held | None) -> _Packed:
+        if not rules.origin:
+            return _Packed(sources.pack(rules), None)
+        earlier = {}
+        if before and before.rules.origin:
+            try:
+                with self.database.reading() as connection:
+                    chunks = dataset_of(connection, before.part)["chunks"]
+                    earlier = {each: datasets.read_chunk(connection, each) for each in chunks}
+            except DamageError:  # or erased meanwhile: either way, there is nothing to share
+                pass
+        return _Packed(sources.pack(rules), datasets.pack(rules, earlier))
+
+    def _held(
+        self, connection: Connection, parts: Mapping[str, Part], n_erasures: int
+    ) -> dict[str, Held]:
+        held = {}
+        for name, part in parts.items():
+            rules = self._rules.pop((part.digest, part.dataset), None)
+            if rules is None:
+                rules = self._load(connection, part, n_erasures)
+            self._rules[part.digest, part.dataset] = rules
+            held[name] = Held(part, rules)
+        _trim(self._rules, len(held) + _VERSIONS_KEPT)
+        return held
+
+    def _load(self, connection: Connection, part: Part, n_erasures: int) -> RuleSet:
+        source = sources.load(connection, part.digest)
+        dataset = dataset_of(connection, part) if part.dataset else sources.inner_dataset(source)
+        if dataset is None:
+            return sources.unpack(source)
+        digest = part.dataset or part.digest
+        return sources.with_dataset(
+            sources.unpack(source), dataset, lambda: self._table(digest, dataset, n_erasures)
+        )
+
+    def _table(self, digest: str, dataset: datasets.Dataset, n_erasures: int) -> Table:
+        """Read a dataset's table, less any rows that were erased since the dataset was read."""
+        from kb.tables.frames import from_frame
+
+        with self.database.reading() as connection:
+            latest = digest
+            for erasure in history.erasure_details(connection)[n_erasures:]:
+                latest = erasure["datasets"].get(latest, latest)
+            if latest != digest:
+                dataset = datasets.load(connection, latest).dataset()
+            chunks = [datasets.read_chunk(connection, each) for each in dataset["chunks"]]
+        table = from_frame(datasets.whole_frame(chunks, dataset["rows"]), dataset["layout"])
+        return replace(table, guessed_ids=datasets.guessed_ids(dataset) is not None)
+
+
+def dataset_of(connection: Connection, part: Part) -> datasets.Dataset:
+    """Return the dataset of learned rules."""
+    if part.dataset:
+        return datasets.load(connection, part.dataset).dataset()
+    dataset = sources.inner_dataset(sources.load(connection, part.digest))
+    assert dataset
+    return dataset
+
+
+def _state(connection: Connection) -> tuple[int, int]:
+    return history.newest(connection), chain.last_number(connection, schema.erasures)
+
+
+def _save(connection: Connection, part: Part, packed: _Packed, before: Held | None) -> Part:
+    part = part._replace(digest=sources.save(connection, packed.source))
+    if packed.dataset is None:
+        return part
+    earlier = before.part.dataset if before else None
+    parent = datasets.load(connection, earlier) if earlier else None
+    return part._replace(dataset=datasets.save(connection, packed.dataset, parent))
+
+
+def _check_conclusions(system: RuleSystem, added: Sequence[str]) -> None:
+    """Refuse new rules that conclude a value of the wrong kind. Stored ones keep answering."""
+    for source in (name for name in added if not system.sources[name].origin):
+        for name in {each.attribute for each in system.sources[source].conclusions}:
+            if misfit := system.decisions[name].misfit:
+                raise RuleError(f"{source}: {misfit}")
+
+
+def _unproved(system: RuleSystem) -> Mapping[str, str]:
+    """Return why each assertion that stays open does. Raises RuleError if one is violated."""
+    if not any(rules.assertions for rules in system.sources.values()):
+        return {}
+    from kb.rules.proofs.assertions import check_assertions
+
+    results = check_assertions(system)
+    if results.violations:
+        shown = "\n".join(each.text for each in results.violations)
+        raise RuleError(f"nothing was stored, since an assertion would not hold:\n{shown}")
+    return results.undecided
+
+
+def _with_overrides(connection: Connection, held: Mapping[str, Held]) -> dict[str, RuleSet]:
+    """Return the rules in force, and tell written ones which of their ids a learned rule had."""
+    rules = in_force(held)
+    learned = [each.part for each in held.values() if each.rules.origin]
+    removed = {name for part in learned for name in (*part.removed, *dict(part.barred))}
+    for name, some in rules.items() if learned else ():
+        ids = set() if some.origin else set(filter(_LEARNED_ID.fullmatch, some.ids)) - removed
+        if ids:
+            rules[name] = replace(some, overrides=_ever_learned(connection, sorted(ids)))
+    return rules
+
+
+def _ever_learned(connection: Connection, ids: Sequence[str]) -> frozenset[str]:
+    stored, description = schema.rules.c, schema.sources.c.description
+    learned = select(schema.sources.c.number).where(
+        or_(*(func.json_extract(description, key) > 0 for key in ("$.learned", "$.table")))
+    )
+    wanted = select(func.json_each(to_text(ids)).table_valued("value"))
+    found = select(stored.id).where(stored.source.in_(learned), stored.id.in_(wanted))
+    return frozenset(connection.scalars(found))
 
 
 def _trim(kept: dict[Any, Any], most: int) -> None:

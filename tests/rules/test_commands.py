@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 import kb
-from kb.documents.rules import Answer, Answers, Explanation, Rules
 from kb.runtime.text import dumps
 
 
@@ -19,7 +18,7 @@ def clinic(folder, data, run):
 
 
 def texts(document):
-    return [rule.text for rule in Rules.model_validate(document).rules]
+    return [rule["text"] for rule in document["rules"]]
 
 
 @pytest.mark.parametrize(
@@ -93,12 +92,12 @@ def test_rules_are_counted_written_joined_and_worked(clinic, folder, run):
         ),
         (["headache=no"], "needs_input", [], "yes"),
         ([], "needs_input", [], None),
-        (["headache=no", "muscle_pain=yes", "temperature="], "no_match", [], "yes"),
+        (["headache=no", "muscle_pain=yes", "temperature="], "needs_input", [], "yes"),
     ],
 )
 def test_the_five_statuses(case, status, decisions, best, clinic, run):
-    answer = Answer.model_validate(run("classify", "b.kb", *case, "--json"))
-    assert (answer.status, answer.decisions, answer.best) == (status, decisions, best)
+    answer = run("classify", "b.kb", *case, "--json")
+    assert (answer["status"], answer["decisions"], answer["best"]) == (status, decisions, best)
 
 
 def test_a_value_never_seen_is_no_error_and_the_answer_says_so(write, run):
@@ -118,8 +117,8 @@ def test_numbers_are_given_raw_and_classes_stay_symbols(write, run):
 
 def test_an_explanation_shows_the_rows_behind_each_rule(clinic, run):
     words = ["explain", "b.kb", "temperature=very high"]
-    (rule,) = Explanation.model_validate(run(*words, "--json")).derivation.rules
-    assert (rule.id, rule.objects, rule.premises[0].given) == ("r7", [3, 4], True)
+    (rule,) = run(*words, "--json")["derivation"]["rules"]
+    assert (rule["id"], rule["objects"], rule["premises"][0]["given"]) == ("r7", [3, 4], True)
     assert "    4    no        yes          very high    yes" in run(*words).stdout
 
 
@@ -132,10 +131,10 @@ def test_a_query_finds_rules_that_were_not_stored(clinic, run):
 def test_a_bad_row_is_invalid_and_the_others_are_answered(write, run, folder):
     run("learn", "b.kb", write("t.csv", "size,d\n1,small\n2,small\n8,big\n9,big\n"))
     cases = write("c.csv", "status;Size;d\nnew;1;big\nold;lots;big\nnew;9;\n")
-    found = Answers.model_validate(run("classify", "b.kb", "--cases", cases, "--json", status=1))
-    assert [each.decisions for each in found.answers] == [["small"], [], ["big"]]
-    assert found.answers[1].error == "line 3: size: expected a number, found 'lots'"
-    assert found.answers[0].extra == {"status": "new", "d": "big"}
+    found = run("classify", "b.kb", "--cases", cases, "--json", status=1)["answers"]
+    assert [each["decisions"] for each in found] == [["small"], [], ["big"]]
+    assert found[1]["error"] == "line 3: size: expected a number, found 'lots'"
+    assert found[0]["extra"] == {"status": "new", "d": "big"}
     run("classify", "b.kb", "--cases", cases, "--output", "out.csv", status=1)
     written = pl.read_csv(folder / "out.csv")
     assert written.select("case_status", "status").rows()[:2] == [
@@ -230,6 +229,6 @@ def test_cases_as_a_spreadsheet_saves_them(run, write):
     run("add", "b.kb", write("a.rules", text))
     write("c.csv", "Debt Ratio;Home\n0,25;own\n;\n0,25;own.\n0,75;own\n;\n;\n")
     result = run("classify", "b.kb", "--cases", "c.csv", "--output", "o.csv")
-    assert pl.read_csv("o.csv")["decision"].to_list() == ["yes", "no", "no", "no"]
+    assert pl.read_csv("o.csv")["decision"].to_list() == ["yes", None, "no", "no"]
     assert 'line 4: home = "own." was never seen before' in result.stderr
     assert "skipped 2 blank rows at the end, starting at line 6" in result.stderr

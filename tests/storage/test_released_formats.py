@@ -45,5 +45,5 @@ def test_format_1_answers_as_it_did(base):
 
 
 def test_format_1_takes_new_versions(base):
-    assert base.add("more.rules", text="if flu = yes then stay = home").version == 7
+    assert base.add("more.rules", text="if flu = yes then stay = indoors").version == 7
     assert base.verify().ok

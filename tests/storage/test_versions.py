@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import kb
-from kb.documents.history import Log, Records, Replay, Verification
+from kb.documents import model_of
+from kb.documents.history import Records
 from kb.errors import OptionError, StorageError
-from kb.storage import schema
+from kb.rules.inference.replay import Replay
+from kb.storage.history import Log
 
 HIGH = {"headache": "no", "muscle_pain": "yes", "temperature": "high"}
 
@@ -33,7 +35,7 @@ def sql(path, statement):
 
 
 def test_the_log_tells_who_stored_what(base, flu, run):
-    (version,) = Log.model_validate(run("log", "b.kb", "--json")).versions
+    (version,) = model_of(Log).model_validate(run("log", "b.kb", "--json")).versions
     assert (version.version, version.author, version.message) == (1, "clinic", "first survey")
     assert (version.sha256, version.options, version.rules) == (
         flu.digest,
@@ -107,7 +109,8 @@ def test_remove_takes_out_rules_files_and_decisions(base):
 
 def test_a_written_rule_with_the_id_of_a_learned_one_takes_its_place(base):
     base.add("expert.rules", text="r4: if muscle_pain = no then flu = no\n")
-    assert base.classify({"muscle_pain": "no"}).decisions == ("no",)
+    assert base.rules().ids.count("r4") == 1
+    assert base.rules()[-1].text == "if muscle_pain = no then flu = no"
     base.remove("r4")
     assert base.classify({"muscle_pain": "no"}).decisions == ("no", "yes")
 
@@ -143,52 +146,9 @@ def test_records_are_kept_filtered_explained_and_replayed(base, flu, data, run):
     explained = run("explain", "b.kb", "--record", 1, "--json")
     assert (explained["version"], explained["derivation"]["rules"][0]["objects"]) == (1, [2, 5])
     assert run("replay", "b.kb", "--version", 1, "--json")["changed"] == 0
-    replay = Replay.model_validate(run("replay", "b.kb", "--json"))
+    replay = model_of(Replay).model_validate(run("replay", "b.kb", "--json"))
     assert (replay.replayed, replay.changed, replay.changes[0].after) == (7, 3, ["yes"])
     assert "no record 8" in run("explain", "b.kb", "--record", 8, status=2).stderr
-
-
-@pytest.fixture
-def audited(base):
-    base.add("a.rules", text='if flu = yes then advice = rest because "guideline"\n')
-    base.tag("approved")
-    for _ in range(3):
-        base.classify(HIGH, record=True)
-    return base
-
-
-def test_verify_finds_a_change_to_any_cell_and_the_loss_of_any_row(audited, run):
-    assert Verification.model_validate(run("verify", "b.kb", "--json")).ok
-    for table in schema.metadata.tables.values():
-        key = list(table.primary_key)[-1].name
-        rows = [f"WHERE {key} = (SELECT {end}({key}) FROM {table.name})" for end in ("min", "max")]
-        edits = [f"DELETE FROM {table.name} {row}" for row in rows] + [
-            f'UPDATE {table.name} SET "{c.name}" = {value} {row}'
-            for c in table.columns
-            for row in rows
-            for value in ([f'"{c.name}" + 50'] if c.type.python_type is int else ["'x'", "x'ff'"])
-            if not c.nullable or "+" not in value
-        ]
-        for edit in edits:
-            shutil.copy("b.kb", "altered.kb")
-            sql("altered.kb", edit)
-            assert not kb.KnowledgeBase("altered.kb").verify().ok, edit
-    assert "was altered" in run("verify", "altered.kb", status=1).stdout
-
-
-def test_only_a_kept_head_finds_a_history_that_was_cut(audited):
-    head = audited.verify().head
-    audited.classify(HIGH, record=True)
-    assert audited.verify(head).ok
-    sql("b.kb", "DELETE FROM records WHERE number > 2")
-    sql("b.kb", "DELETE FROM links WHERE kind = 'record' AND entry > 2")
-    assert audited.verify().ok
-    assert not audited.verify(head).ok
-
-
-def test_damaged_rules_get_a_message(base, run):
-    sql("b.kb", "UPDATE rules SET conditions = '[99]'")
-    assert "kb verify" in run("classify", "b.kb", "headache=no", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -208,14 +168,6 @@ def test_a_file_that_is_no_base_of_ours_is_refused_untouched(
     for words in (["learn", path, data / "flu.csv"], ["classify", path, "a=b"], ["log", path]):
         assert message in run(*words, status=2).stderr
     assert path.read_bytes() == before
-
-
-def test_an_older_format_is_migrated_when_it_is_opened(base, monkeypatch):
-    monkeypatch.setattr(schema, "FORMAT", schema.FORMAT + 1)
-    monkeypatch.setitem(schema.MIGRATIONS, 1, lambda c: c.exec_driver_sql("CREATE TABLE later (x)"))
-    assert kb.KnowledgeBase("b.kb").classify(HIGH).decisions == ("yes",)
-    assert sql("b.kb", "PRAGMA user_version") == [(schema.FORMAT,)]
-    assert sql("b.kb", "SELECT * FROM later") == []
 
 
 def test_reading_creates_no_base_and_odd_names_work(folder, flu):

@@ -1,0 +1,247 @@
+"""Answering cases, and recording the answers."""
+
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Unpack
+
+from kb.base.opening import Opened, Ref
+from kb.errors import OptionError
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.replay import as_recorded
+from kb.rules.inference.system import Case
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.budget import Budget
+from kb.runtime.options import option_text
+from kb.storage import records
+from kb.storage.records import CaseId, NewRecord
+from kb.tables.options import ReadingOptions
+
+if TYPE_CHECKING:
+    from kb.rules.dialogue.consultation import Consultation
+    from kb.rules.dialogue.explanation import Explanation
+    from kb.rules.inference.case_files import AnsweredCases
+    from kb.rules.inference.impact import Impact
+
+
+class Asking(Opened):
+    """In a case, an attribute that is left out is unknown, and None or "" is a blank."""
+
+    def classify(
+        self,
+        case: Case,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        record: bool = False,
+        case_id: CaseId | None = None,
+    ) -> Answer:
+        """Answer one case.
+
+        Args:
+            case: The values, by the names of their attributes.
+            goal: The decision to answer.
+            version: The version to ask.
+            record: Keep the case and the answer in the base, before the answer is returned.
+            case_id: Your own key for the case, to find or erase its record by.
+
+        Returns:
+            The answer. If it was recorded, it has the number of its `record`.
+
+        Raises:
+            CaseError: The case names an unknown attribute, or has a value that does not suit one.
+        """
+        if case_id is not None and not record:
+            raise OptionError(f"{option_text('case_id')} goes with {option_text('record', True)}")
+        answer = self._store.system(version).classify(case, goal)
+        if record:
+            self.record_answers([answer], [case_id])
+        return answer
+
+    def record_answers(
+        self, answers: Sequence[Answer], case_ids: Sequence[CaseId | None] | None = None
+    ) -> None:
+        """Keep answers in one transaction, and give each its `record` number.
+
+        Args:
+            answers: Answers that a version of this base gave.
+            case_ids: Your own key for each case, or None.
+
+        Raises:
+            OptionError: A key is blank or too long, or an answer comes from no stored version.
+            StorageError: The base cannot be written to.
+        """
+        keys = [None] * len(answers) if case_ids is None else case_ids
+        if len(keys) != len(answers):
+            raise OptionError(
+                f"expected a key for each of {len(answers)} answers, found {len(keys)}"
+            )
+        if any(each.version is None for each in answers):
+            raise OptionError("only the answers of a stored version can be recorded")
+        new = [NewRecord(a.case, a.to_json(), key) for a, key in zip(answers, keys, strict=True)]
+        with self._writable().writing() as connection:
+            numbers = records.add(connection, new)
+        for answer, number in zip(answers, numbers, strict=True):
+            answer.record = number
+
+    def classify_many(
+        self,
+        cases: object,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        record: bool = False,
+        jobs: int | None = None,
+        executor: Executor | None = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> Any:
+        """Answer a frame, records or a file of cases, with the arguments of `answer_cases`.
+
+        Returns:
+            A frame of answers, in order: pandas for a pandas frame, else polars.
+        """
+        from kb.rules.inference.case_files import answers_frame
+
+        parts = self.answer_cases(
+            cases,
+            goal=goal,
+            version=version,
+            record=record,
+            jobs=jobs,
+            executor=executor,
+            **reading,
+        )
+        return answers_frame(list(parts), like=cases)
+
+    def answer_cases(
+        self,
+        cases: object,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        record: bool = False,
+        jobs: int | None = None,
+        executor: Executor | None = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> Iterator["AnsweredCases"]:
+        """Answer cases chunk by chunk, so that a file may be larger than memory.
+
+        Args:
+            cases: A file, a frame or a list of records.
+            goal: The decision to answer.
+            version: The version to ask.
+            record: Keep all valid cases in one transaction, before the first chunk is yielded.
+                The cases must then fit in memory.
+            jobs: How many cores to use.
+            executor: Where to run the work instead.
+            **reading: How to read the cases. `id` names the column with your own key for each.
+
+        Yields:
+            The cases with their answers.
+
+        Raises:
+            TableError: The cases cannot be read.
+            CaseError: No column is an input of the goal.
+        """
+        system = self.system(version)
+        parts = system.answer_cases(cases, goal, jobs=jobs, executor=executor, **reading)
+        if not record:
+            yield from parts
+            return
+        database, answered = self._writable(), list(parts)
+        with database.writing() as connection:
+            kept = [replace(p, records=records.add(connection, _valid(p))) for p in answered]
+        yield from kept
+
+    def explain(
+        self,
+        case: Case | None = None,
+        *,
+        why_not: object = None,
+        fixed: Collection[str] = (),
+        record: int | None = None,
+        goal: str | None = None,
+        version: Ref = None,
+    ) -> "Explanation":
+        """Derive the answer to a case, or to a recorded one.
+
+        Args:
+            case: The values, by the names of their attributes.
+            why_not: A value of the goal: also tell what blocked it, and what would give it.
+            fixed: The attributes that `why_not` must leave as they are.
+            record: The number of a record, in place of `case`. The version that answered it is
+                asked, and the explanation says so if the record holds another answer.
+            goal: The decision to explain.
+            version: The version to ask.
+
+        Returns:
+            The answer with the rules, formulas and rows behind it.
+
+        Raises:
+            OptionError: There is no such record, or no rule gives the value `why_not`.
+        """
+        from kb.rules.dialogue.explanation import Explanation
+
+        recorded = None
+        if record is None:
+            answer = self.classify(case or {}, goal=goal, version=version)
+        elif case:
+            raise OptionError("explain either a case or a record, not both")
+        else:
+            with self._store.database.reading() as connection:
+                past = records.get(connection, record)
+            system, recorded = self.system(version or past.version), past.answer
+            asked = goal or recorded["goal"]
+            answer = system.classify(as_recorded(system, past, asked), asked)
+            answer.record = record
+        if why_not is None:
+            return Explanation(answer, recorded=recorded)
+        from kb.rules.dialogue.why_not import why_not as obstacles
+
+        return Explanation(answer, obstacles(answer, why_not, fixed=fixed), recorded=recorded)
+
+    def query(
+        self,
+        case: Case,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        limit: int | None = None,
+        seconds: float | None = None,
+        jobs: int | None = None,
+    ) -> RuleSet:
+        """Return all minimal rules of the stored table that fit a case, whichever were stored.
+
+        The shortest and best supported come first. The search stops at `limit` rules (10,000) or
+        after `seconds` (3), and then says that it is not complete.
+        """
+        from kb.rules.induction.query import DEFAULT_SECONDS, query
+
+        self.table(goal=goal, version=version)
+        budget = Budget(DEFAULT_SECONDS if seconds is None else seconds, jobs)
+        return query(self.system(version), case, goal, limit=limit, budget=budget)
+
+    def consult(
+        self, case: Case | None = None, *, goal: str | None = None, version: Ref = None
+    ) -> "Consultation":
+        """Start asking for just the values that the answer needs, given those of `case`."""
+        from kb.rules.dialogue.consultation import Consultation
+
+        return Consultation(self.system(version), goal, case or {})
+
+    def impact(self, attribute: str, *, version: Ref = None) -> "Impact":
+        """Tell which decisions and rules depend on an attribute."""
+        from kb.rules.inference.impact import impact
+
+        return impact(self.system(version), attribute)
+
+
+def _valid(part: "AnsweredCases") -> Iterator[NewRecord]:
+    """Yield a record for each case that could be read."""
+    keys = part.cases.ids or repeat(None)
+    for case, answer, key in zip(
+        part.answers.cases(), part.answers.documents(), keys, strict=False
+    ):
+        if answer["status"] != "invalid":
+            yield NewRecord(case, answer, key)

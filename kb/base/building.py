@@ -1,0 +1,221 @@
+"""Making new versions of a base."""
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+from kb.base.adding import Addition
+from kb.base.opening import Opened
+from kb.errors import OptionError
+from kb.rules.inference.system import RuleSystem
+from kb.rules.listing import advice
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.budget import Budget
+from kb.runtime.files import PathLike
+from kb.runtime.options import option_text
+from kb.storage.changes import Draft, Held, in_force, table_source
+from kb.storage.history import Part, Version
+from kb.tables.table import Table
+
+
+class Building(Opened):
+    """Each change returns its entry of the log, whose notes name all that it replaced.
+
+    Each takes a `message`, which tells why, and an `author` (default: $KB_AUTHOR, or the login).
+    Each raises RuleError, and stores nothing, if the rules would not fit together or would
+    violate an assertion.
+    """
+
+    def learn(
+        self,
+        table: Table,
+        *,
+        append: bool = False,
+        method: str | None = None,
+        cutting: Mapping[str, Any] | None = None,
+        message: str = "",
+        author: str | None = None,
+        seconds: float | None = None,
+        jobs: int | None = None,
+        executor: Executor | None = None,
+        **options: object,
+    ) -> Version:
+        """Store a table and its rules, in place of any earlier table of that decision.
+
+        A learned rule that was removed stays out.
+
+        Args:
+            table: The objects to learn from.
+            append: Add the rows to the stored table, and learn again with the options that it had.
+            method: How to learn, as for `induce`.
+            cutting: Options of `discretize`.
+            message: Why this version is made.
+            author: Who makes it.
+            seconds: How long a search may take.
+            jobs: How many cores to use.
+            executor: Where to run the work instead.
+            **options: The options of the method, as for `induce`.
+
+        Returns:
+            The new version.
+
+        Raises:
+            OptionError: An option is unknown or has a bad value, or there is no table to append to.
+            TableError: Appended rows do not fit the stored table.
+        """
+        from kb.rules.induction.learning import learn
+
+        self._writable()
+        options |= {"method": method, "seconds": seconds, "jobs": jobs, "executor": executor}
+        # If another writer comes first, learn again only if it changed this table.
+        learned: dict[Part | None, RuleSet] = {}
+
+        def change(draft: Draft) -> Version:
+            before = self._appended_to(draft, table) if append else None
+            key = before.part if before else None
+            if key not in learned:
+                learned[key] = learn(table, before and before.rules, cutting or {}, options)
+                Budget().report("Storing the rules", 0)
+            entry = Version.blank("learn", message, author)
+            return _put_learned(draft, learned[key], table, before, entry)
+
+        return self._store.commit(change)
+
+    def keep(self, rules: RuleSet, *, message: str = "", author: str | None = None) -> Version:
+        """Store rules that `induce` or a fitted classifier made, with their table.
+
+        Raises:
+            OptionError: The rules were not learned.
+        """
+        self._writable()
+        if rules.origin is None:
+            raise OptionError("these rules were not learned from a table; use add")
+        table, entry = rules.origin.table(), Version.blank("learn", message, author)
+        return self._store.commit(lambda draft: _put_learned(draft, rules, table, None, entry))
+
+    def add(
+        self,
+        file: PathLike,
+        *more: PathLike,
+        text: str | None = None,
+        replace: bool = False,
+        message: str = "",
+        author: str | None = None,
+    ) -> Version:
+        """Add files of rules, or mirror folders of them, as one version.
+
+        A file replaces the rules that it gave before. What was added from a folder, and is no
+        longer in it, goes.
+
+        Args:
+            file: A file in the rule language, DMN, a decision table or exported JSON; or a folder.
+            *more: Further files and folders.
+            text: The content of `file`, which is then only a name.
+            replace: Let a file replace another of its name that came from elsewhere.
+            message: Why this version is made.
+            author: Who makes it.
+
+        Returns:
+            The new version.
+
+        Raises:
+            RuleError: A file cannot be read or is malformed.
+            OptionError: The base has another file of that name.
+        """
+        self._writable()
+        addition = self._addition([file, *more], text, replacing=replace)
+        return addition.commit(self._store, Version.blank("add", message, author))
+
+    def preview(self, file: PathLike, *more: PathLike, text: str | None = None) -> RuleSystem:
+        """Return the system that `add` would make, and store nothing. No assertion is proved."""
+        draft, entry = self._store.draft(), Version.blank("add", "", None)
+        self._addition([file, *more], text, replacing=True).apply(draft, entry)
+        return RuleSystem(in_force(draft.sources))
+
+    def remove(
+        self, *names: str, undo: bool = False, message: str = "", author: str | None = None
+    ) -> Version:
+        """Take out files of rules, learned decisions, or single rules and assertions.
+
+        Args:
+            *names: Names of files or decisions, or ids.
+            undo: Bring back the rules with these ids instead, and let learning find them again.
+            message: Why this version is made.
+            author: Who makes it.
+
+        Returns:
+            The new version.
+
+        Raises:
+            OptionError: A name is unknown.
+        """
+        self._writable()
+        if not names:
+            raise OptionError("name a file, a decision or a rule to remove")
+        names = tuple(dict.fromkeys(names))
+        entry = replace(Version.blank("remove", message, author), source=", ".join(names))
+
+        def change(draft: Draft) -> Version:
+            if undo:
+                draft.reinstate(names)
+                return replace(entry, action="restore")
+            draft.remove(names)
+            return entry
+
+        self._store.number(None)
+        return self._store.commit(change)
+
+    def restore(
+        self, version: int | str, *, message: str = "", author: str | None = None
+    ) -> Version:
+        """Make a new version that is like an earlier one.
+
+        Raises:
+            OptionError: There is no such version.
+        """
+        self._writable()
+        number = self._store.number(version)
+
+        def change(draft: Draft) -> Version:
+            draft.restore(self._store.sources(number))
+            return replace(Version.blank("restore", message, author), source=f"version {number}")
+
+        return self._store.commit(change, afresh=True)
+
+    def _addition(self, given: list[PathLike], text: str | None, *, replacing: bool) -> Addition:
+        if text is None:
+            return Addition.of_files(given, self.path.resolve().parent, replacing=replacing)
+        if len(given) > 1:
+            raise OptionError(f"{option_text('text')} is the content of one file")
+        return Addition.of_text(given[0], text)
+
+    def _appended_to(self, draft: Draft, table: Table) -> Held:
+        """Return the source of the table's decision, or else the only one that has a table."""
+        decision = table.require_decision().name
+        tables = {name: each for name, each in draft.sources.items() if each.rules.origin}
+        if table_source(decision) not in tables and len(tables) != 1:
+            raise OptionError(f"{self.path}: there is no table for {decision} to append to")
+        held = tables.get(table_source(decision)) or tables.popitem()[1]
+        assert held.rules.origin
+        self._with_rows(held.rules.origin.table())
+        return held
+
+
+def _put_learned(
+    draft: Draft, rules: RuleSet, read: Table, before: Held | None, entry: Version
+) -> Version:
+    """Put learned rules into a draft. `read` has the new rows, which follow those `before`."""
+    assert rules.origin
+    name = table_source(rules.origin.decision)
+    draft.put({name: Held(Part(""), rules)}, appending=before is not None)
+    told = before.rules.origin.table().notes if before and before.rules.origin else ()
+    return replace(
+        entry,
+        source=read.source,
+        sha256=read.digest,
+        options={**rules.origin.options, **({"append": True} if before else {})},
+        rules=len(set(draft.sources[name].in_force().ids)),
+        complete=rules.complete,
+        notes=[*(each for each in rules.origin.table().notes if each not in told), *advice(rules)],
+    )

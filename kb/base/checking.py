@@ -1,0 +1,91 @@
+"""Checking, testing and comparing versions."""
+
+import os
+from typing import TYPE_CHECKING, Unpack
+
+from typing_extensions import TypedDict
+
+from kb.base.opening import Opened, Ref
+from kb.runtime.files import PathLike
+from kb.tables.options import ReadingOptions
+
+if TYPE_CHECKING:
+    from kb.rules.inference.testing import Trial
+    from kb.rules.proofs.checking import Findings
+    from kb.rules.proofs.diffing import Diff
+
+
+class ProofOptions(TypedDict, total=False):
+    """Prove for one `goal`, for at most `seconds`, and list at most `limit` cases. None is all."""
+
+    goal: str | None
+    seconds: float | None
+    limit: int | None
+
+
+class DiffOptions(ProofOptions, ReadingOptions, total=False):
+    """With `cases`, which the reading options apply to, also count those that change."""
+
+    cases: object
+
+
+class Checking(Opened):
+    def check(self, *, version: Ref = None, **options: Unpack[ProofOptions]) -> "Findings":
+        """Find gaps, conflicts, violated assertions, and rules that have no effect.
+
+        Args:
+            version: The version to check.
+            **options: `goal`, `seconds` and `limit`.
+
+        Returns:
+            The findings, and whether the search for them was complete.
+        """
+        from kb.rules.proofs.checking import check
+
+        return check(self.system(version), **options)
+
+    def test(
+        self,
+        cases: object,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        junit: PathLike | None = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> "Trial":
+        """Run cases that have expected answers.
+
+        Args:
+            cases: A file, a frame or a list of records, with a column for the goal.
+            goal: The decision to answer.
+            version: The version to ask.
+            junit: A file to write the results to, as JUnit XML.
+            **reading: How to read the cases.
+
+        Returns:
+            The cases whose answer differs, and the rules that no case fired.
+        """
+        from kb.rules.inference.testing import run_trial
+
+        trial = run_trial(self.system(version), cases, goal, **reading)
+        if junit is not None:
+            from kb.exchange.junit import write_junit
+
+            file = cases if isinstance(cases, str | os.PathLike) else None
+            write_junit(trial, junit, inputs=[*self._inputs, file])
+        return trial
+
+    def diff(self, before: int | str, after: Ref = None, **options: Unpack[DiffOptions]) -> "Diff":
+        """Tell what changed between two versions, and for which cases the answer differs.
+
+        Args:
+            before: The number or tag of one version.
+            after: That of the other; by default the newest.
+            **options: `goal`, `seconds`, `limit`, and `cases` with their reading options.
+
+        Returns:
+            The changed rules, and a proof that the answers are equal or cases where they are not.
+        """
+        from kb.rules.proofs.diffing import diff
+
+        return diff(self.system(before), self.system(after), **options)
