@@ -22,6 +22,7 @@ from kb.cli.rules import say_rules
 from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
+    from kb.rules.inference.answer import Answer
     from kb.rules.inference.case_files import AnsweredCases
 
 
@@ -68,8 +69,14 @@ def classify(
     if as_json:
         emit(answer.to_json())
         return
-    say(answer.sentence)
-    for text in answer.notes:
+    say_answer(answer)
+
+
+def say_answer(answer: "Answer") -> None:
+    """Print an answer in words."""
+    from kb.rules.dialogue.odds import evidence_lines
+
+    for text in (answer.sentence, *evidence_lines(answer), *answer.notes):
         say(text)
     if answer.record:
         say(f"Kept as record {answer.record}.")

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kb.cli.asking import say_answer
 from kb.cli.common import base_argument, case_argument, goal_option, json_option, version_option
-from kb.cli.output import emit, note, prompt, say
+from kb.cli.output import emit, note, prompt
 from kb.errors import CaseError, OptionError
 from kb.runtime.text import listed
 
@@ -19,6 +20,8 @@ _KINDS = {
     "number": "a number",
     "integer": "a whole number",
     "date": "a date such as 2024-01-31",
+    "time": "a time such as 08:30",
+    "any": 'a value such as 5, [1, 2] or {"a": 1}',
     "interval": "an interval such as [2,6]",
 }
 
@@ -48,14 +51,18 @@ def consult(path: str, case: dict[str, str], as_json: bool, **options: Any) -> N
     if as_json:
         emit(talk.to_json())
         return
-    say(talk.result.sentence)
-    for text in talk.result.notes:
-        say(text)
+    say_answer(talk.result)
 
 
 def _ask(talk: "Consultation", question: "Question", *, err: bool) -> bool:
     """Put a question and act on the reply. Return whether to go on."""
+    from kb.values.attribute import write_value
+
+    attribute = talk.system.attributes[question.attribute]
     choices = listed(question.choices, last="or", most=12) or _KINDS[question.kind]
+    for word, bound in (("from", attribute.low), ("up to", attribute.high)):
+        if bound is not None:
+            choices += f" {word} {write_value(bound)}"
     prompt(f"{question.attribute} ({choices})? ", err=err)
     line = sys.stdin.readline()
     reply = line.strip()
@@ -75,10 +82,18 @@ def _ask(talk: "Consultation", question: "Question", *, err: bool) -> bool:
         elif command == "help" or not reply:
             prompt(_HELP + "\n", err=err)
         else:
-            before = talk.result.notes
-            talk.answer(None if command == "missing" else alike[0] if len(alike) == 1 else reply)
-            for text in talk.result.notes[len(before) :] if not talk.done else ():
-                note(text)
+            _reply(talk, None if command == "missing" else alike[0] if len(alike) == 1 else reply)
     except (CaseError, OptionError) as error:
         prompt(f"{error}\n", err=err)
     return True
+
+
+def _reply(talk: "Consultation", value: str | None) -> None:
+    """Give a value, and remark on it if it was never seen, or had to be taken as unknown."""
+    notes, skipped = talk.result.notes, talk.skipped
+    talk.answer(value)
+    for name in talk.skipped[len(skipped) :]:
+        note(f"the rules do not say what a missing {name} means, so it stays unknown")
+    if not talk.done:
+        for text in talk.result.notes[len(notes) :]:
+            note(text)

@@ -2,8 +2,8 @@
 
 from kb.documents import Document
 from kb.documents.rules import Answer, Explanation, Shown
-from kb.rules.dialogue.why_not import Kind as ObstacleKind
-from kb.rules.inference.policies import Status
+from kb.rules.dialogue.why_not import ObstacleKind
+from kb.rules.policies.verdict import Status
 from kb.values.attribute import Kind
 
 Case = dict[str, Shown | None]

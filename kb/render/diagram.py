@@ -105,19 +105,21 @@ def derivation(explanation: Explanation) -> Diagram:
             places[name] = diagram.add(_fact(explanation, name))
         return places[name]
 
-    for name, uses in steps.items():
-        target = place(name)
+    for name, step in steps.items():
+        target, uses = place(name), step.uses
         shown = uses if len(uses) <= _RULES_A_STEP + 1 else uses[:_RULES_A_STEP]
         for use in shown:
             phrases = _phrases([use.rule]) + ("(overruled)",) * use.overruled
             node = Node("overruled" if use.overruled else "rule", use.rule.id, phrases)
-            diagram.add(node, [place(c.attribute) for c in use.rule.conditions], [target])
-        if rest := [use.rule for use in uses[len(shown) :]]:
+            diagram.add(node, [place(each) for each in use.inputs], [target])
+        if rest := uses[len(shown) :]:
             node = Node(
-                "rule", counted(len(rest), "more rule"), (listed((r.id for r in rest), most=6),)
+                "rule",
+                counted(len(rest), "more rule"),
+                (listed((u.rule.id for u in rest), most=6),),
             )
-            diagram.add(node, [place(c.attribute) for r in rest for c in r.conditions], [target])
-        diagram.edges += [(place(each), target) for each in explanation.awaited(name, uses)]
+            diagram.add(node, [place(each) for use in rest for each in use.inputs], [target])
+        diagram.edges += [(place(each), target) for each in step.other_inputs]
     return diagram
 
 

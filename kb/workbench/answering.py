@@ -97,7 +97,7 @@ def derivation(served: Served, asked: service.Question) -> Json:
             "rules": [u.rule.to_json() | {"overruled": u.overruled} for u in uses[:_RULES_A_STEP]],
             "count": len(uses),
         }
-        for name, uses in explanation.steps.items()
+        for name, uses in ((n, step.uses) for n, step in explanation.steps.items())
     ]
     answer = explanation.answer
     picture = tostring(svg(diagram_of(explanation), brief=True), "unicode")
@@ -108,8 +108,7 @@ def derivation(served: Served, asked: service.Question) -> Json:
 def why_not(served: Served, asked: service.WhyNot) -> Json:
     """Tell in words what blocks a value, and which changes to the case would give it."""
     found = _why_not(served.answer(asked), asked.why_not, asked.fixed, PROMPT_SECONDS)
-    told = [each.to_json() | {"message": str(each)} for each in found.obstacles]
-    return Json(found.to_json() | {"obstacles": told})
+    return Json(found)
 
 
 def _why_not(

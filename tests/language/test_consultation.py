@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.documents.expert import Consultation as ConsultationDocument
+from kb.documents import model_of
 from kb.errors import CaseError, OptionError
 from kb.rules.dialogue.consultation import Consultation
 from kb.rules.language.parsing import parse_rules
@@ -52,7 +52,7 @@ def test_each_question_matters_and_none_is_left_out(plain, truth, unknown):
             for value in INPUTS[name]
         )
         document = talk.to_json()
-        ConsultationDocument.model_validate_json(json.dumps(document))
+        model_of(Consultation).model_validate_json(json.dumps(document))
         again = Consultation(system, goal, document["case"], document["skipped"])
         assert again.to_json() == document
         talk.skip() if name in unknown else talk.answer(truth[name])
@@ -90,8 +90,64 @@ def test_steps_can_be_taken_back_and_bad_replies_change_nothing():
     with pytest.raises(OptionError, match="is done"):
         talk.answer(1)
     talk.back()
+    assert talk.question.attribute == "age"
+
+
+def test_a_blank_is_missing_only_where_the_base_says_so(run, write):
+    talk = start(RULES, flu="yes", age="")
+    assert (talk.question.attribute, talk.prompt.optional) == ("age", False)
+    talk.answer(None)
+    assert (talk.done, talk.result.status, talk.skipped) == (True, "needs_input", ("age",))
+    talk = start(RULES.replace("attribute age", "optional attribute age"), flu="yes")
+    assert talk.prompt.optional
     talk.answer(None)
     assert talk.result.decisions == ("rest",)
+    run("add", "b.kb", write("t.rules", RULES))
+    output = run("consult", "b.kb", "flu=yes", stdin="missing\n").output
+    assert "stays unknown" in output
+    assert output.endswith("advice needs input: age.\n")
+
+
+def test_a_rule_that_could_still_contradict_is_asked_about():
+    text = "if income = high then loan = approve\nif fraud = yes then loan = decline"
+    talk = start(text, income="high")
+    assert (talk.result.status, talk.question.attribute) == ("needs_input", "fraud")
+    talk.answer("no")
+    assert (talk.done, talk.result.value) == (True, "approve")
+
+
+SCORE = """
+attribute weight: number from 40 to 200
+attribute height: number from 1.5 to 2
+let bmi = weight / height ^ 2
+policy points: sum
+r1: if bmi >= 30 then points = 1
+if smoker = true then points = 3
+if age >= 75 then points = 2
+high: if points >= 3 then risk = high
+otherwise risk = low
+"""
+
+
+def test_a_score_is_settled_as_soon_as_ranges_and_points_leave_one_answer():
+    assert start(SCORE, smoker=True).result.value == "high"
+    assert start(SCORE, smoker=False, age=40).result.value == "low"
+    assert start(SCORE, smoker=False, age=80, weight=130).result.value == "high"
+    assert start(SCORE, smoker=False, age=80, weight=60).result.value == "low"
+    talk = start(SCORE, smoker=False, age=80, weight=100)
+    assert talk.question.attribute == "height"
+    assert talk.why().splitlines()[:3] == [
+        "height bears on bmi, by its formula:",
+        "  let bmi = weight / height ^ 2",
+        "bmi bears on points, by rule r1:",
+    ]
+
+
+def test_what_only_feeds_a_formula_that_lacks_a_skipped_input_is_not_asked():
+    talk = start("r1: if a * b > c then d = p\nif e = true then d = p\notherwise d = q", e=False)
+    assert "bears on d, by rule r1" in talk.why()
+    talk.skip()
+    assert (talk.done, talk.result.status) == (True, "needs_input")
 
 
 def test_a_learned_decision_asks_first_for_the_greatest_gain(run, data):

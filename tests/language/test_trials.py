@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from kb.documents.expert import Trial
-from kb.rules.inference.testing import run_trial
+from kb.documents import model_of
+from kb.rules.inference.testing import Trial, run_trial
 from kb.rules.language.parsing import parse_rules
 
 RULES = """
@@ -49,7 +49,7 @@ def test_every_way_to_state_an_expectation(trial):
 def test_each_difference_is_reported(trial):
     text = "age,advice\n70,doctor\n70,rest\n30,rest\n70,\nold,\n99,doctor|a\n"
     found = trial(text, "--json", status=1)
-    Trial.model_validate_json(json.dumps(found))
+    model_of(Trial).model_validate_json(json.dumps(found))
     statuses = [(each["number"], each["status"]) for each in found["differences"]]
     assert statuses == [
         *[(2, "decided"), (3, "ambiguous"), (4, "decided"), (5, "invalid"), (6, "conflict")]

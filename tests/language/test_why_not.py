@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 
 import kb
-from kb.documents.expert import WhyNot
+from kb.documents import model_of
 from kb.errors import OptionError
-from kb.rules.dialogue.counterfactuals import gives, smallest_changes
+from kb.rules.dialogue.counterfactuals import smallest_changes
 from kb.rules.dialogue.explanation import Explanation
 from kb.rules.dialogue.nearness import nearest_rows
 from kb.rules.dialogue.why_not import why_not
@@ -20,6 +20,10 @@ from tests.plain_rules import INPUTS, partial_cases, plain_systems
 
 def ask(text, case, value, goal=None):
     return why_not(parse_rules(text.encode(), "t.rules").system.classify(case, goal), value)
+
+
+def gives(answer, value):
+    return answer.status == "decided" and value in answer.decisions
 
 
 def all_changes(system, goal, case):
@@ -47,7 +51,7 @@ def test_changes_work_and_none_is_smaller(plain, case):
         assert {len(each) for each in found.changes} == ({least} if least else set())
         assert all(gives(system.classify(case | each, goal), value) for each in found.changes)
         explanation = Explanation(answer, found)
-        WhyNot.model_validate_json(json.dumps(explanation.to_json()))
+        model_of(Explanation).model_validate_json(json.dumps(explanation.to_json()))
         assert bool(found.obstacles) == (least != 0)
         assert value in str(explanation)
 
@@ -112,7 +116,7 @@ def test_a_search_cut_short_claims_no_proof():
     lines = [f"if x{i} > 0 then d = p\nif x{i} <= 0 then d = q" for i in range(21)]
     system = parse_rules("\n".join(["policy d: vote", *lines]).encode(), "t.rules").system
     answer = system.classify({f"x{i}": 0 for i in range(21)})
-    ways, proved = smallest_changes(answer, "p", Budget(), steps=4000)
+    ways, proved = smallest_changes(answer, {"p"}, Budget(), steps=4000)
     assert (len(ways[0]), proved) == (11, False)
 
 
@@ -138,7 +142,7 @@ def test_changes_under_learned_rules_are_smallest_among_known_values(data):
         cases = (each.case for each in answers if gives(each, value))
         least = min(len(case.items() - answer.case.items()) for case in cases)
         assert {len(each) for each in why_not(answer, value).changes} == {least} - {0}
-        rows = nearest_rows(answer, value)
+        rows = nearest_rows(answer, [value])
         distances = [len(row.items() - answer.case.items()) for row in rows]
         assert distances == sorted(distances)
         assert gives(system.classify(rows[0]), value)
@@ -169,5 +173,7 @@ def test_values_that_cannot_be_had():
 
 def test_the_command_adds_obstacles_and_changes_to_the_explanation(run, write):
     run("add", "b.kb", write("t.rules", "old: if age >= 65 then d = p"))
-    found = WhyNot.model_validate(run("explain", "b.kb", "age=40", "--why-not", "p", "--json"))
+    found = model_of(Explanation).model_validate(
+        run("explain", "b.kb", "age=40", "--why-not", "p", "--json")
+    )
     assert ([each.rule for each in found.obstacles], found.changes) == (["old"], [{"age": 65}])

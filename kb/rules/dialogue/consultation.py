@@ -1,15 +1,19 @@
 """Answering a goal by asking for one value at a time."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kb.errors import CaseError, OptionError, unknown_name
+from kb.rules.dialogue.facts import json_case
+from kb.rules.dialogue.forms import choices
 from kb.rules.dialogue.nearness import ascending
 from kb.rules.dialogue.questions import next_question
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.decision import Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
 from kb.rules.inference.system import Case, RuleSystem
-from kb.rules.model.rule import json_value, quote
+from kb.rules.model.rule import quote
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted
 from kb.values.attribute import Kind
 
@@ -25,17 +29,41 @@ class Question(NamedTuple):
     declared: bool
 
 
+@json_fields("question", "optional", "why", inline=["question"])
+class Prompt(NamedTuple):
+    """A question, whether the reply may be that the value is missing, and why it is asked."""
+
+    question: Question
+    optional: bool
+    why: str
+
+
 class _State(NamedTuple):
     result: Answer
     skipped: tuple[str, ...]
     question: Question | None
 
 
-class Consultation:
+@json_fields(
+    *("done", "question", "case", "skipped", "answer"),
+    renamed={"question": "prompt", "case": "json_case", "answer": "result"},
+    verbatim=["case"],
+    schema="expert/consultation",
+)
+class Consultation(Result):
     """A dialogue that asks the most informative question, until none can change the answer.
 
     The next question depends only on `case` and `skipped`, so a server need keep no state: it
     makes a new consultation from these two for each request.
+
+    Args:
+        system: The rules.
+        goal: The decision to answer. Default: the final one.
+        case: The values that are known already.
+        skipped: The attributes not to ask for.
+
+    Raises:
+        CaseError: A name is unknown, or a value does not suit its attribute.
 
     >>> from kb.rules.language.parsing import parse_rules
     >>> rules = parse_rules(b"if wet = yes and cold = yes then road = icy", "road.rules")
@@ -60,12 +88,21 @@ class Consultation:
                 raise CaseError(unknown_name("attribute", name, system.attributes))
         values = system.read(case or {})
         self._states: list[_State] = []
-        self._enter(values, tuple(name for name in names if name not in values))
+        known = system.answer(values, self.goal).known
+        self._enter(known, tuple(name for name in names if name not in known))
 
     @property
     def question(self) -> Question | None:
         """What to ask now; None when `done`."""
         return self._states[-1].question
+
+    @property
+    def prompt(self) -> Prompt | None:
+        """The question, with all that a form needs to put it."""
+        if self.question is None:
+            return None
+        optional = self.system.may_be_missing(self.question.attribute, self.goal)
+        return Prompt(self.question, optional, self.why())
 
     @property
     def done(self) -> bool:
@@ -79,19 +116,33 @@ class Consultation:
 
     @property
     def case(self) -> Values:
-        return dict(self.result.case)
+        """The values that are known so far."""
+        return {name: v for name, v in self.result.known.items() if name in self.system.attributes}
+
+    @property
+    def json_case(self) -> dict[str, Any]:
+        return json_case(self.system, self.case)
 
     @property
     def skipped(self) -> tuple[str, ...]:
         return self._states[-1].skipped
 
     def answer(self, value: object) -> None:
-        """Reply to the question; None or "" is missing. A CaseError leaves the question open."""
-        self._enter(self.case | self.system.read({self._asked(): value}), self.skipped)
+        """Reply to the question. A blank is missing where the base allows that, else a `skip`.
+
+        Raises:
+            CaseError: The value does not suit the attribute. The question stays open.
+        """
+        name = self._asked()
+        reply = self.system.read({name: value})
+        if reply[name] is None and not self.system.may_be_missing(name, self.goal):
+            self.skip()
+        else:
+            self._enter(self.result.known | reply, self.skipped)
 
     def skip(self) -> None:
         """Leave the attribute unknown, and do not ask for it again."""
-        self._enter(self.case, (*self.skipped, self._asked()))
+        self._enter(self.result.known, (*self.skipped, self._asked()))
 
     def back(self) -> None:
         """Take back the last `answer` or `skip`."""
@@ -106,15 +157,6 @@ class Consultation:
             steps[_STEPS_SHOWN - 1 : -1] = [f"({counted(len(steps) - _STEPS_SHOWN, 'more step')})"]
         return "\n".join(steps)
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "done": self.done,
-            "question": self.question and self.question._asdict() | {"why": self.why()},
-            "case": {name: json_value(value) for name, value in self.case.items()},
-            "skipped": self.skipped,
-            "answer": self.result.to_json(),
-        }
-
     def __repr__(self) -> str:
         state = f"asks for {self.question.attribute}" if self.question else self.result.status
         return f"<Consultation {self.goal}: {state}>"
@@ -123,7 +165,7 @@ class Consultation:
         result, question = self.system.answer(values, self.goal), None
         if (name := next_question(result, skipped)) is not None:
             attribute = self.system.attributes[name]
-            question = Question(name, attribute.kind, attribute.values, attribute.declared)
+            question = Question(name, attribute.kind, choices(attribute), attribute.declared)
         self._states.append(_State(result, skipped, question))
 
     def _asked(self) -> str:
@@ -132,20 +174,45 @@ class Consultation:
         return self.question.attribute
 
     def _reasons(self, asked: str) -> Iterator[str]:
-        """Yield, from the goal down, a rule of each step that the question bears on."""
-        findings, name = self.result.results, self.goal
+        """Yield, from the goal down, a rule or the formula of each step that waits for an input."""
+        name = self.goal
         while name != asked:
-            decision, finding = self.system.decisions[name], findings[name]
-            links = [n for n in decision.inputs if n in findings and asked in findings[n].needs]
-            masks = decision.index.masks
-            link, rules = next(
-                (link, rules & masks[link].tested)
-                for rules in (finding.pending, finding.fired, decision.ordinary)
-                for link in [asked] * (asked in masks) + links
-                if rules & masks[link].tested
-            )
-            rule, others = decision.rules[next(ascending(rules))], len(decision.ids(rules)) - 1
-            more = f" and {counted(others, 'other')}" if others else ""
-            lines = [f"{quote(link)} bears on {quote(name)}, by rule {rule.id}{more}:", rule.text]
-            yield "\n  ".join(lines + [f"Reason: {rule.because}"] * bool(rule.because))
+            node = self.system.nodes[name]
+            links = [each for each in node.inputs if each == asked]
+            links += [each for each in node.inputs if self._waits(each, asked)]
+            if isinstance(node, Decision):
+                link, reason = self._waiting_rule(node, links)
+            else:
+                link, reason = (
+                    links[0],
+                    f"its formula:\n  {self.system.formulas[name].formula.text}",
+                )
+            while link in self.system.hidden:
+                inputs = self.system.nodes[link].inputs
+                link = next(each for each in inputs if each == asked or self._waits(each, asked))
+            yield f"{quote(link)} bears on {quote(name)}, by {reason}"
             name = link
+
+    def _waits(self, step: str, asked: str) -> bool:
+        results = self.result.results
+        return step in results and asked in results[step].needs
+
+    def _waiting_rule(self, decision: Decision, links: list[str]) -> tuple[str, str]:
+        """Return one of `links`, and the text of the rule that most plainly waits for it."""
+        result, masks = self.result.results[decision.name], decision.index.masks
+
+        def using(link: str) -> int:
+            conclusions = decision.rules.conclusions
+            concluding = decision.concluding([c.computed and link in c.values for c in conclusions])
+            return concluding | (masks[link].tested if link in masks else 0)
+
+        link, rules = next(
+            (link, rules & using(link))
+            for rules in (result.pending, result.fired, decision.ordinary | decision.otherwise)
+            for link in links
+            if rules & using(link)
+        )
+        rule, n_others = decision.rules[next(ascending(rules))], len(decision.ids(rules)) - 1
+        others = f" and {counted(n_others, 'other')}" if n_others else ""
+        because = f"\n  Reason: {rule.because}" if rule.because else ""
+        return link, f"rule {rule.id}{others}:\n  {rule.text}{because}"

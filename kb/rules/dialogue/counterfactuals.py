@@ -5,11 +5,13 @@ fires, so it branches on that rule, the witness, and narrows what each attribute
 nothing is left to choose, it runs the nearest case that fits. If that fails, it branches on how to
 stop a rule that stands against a witness, or else on which input to change next. Every case that
 succeeds lies under some branch, so the first success in order of cost is a smallest one.
+
+It needs steps that conclude stated values, one each. `changes.py` has the way through formulas.
 """
 
 import heapq
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Set
 from enum import Enum
 from functools import cache
 from itertools import count
@@ -18,9 +20,9 @@ from typing import NamedTuple
 from kb.rules.dialogue.nearness import ascending, attributes_of, by_failures, nearest_rows
 from kb.rules.dialogue.possibilities import conditions_on, possibilities
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.decision import Values
-from kb.rules.inference.policies import SCORE_UNITS
+from kb.rules.inference.node import Values
 from kb.rules.model.partition import DomainPartition
+from kb.rules.policies.verdict import SCORE_UNITS
 from kb.runtime.bits import members
 from kb.runtime.budget import Budget
 from kb.values.attribute import Value
@@ -38,6 +40,8 @@ class _Unknown(Enum):
 _UNKNOWN = _Unknown.UNKNOWN
 # As a set of rivals: no rule may fire, nor be left able to.
 _ALL = -1
+# As a set of an input's options: what the case has.
+_UNCHANGED = 1
 _Option = Value | None | _Unknown
 
 
@@ -69,23 +73,18 @@ _Key = Callable[[_Node], tuple[float, float]]
 
 def smallest_changes(
     answer: Answer,
-    value: str,
+    values: Set[str],
     budget: Budget,
     *,
     fixed: Collection[str] = (),
     steps: int = MAX_STEPS,
 ) -> Changes:
-    """Return changes to the fewest inputs that give the goal `value`, each checked by a run.
+    """Return the fewest changes that give the goal one of `values`, each checked by a run.
 
     Giving an unknown input counts as a change. An input becomes missing only if a rule tests that,
     and a symbol of a learned table takes only values that are known. Those in `fixed` stay.
     """
-    return _Search(answer, value, budget, fixed, steps).run()
-
-
-def gives(answer: Answer, value: str) -> bool:
-    """Return whether the goal is decided with this value, alone or in a collected list."""
-    return answer.status == "decided" and value in answer.decisions
+    return _Search(answer, values, budget, fixed, steps).run()
 
 
 def _cheapest(node: _Node) -> tuple[float, float]:
@@ -98,13 +97,13 @@ def _nearest(node: _Node) -> tuple[float, float]:
 
 class _Search:
     def __init__(
-        self, answer: Answer, value: str, budget: Budget, fixed: Collection[str], steps: int
+        self, answer: Answer, values: Set[str], budget: Budget, fixed: Collection[str], steps: int
     ) -> None:
-        self.answer, self.value, self.budget, self.system = answer, value, budget, answer.system
+        self.answer, self.wanted, self.budget, self.system = answer, values, budget, answer.system
         self.conditions = conditions_on(self.system, answer.goal)
-        self.fixed, self.most_steps = fixed, steps
+        self.case, self.fixed, self.max_steps = answer.known, fixed, steps
         self.steps = {name: self.system.decisions[name] for name in answer.results}
-        self.order = {name: place for place, name in enumerate(self.steps)}
+        self.order = {name: index for index, name in enumerate(self.steps)}
         self.inputs = self._inputs()
         learned = (rules for rules in self.system.sources.values() if rules.origin)
         self.tabled = {attribute.name for rules in learned for attribute in rules.attributes}
@@ -117,11 +116,11 @@ class _Search:
         self.size = math.inf
 
     def run(self) -> Changes:
-        goal, steps = self.answer.goal, self.most_steps
-        wanted = sum(1 << i for i, each in enumerate(self.options(goal)) if each == self.value)
+        goal, steps = self.answer.goal, self.max_steps
+        wanted = sum(1 << i for i, each in enumerate(self.options(goal)) if each in self.wanted)
         self._push(iter([_Node({goal: wanted}, frozenset({goal}), {})]), _cheapest)
         self._explore(_cheapest, steps // 4, lambda: bool(self.found))
-        for row in () if self.found else nearest_rows(self.answer, self.value):
+        for row in () if self.found else nearest_rows(self.answer, self.wanted):
             self._copy(row)
         self._explore(_nearest, 3 * steps // 4, lambda: bool(self.found))
         self._explore(_cheapest, steps, lambda: self.frontier[0][2].cost >= self.size)
@@ -152,7 +151,7 @@ class _Search:
         name = max(node.agenda, key=self.order.__getitem__)
         decision, options = self.steps[name], self.options(name)
         node = node._replace(agenda=node.agenda - {name}, depth=node.depth + 1)
-        wanted = {options[place]: 1 << place for place in ascending(node.domains[name])}
+        wanted = {options[index]: 1 << index for index in ascending(node.domains[name])}
 
         def settled(value: _Option, rivals: int) -> _Node:
             witnesses = {**node.witnesses, name: (value, rivals)}
@@ -168,28 +167,28 @@ class _Search:
                     yield from self._narrowed(settled(value, rivals), needed)
 
         unchanged = [
-            masks[self.answer.case[each]] if each in self.answer.case else masks.free
+            masks[self.case[each]] if each in self.case else masks.free
             for each, masks in decision.index.masks.items()
-            if each not in self.steps and node.domains.get(each, 1) & 1
+            if each not in self.steps and node.domains.get(each, _UNCHANGED) & _UNCHANGED
         ]
         self.spent += len(unchanged) // 4
-        free, *dearer = by_failures(self.naming(name, node.domains[name]), unchanged)
+        free, *costlier = by_failures(self.naming(name, node.domains[name]), unchanged)
         for rule in ascending(free):
             yield from by(rule)
         if None in wanted and not decision.otherwise:
             yield settled(None, _ALL)
-        if _UNKNOWN in wanted and not self.answer.case.keys() >= set(self.inputs):
+        if _UNKNOWN in wanted and not self.case.keys() >= set(self.inputs):
             yield settled(_UNKNOWN, 0)
-        for layer in dearer:
+        for layer in costlier:
             for rule in ascending(layer):
                 yield from by(rule)
 
     def _repaired(self, node: _Node) -> Iterator[_Node]:
         """Run the nearest case of a node. If it fails, yield nodes for all that may succeed."""
-        picks = {n: next(ascending(node.domains.get(n, 1))) for n in self.inputs}
+        picks = {n: next(ascending(node.domains.get(n, _UNCHANGED))) for n in self.inputs}
         way = {name: pick for name, pick in picks.items() if pick}
         answer = self._tried(way)
-        if gives(answer, self.value):
+        if self._succeeds(answer):
             self._keep(way)
             return
         node = node._replace(depth=node.depth + 1, distance=self._distance(node, answer))
@@ -197,10 +196,11 @@ class _Search:
             name: 1 << picks[name] for name in dict.fromkeys([*answer.needs, *self.inputs])
         }
 
-        def dear(name: str) -> bool:
-            return name not in self.steps and bool(node.domains.get(name, 1) & keeps[name] & 1)
+        def costs_a_change(name: str) -> bool:
+            kept = node.domains.get(name, _UNCHANGED) & keeps[name]
+            return name not in self.steps and bool(kept & _UNCHANGED)
 
-        for name in sorted(keeps, key=dear):
+        for name in sorted(keeps, key=costs_a_change):
             yield from self._narrowed(node, {name: ~keeps[name]})
             if name not in self.steps:
                 node = next(self._narrowed(node, {name: keeps[name]}))
@@ -213,10 +213,10 @@ class _Search:
             standing = result.fired | (result.pending if strict else 0)
             for rule in ascending(standing & rivals & decision.ordinary):
                 keeps = {
-                    each: self.holds(name, rule, each)
-                    | (strict and each not in self.steps and each not in self.answer.case)
-                    for each in attributes_of(decision, rule)
+                    each: self.holds(name, rule, each) for each in attributes_of(decision, rule)
                 }
+                for each in keeps.keys() - self.steps.keys() - self.case.keys() if strict else ():
+                    keeps[each] |= _UNCHANGED  # while it is unknown, the rule could still fire
                 if keeps and all(self._domain(node, each) & keeps[each] for each in keeps):
                     return keeps
         return {}
@@ -241,7 +241,7 @@ class _Search:
             if not domains[name]:
                 return
             if name not in self.steps:
-                cost += before & ~mask & 1
+                cost += 1 if before & ~mask & _UNCHANGED else 0
             elif name not in node.witnesses:
                 agenda |= {name}
         yield node._replace(domains=domains, agenda=agenda, cost=cost)
@@ -254,20 +254,23 @@ class _Search:
             cells = [None if each is _UNKNOWN else cell(each) for each in self.options(name)]
             if cell(row[name]) in cells[1:]:
                 way[name] = cells.index(cell(row[name]))
-        if gives(self._tried(way), self.value):
+        if self._succeeds(self._tried(way)):
             self._keep(way)
 
     def _keep(self, way: dict[str, int]) -> None:
         """Note a success, without the changes that it turns out not to need."""
         for name in list(way):
             fewer = {other: pick for other, pick in way.items() if other != name}
-            if self.spent < self.most_steps and gives(self._tried(fewer), self.value):
+            if self.spent < self.max_steps and self._succeeds(self._tried(fewer)):
                 way = fewer
         if len(way) < self.size:
             self.size, self.found = len(way), {}
         known = self.found.get(frozenset(way))
         if len(way) == self.size and (known is None or sum(way.values()) < sum(known.values())):
             self.found[frozenset(way)] = way
+
+    def _succeeds(self, answer: Answer) -> bool:
+        return answer.status == "decided" and not self.wanted.isdisjoint(answer.decisions)
 
     def _tried(self, way: dict[str, int]) -> Answer:
         self.spent += 2 + len(self.steps) + len(self.inputs) // 3
@@ -291,7 +294,7 @@ class _Search:
     def _options(self, name: str) -> list[_Option]:
         if name in self.steps:
             return [*self.steps[name].values, None, _UNKNOWN]
-        case, conditions = self.answer.case, self.conditions[name]
+        case, conditions = self.case, self.conditions[name]
         if name in self.fixed:
             return [case.get(name, _UNKNOWN)]
         attribute = self.system.attributes[name]
@@ -299,17 +302,17 @@ class _Search:
         if attribute.kind == "symbol" and name in self.tabled:
             others = [each for each in others if each in attribute.known]
         tested = name not in self.system.decisions and any(c.op == "missing" for c in conditions)
-        return list(dict.fromkeys([case.get(name, _UNKNOWN), *others, *[None] * tested]))
+        return list(dict.fromkeys([case.get(name, _UNKNOWN), *others, *([None] if tested else [])]))
 
     def _holds(self, decision: str, rule: int, name: str) -> int:
         """Return the options of an attribute that meet a rule's conditions on it."""
         masks, bit, holding = self.steps[decision].index.masks[name], 1 << rule, 0
         self.spent += len(self.options(name)) // 16
-        for place, option in enumerate(self.options(name)):
+        for index, option in enumerate(self.options(name)):
             if option is not _UNKNOWN:
                 derived = name in self.steps and isinstance(option, str)
                 value = self.steps[name].typed_outputs[str(option)] if derived else option
-                holding |= bool(masks[value] & bit) << place
+                holding |= bool(masks[value] & bit) << index
         return holding
 
     def _naming(self, name: str, domain: int) -> int:
@@ -321,11 +324,13 @@ class _Search:
     def _rivals(self, name: str, conclusion: int, value: str) -> int:
         """Return the rules that must not fire if one with this conclusion is to give `value`."""
         decision = self.steps[name]
-        conclusions, policy = decision.rules.conclusions, decision.policy.name
+        conclusions, levels = decision.rules.conclusions, decision.levels
         if conclusions[conclusion].otherwise:
             return _ALL
-        if policy not in ("agree", "priority"):
+        if not decision.policy.intersects:
             return 0
-        least = conclusions[conclusion].priority if policy == "priority" else -math.inf
-        against = [value not in each.values and each.priority >= least for each in conclusions]
+        against = [
+            value not in each.values and level >= levels[conclusion]
+            for each, level in zip(conclusions, levels, strict=True)
+        ]
         return decision.concluding(against) & decision.ordinary

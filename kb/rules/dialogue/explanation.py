@@ -1,270 +1,188 @@
 """Why an answer is what it is: as a tree for programs, and as sentences for people."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
+from kb.rules.dialogue.derivation import DerivationNode, derivation
+from kb.rules.dialogue.facts import Facts
+from kb.rules.dialogue.odds import evidence_lines
+from kb.rules.dialogue.steps import Step, Use, steps_of
+from kb.rules.dialogue.why_not import WhyNot
 from kb.rules.inference.answer import Answer, sentence
-from kb.rules.inference.decision import Decision, DecisionResult
-from kb.rules.inference.evidence import supporters
-from kb.rules.inference.policies import SCORE_UNITS, Verdict
-from kb.rules.model.rule import Rule, json_value, literal, quote
+from kb.rules.inference.decision import Decision
+from kb.rules.model.rule import literal, quote
+from kb.rules.policies.verdict import Verdict
 from kb.runtime.bits import members
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
 from kb.tables.table import Table
 from kb.values.attribute import Value, write_value
 
-Node = dict[str, Any]
-
-# A step that several rules rest on stands in full under each, until the tree has this many nodes.
-MAX_REPEATED_NODES = 2_000
 _RULES_SHOWN = 5
 _ROWS_SHOWN = 5
+# A table whose names take fewer characters than this is shown with all its columns.
+_NARROW = 50
 
 
-class Obstacles(Protocol):
-    """What kept the goal from another value. Printing it gives sentences."""
-
-    def to_json(self) -> dict[str, Any]: ...
-
-
-@dataclass(frozen=True)
-class Use:
-    """A rule that fired. `rows` of the decision's table support it, if it was learned."""
-
-    rule: Rule
-    overruled: bool
-    rows: list[int] | None
-
-
-class Explanation:
+@json_fields(
+    *("answer", "derivation", "obstacles"),
+    inline=["answer", "obstacles"],
+    optional=["notes", "recorded"],
+    verbatim=["derivation", "recorded"],
+    schema="rules/explanation",
+)
+class Explanation(Result):
     """An answer with its derivation. `str` of it gives sentences.
 
     Args:
         answer: The answer to explain.
         obstacles: What kept the goal from another value.
-        recorded: The JSON of the answer that was given at the time, if this is a recorded case.
+        recorded: For a recorded case, the JSON of the answer that was given at the time. It is
+            kept only if it differs from `answer`.
         rows: Whether to name the stored rows behind a learned rule.
     """
+
+    answer: Answer
+    obstacles: WhyNot | None
+    recorded: Mapping[str, Any] | None
 
     def __init__(
         self,
         answer: Answer,
-        obstacles: Obstacles | None = None,
+        obstacles: WhyNot | None = None,
         *,
         recorded: Mapping[str, Any] | None = None,
         rows: bool = True,
     ) -> None:
         self.answer, self.obstacles = answer, obstacles
-        self._recorded, self._shows_rows = recorded, rows
+        self.recorded = recorded if recorded and _differs(recorded, answer) else None
+        self.facts, self._shows_rows = Facts(answer), rows
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        """The goal's step, and then each that it rests on."""
+        return {step.name: step for step in steps_of(self.facts, rows=self._shows_rows)}
+
+    @cached_property
+    def derivation(self) -> DerivationNode:
+        return derivation(self.answer, self.steps)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The answer's notes, and a remark if its record holds another answer."""
-        answer, past = self.answer, self._recorded
-        if past is None or past["goal"] != answer.goal:
-            return answer.notes
-        if (past["status"], tuple(past["decisions"])) == (answer.status, answer.decisions):
+        """The answer's notes, after a remark if its record holds another answer."""
+        answer, past = self.answer, self.recorded
+        if past is None:
             return answer.notes
         verdict = Verdict(past["status"], tuple(past["decisions"]))
         given = sentence(answer.goal, verdict, tuple(past["needs"]), None)
         now = "today's engine" if past["version"] == answer.version else f"version {answer.version}"
-        return (*answer.notes, f"That is the answer of {now}. The record holds another: {given}")
-
-    @cached_property
-    def steps(self) -> dict[str, list[Use]]:
-        """The rules that fired for the goal, and for each decision that it rests on, goal first."""
-        answer, steps, wanted = self.answer, {}, {self.answer.goal}
-        for name, result in reversed(answer.results.items()):
-            if name in wanted:
-                decision = answer.system.decisions[name]
-                steps[name] = uses = self._uses(decision, result)
-                wanted.update(c.attribute for use in uses for c in use.rule.conditions)
-                wanted.update(self.awaited(name, uses))
-        return steps
-
-    @cached_property
-    def derivation(self) -> Node:
-        """The tree. It is built without recursion, as a chain may be thousands deep."""
-        root: Node = {}
-        stack, seen, n_nodes = [(self.answer.goal, root)], set(), 0
-        while stack:
-            name, node = stack.pop()
-            n_nodes += 1
-            if name not in self.steps:
-                value = self.answer.case.get(name)
-                node.update(
-                    attribute=name, values=[] if value is None else [json_value(value)], given=True
-                )
-                continue
-            verdict = self.answer.results[name].verdict
-            node.update(
-                attribute=name, values=list(verdict.decisions), status=verdict.status, rules=[]
-            )
-            if verdict.risk:
-                node["prices"] = dict(verdict.risk.prices)
-            elif votes := self._votes(name):
-                node["scores"] = votes
-            if name in seen and n_nodes > MAX_REPEATED_NODES:
-                node["repeated"] = True
-                continue
-            seen.add(name)
-            below: list[tuple[str, Node]] = []
-            for use in self.steps[name]:
-                premises: dict[str, Node] = {
-                    condition.attribute: {} for condition in use.rule.conditions
-                }
-                node["rules"].append(
-                    self._rule_node(name, use) | {"premises": list(premises.values())}
-                )
-                below += premises.items()
-            awaited: dict[str, Node] = {
-                n: {} for n in self.awaited(name, self.steps[name]) if n in self.steps
-            }
-            if awaited:
-                node["steps"] = list(awaited.values())
-            stack += reversed([*below, *awaited.items()])
-        return root
-
-    def to_json(self) -> dict[str, Any]:
-        obstacles = self.obstacles.to_json() if self.obstacles else {}
-        notes = {"notes": self.notes} if self.notes else {}
-        return {**self.answer.to_json(), **notes, "derivation": self.derivation, **obstacles}
+        return (f"That is the answer of {now}. The record holds another: {given}", *answer.notes)
 
     def __str__(self) -> str:
-        parts = ["\n".join([self.answer.sentence, *self.notes])]
+        head = "\n".join([self.answer.sentence, *evidence_lines(self.answer), *self.notes])
         if self.obstacles:
-            return f"{parts[0]}\n\n{self.obstacles}"
-        return "\n\n".join(parts + [part for name in self.steps for part in self._paragraphs(name)])
+            return f"{head}\n\n{self.obstacles}"
+        paragraphs = (each for step in self.steps.values() for each in self._paragraphs(step))
+        return "\n\n".join([head, *paragraphs])
 
     __repr__ = __str__
 
-    def _uses(self, decision: Decision, result: DecisionResult) -> list[Use]:
-        places = sorted({decision.rules.ids[p]: p for p in members(result.fired)}.values())
-        rules = decision.rules.pick(places)
-        rows: dict[str, list[int]] = {}
-        if self._shows_rows and (learned := {rule.id for rule in rules if rule.evidence}):
-            sources = self.answer.system.sources.values()
-            source = next(s for s in sources if s.origin and s.origin.decision == decision.name)
-            some = source.take([place for place, name in enumerate(source.ids) if name in learned])
-            rows = dict(zip(some.ids, supporters(some, self._table(decision.name)), strict=True))
-        uses = [
-            Use(rule, bool(result.overruled >> place & 1), rows.get(rule.id))
-            for place, rule in zip(places, rules, strict=True)
-        ]
-        if decision.policy.name == "vote":
-            return sorted(uses, key=lambda use: -max(map(abs, use.rule.conclusion.scores or [1])))
-        return sorted(uses, key=lambda use: (use.overruled, -(use.rule.support or 0)))
-
-    def awaited(self, name: str, uses: list[Use]) -> list[str]:
-        """Return the attributes that matter to a decision though no rule that fired tests them."""
-        result, decision = self.answer.results[name], self.answer.system.decisions[name]
-        if result.fired & decision.ordinary and result.verdict.status not in (
-            "needs_input",
-            "conflict",
-        ):
-            return []
-        tested = {condition.attribute for use in uses for condition in use.rule.conditions}
-        return [each for each in decision.inputs if each not in tested]
-
-    def _table(self, name: str) -> Table:
-        return self.answer.system.table(name)
-
-    def _votes(self, name: str) -> dict[str, float]:
-        decision = self.answer.system.decisions[name]
-        if decision.policy.name != "vote":
-            return {}
-        votes = decision.votes(self.answer.results[name].fired)
-        return {v: votes[v] / SCORE_UNITS for v in sorted(votes, key=lambda v: (-votes[v], v))}
-
-    def _rule_node(self, name: str, use: Use) -> Node:
-        node: Node = {"id": use.rule.id, "text": use.rule.text}
-        if use.rule.because:
-            node["because"] = use.rule.because
-        if use.overruled:
-            node["overruled"] = True
-        if use.rows is not None:
-            node["objects"] = self._table(name).objects(use.rows)
-        return node
-
-    def _paragraphs(self, name: str) -> Iterator[str]:
-        answer, uses = self.answer, self.steps[name]
-        result, decision = answer.results[name], answer.system.decisions[name]
-        if name != answer.goal:
-            needs = tuple(each for each in answer.system.attributes if each in result.needs)
-            yield "In turn, " + sentence(name, result.verdict, needs, None)
-        if result.verdict.risk and result.verdict.status != "needs_input":
-            yield "\n".join(self._risk_lines(name, result))
+    def remarks(self, step: Step) -> Iterator[str]:
+        """Yield the paragraphs on a step that follow its rules: sums, and what did not fire."""
+        decision, result = step.decision, step.result
+        if working := step.working:
+            yield working if decision else f"{quote(step.name)} = {working}"
+        if decision is None:
             return
-        shown = uses if decision.policy.name == "vote" else uses[:_RULES_SHOWN]
-        for use in shown:
-            yield "\n".join(self._rule_lines(name, use, rows=not decision.scored))
-        if rest := [use.rule.id for use in uses[len(shown) :]]:
-            yield f"{counted(len(rest), 'more rule')} fired: {listed(rest, most=10)}."
-        if votes := self._votes(name):
-            sums = (f"{literal(value)} {write_value(score)}" for value, score in votes.items())
+        if scores := step.scores:
+            sums = (f"{literal(value)} {write_value(score)}" for value, score in scores.items())
             yield f"The scores add up to: {listed(sums, most=8)}."
         if result.verdict.status == "needs_input" and result.pending:
-            places = sorted(members(result.pending))
-            lines = [f"  {r.id}: {r.text}" for r in decision.rules.pick(places[:_RULES_SHOWN])]
-            first = f"; the first {_RULES_SHOWN}" if len(places) > _RULES_SHOWN else ""
-            yield "\n".join([f"{counted(len(places), 'rule')} could still fire{first}:", *lines])
-        elif not uses and decision.inputs:
-            facts = listed((self._fact(each) for each in decision.inputs), most=8)
-            yield f"No rule for {name} fits the case, in which {facts}."
+            indices = sorted(members(result.pending))
+            lines = [f"  {r.id}: {r.text}" for r in decision.rules.pick(indices[:_RULES_SHOWN])]
+            first = f"; the first {_RULES_SHOWN}" if len(indices) > _RULES_SHOWN else ""
+            yield "\n".join([f"{counted(len(indices), 'rule')} could still fire{first}:", *lines])
+        elif not step.uses and decision.tested:
+            facts = listed(self.facts.told(decision.tested), most=8)
+            verb = "can be applied to" if result.error else "fits"
+            yield f"No rule for {step.name} {verb} the case, in which {facts}."
+        for miss in step.near_misses:
+            lines = [f"Rule {miss.id} does not fire: {miss.text}", *map(str, miss.failed)]
+            yield "\n  ".join(lines)
+
+    def _paragraphs(self, step: Step) -> Iterator[str]:
+        decision, verdict = step.decision, step.result.verdict
+        if step.name != self.answer.goal:
+            if decision is None:
+                yield f"In turn, {next(self.remarks(step))}"
+                return
+            needs = tuple(n for n in self.answer.system.attributes if n in step.result.needs)
+            yield "In turn, " + sentence(step.name, verdict, needs, None)
+        if decision and verdict.risk and verdict.status != "needs_input":
+            yield "\n".join(self._risk_lines(step, decision))
+            return
+        each_counts = decision and decision.policy.additive
+        shown = step.uses if each_counts else step.uses[:_RULES_SHOWN]
+        for use in shown:
+            yield "\n".join(self._rule_lines(step.name, use, rows=not each_counts))
+        if rest := [use.rule.id for use in step.uses[len(shown) :]]:
+            yield f"{counted(len(rest), 'more rule')} fired: {listed(rest, most=10)}."
+        yield from self.remarks(step)
 
     def _rule_lines(self, name: str, use: Use, *, rows: bool) -> Iterator[str]:
         rule = use.rule
         but = ", but is overruled by a higher priority" if use.overruled else ""
         yield f"Rule {rule.id} fires{but}: {rule.text}"
-        if tested := dict.fromkeys(condition.attribute for condition in rule.conditions):
-            yield f"  It fires because {listed(self._fact(each) for each in tested)}."
+        tested = dict.fromkeys(condition.attribute for condition in rule.conditions)
+        if facts := self.facts.told(tested):
+            yield f"  It fires because {listed(facts)}."
         elif rule.conclusion.otherwise:
             yield f"  It fires because no other rule for {name} does."
+        if use.working:
+            yield f"  It gives {use.working}"
+        if use.effect:
+            yield f"  It {use.effect}."
         if rule.because:
             yield f"  Reason: {rule.because}"
-        if use.rows is not None and rule.evidence:
-            table = self._table(name)
-            against = rule.evidence.matched - len(use.rows)
-            support = f"  It is supported by {counted(len(use.rows), 'row')} of {table.source}"
-            support += f"; {against:,} more match it with another {name}" if against else ""
-            yield support + (":" if rows and use.rows else ".")
-            if rows:
-                narrow = sum(len(each) + 2 for each in table.names) < 50
-                yield from _grid(table, use.rows, table.names if narrow else tested)
+        if use.rows is None or rule.evidence is None or rule.support is None:
+            return
+        table = self.answer.system.table(name)
+        if use.effect:
+            yield f"  It fits {counted(rule.evidence.matched, 'row')} of {table.source}."
+            return
+        support = f"  It is supported by {counted(rule.support, 'row')} of {table.source}"
+        if against := rule.evidence.matched - rule.support:
+            support += f"; {against:,} more match it with another {name}"
+        yield support + (":" if rows and use.rows else ".")
+        if rows and use.rows:
+            narrow = sum(len(each) + 2 for each in table.names) < _NARROW
+            yield from _grid(table, use.rows, table.names if narrow else tested)
 
-    def _risk_lines(self, name: str, result: DecisionResult) -> Iterator[str]:
-        uses, risk = self.steps[name], result.verdict.risk
+    def _risk_lines(self, step: Step, decision: Decision) -> Iterator[str]:
+        result, risk = step.result, step.result.verdict.risk
         if not risk or not risk.prices:
             lone = result.verdict.status == "no_match"
             why = "No object is similar enough to this case" if lone else "The branches disagree"
-            yield f"{why}, so {name} is deferred."
+            yield f"{why}, so {step.name} is deferred."
             return
-        if rows := sorted(row for use in uses for row in use.rows or ()):
-            table, tested = self._table(name), self.answer.system.decisions[name].inputs
+        if rows := sorted(row for use in step.uses for row in use.rows or ()):
+            table = self.answer.system.table(step.name)
             yield f"The case is similar to {counted(len(rows), 'row')} of {table.source}:"
-            yield from _grid(table, rows, tested, most=2 * _RULES_SHOWN)
+            yield from _grid(table, rows, decision.tested, most=2 * _RULES_SHOWN)
         else:
-            yield from (f"Rule {use.rule.id} fires: {use.rule.text}" for use in uses)
-        votes = self.answer.system.decisions[name].votes(result.fired)
+            yield from (f"Rule {use.rule.id} fires: {use.rule.text}" for use in step.uses)
+        votes = decision.votes(result.fired)
         likeliest = listed(sorted(v for v in votes if votes[v] == max(votes.values())), last="or")
         share = f"{risk.confidence:.0%}"
         yield f"The likeliest class, {likeliest}, has {share} of them. Expected losses:"
         for action, price in risk.prices:
             yield f"    {action:7} {price:.4g}" + ("  (the least)" if action == risk.action else "")
 
-    def _fact(self, name: str) -> str:
-        if name in self.answer.results:
-            verdict = self.answer.results[name].verdict
-            if verdict.status == "needs_input":
-                return f"{quote(name)} is unknown"
-            values = listed(map(literal, verdict.decisions), last="or") or "missing"
-            return f"{quote(name)} is {values} (derived)"
-        if name not in self.answer.case:
-            return f"{quote(name)} is unknown"
-        value = self.answer.case[name]
-        return f"{quote(name)} is {'missing' if value is None else literal(value)}"
+
+def _differs(recorded: Mapping[str, Any], answer: Answer) -> bool:
+    then = recorded["status"], tuple(recorded["decisions"])
+    return recorded["goal"] == answer.goal and then != (answer.status, answer.decisions)
 
 
 def _grid(
@@ -276,7 +194,7 @@ def _grid(
     for row, name in zip(rows, table.objects(rows[:most]), strict=False):
         lines.append([str(name), *(_cell(column.value(row)) for column in columns)])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines if rows else ():
+    for line in lines:
         yield "    " + "  ".join(map(str.ljust, line, widths)).rstrip()
     if len(rows) > most:
         yield f"    and {len(rows) - most:,} more"

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.results import Result, json_fields
-from kb.values.attribute import Kind, Value
+from kb.values.attribute import Attribute, Kind, Value
 
 MAX_CHOICES = 1_000
 
@@ -13,8 +14,9 @@ MAX_CHOICES = 1_000
 class Input:
     """One field. `values` are the known symbols, and the only ones allowed if `declared`.
 
-    A `derived` attribute may be left to the rules. `span` is the least and the greatest value
-    in a table.
+    A `derived` attribute may be left to the rules. Only for an `optional` one is a blank a missing
+    value, rather than an unknown one. `low` and `high` are the declared range, and `span` is the
+    least and the greatest value in a table.
     """
 
     name: str
@@ -22,6 +24,9 @@ class Input:
     values: tuple[str, ...]
     declared: bool
     derived: bool
+    optional: bool
+    low: float | str | None
+    high: float | str | None
     span: tuple[Value, Value] | None
 
 
@@ -41,24 +46,35 @@ def form(system: RuleSystem, goal: str | None = None, *, spans: bool = True) -> 
     `spans`, the form shows no number of a stored row.
     """
     plan = system.plan(goal)
-    tables = [system.table(each.name) for each in plan if each.rules.origin]
-    columns = {column.name: column for table in tables for column in table.conditions}
+    goal = plan[-1].name
+    learned = (each for each in plan if isinstance(each, Decision) and each.rules.origin)
+    columns = {
+        column.name: column for each in learned for column in system.table(each.name).conditions
+    }
     wanted = {name for each in plan for name in each.inputs} | columns.keys()
     extremes = {
         name: (column.values[0], column.values[-1])
         for name, column in columns.items()
-        if spans and column.ordered and column.values
+        if spans and column.ordered and len(column.values)
     }
     inputs = [
         Input(
             name,
             attribute.kind,
-            attribute.values[:MAX_CHOICES],
-            attribute.declared and 0 < len(attribute.values) <= MAX_CHOICES,
-            name in system.decisions,
+            choices(attribute)[:MAX_CHOICES],
+            attribute.declared and 0 < len(choices(attribute)) <= MAX_CHOICES,
+            name in system.nodes,
+            name not in system.nodes and system.may_be_missing(name, goal),
+            attribute.low,
+            attribute.high,
             extremes.get(name),
         )
         for name, attribute in system.attributes.items()
-        if name in wanted and name != plan[-1].name
+        if name in wanted and name != goal
     ]
-    return Form(plan[-1].name, inputs)
+    return Form(goal, inputs)
+
+
+def choices(attribute: Attribute) -> tuple[str, ...]:
+    """Return the values to offer for an attribute; none if any number, date or text will do."""
+    return ("true", "false") if attribute.kind == "boolean" else attribute.values

@@ -1,15 +1,73 @@
 """The rules and the stored rows that come nearest to a case."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kb.rules.dialogue.facts import Facts
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.decision import Decision, Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
+from kb.rules.model.rule import Rule, premise_text
 from kb.runtime.bits import Ints
+from kb.runtime.results import json_fields
+from kb.runtime.text import listed
 from kb.tables.table import Table
 
 _MAX_ROWS = 20
+
+
+@json_fields("attribute", "condition", "values", "derived", "found")
+class Failure(NamedTuple):
+    """A rule's conditions on one attribute or expression, and the `values` that do not meet them.
+
+    There are no values where it is unknown, null where it is missing, and several where it is
+    ambiguous. `found` tells them in words.
+    """
+
+    attribute: str
+    condition: str
+    values: tuple[Any, ...]
+    derived: bool
+    found: str
+
+    def __str__(self) -> str:
+        return f"It needs {self.condition}, but {self.found}."
+
+
+class Misses:
+    """How the rules of one decision fail a case."""
+
+    def __init__(self, facts: Facts, decision: Decision) -> None:
+        self._facts, self._decision = facts, decision
+        # For each attribute, the rules whose conditions on it hold in every branch.
+        self._holding = {
+            name: reduce(and_, (masks[each] for each in values)) if values else masks.free
+            for name, masks in decision.index.masks.items()
+            for values in [facts.values(name)]
+        }
+
+    def layers(self, rules: int) -> list[int]:
+        """Divide rules by the number of attributes on which they fail: none, one, two, …"""
+        return by_failures(rules, list(self._holding.values()))
+
+    def failures(self, index: int, rule: Rule) -> tuple[Failure, ...]:
+        """Return what the rule at an index lacks."""
+        facts = self._facts
+        return tuple(
+            Failure(
+                name,
+                premise_text(each for each in rule.conditions if each.attribute == name),
+                facts.values(name),
+                name in facts.answer.results,
+                listed(facts.told([name])) or "that does not hold",
+            )
+            for name in attributes_of(self._decision, index)
+            if not self._holding[name] >> index & 1
+        )
 
 
 def by_failures(rules: int, holding: list[int]) -> list[int]:
@@ -28,42 +86,41 @@ def by_failures(rules: int, holding: list[int]) -> list[int]:
 
 
 def ascending(rules: int) -> Iterator[int]:
-    """Yield the places of some rules, lowest first."""
+    """Yield the indices of some rules, lowest first."""
     while rules:
         yield (rules & -rules).bit_length() - 1
         rules &= rules - 1
 
 
 def attributes_of(decision: Decision, rule: int) -> list[str]:
-    """Return the attributes that the rule at a place tests."""
+    """Return the attributes that the rule at an index tests."""
     conditions = decision.rules.conditions
     return list(dict.fromkeys(conditions[n].attribute for n in decision.rules.premises.at(rule)))
 
 
 def row_cells(decision: Decision, table: Table) -> dict[str, Ints]:
-    """Return, for the columns that a decision tests, the cell of its scale that each row is in."""
-    scales = {name: masks.partition for name, masks in decision.index.masks.items()}
+    """Return the rows of the goal's table that have one of `values`, the most alike first."""
+    partitions = {name: masks.partition for name, masks in decision.index.masks.items()}
     return {
-        c.name: scales[c.name].cells([None, *c.values])[c.codes]
+        c.name: partitions[c.name].cells([None, *c.values])[c.codes]
         for c in table.conditions
-        if c.name in scales and c.attribute.kind == scales[c.name].attribute.kind
+        if c.name in partitions and c.attribute.kind == partitions[c.name].attribute.kind
     }
 
 
-def nearest_rows(answer: Answer, value: str) -> list[Values]:
-    """Return some rows of the goal's table that have `value` and differ least from the case."""
+def nearest_rows(answer: Answer, values: Collection[str]) -> list[Values]:
+    """Return the rows of the goal's table with one of `values` that are most like the case."""
     decision = answer.system.decisions[answer.goal]
     if not decision.rules.origin:
         return []
     table = answer.system.table(answer.goal)
     classes, cells = table.require_decision(), row_cells(decision, table)
     rows = np.flatnonzero(
-        np.array([each == value for each in (None, *classes.values)])[classes.codes]
+        np.array([each in values for each in (None, *classes.values)])[classes.codes]
     )
     distances = np.zeros(len(rows), np.int64)
-    for name in cells.keys() & answer.case.keys():
-        distances += cells[name][rows] != decision.index.masks[name].partition.cell(
-            answer.case[name]
-        )
+    for name in cells.keys() & answer.known.keys():
+        partition = decision.index.masks[name].partition
+        distances += cells[name][rows] != partition.cell(answer.known[name])
     nearest = rows[np.argsort(distances, kind="stable")[:_MAX_ROWS]].tolist()
     return [{c.name: c.value(row) for c in table.conditions if c.name in cells} for row in nearest]

@@ -1,23 +1,26 @@
 """The values worth trying for an input: one from each cell that the rules tell apart."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 from kb.errors import CaseError
+from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import Condition
+from kb.runtime.numbers import exact_number, to_decimal
 from kb.values.attribute import Attribute, Value, write_value
 
 
 def conditions_on(system: RuleSystem, goal: str) -> dict[str, list[Condition]]:
     """Return the conditions on each attribute that a goal depends on."""
-    found: dict[str, list[Condition]] = {}
-    for decision in system.plan(goal):
-        for condition in decision.rules.conditions:
-            found.setdefault(condition.attribute, []).append(condition)
+    found: dict[str, list[Condition]] = defaultdict(list)
+    for node in system.plan(goal):
+        for condition in node.rules.conditions if isinstance(node, Decision) else ():
+            found[condition.attribute].append(condition)
     return found
 
 
@@ -59,16 +62,15 @@ def _beside(attribute: Attribute, edge: Value, sign: int, near: Value) -> Iterat
     if attribute.kind == "date":
         with suppress(OverflowError):
             yield write_value(datetime.fromisoformat(str(edge)) + timedelta(days=sign))
-        return
-    exact = Decimal(repr(edge))
-    digits = max(-int(Decimal(repr(each)).normalize().as_tuple().exponent) for each in (edge, near))
-    for places in range(max(0, digits), max(0, digits) + 3):
-        yield float(exact + sign * Decimal(10) ** -places)
-    yield float(exact + sign * Decimal("0.5"))
+    elif isinstance(edge, float) and isinstance(near, float):
+        places = max(0, *(-int(to_decimal(each).as_tuple().exponent) for each in (edge, near)))
+        steps = [*(Decimal(10) ** -each for each in range(places, places + 3)), Decimal("0.5")]
+        numbers = (exact_number(to_decimal(edge) + sign * step) for step in steps)
+        yield from (each for each in numbers if each is not None)
 
 
 def _readable(attribute: Attribute, value: Value) -> bool:
-    """Return whether a case can give this value: a mark for missing cannot, for one."""
+    """Return whether a case can give this value: not if it is out of range, or marks a gap."""
     try:
         return attribute.read(value) == value
     except CaseError:

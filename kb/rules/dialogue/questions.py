@@ -9,7 +9,9 @@ import numpy as np
 from kb.rules.dialogue.nearness import row_cells
 from kb.rules.dialogue.possibilities import conditions_on, possibilities
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.decision import Decision, Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
+from kb.rules.model.expression import Arithmetic, Call, Compare, Constant, Name, Negate
 from kb.runtime.bits import Flags, Floats, Ints, n_words, unpack
 from kb.values.attribute import Value
 
@@ -17,11 +19,14 @@ from kb.values.attribute import Value
 MAX_STEPS = 5_000
 # Beside information gain, how near the rules are to firing only breaks near ties.
 _NEARNESS = 0.05
+# A formula that is made of only these has no value until all that it reads have one.
+_STRICT = (Arithmetic, Call, Compare, Constant, Name, Negate)
 
 
 def next_question(answer: Answer, skipped: Collection[str]) -> str | None:
     """Return the most informative input that can still change an open answer, if there is one."""
-    askable = [name for name in answer.needs if name not in skipped]
+    useful = _within_reach(answer, skipped)
+    askable = [name for name in answer.needs if name in useful]
     if not askable:
         return None
     worth = worths(answer)
@@ -34,7 +39,12 @@ def worths(answer: Answer) -> dict[str, float]:
     worth: dict[str, float] = defaultdict(float, {answer.goal: 1.0})
     for name in reversed(answer.results):
         if name in worth:
-            shares = _shares(answer, answer.system.decisions[name])
+            node = answer.system.nodes[name]
+            names = [each for each in node.inputs if _is_open(answer, each)]
+            if isinstance(node, Decision) and answer.results[name].pending and names:
+                shares = _shares(answer, node, names)
+            else:
+                shares = dict.fromkeys(names, 1.0)
             total = sum(shares.values()) or 1.0
             for each, share in shares.items():
                 worth[each] += worth[name] * share / total
@@ -45,15 +55,19 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
     """Return whether some value of an input changes the answer, after some replies to the others.
 
     Once a question is skipped, to learn only that no rule matches does not count as a change.
+    Replies cannot be listed for an interval, or for what a formula reads: then any input matters.
     """
     system, goal = answer.system, answer.goal
-    if any(system.attributes[each].kind == "interval" for each in answer.needs):
+    formulas = (system.formulas[each] for each in answer.results if each in system.formulas)
+    computed_from = {name for node in formulas for name in node.inputs}
+    if any(n in computed_from or system.attributes[n].kind == "interval" for n in answer.needs):
         return True
     conditions, steps = conditions_on(system, goal), 0
 
     @cache
     def replies(name: str) -> list[Value | None]:
-        return [*possibilities(system.attributes[name], conditions[name]), None]
+        values = possibilities(system.attributes[name], conditions[name])
+        return [*values, None] if system.may_be_missing(name, goal) else [*values]
 
     def run(case: Values) -> Answer:
         nonlocal steps
@@ -80,17 +94,31 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
     return bool(stack)
 
 
-def _shares(answer: Answer, decision: Decision) -> dict[str, float]:
+def _within_reach(answer: Answer, skipped: Collection[str]) -> set[str]:
+    """Return the attributes that bear on the goal other than through what must stay unknown."""
+    system, lost = answer.system, set(skipped)
+    for name in answer.results:
+        node = system.formulas.get(name)
+        strict = node and all(isinstance(each, _STRICT) for each in node.formula.expression.walk())
+        if strict and not lost.isdisjoint(system.nodes[name].inputs):
+            lost.add(name)
+    reached = {answer.goal} - lost
+    for name in reversed(answer.results):
+        if name in reached:
+            reached.update(each for each in system.nodes[name].inputs if each not in lost)
+    return reached
+
+
+def _shares(answer: Answer, decision: Decision, names: list[str]) -> dict[str, float]:
     """Rate the open attributes of one decision.
 
     Each rule that could still fire divides its support among the attributes that it waits for.
     Where the decision has a table, information gain over the rows that still fit comes first.
     """
     pending, n_rules = answer.results[decision.name].pending, len(decision.rules)
-    names = [name for name in decision.inputs if _is_open(answer, name)]
-    if not names or not pending:
-        return dict.fromkeys(names, 1.0)
-    tests = np.array([_flags(decision.index.masks[n].tested & pending, n_rules) for n in names])
+    masks = decision.index.masks
+    waiting = (masks[name].tested & pending if name in masks else 0 for name in names)
+    tests = np.array([_flags(rules, n_rules) for rules in waiting])
     nearness = tests @ (decision.rules.counts.by_value.sums() / np.maximum(1, tests.sum(0)) ** 2)
     shares = _NEARNESS * nearness / (nearness.sum() or 1)
     if decision.rules.origin:
@@ -101,7 +129,7 @@ def _shares(answer: Answer, decision: Decision) -> dict[str, float]:
 def _is_open(answer: Answer, name: str) -> bool:
     if name in answer.results:
         return bool(answer.results[name].needs)
-    return name not in answer.case
+    return name not in answer.known
 
 
 def _gains(answer: Answer, decision: Decision, names: list[str]) -> Floats:
@@ -109,14 +137,14 @@ def _gains(answer: Answer, decision: Decision, names: list[str]) -> Floats:
     table, masks = answer.system.table(decision.name), decision.index.masks
     columns = row_cells(decision, table)
     rows = np.arange(len(table))
-    for name in columns.keys() & answer.case.keys():
-        rows = rows[columns[name][rows] == masks[name].partition.cell(answer.case[name])]
+    for name in columns.keys() & answer.known.keys():
+        rows = rows[columns[name][rows] == masks[name].partition.cell(answer.known[name])]
     classes = table.require_decision().codes[rows].astype(np.int64)
     gains, n_classes = np.zeros(len(names)), int(classes.max(initial=0)) + 1
-    for place, name in enumerate(names):
+    for index, name in enumerate(names):
         if name in columns and len(rows):
             split = columns[name][rows]
-            gains[place] = (
+            gains[index] = (
                 _entropy(classes) + _entropy(split) - _entropy(split * n_classes + classes)
             )
     return np.maximum(gains, 0)

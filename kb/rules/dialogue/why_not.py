@@ -1,25 +1,27 @@
 """Why a goal does not have some value, and what would give it that value."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, islice
 from operator import or_
 from typing import Any, Literal, NamedTuple
 
-from kb.errors import OptionError, unknown_name
-from kb.rules.dialogue.counterfactuals import Changes, gives, smallest_changes
-from kb.rules.dialogue.nearness import ascending, attributes_of, by_failures
+from kb.errors import CaseError, unknown_name
+from kb.rules.dialogue.changes import Aim, find_changes, has_stated_values, read_aim
+from kb.rules.dialogue.facts import Facts, json_case, value_text
+from kb.rules.dialogue.nearness import Failure, Misses, ascending
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.decision import Decision, Values
-from kb.rules.inference.index import Masks
-from kb.rules.model.rule import Rule, json_value, literal, premise_text, quote
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
+from kb.rules.model.rule import Rule, literal, quote
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
-from kb.values.attribute import Value, write_value
-from kb.values.spelling import folded
+from kb.values.attribute import Value
 
-Kind = Literal[
+ObstacleKind = Literal[
     "failed",
     "overruled",
     "contradicted",
@@ -29,7 +31,10 @@ Kind = Literal[
     "ambiguous",
     "disputed",
     "absent",
+    "computed",
 ]
+# Whether a value of a step would do. None stands for no value.
+Wish = Callable[[Value | None], bool]
 
 _WRITTEN_SHOWN, _LEARNED_SHOWN = 10, 3
 _PARAGRAPHS_SHOWN = 20
@@ -44,68 +49,67 @@ _VERBS = {
 }
 
 
-class Failure(NamedTuple):
-    """A rule's conditions on one attribute, and the `values` that do not all meet them.
-
-    There are no values where the attribute is unknown, and several where it is ambiguous.
-    """
-
-    attribute: str
-    condition: str
-    values: tuple[Value | None, ...]
-    derived: bool
-
-    def __str__(self) -> str:
-        words = ("missing" if each is None else literal(each) for each in self.values)
-        found = (listed(words, last="or") or "unknown") + " (derived)" * self.derived
-        return f"It needs {self.condition}, but {quote(self.attribute)} is {found}."
-
-    def to_json(self) -> dict[str, object]:
-        return self._asdict() | {"values": json_value(self.values)}
-
-
+@json_fields(
+    *("kind", "attribute", "wanted", "rule", "text", "failed", "omitted", "message"),
+    renamed={"rule": "rule_id", "omitted": "n_omitted"},
+)
 class Obstacle(NamedTuple):
     """One thing that keeps `attribute` from all of the `wanted` values.
 
     A `failed` rule concludes one of them and does not fire; `absent` says that no rule concludes
-    one; a rule of any other kind stands in the way. `n_omitted` more like it are not listed.
+    one; `computed` shows the arithmetic that gave another; a rule of any other kind stands in the
+    way. `omitted` counts more such rules.
     """
 
-    kind: Kind
+    kind: ObstacleKind
     attribute: str
     wanted: tuple[str, ...]
     rule: Rule | None = None
     failed: tuple[Failure, ...] = ()
     n_omitted: int = 0
+    working: str | None = None
 
-    def __str__(self) -> str:
-        wanted = f"{quote(self.attribute)} = {listed(map(literal, self.wanted), last='or', most=6)}"
+    @property
+    def rule_id(self) -> str | None:
+        return self.rule.id if self.rule else None
+
+    @property
+    def text(self) -> str | None:
+        """The rule, or the arithmetic."""
+        return self.rule.text if self.rule else self.working
+
+    @property
+    def message(self) -> str:
+        """The obstacle in words."""
+        name = quote(self.attribute)
+        wanted = f"{name} = {listed(map(literal, self.wanted), last='or', most=6)}"
+        if self.working:
+            return self.working
         if self.rule is None:
-            values = wanted if self.wanted else f"a value of {quote(self.attribute)} that would do"
+            values = wanted if self.wanted else f"a value of {name} that would do"
             return f"No rule concludes {values}."
         if self.kind == "failed":
             lines = [f"Rule {self.rule.id} does not fire: {self.rule.text}", *map(str, self.failed)]
         else:
-            aim = f"Against {wanted}" if self.wanted else f"For {quote(self.attribute)}"
+            aim = f"Against {wanted}" if self.wanted else f"For {name}"
             lines = [f"{aim}, rule {self.rule.id} {_VERBS[self.kind]}:", self.rule.text]
-            lines += [f"Reason: {self.rule.because}"] * bool(self.rule.because)
+            if self.rule.because:
+                lines.append(f"Reason: {self.rule.because}")
         rest = f"\n\nNot shown: {counted(self.n_omitted, 'more such rule')}."
-        return "\n  ".join(lines) + rest * bool(self.n_omitted)
+        return "\n  ".join(lines) + (rest if self.n_omitted else "")
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "kind": self.kind,
-            "attribute": self.attribute,
-            "wanted": self.wanted,
-            "rule": self.rule and self.rule.id,
-            "text": self.rule and self.rule.text,
-            "failed": [each.to_json() for each in self.failed],
-            "omitted": self.n_omitted,
-        }
+    def __str__(self) -> str:
+        return self.message
 
 
+@json_fields(
+    *("why_not", "aim", "obstacles", "changes", "smallest"),
+    renamed={"why_not": "value", "aim": "aim_text", "changes": "json_changes"},
+    verbatim=["changes"],
+    schema="service/obstacles",
+)
 @dataclass(frozen=True)
-class WhyNot:
+class WhyNot(Result):
     """The `obstacles` to a value, from the goal down, and the `changes` that remove them.
 
     Each change maps inputs to new values. `smallest` says that no change to fewer inputs gives
@@ -113,199 +117,253 @@ class WhyNot:
     """
 
     answer: Answer
-    value: str
+    aim: Aim
     obstacles: list[Obstacle]
     changes: list[Values]
     smallest: bool
+    fixed: tuple[str, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "why_not": self.value,
-            "obstacles": [each.to_json() for each in self.obstacles],
-            "changes": [{n: json_value(v) for n, v in each.items()} for each in self.changes],
-            "smallest": self.smallest,
-        }
+    @property
+    def value(self) -> str:
+        return self.aim.text
+
+    @property
+    def aim_text(self) -> str:
+        return self.aim.condition.text
+
+    @property
+    def json_changes(self) -> list[dict[str, Any]]:
+        return [json_case(self.answer.system, each) for each in self.changes]
 
     def __str__(self) -> str:
-        aim = f"{quote(self.answer.goal)} = {literal(self.value)}"
-        if gives(self.answer, self.value):
-            return f"Nothing blocks {aim}: that is the answer."
-        parts = [f"Why not {aim}?", *map(str, self.obstacles[:_PARAGRAPHS_SHOWN])]
+        if self.aim.is_met(self.answer):
+            return f"Nothing blocks {self.aim_text}: that is the answer."
+        parts = [f"Why not {self.aim_text}?", *self._in_favour()]
+        parts += map(str, self.obstacles[:_PARAGRAPHS_SHOWN])
         if rest := self.obstacles[_PARAGRAPHS_SHOWN:]:
-            parts += [f"Not shown: {len(rest) - 1:,} more, down to this one."] * (len(rest) > 1)
+            if len(rest) > 1:
+                parts.append(f"Not shown: {len(rest) - 1:,} more, down to this one.")
             parts.append(str(rest[-1]))
-        return "\n\n".join([*parts, "\n  ".join(self._remedies(aim))])
+        return "\n\n".join([*parts, "\n  ".join(self._remedies())])
 
-    def _remedies(self, aim: str) -> Iterator[str]:
+    def _in_favour(self) -> Iterator[str]:
+        """Under scores, name the rules that fire and count for the wanted value."""
+        decision = self.answer.system.decisions.get(self.answer.goal)
+        if decision and decision.scored:
+            step = _Step(Facts(self.answer), decision, [self.aim.allows])
+            if ids := decision.ids(step.standing & step.helping):
+                rules = "Rule {} fires and counts" if len(ids) == 1 else "Rules {} fire and count"
+                yield f"{rules.format(listed(ids, most=10))} for it, but that is not enough."
+
+    def _remedies(self) -> Iterator[str]:
+        aim = self.aim_text
+        if self.fixed:
+            aim += f" with no change to {listed(map(quote, self.fixed), last='or', most=6)}"
         if not self.changes:
             unproved = f"The search found no change that gives {aim}, but there may be one."
             yield f"No other values of the inputs give {aim}." if self.smallest else unproved
             return
         size = counted(len(self.changes[0]), "input")
         proof = "the fewest possible" if self.smallest else "fewer may be enough"
-        choice = ", in one of these ways" * (len(self.changes) > 1)
+        choice = ", in one of these ways" if len(self.changes) > 1 else ""
         yield f"To get {aim}, change {size} ({proof}){choice}:"
         for change in self.changes:
             yield listed((self._change(*pair) for pair in change.items()), most=12)
 
     def _change(self, name: str, value: Value | None) -> str:
-        case, attribute = self.answer.case, self.answer.system.attributes[name]
-        old, new = ("missing" if v is None else literal(v) for v in (case.get(name), value))
-        if attribute.kind == "symbol" and value is not None and value not in attribute.known:
+        case, attribute = self.answer.known, self.answer.system.attributes[name]
+        old, new = value_text(case[name]) if name in case else "unknown", value_text(value)
+        if (
+            attribute.kind == "symbol"
+            and attribute.values
+            and value not in {*attribute.known, None}
+        ):
             new = "a value that no rule names"
-        return f"{quote(name)} from {old if name in case else 'unknown'} to {new}"
+        return f"{quote(name)} from {old} to {new}"
 
 
 def why_not(
     answer: Answer, value: object, *, fixed: Collection[str] = (), seconds: float = DEFAULT_SECONDS
 ) -> WhyNot:
-    """Tell what keeps the goal from being decided with `value`, and the smallest changes that do.
+    """Tell what keeps the goal from being decided with a value, and the smallest changes that do.
 
-    Raises OptionError for a value that no rule, table or declaration has.
+    Args:
+        answer: The answer that was given.
+        value: The wanted value or, if the goal's values have an order, a test such as "< 100".
+        fixed: The inputs that cannot change.
+        seconds: When to stop searching for changes.
+
+    Raises:
+        OptionError: The goal can have no such value.
+        CaseError: A name in `fixed` is unknown.
     """
-    answer.system.read(dict.fromkeys(fixed))
-    value = _known(answer, write_value(value))
-    if gives(answer, value):
-        return WhyNot(answer, value, [], [], True)
-    changes = Changes([], True)
-    if value in answer.system.decisions[answer.goal].values:
-        changes = smallest_changes(answer, value, Budget(seconds), fixed=fixed)
-    return WhyNot(answer, value, list(_obstacles(answer, value)), *changes)
+    aim, fixed = read_aim(answer, value), fixed_inputs(answer, fixed)
+    if aim.is_met(answer):
+        return WhyNot(answer, aim, [], [], True)
+    changes = find_changes(answer, aim, fixed, Budget(seconds))
+    return WhyNot(answer, aim, list(_obstacles(answer, aim)), *changes, fixed)
 
 
-def _known(answer: Answer, value: str) -> str:
-    system, goal = answer.system, answer.goal
-    known = sorted({*system.decisions[goal].values, *system.attributes[goal].values})
-    alike = [value] if value in known else [v for v in known if folded(v) == folded(value)]
-    if len(alike) != 1:
-        raise OptionError(unknown_name(f"value of {goal}", value, known))
-    return alike[0]
+def fixed_inputs(answer: Answer, names: Collection[str]) -> tuple[str, ...]:
+    """Return the inputs that must stay if these attributes are to: for a step, all behind it.
+
+    Raises:
+        CaseError: A name is unknown.
+    """
+    system, kept = answer.system, {names} if isinstance(names, str) else set(names)
+    for name in kept - system.attributes.keys():
+        raise CaseError(unknown_name("attribute", name, system.attributes))
+    for name in reversed(answer.results):
+        if name in kept:
+            kept.update(system.nodes[name].inputs)
+    return tuple(name for name in system.attributes if name in kept and name not in answer.results)
 
 
-def _obstacles(answer: Answer, value: str) -> Iterator[Obstacle]:
-    """Go down from the goal: a failed condition on a decision wants other values of that one."""
-    wanted: dict[str, set[str | None]] = {answer.goal: {value}}
+def _obstacles(answer: Answer, aim: Aim) -> Iterator[Obstacle]:
+    """Go down from the goal: a failed condition on a step wishes other values of that one."""
+    facts = Facts(answer)
+    wishes: dict[str, list[Wish]] = defaultdict(list, {answer.goal: [aim.allows]})
     disputed = {answer.goal} if answer.status == "conflict" else set()
     for name in reversed(answer.results):
+        node = answer.system.nodes[name]
         if name in disputed:
-            step = _Step(answer, answer.system.decisions[name], set())
-            below = step.steps_in_conflict()
+            below = _steps_in_conflict(answer, name)
             disputed.update(below)
-            if name != answer.goal and not below:
-                yield from step.some("disputed", [step.standing])
-        if name in wanted:
-            step = _Step(answer, answer.system.decisions[name], wanted[name])
+            if name != answer.goal and not below and isinstance(node, Decision):
+                step = _Step(facts, node, [])
+                yield from step.listed("disputed", step.standing)
+        if name not in wishes:
+            continue
+        if not has_stated_values(node):
+            yield from _arithmetic(facts, name, wishes)
+        if isinstance(node, Decision) and not node.policy.result_kind and wishes[name]:
+            step = _Step(facts, node, wishes[name])
             yield from step.opposed()
-            yield from step.failed(wanted)
+            yield from step.failed(wishes)
+
+
+def _arithmetic(facts: Facts, name: str, wishes: dict[str, list[Wish]]) -> Iterator[Obstacle]:
+    """Show how a step was computed, and have the computed steps that it reads shown too."""
+    system, result = facts.answer.system, facts.answer.results[name]
+    decision = system.decisions.get(name)
+    if decision is None:
+        lines, read = [facts.working(name)], list(system.nodes[name].inputs)
+    else:
+        read = decision.concluded_formulas(result.fired & ~result.overruled)
+        lines = [*map(facts.working, read), *filter(None, [facts.total(name)])]
+    for each in facts.attributes(read):
+        wishes.setdefault(each, [])
+    if name in system.attributes:
+        head = f"{quote(name)} is {facts.value_text(name)}{':' if lines else '.'}"
+        yield Obstacle("computed", name, (), working="\n  ".join([head, *lines]))
+
+
+def _steps_in_conflict(answer: Answer, name: str) -> list[str]:
+    """Return the steps in conflict that a formula reads, or a rule that the case allows."""
+    node, results = answer.system.nodes[name], answer.results
+    steps = [n for n in node.inputs if n in results and results[n].verdict.status == "conflict"]
+    if not isinstance(node, Decision):
+        return steps
+    (allowed, _), masks = node.narrow(answer.known, {}), node.index.masks
+    return [each for each in steps if each not in masks or masks[each].tested & allowed]
 
 
 class _Step:
-    """One decision, and the values wanted of it. None stands for no value."""
+    """One decision, and the values wanted of it.
 
-    def __init__(self, answer: Answer, decision: Decision, wanted: set[str | None]) -> None:
-        self.answer, self.decision, self.wanted = answer, decision, wanted
-        self.result = answer.results[decision.name]
-        self.values = tuple(sorted(each for each in wanted if each is not None))
-        fired, conclusions = self.result.fired, decision.rules.conclusions
-        waiting = self.result.verdict.status == "needs_input"
-        overruled = decision.outranked(fired, by=fired) if waiting else self.result.overruled
-        self.standing = fired & ~overruled
-        self.helping = decision.concluding([not wanted.isdisjoint(c.values) for c in conclusions])
-        self.pure = decision.concluding([wanted.issuperset(c.values) for c in conclusions])
+    `helping` are the rules that are, or may be, for a wanted value, and `pure` those for no other.
+    """
+
+    def __init__(self, facts: Facts, decision: Decision, wishes: list[Wish]) -> None:
+        self.facts, self.decision = facts, decision
+        self.result = result = facts.answer.results[decision.name]
+        outputs = decision.typed_outputs
+        self.values = tuple(sorted(v for v in outputs if any(w(outputs[v]) for w in wishes)))
+        self.none_will_do = any(wish(None) for wish in wishes)
+        waiting = result.verdict.status == "needs_input"
+        overruled = (
+            decision.outranked(result.fired, by=result.fired) if waiting else result.overruled
+        )
+        self.standing = result.fired & ~overruled
+        conclusions, wanted = decision.rules.conclusions, set(self.values)
+        if decision.scored:
+            margins = [self._margin(dict(scores)) for scores in decision.scores]
+            self.helping = decision.concluding([margin > 0 for margin in margins])
+            self.pure = decision.concluding([margin >= 0 for margin in margins])
+        else:
+            stating = decision.concluding([not wanted.isdisjoint(c.values) for c in conclusions])
+            self.helping = stating | decision.computed & ~result.fired
+            self.pure = decision.concluding([wanted.issuperset(c.values) for c in conclusions])
 
     def opposed(self) -> Iterator[Obstacle]:
         """Yield the rules that fire against the wanted values, or still could."""
         decision, result = self.decision, self.result
         standing = self.standing & decision.ordinary
-        if not self.helping and None not in self.wanted:
+        if not (self.values or self.none_will_do or decision.computed):
             yield Obstacle("absent", decision.name, self.values)
             return
         helped = result.fired & self.helping
-        kind: Kind = "outvoted" if decision.scored else "contradicted"
+        by_default = self.helping & decision.otherwise
+        kind: ObstacleKind = "outvoted" if decision.scored else "contradicted"
         if helped and not helped & self.standing:
             kind = "overruled"
-        elif not helped and self.helping & decision.otherwise:
+        elif not helped and by_default:
             kind = "preempted"
-        elif not helped and self.values and decision.name != self.answer.goal:
+        elif not helped and self.values and decision.name != self.facts.answer.goal:
             return  # below the goal, the rules that fail say enough
-        if decision.policy.name != "collect" or kind == "preempted":
+        if not decision.policy.lists or kind == "preempted":
             against = standing & ~(self.pure if decision.scored else self.helping)
-            yield from self.some(kind, [against])
+            yield from self.listed(kind, against)
             if not against:
-                yield from self.some("ambiguous", [standing & ~self.pure])
-        if helped or self.helping & decision.otherwise or None in self.wanted:
-            yield from self.some(
-                "open", [result.pending & ~self.pure or result.pending * bool(helped)]
-            )
+                yield from self.listed("ambiguous", standing & ~self.pure)
+        if helped or by_default or self.none_will_do:
+            threats = result.pending & ~self.pure
+            yield from self.listed("open", threats or (result.pending if helped else 0))
 
-    def failed(self, wanted: dict[str, set[str | None]]) -> Iterator[Obstacle]:
-        """Yield the rules for the wanted values that come nearest to firing; add to `wanted`."""
-        decision = self.decision
-        holding = {name: self._holding(name, masks) for name, masks in decision.index.masks.items()}
-        layers = by_failures(self._of_use(), list(holding.values()))
-        fired = set(decision.ids(layers[0]))
-        for place, obstacle in self._listed("failed", layers[1:]):
-            rule = obstacle.rule
-            assert rule
+    def failed(self, wishes: dict[str, list[Wish]]) -> Iterator[Obstacle]:
+        """Yield the rules for the wanted values that come nearest to firing; add to `wishes`."""
+        misses = Misses(self.facts, self.decision)
+        holding, *failing = misses.layers(self._of_use())
+        fired = set(self.decision.ids(holding))
+        for index, rule, n_omitted in self._first(failing):
             if rule.id in fired:
                 continue
-            names = attributes_of(decision, place)
-            failures = [self._failure(rule, n) for n in names if not holding[n] >> place & 1]
+            failures = misses.failures(index, rule)
             for name in (each.attribute for each in failures if each.derived):
-                masks, typed_outputs = (
-                    decision.index.masks[name],
-                    self.answer.system.decisions[name].typed_outputs,
-                )
-                options = [*typed_outputs.items(), (None, None)]
-                wanted.setdefault(name, set()).update(
-                    v for v, fed in options if masks[fed] >> place & 1
-                )
-            yield obstacle._replace(failed=tuple(failures))
+                wishes[name].append(self._meeting(index, name))
+            yield Obstacle("failed", self.decision.name, self.values, rule, failures, n_omitted)
 
-    def steps_in_conflict(self) -> list[str]:
-        """Return the steps in conflict that are tested by a rule which the case allows."""
-        findings, masks = self.answer.results, self.decision.index.masks
-        allowed, _ = self.decision.narrow(self.answer.case, {})
-        steps = (name for name in masks if name in findings and masks[name].tested & allowed)
-        return [name for name in steps if findings[name].verdict.status == "conflict"]
+    def listed(self, kind: ObstacleKind, rules: int) -> Iterator[Obstacle]:
+        """Yield an obstacle for each of the first few rules."""
+        for _, rule, n_omitted in self._first([rules]):
+            yield Obstacle(kind, self.decision.name, self.values, rule, (), n_omitted)
+
+    def _margin(self, scores: dict[str, int]) -> int:
+        """Return how much more a rule gives to a wanted value than to the strongest other one."""
+        votes = self.decision.votes(self.standing)
+        others = [each for each in self.decision.values if each not in self.values]
+        rival = max(others, key=lambda value: votes.get(value, 0), default="")
+        return max((scores.get(each, 0) for each in self.values), default=0) - scores.get(rival, 0)
+
+    def _meeting(self, rule: int, name: str) -> Wish:
+        masks = self.decision.index.masks[name]
+        return lambda value: bool(masks[value] >> rule & 1)
 
     def _of_use(self) -> int:
         """Return the rules for the wanted values, less those that would add nothing by firing."""
         decision, fired = self.decision, self.result.fired
         rules = self.helping & decision.ordinary
-        if decision.policy.name == "priority" and fired & self.helping:
+        if decision.policy.ranked and fired & self.helping:
             return rules & ~decision.outranked(rules, by=fired)
         if self.result.verdict.status == "conflict" and fired & self.pure:
             return 0
         return rules
 
-    def some(self, kind: Kind, layers: list[int]) -> list[Obstacle]:
-        return [obstacle for _, obstacle in self._listed(kind, layers)]
-
-    def _listed(self, kind: Kind, layers: list[int]) -> Iterator[tuple[int, Obstacle]]:
+    def _first(self, layers: list[int]) -> Iterator[tuple[int, Rule, int]]:
+        """Yield the first few rules with their indices; the last, with the number of the rest."""
         rules = self.decision.rules
         most = _LEARNED_SHOWN if rules.origin else _WRITTEN_SHOWN
-        places = list(islice(chain.from_iterable(map(ascending, layers)), most))
-        n_omitted = reduce(or_, layers, 0).bit_count() - len(places)
-        for place, rule in zip(places, rules.pick(places) if places else [], strict=True):
-            rest = n_omitted if place == places[-1] else 0
-            yield place, Obstacle(kind, self.decision.name, self.values, rule, (), rest)
-
-    def _holding(self, name: str, masks: Masks) -> int:
-        """Return the rules whose conditions on an attribute hold in every branch."""
-        values = self._values(name)
-        return reduce(int.__and__, (masks[each] for each in values)) if values else masks.free
-
-    def _failure(self, rule: Rule, name: str) -> Failure:
-        text = premise_text(each for each in rule.conditions if each.attribute == name)
-        return Failure(name, text, self._values(name), name in self.answer.results)
-
-    def _values(self, name: str) -> tuple[Value | None, ...]:
-        answer = self.answer
-        if name not in answer.results:
-            return (answer.case[name],) if name in answer.case else ()
-        status, values, _ = answer.results[name].verdict
-        fed = tuple(answer.system.decisions[name].typed_outputs[each] for each in values)
-        # An ambiguous step with one value has none in some branch.
-        lacking = status == "no_match" or (status == "ambiguous" and len(values) < 2)
-        return (*fed, None) if lacking else fed
+        indices = list(islice(chain.from_iterable(map(ascending, layers)), most))
+        n_omitted = reduce(or_, layers, 0).bit_count() - len(indices)
+        for index, rule in zip(indices, rules.pick(indices) if indices else [], strict=True):
+            yield index, rule, n_omitted if index == indices[-1] else 0

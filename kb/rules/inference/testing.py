@@ -1,38 +1,30 @@
 """Running cases that have expected answers."""
 
-import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, Unpack
 
-from kb.errors import CaseError, unknown_name
+from kb.errors import CaseError
 from kb.rules.inference.batch import Outcome
-from kb.rules.inference.case_files import AnsweredCases
-from kb.rules.inference.decision import Decision, Values
-from kb.rules.inference.policies import Status
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.expectations import Expectations, Expected
+from kb.rules.inference.node import Values
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.rule import Rule, json_value, literal, quote
+from kb.rules.model.rule import Rule, literal, quote
+from kb.rules.policies.verdict import Status
 from kb.runtime.budget import Budget
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
-from kb.values.attribute import Attribute, plain, write_value
-from kb.values.spelling import folded, match_names, read_number
-
-_STATUSES: tuple[str, ...] = get_args(Status)
-
-
-class Expected(NamedTuple):
-    """What a case should get. A part that is None is not compared."""
-
-    status: str | None
-    decisions: tuple[str, ...] | None
-
-    def met_by(self, outcome: Outcome) -> bool:
-        status, decisions, _ = outcome.verdict
-        if status == "invalid" and self.status != status:
-            return False
-        return self.status in (None, status) and self.decisions in (None, decisions)
+from kb.tables.cases import read_cases
+from kb.tables.options import ReadingOptions, each_name
+from kb.values.spelling import match_names
 
 
+@json_fields(
+    *("number", "goal", "case", "expected", "status", "decisions", "needs", "rules", "error"),
+    optional=["id"],
+)
 class Difference(NamedTuple):
     """A case, numbered from 1, that did not get what was expected. `rules` gave what it got."""
 
@@ -41,147 +33,194 @@ class Difference(NamedTuple):
     expected: Expected
     outcome: Outcome
     rules: tuple[str, ...]
+    goal: str
+    id: str | None
 
-    def to_json(self) -> dict[str, object]:
-        verdict, _, needs, error = self.outcome
-        return {
-            "number": self.number,
-            "case": {name: json_value(value) for name, value in self.case.items()},
-            "expected": self.expected._asdict(),
-            "status": verdict.status,
-            "decisions": verdict.decisions,
-            "needs": needs,
-            "rules": self.rules,
-            "error": error,
-        }
+    @property
+    def status(self) -> Status:
+        return self.outcome.verdict.status
+
+    @property
+    def decisions(self) -> tuple[str, ...]:
+        return self.outcome.verdict.decisions
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return self.outcome.needs
+
+    @property
+    def error(self) -> str | None:
+        return self.outcome.error
+
+    @property
+    def message(self) -> str:
+        """What was expected, and what came."""
+        got = _words(self.status, self.decisions)
+        if self.rules:
+            got += f" by {listed(self.rules, most=5)}"
+        if self.needs:
+            got += f"; it needs {listed(self.needs, last='or', most=5)}"
+        return f"expected {_words(*self.expected)}, got {got}"
+
+    @property
+    def detail(self) -> str:
+        """The case as arguments of `kb explain`, or else what is wrong with it."""
+        facts = (f"{quote(n)}={'' if v is None else literal(v)}" for n, v in self.case.items())
+        return self.error or " ".join(facts)
+
+    def text(self, *, with_goal: bool = False) -> str:
+        key, goal = f" ({self.id})" if self.id else "", f", {self.goal}" if with_goal else ""
+        return f"Case {self.number}{key}{goal}: {self.message}.\n  {self.detail}"
 
     def __str__(self) -> str:
-        verdict, _, needs, error = self.outcome
-        got = _words(*verdict[:2]) + (f" by {listed(self.rules, most=5)}" if self.rules else "")
-        got += f"; it needs {listed(needs, last='or', most=5)}" if needs else ""
-        facts = (f"{quote(n)}={'' if v is None else literal(v)}" for n, v in self.case.items())
-        below = error or " ".join(facts)
-        return f"Case {self.number}: expected {_words(*self.expected)}, got {got}.\n  {below}"
+        return self.text()
 
 
-@dataclass(frozen=True)
-class Trial:
-    """The result of `n_cases`. `unfired` are the rules, of `n_rules`, that fired for none."""
+@json_fields(
+    *("ok", "goal", "goals", "version", "cases", "passed", "failed", "differences"),
+    *("rules", "unfired"),
+    renamed={
+        "cases": "n_cases",
+        "passed": "n_passed",
+        "failed": "n_failed",
+        "rules": "n_rules",
+        "unfired": "unfired_ids",
+    },
+    schema="expert/trial",
+)
+@dataclass(frozen=True, repr=False)
+class Trial(Result):
+    """What `kb test` found. Of all the `rules`, no case fired those in `unfired`.
 
-    goal: str
+    `goals` are all the decisions that were tested, and `goal` is the first.
+    """
+
+    goals: tuple[str, ...]
     version: int | None
-    n_cases: int
+    ids: list[str | None]
     differences: list[Difference]
     n_rules: int
     unfired: list[Rule]
+
+    @property
+    def goal(self) -> str:
+        return self.goals[0]
 
     @property
     def ok(self) -> bool:
         return not self.differences
 
     @property
-    def summary(self) -> str:
-        passed = f"{self.n_cases - len(self.differences):,} of {counted(self.n_cases, 'case')}"
-        fired = f"{self.n_rules - len(self.unfired):,} of {counted(self.n_rules, 'rule')}"
-        return f"{passed} passed; {fired} fired."
+    def n_cases(self) -> int:
+        return len(self.ids)
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "ok": self.ok,
-            "goal": self.goal,
-            "version": self.version,
-            "cases": self.n_cases,
-            "passed": self.n_cases - len(self.differences),
-            "failed": len(self.differences),
-            "differences": [each.to_json() for each in self.differences],
-            "rules": self.n_rules,
-            "unfired": [rule.id for rule in self.unfired],
-        }
+    @property
+    def n_failed(self) -> int:
+        return len({each.number for each in self.differences})
+
+    @property
+    def n_passed(self) -> int:
+        return self.n_cases - self.n_failed
+
+    @property
+    def unfired_ids(self) -> list[str]:
+        return [rule.id for rule in self.unfired]
+
+    @property
+    def summary(self) -> str:
+        passed = f"{self.n_passed:,} of {counted(self.n_cases, 'case')} passed"
+        fired = f"{self.n_rules - len(self.unfired):,} of {counted(self.n_rules, 'rule')} fired"
+        return f"{passed}; {fired}." if self.n_rules else f"{passed}."
 
     def __repr__(self) -> str:
-        return f"<Trial {self.goal}: {self.summary}>"
+        return f"<Trial {listed(self.goals)}: {self.summary}>"
 
 
-def run_trial(system: RuleSystem, cases: object, goal: str | None = None, **reading: Any) -> Trial:
-    """Compare the answers to a file, frame or list of cases with those in the goal's column.
+def run_trial(
+    system: RuleSystem, cases: object, goal: str | None = None, **reading: Unpack[ReadingOptions]
+) -> Trial:
+    """Compare the answers to some cases with those in the goal's column.
 
     Several values are joined by ";" or "|". An empty cell expects no decision. A column `status`
     (or `expected_status`, where `status` is an attribute) may name the status to expect.
+
+    Args:
+        system: The rules.
+        cases: A file, a frame or a list of records.
+        goal: The decision to test. Default: each final one that has a column.
+        reading: How to read the cases.
+
+    Raises:
+        CaseError: There are no cases, or no column of expected answers.
     """
-    plan = system.plan(goal)
-    fired = dict.fromkeys((decision.name for decision in plan), 0)
+    cases = list(cases) if isinstance(cases, Iterator) else cases
+    columns = _goal_columns(system, cases, goal, reading)
+    fired: dict[str, int] = defaultdict(int)
     differences: list[Difference] = []
-    n_cases, budget = 0, Budget()
+    for name in columns:
+        others = [column for each, column in columns.items() if each != name]
+        ignored = [*each_name(reading.get("ignore")), *others]
+        ids, found = _run(system, cases, name, {**reading, "ignore": ignored}, fired)
+        differences += found
+    if not ids:
+        raise CaseError("there are no cases to test")
+    nodes = {node.name: node for name in columns for node in system.plan(name)}
+    decisions = [node for node in nodes.values() if isinstance(node, Decision)]
+    rules = _rules_by_id(decisions)
+    used = {rule for each in decisions for rule in each.ids(fired[each.name])}
+    unfired = [each.rules[index] for key, (each, index) in rules.items() if key not in used]
+    differences.sort(key=lambda each: each.number)
+    return Trial(tuple(columns), system.version, ids, differences, len(rules), unfired)
+
+
+def _goal_columns(
+    system: RuleSystem, cases: object, goal: str | None, reading: ReadingOptions
+) -> dict[str, str]:
+    """Return each goal to test, with its column."""
+    if goal is not None or len(system.goals) < 2:
+        name = system.plan(goal)[-1].name
+        return {name: name}
+    names = next(read_cases(cases, {}, **reading)).cells.columns
+    if columns := match_names(names, system.goals):
+        return columns
+    goals, found = listed(system.goals, last="or", most=8), listed(names, most=8)
+    raise CaseError(f"the cases need a column {goals} of expected answers; found {found}")
+
+
+def _run(
+    system: RuleSystem, cases: object, goal: str, reading: dict[str, Any], fired: dict[str, int]
+) -> tuple[list[str | None], list[Difference]]:
+    """Return each case's key and the differences; add the rules of every step to `fired`."""
+    expectations, budget = Expectations(system, goal), Budget()
+    ids: list[str | None] = []
+    differences = []
     for part in system.answer_cases(cases, goal, **reading):
-        answers, seen = part.answers, set()
-        expectations = _expectations(part, plan[-1], n_cases)
-        for row, (case, expected) in enumerate(zip(answers.cases(), expectations, strict=True)):
+        answers, rule_ids, seen = part.answers, part.answers.rule_ids, set()
+        rows = zip(answers.cases(), expectations.read(part.cases), strict=True)
+        for row, (case, expected) in enumerate(rows):
+            ids.append(part.cases.ids[row] if part.cases.ids else None)
             outcome = answers.outcomes[answers.kinds[row]]
-            if not expected.met_by(outcome):
-                rules = tuple(plan[-1].rules.ids[place] for place in answers.fired.at(row))
-                differences.append(Difference(n_cases + row + 1, case, expected, outcome, rules))
-            if not outcome.error and (key := tuple(case.values())) not in seen:
+            if not expectations.are_met(expected, outcome):
+                rules = tuple(rule_ids[index] for index in answers.fired.at(row))
+                given = {name: v for name, v in case.items() if name in system.attributes}
+                found = Difference(len(ids), given, expected, outcome, rules, goal, ids[-1])
+                differences.append(found)
+            if row not in part.cases.errors and (key := tuple(case.items())) not in seen:
                 budget.check("testing the cases")
-                budget.report("Testing cases", n_cases + row)
+                budget.report("Testing cases", len(ids))
                 seen.add(key)
                 for name, result in system.answer(case, goal).results.items():
                     fired[name] |= result.fired
-        n_cases += len(answers)
-    if not n_cases:
-        raise CaseError("there are no cases to test")
-    unfired = [rule for decision in plan for rule in _unfired(decision, fired[decision.name])]
-    n_rules = sum(len(set(decision.rules.ids)) for decision in plan)
-    return Trial(plan[-1].name, system.version, n_cases, differences, n_rules, unfired)
+    return ids, differences
 
 
-def _expectations(part: AnsweredCases, goal: Decision, n_before: int) -> Iterator[Expected]:
-    columns = match_names(part.extra, [goal.name, "expected_status", "status"])
-    if goal.name not in columns:
-        found = listed(part.cells.columns, most=8)
-        raise CaseError(f"the cases need a column {goal.name} of expected answers; found {found}")
-    status_column = columns.get("expected_status", goal.name != "status" and columns.get("status"))
-    cells = part.cells.get_column(columns[goal.name]).to_list()
-    statuses = part.cells.get_column(status_column).to_list() if status_column else None
-    attribute = part.answers.system.attributes[goal.name]
-    known: dict[tuple[str, str], Expected] = {}
-    for row, cell in enumerate(cells):
-        text = (
-            ";".join(map(write_value, cell)) if isinstance(cell, list) else write_value(plain(cell))
-        )
-        key = text.strip(), write_value(statuses[row]).strip().lower() if statuses else ""
-        if key not in known:
-            if key[1] and key[1] not in _STATUSES:
-                cause = unknown_name("status", key[1], _STATUSES)
-                raise CaseError(f"case {n_before + row + 1}: {cause}")
-            known[key] = _expected(goal, attribute, *key)
-        yield known[key]
-
-
-def _expected(goal: Decision, attribute: Attribute, text: str, status: str) -> Expected:
-    whole = _spelt(goal, attribute, text)
-    words = [whole] if whole in goal.ranks else re.split(r"\s*[;|]\s*", text)
-    named = (word for word in words if word in goal.ranks or word not in attribute.na)
-    values = tuple(sorted({_spelt(goal, attribute, word) for word in named}))
-    if not values:
-        return Expected(status, None) if status else Expected(None, ())
-    several = len(values) > 1 and goal.policy.name != "collect"
-    return Expected(status or ("ambiguous" if several else "decided"), values)
-
-
-def _spelt(goal: Decision, attribute: Attribute, text: str) -> str:
-    """Return the concluded value that a cell means, which a spreadsheet may have respelt."""
-    if text in goal.ranks:
-        return text
-    if attribute.kind != "symbol" and (number := read_number(text)) is not None:
-        return next((each for each in goal.values if read_number(each) == number), text)
-    return next((v for v in goal.values if attribute.fold and folded(v) == folded(text)), text)
-
-
-def _unfired(decision: Decision, fired: int) -> list[Rule]:
-    """Return the first alternative of each rule of which none fired."""
-    used, ids = set(decision.ids(fired)), decision.rules.ids
-    first_alternative = dict.fromkeys(decision.first_alternative.tolist())
-    return decision.rules.pick([place for place in first_alternative if ids[place] not in used])
+def _rules_by_id(decisions: Sequence[Decision]) -> dict[str, tuple[Decision, int]]:
+    """Return where the first part of each rule is: one with `or`, or two conclusions, has more."""
+    found: dict[str, tuple[Decision, int]] = {}
+    for decision in decisions:
+        for index, key in enumerate(decision.rules.ids):
+            found.setdefault(key, (decision, index))
+    return found
 
 
 def _words(status: str | None, decisions: tuple[str, ...] | None) -> str:

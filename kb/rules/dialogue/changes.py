@@ -1,0 +1,159 @@
+"""What a caller wants of a goal, and the smallest changes to a case that give it."""
+
+import operator
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import combinations, islice, product
+from typing import Any
+
+from kb.errors import CaseError, OptionError, unknown_name
+from kb.rules.dialogue.counterfactuals import MAX_CHANGES, Changes, smallest_changes
+from kb.rules.dialogue.possibilities import conditions_on, possibilities
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Node, Values
+from kb.rules.model.expression import Constant
+from kb.rules.model.rule import Condition
+from kb.runtime.budget import Budget
+from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
+from kb.values.spelling import folded
+from kb.values.typed import from_python
+
+_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_COMPARED = re.compile(r"\s*(<=|>=|<|>)\s*(.+)")
+# Where nothing can be proved, this many cases are tried.
+_MAX_TRIES = 5_000
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What the goal should be. `text` is the value, or a comparison such as "< 100"."""
+
+    text: str
+    condition: Condition
+
+    def allows(self, value: Any) -> bool:
+        """Tell whether a value of the goal, as rules see it, would do."""
+        op, wanted = self.condition.op, self.condition.value
+        if op in _COMPARISONS:
+            return value is not None and _COMPARISONS[op](value, wanted)
+        return value in self.condition.values
+
+    def is_met(self, answer: Answer) -> bool:
+        """Tell whether the goal is decided as wanted; in a list, one item will do."""
+        if answer.status != "decided":
+            return False
+        node = answer.system.nodes[answer.goal]
+        if isinstance(node, Decision):
+            return any(self.allows(node.typed_outputs[each]) for each in answer.decisions)
+        return self.allows(node.outputs(answer.results[answer.goal].verdict)[0])
+
+
+def read_aim(answer: Answer, wanted: object) -> Aim:
+    """Read a value of the goal or, if its values have an order, a comparison such as "< 100".
+
+    Raises:
+        OptionError: The goal can have no such value.
+    """
+    goal, attribute = answer.goal, answer.system.attributes[answer.goal]
+    node = answer.system.nodes[goal]
+    text = write_value(wanted).strip()
+    stated = node.values if isinstance(node, Decision) else ()
+    known = sorted({*stated, *attribute.values})
+    compared = None if text in known else _COMPARED.fullmatch(text)
+    if compared and attribute.order:
+        op, rank = compared[1], attribute.order.index(_symbol(attribute, compared[2], known))
+        values = tuple(v for i, v in enumerate(attribute.order) if _COMPARISONS[op](i, rank))
+        return Aim(text, Condition(goal, "in", values))
+    if attribute.kind == "symbol" and (has_stated_values(node) or attribute.declared):
+        symbol = _symbol(attribute, text, known)
+        return Aim(symbol, Condition(goal, "=", symbol))
+    if attribute.kind not in ORDERED:
+        compared = None
+    try:
+        value = Attribute(goal, attribute.kind).read(compared[2] if compared else wanted)
+    except CaseError as error:
+        raise OptionError(str(error)) from None
+    if value is None:
+        raise OptionError(f"{goal}: expected a value, found a blank")
+    if compared:
+        return Aim(text, Condition(goal, compared[1], value))  # type: ignore[arg-type]
+    return Aim(write_value(value), Condition(goal, "=", value))
+
+
+def has_stated_values(node: Node) -> bool:
+    """Tell whether a step takes its values from the text of its rules, and computes none."""
+    return isinstance(node, Decision) and not node.computed and not node.policy.result_kind
+
+
+def find_changes(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) -> Changes:
+    """Return changes to the fewest inputs that meet an aim, each checked by a run.
+
+    Rules that only state values have a search of their own, which is quick on thousands of them.
+    Formulas go to the prover and, where it cannot follow them, likely values are tried.
+    """
+    nodes = [answer.system.nodes[name] for name in answer.results]
+    goal = nodes[-1]
+    if isinstance(goal, Decision) and all(map(has_stated_values, nodes)):
+        values = {each for each in goal.values if aim.allows(goal.typed_outputs[each])}
+        if not values:
+            return Changes([], proved=True)
+        return smallest_changes(answer, values, budget, fixed=fixed)
+    return _tried(answer, aim, fixed)
+
+
+def _tried(answer: Answer, aim: Aim, fixed: Collection[str]) -> Changes:
+    """Try likely values for one input, then for two, and so on."""
+    system, case = answer.system, answer.known
+    read = {name for step in answer.results for name in system.nodes[step].inputs}
+    names = [n for n in system.attributes if n in read - answer.results.keys() - set(fixed)]
+    likely = {name: values for name in names if (values := _likely_values(answer, name))}
+
+    def ways() -> Iterator[Values]:
+        for size in range(1, len(likely) + 1):
+            for some in combinations(likely, size):
+                for values in product(*(likely[name] for name in some)):
+                    yield dict(zip(some, values, strict=True))
+
+    found: dict[tuple[str, ...], Values] = {}
+    for way in islice(ways(), _MAX_TRIES):
+        if len(found) == MAX_CHANGES or any(len(each) < len(way) for each in found):
+            break
+        if tuple(way) not in found and aim.is_met(system.answer(case | way, answer.goal)):
+            found[tuple(way)] = way
+    return Changes(list(found.values()), proved=any(len(each) == 1 for each in found))
+
+
+def _likely_values(answer: Answer, name: str) -> list[Value]:
+    """Return values at and beside those that rules name for an input, or that formulas hold."""
+    system = answer.system
+    attribute, now = system.attributes[name], answer.known.get(name)
+    if attribute.kind == "any":
+        return []
+    conditions = conditions_on(system, answer.goal)[name]
+    formulas = [system.formulas[step] for step in answer.results if step in system.formulas]
+    parts = (
+        part for node in formulas if name in node.inputs for part in node.formula.expression.walk()
+    )
+    constants = [each.value for each in parts if isinstance(each, Constant)]
+    if attribute.kind in NUMERIC and isinstance(now, float):
+        constants += [Decimal(0), *(Decimal(round(now * factor)) for factor in (0.5, 2, 10))]
+    for constant in constants:
+        try:
+            value = from_python(attribute.kind, constant)
+        except ValueError:
+            continue
+        if value is not None:
+            conditions.append(Condition(name, "=", value))
+    if attribute.kind == "boolean":
+        return [each for each in ("true", "false") if each != now]
+    return possibilities(attribute, conditions, now)
+
+
+def _symbol(attribute: Attribute, text: str, known: list[str]) -> str:
+    alike = [text] if text in known else [each for each in known if folded(each) == folded(text)]
+    if len(alike) != 1:
+        raise OptionError(unknown_name(f"value of {attribute.name}", text, known))
+    return alike[0]

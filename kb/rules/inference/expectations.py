@@ -1,0 +1,112 @@
+"""The expected answers in a file of test cases."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+from kb.errors import CaseError, unknown_name
+from kb.rules.inference.batch import Outcome
+from kb.rules.inference.system import RuleSystem
+from kb.rules.policies.verdict import Status
+from kb.runtime.text import listed
+from kb.tables.cases import Cases
+from kb.values.attribute import Value, write_value
+from kb.values.spelling import match_names
+from kb.values.structured import to_json_value
+from kb.values.typed import from_text, to_python
+
+_STATUSES: dict[str, Status] = {each: each for each in get_args(Status)}
+_SEPARATOR = re.compile(r"\s*[;|]\s*")
+
+
+class Expected(NamedTuple):
+    """What a case should get. A null is not compared."""
+
+    status: Status | None
+    decisions: tuple[str, ...] | None
+
+
+class Expectations:
+    """Reads the cells that say what one goal should be, in the goal's own kind."""
+
+    def __init__(self, system: RuleSystem, goal: str) -> None:
+        self.goal, self._decision = goal, system.decisions.get(goal)
+        # A value that the goal cannot have is a difference, like any other that it does not get.
+        self._attribute = replace(system.attributes[goal], declared=False, low=None, high=None)
+        self._policy = self._decision.policy if self._decision else None
+
+    def read(self, cases: Cases) -> Iterator[Expected]:
+        """Yield what each case expects. Raises CaseError."""
+        columns = match_names(cases.extra, dict.fromkeys([self.goal, "expected_status", "status"]))
+        if (column := columns.pop(self.goal, None)) is None:
+            found = listed(cases.cells.columns, most=8)
+            raise CaseError(
+                f"the cases need a column {self.goal} of expected answers; found {found}"
+            )
+        statuses = _statuses(cases, columns.get("expected_status") or columns.get("status"))
+        for values, status in zip(self._values(cases, column), statuses, strict=True):
+            if not values:
+                yield Expected(status, None if status else ())
+                continue
+            policy = self._policy
+            texts = tuple(values if policy and policy.ordered else sorted(set(values)))
+            several = len(texts) > 1 and not (policy and policy.lists)
+            yield Expected(status or ("ambiguous" if several else "decided"), texts)
+
+    def are_met(self, expected: Expected, outcome: Outcome) -> bool:
+        """Tell whether a case got what it expects. Bad input meets only `invalid`."""
+        status, decisions, _ = outcome.verdict
+        if expected.status != status and (expected.status or status == "invalid"):
+            return False
+        if expected.decisions in (None, decisions):
+            return True
+        structured = self._attribute.kind == "any"
+        return structured and _sorted_keys(expected.decisions or ()) == _sorted_keys(decisions)
+
+    def _values(self, cases: Cases, column: str) -> Iterator[list[str]]:
+        """Yield each cell's values, written as an answer writes them."""
+        written = cases.cells.get_column(column).to_list()
+        lists = self._policy and self._policy.lists
+        if (lists or self._attribute.kind != "any") and any(isinstance(c, list) for c in written):
+            yield from (self._each(cell or ()) for cell in written)
+            return
+        cells, refused = cases.read(column, self._attribute)
+        for row, (cell, code) in enumerate(zip(written, cells.codes.tolist(), strict=True)):
+            value = cells.values[code]
+            if row in refused or (isinstance(cell, str) and self._is_several(cell, value)):
+                yield self._each(_SEPARATOR.split(write_value(cell).strip()))
+            else:
+                yield [] if value is None or value != value else [write_value(value)]
+
+    def _is_several(self, cell: str, value: Value | None) -> bool:
+        """Tell a cell that joins values from one text that holds a separator."""
+        decision = self._decision
+        if decision is None or (decision.computed and not decision.policy.lists):
+            return False
+        return bool(_SEPARATOR.search(cell)) and write_value(value) not in decision.ranks
+
+    def _each(self, words: Iterable[object]) -> list[str]:
+        texts = []
+        for word in words:
+            try:
+                texts.append(write_value(self._attribute.read(word)))
+            except CaseError:
+                texts.append(write_value(word))
+        return [text for text in texts if text]
+
+
+def _statuses(cases: Cases, column: str | None) -> Iterator[Status | None]:
+    cells = cases.cells.get_column(column).to_list() if column else [None] * len(cases)
+    for row, cell in enumerate(cells):
+        word = write_value(cell).strip().lower().replace(" ", "_")
+        if word and word not in _STATUSES:
+            raise CaseError(f"{cases.raw.place(row)}: {unknown_name('status', word, _STATUSES)}")
+        yield _STATUSES.get(word)
+
+
+def _sorted_keys(texts: Iterable[str]) -> str:
+    """Write lists and records so that the order of a record's keys does not count."""
+    values = [to_json_value(to_python("any", from_text("any", text))) for text in texts]
+    return json.dumps(values, sort_keys=True)
