@@ -13,7 +13,7 @@ from kb.rules.feel.functions.registry import caller, forms
 from kb.rules.feel.limits import restart_steps
 from kb.rules.feel.operators import ORDERS, PROPERTIES, TYPE_NAMES
 from kb.rules.model import expression as tree
-from kb.rules.model.expression import ITEM, PARTIAL, Expression
+from kb.rules.model.expression import Expression, bound_names
 from kb.rules.model.expression_text import expression_text
 from kb.values.attribute import Kind
 from kb.values.structured import Months
@@ -277,7 +277,7 @@ class _Checker:
                 self._type(operand, "list")
             case tree.Steps(first, last):
                 return self._common((first, last), ordered=True)
-        inner = replace(self, bound=self.bound.union(_bound_by(node)))
+        inner = replace(self, bound=self.bound.union(bound_names(node)))
         domains = node.domains if isinstance(node, tree.Loop) else ()
         for child in node.children():
             if not (isinstance(node, tree.Filter) and child is node.operand):
@@ -290,12 +290,3 @@ class _Checker:
             case tree.Context():
                 return "record"
         return "any"
-
-
-def _bound_by(node: Expression) -> Iterable[str]:
-    match node:
-        case tree.Context(names) | tree.Lambda(names):
-            return names
-        case tree.Loop(_, variables):
-            return (*variables, PARTIAL)
-    return (ITEM,) if isinstance(node, tree.Filter) else ()

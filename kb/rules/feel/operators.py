@@ -268,6 +268,8 @@ def open_range(op: str, limit: object) -> Range:
 
 def passes(value: object, test: object) -> bool | None:
     """Return whether a value lies in a range, is in a list, or equals another value."""
+    if isinstance(value, list) and len(value) == 1 and not isinstance(test, list):
+        value = value[0]
     if isinstance(test, Range):
         if test.op:
             return compare(test.op, value, test.end if test.start is None else test.start)

@@ -29,14 +29,13 @@ _HINTS = {
     **dict.fromkeys("'‘’“”", "text goes in straight double quotes"),
     **dict.fromkeys(("&", "&&"), "write 'and'"),
     **dict.fromkeys(("|", "||"), "write 'or'"),
-    "==": "write '='",
     "%": "write modulo(a, b) for a remainder, and 0.05 for 5%",
 }
 _ENDS_AN_OPERAND = {"and", "or", "then", "in", "between", "instance", "COMPARE"}
 
 
 def parse_expression(
-    text: str, names: Container[str] = (), *, standard: bool = False
+    text: str, names: Container[str] = (), *, standard: bool = False, keys: Container[str] = ()
 ) -> Expression:
     """Read one expression.
 
@@ -45,6 +44,7 @@ def parse_expression(
         names: The names in scope. Others may be used too, and `free_names` lists them.
         standard: Whether it is FEEL as DMN models write it, where a name may hold spaces and
             `a-b` subtracts, rather than as the rule language does.
+        keys: The names of fields and types. Like `names`, these may hold signs and keywords.
 
     Raises:
         ExpressionError: The text is no expression, or is too long or too deep.
@@ -52,7 +52,7 @@ def parse_expression(
     >>> parse_expression("monthly pay-tax", standard=True)
     Arithmetic(op='-', left=Name(name='monthly pay'), right=Name(name='tax'))
     """
-    node, _ = _parse(Scanner(text, 0, names, standard=standard), "expression", whole=True)
+    node, _ = _parse(Scanner(text, 0, names, keys, standard=standard), "expression", whole=True)
     return resolve(node, names, standard=standard)
 
 
@@ -62,15 +62,15 @@ def read_expression(text: str, start: int, *, operand: bool) -> tuple[Expression
     It ends at a token that cannot continue it. An `operand` also ends at a comparison or a
     keyword outside brackets. Raises ExpressionError.
     """
-    scanner = Scanner(text, start, (), standard=False)
+    scanner = Scanner(text, start, (), (), standard=False)
     node, end = _parse(scanner, "expression", whole=False, operand=operand)
     return resolve(node, (), standard=False), end
 
 
-def parse_tests(text: str, subject: Expression, names: Container[str] = ()) -> Expression:
+def parse_tests(text: str, subject: Expression, names: Container[str] = (), *, keys: Container[str] = (), alias: str = "") -> Expression:
     """Read the cell of a decision table, such as `< 5, [10..20]`, as a test of `subject`.
 
-    Raises ExpressionError.
+    A test may call the subject `?` or `alias`. For the rest, see `parse_expression`.
 
     >>> from kb.rules.model.expression_text import expression_text
     >>> expression_text(parse_tests("not(< 5, even(?))", tree.Name("age")))
@@ -78,7 +78,9 @@ def parse_tests(text: str, subject: Expression, names: Container[str] = ()) -> E
     """
     if text.strip() in ("", "-"):
         return tree.TRUE
-    parsed, _ = _parse(Scanner(text, 0, names, standard=True), "tests", whole=True)
+    parsed, _ = _parse(Scanner(text, 0, names, keys, standard=True), "tests", whole=True)
+    if alias:
+        parsed = substitute(parsed, {alias: tree.Name(SUBJECT)})
     match tests := tuple(parsed.children()):
         case (tree.Invoke(tree.Name("not"), negated, ()),) if negated:
             return tree.Not(_any_test(negated, subject, names))

@@ -41,7 +41,7 @@ class _Scope:
                 arguments = tuple(map(self.resolve, arguments))
                 if name in FUNCTIONS and name not in self.bound:
                     # A model may define a function of that name. See `prefer_defined`.
-                    return replace(_call(name, arguments, keys), offset=node.offset)
+                    return replace(built_in_call(name, arguments, keys), offset=node.offset)
                 return tree.Invoke(callee, arguments, keys, offset=node.offset)
             case tree.Filter(operand, selector):
                 inner = replace(self._with(ITEM), in_filter=self._may_name_fields(selector))
@@ -66,14 +66,13 @@ class _Scope:
         return node.with_children(self.resolve)
 
     def _may_name_fields(self, selector: Expression) -> bool:
-        """Rules need not declare their inputs, so in `xs[n]` and `xs[item > n]`, n is one."""
-        if self.standard:
-            return True
+        """Inputs need not be declared, so in `xs[n]` and `xs[item > n]`, n is one."""
         is_index = isinstance(selector, tree.Name | tree.Arithmetic | tree.Negate)
         return not is_index and tree.Name(ITEM) not in selector.walk()
 
 
-def _call(name: str, arguments: tuple[Expression, ...], keys: tuple[str, ...]) -> Expression:
+def built_in_call(name: str, arguments: tuple[Expression, ...], keys: tuple[str, ...]) -> Expression:
+    """Return the call of a built-in function. `keys` name the arguments, if they have names."""
     if keys:
         given = dict(zip(keys, arguments, strict=True))
         fitting = (each for each in FUNCTIONS[name] if each.takes_keys(keys))

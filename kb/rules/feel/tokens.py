@@ -46,8 +46,9 @@ _BARE_TEMPORAL = re.compile(
     re.ASCII,
 )
 _SIGN = re.compile(r"\*\*|\.\.|->|[<>!=]=|<>|.", re.DOTALL)
-_COMPARISONS = {sign: sign for sign in ("=", "!=", "<", "<=", ">", ">=")}
-_RULE_COMPARISONS = _COMPARISONS | {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
+# Flowable and Camunda also write `==`.
+_COMPARISONS = {sign: sign for sign in ("=", "!=", "<", "<=", ">", ">=")} | {"==": "="}
+_RULE_COMPARISONS = _COMPARISONS | {"<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 _TYPE = re.compile(
     r"(list|range|context|function)\s*<|date and time|(?:days and time|years and months) duration"
 )
@@ -72,10 +73,10 @@ class Lexeme(NamedTuple):
 class Scanner:
     """Reads the tokens of one expression. `brackets` holds those that are open."""
 
-    def __init__(self, text: str, start: int, names: Container[str], *, standard: bool) -> None:
+    def __init__(self, text: str, start: int, names: Container[str], keys: Container[str], *, standard: bool) -> None:
         self.text, self.position, self.standard = text, start, standard
         self.brackets: list[str] = []
-        self._names = names
+        self._names, self._given_keys = names, keys
         self._keys: set[str] = set()
         self._previous = ""
 
@@ -187,7 +188,7 @@ class Scanner:
         return Lexeme("NAME", normalize("NFC", name), start, end)
 
     def _is_known(self, name: str) -> bool:
-        return name in self._names or name in self._keys
+        return name in self._names or name in self._keys or name in self._given_keys
 
     def _sign(self, start: int, wants_operand: bool) -> Lexeme:
         end = _end(_SIGN.match(self.text, start))

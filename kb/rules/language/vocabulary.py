@@ -11,7 +11,7 @@ from kb.rules.feel import ExpressionError, infer_formula_kinds
 from kb.rules.language.atoms import formula_of, is_quoted, text_of, threshold_of
 from kb.rules.language.syntax import WrittenTest
 from kb.rules.model import expression as tree
-from kb.rules.model.expression import CLOCK, Expression, free_names
+from kb.rules.model.expression import CLOCK, Expression, dotted_name, free_names
 from kb.rules.model.expression_text import backquoted
 from kb.rules.model.formula import Formula
 from kb.rules.model.rule import ORDER_OPS, Conclusion, Policy, quote
@@ -120,7 +120,7 @@ class Vocabulary:
 
     def with_names(self, node: Expression) -> Expression:
         """Return a formula in which `a.b`, and a filter's field, are attributes if such exist."""
-        if isinstance(node, tree.Field | tree.Path) and (name := _dotted(node)) in self.names:
+        if isinstance(node, tree.Field | tree.Path) and (name := dotted_name(node)) in self.names:
             first = next(each for each in node.walk() if not isinstance(each, tree.Path))
             return tree.Name(name or "", offset=first.offset)
         return node.with_children(self.with_names)
@@ -232,11 +232,3 @@ class Vocabulary:
                     self.kinds[word] = "number" if kind == "integer" else kind
                     self.names.add(word)
                     waiting.append(word)
-
-
-def _dotted(node: Expression) -> str | None:
-    """Return `a.b.c` for a path that starts at a name."""
-    if isinstance(node, tree.Path):
-        first = _dotted(node.operand)
-        return first and f"{first}.{node.key}"
-    return node.name if isinstance(node, tree.Name | tree.Field) else None

@@ -254,6 +254,24 @@ def free_names(tree: Expression) -> tuple[str, ...]:
     return tuple(found)
 
 
+def bound_names(node: Expression) -> tuple[str, ...]:
+    """Return the names to which a node gives a meaning within itself."""
+    match node:
+        case Context(names) | Lambda(names):
+            return names
+        case Loop(_, variables):
+            return (*variables, PARTIAL)
+    return (ITEM,) if isinstance(node, Filter) else ()
+
+
+def dotted_name(node: Expression) -> str | None:
+    """Return `a.b.c` for a name, or for a path that starts at one."""
+    if isinstance(node, Path):
+        first = dotted_name(node.operand)
+        return first and f"{first}.{node.key}"
+    return node.name if isinstance(node, Name | Field) else None
+
+
 def substitute(tree: Expression, replacements: Mapping[str, Expression]) -> Expression:
     """Return an expression with others in the place of some of its free names."""
 

@@ -1,0 +1,33 @@
+"""Reading DMN models as rules and formulas.
+
+`documents` finds the XML, `elements` reads it into one tree for each decision and function,
+`simplifying` and `steps` simplify these, and `lowering` makes rules of the tables among them.
+"""
+
+from pathlib import Path
+
+from kb.errors import RuleError
+from kb.exchange.dmn_reader.documents import at, load_document
+from kb.exchange.dmn_reader.elements import read_model
+from kb.exchange.dmn_reader.lowering import rule_set
+from kb.rules.model.ruleset import RuleSet
+
+__all__ = ["read_dmn"]
+
+
+def read_dmn(content: bytes, file: str, folder: Path | None = None) -> RuleSet:
+    """Return the decisions of a DMN model: tables as rules, and all other logic as formulas.
+
+    Args:
+        content: The XML.
+        file: Its name, for messages and for the ids of rules.
+        folder: Where the models that it imports lie. Without one, an import is refused.
+
+    Raises:
+        RuleError: The model is malformed, or uses something outside FEEL.
+    """
+    with at(file):
+        try:
+            return rule_set(read_model(load_document(content, folder)), Path(file).name)
+        except RecursionError:
+            raise RuleError("its expressions, types or requirements are nested too deep") from None

@@ -1,0 +1,239 @@
+"""The steps of a model as rules, formulas and attributes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from itertools import chain, product
+from math import prod
+
+from kb.exchange.dmn_reader import static_types as types
+from kb.exchange.dmn_reader.binding import bind
+from kb.exchange.dmn_reader.cells import Options, conditions_of
+from kb.exchange.dmn_reader.documents import at
+from kb.exchange.dmn_reader.expanding import expanded, of_subject
+from kb.exchange.dmn_reader.inputs import enforces
+from kb.exchange.dmn_reader.steps import Step, Steps
+from kb.exchange.dmn_reader.tables import TESTED, Column, Model, Table
+from kb.rules.feel.parsing import check_depth
+from kb.rules.model import expression as tree
+from kb.rules.model.expression import CLOCK, NULL, TRUE, Constant, Expression, free_names
+from kb.rules.model.expression_text import backquoted, expression_text, operand_text
+from kb.rules.model.formula import Formula
+from kb.rules.model.ids import UNNAMED
+from kb.rules.model.rule import Conclusion, Condition, Policy, Rule
+from kb.rules.model.ruleset import RuleSet
+from kb.values.attribute import NUMERIC, Attribute, Kind, write_value
+from kb.values.typed import from_python
+
+# A row that would multiply out into more alternatives tests formulas instead.
+_MAX_ALTERNATIVES = 64
+
+
+def rule_set(model: Model, file: str) -> RuleSet:
+    """Return rules and formulas that answer as a model does. Rules get the ids `file#id`.
+
+    Raises:
+        RuleError: The model is malformed.
+    """
+    return _Lowering(model, file).rule_set()
+
+
+class _Lowering:
+    def __init__(self, model: Model, file: str) -> None:
+        self._file, self._source = file, Steps(model)
+        self._steps = _needed(self._source.steps, model.decisions)
+        self._attributes: dict[str, Attribute] = {}
+        self._formulas: dict[str, Formula] = {}
+        self._policies: dict[str, Policy] = {}
+        self._rules: list[Rule] = []
+        self._ids: set[str] = set()
+        # The inputs that formulas cannot take as they come.
+        self._readings: dict[str, Expression] = {}
+
+    def rule_set(self) -> RuleSet:
+        self._declare_inputs()
+        for name, step in self._steps.items():
+            with at(f"decision {step.decision!r}"):
+                if isinstance(step.logic, Table):
+                    self._table(name, step.logic, step)
+                else:
+                    self._define(name, step.logic, types.KINDS.get(step.type, "any"))
+        return RuleSet.of(
+            self._rules, self._attributes.values(), self._policies, self._formulas.values()
+        )
+
+    def _declare_inputs(self) -> None:
+        inputs = self._source.inputs
+        used = dict.fromkeys(name for step in self._steps.values() for name in self._reads(step))
+        used = {name: None for name in used if name not in self._steps and name != CLOCK}
+        in_formulas = set(self._read_by_formulas())
+        # A field of a structure that is also used as a whole is taken from that.
+        derived = [name for name in used if not used.keys().isdisjoint(inputs.owners(name))]
+        given = [name for name in used if name not in set(derived)]
+        for name in [*given, *inputs.unused(given)]:
+            attribute = inputs.attribute(name, computed_with=name in in_formulas)
+            self._attributes[name] = attribute
+            if name in used and (reading := inputs.reading(attribute)) != tree.Name(name):
+                self._readings[name] = expanded(reading)
+        for name in derived:
+            kind = inputs.attribute(name, computed_with=True).kind
+            self._define(name, self._path_to(name, given), "number" if kind in NUMERIC else kind)
+
+    def _path_to(self, name: str, given: list[str]) -> Expression:
+        if name in given:
+            return tree.Name(name)
+        owner, key = self._source.inputs.fields[name]
+        return tree.Path(self._path_to(owner, given), key)
+
+    def _reads(self, step: Step) -> Iterator[str]:
+        logic = step.logic
+        if isinstance(logic, Table):
+            parts = {*(test for row in logic.rows for test in row.tests), *logic.results(0)}
+            parts = {each for each in parts if not isinstance(each, Constant)}
+            read = sorted({name for each in parts for name in free_names(self._source.formula(each))})
+            yield from (name for each in logic.columns for name in free_names(each.subject))
+            yield from (name for name in read if name != TESTED.name)
+        else:
+            yield from free_names(logic)
+
+    def _read_by_formulas(self) -> Iterator[str]:
+        """Yield at least the dates and times that formulas read, rather than only conditions."""
+        for step in self._steps.values():
+            if not isinstance(table := step.logic, Table):
+                yield from free_names(table)
+                continue
+            yield from (name for each in table.results(0) for name in free_names(each))
+            for index, column in enumerate(table.columns):
+                (name,) = free_names(column.subject)
+                attribute = self._source.inputs.attribute(name, computed_with=False)
+                for test in {row.tests[index] for row in table.rows}:
+                    yield from free_names(test)
+                    if attribute.kind in ("date", "time") and conditions_of(test, attribute) is None:
+                        yield name
+
+    def _define(self, name: str, node: Expression, kind: Kind, *, hidden: bool = False) -> None:
+        if name in self._formulas:
+            return
+        node = bind(node, self._readings) if self._readings else node
+        check_depth(node)
+        self._formulas[name] = Formula(name, node, hidden, lenient=True)
+        if not hidden or node != NULL:
+            self._attributes[name] = Attribute(name, kind, na=("",), optional=True)
+
+    def _hidden(self, text: str, node: Expression, kind: Kind) -> str:
+        while text in self._steps or (text in self._attributes and text not in self._formulas):
+            text = f"({text})"
+        self._define(text, node, kind, hidden=True)
+        return text
+
+    def _table(self, name: str, table: Table, step: Step) -> None:
+        policy, default = table.hits.policy, table.outputs[0].default
+        attribute = self._attributes[name] = self._output(name, table)
+        if policy in ("sum", "min", "max") and attribute.kind not in (*NUMERIC, *_EXTREMES[policy]):
+            del self._attributes[name]
+            self._define(name, self._source.formula(table), types.KINDS.get(step.type, "any"))
+            return
+        self._policies[name] = Policy(policy)
+        cells: dict[tuple[int, Expression], Options] = {}
+        n_rules = len(self._rules)
+        for index, row in enumerate(table.rows):
+            with at(f"rule {row.id or index + 1}"):
+                premises = self._premises(table.columns, row.tests, cells)
+                conclusion = self._conclusion(attribute, row.results[0], policy)
+            conclusion = conclusion._replace(priority=step.priorities[index] if step.priorities else 0)
+            id_ = self._rule_id(row.id, name, step.suffix, index)
+            self._rules += [Rule(id_, each, conclusion, row.because) for each in premises]
+        # In DMN the sum of none is null, and a decision whose rows never match is still one.
+        if default or policy == "sum" or len(self._rules) == n_rules:
+            conclusion = self._conclusion(attribute, default or NULL, policy)
+            self._rules.append(Rule(f"{UNNAMED}{name}", (), conclusion._replace(otherwise=True)))
+
+    def _rule_id(self, row_id: str, name: str, suffix: str, index: int) -> str:
+        id_ = f"{self._file}#{row_id}{suffix}"
+        if id_ in self._ids:
+            # The table of a knowledge model is in each decision that invokes it.
+            id_ = f"{id_}.{name}"
+        if not row_id or id_ in self._ids:
+            return f"{UNNAMED}{name} {index}"
+        self._ids.add(id_)
+        return id_
+
+    def _output(self, name: str, table: Table) -> Attribute:
+        found = (self._source.simplifier.simplify(each)[1] for each in set(table.results(0)))
+        kind = types.KINDS.get(types.common_type(found), "any")
+        if table.hits.policy == "count":
+            kind = "integer"
+        elif kind == "number" and table.outputs[0].type.kind == "integer":
+            whole = (isinstance(each, Constant) and _is_whole(each) for each in table.results(0))
+            kind = "integer" if all(whole) else kind
+        return Attribute(name, kind, na=("",), optional=True)
+
+    def _conclusion(self, attribute: Attribute, result: Expression, policy: str) -> Conclusion:
+        if policy == "count":
+            return Conclusion(attribute.name, (expression_text(result).strip('"'),))
+        if isinstance(result, Constant) and attribute.kind != "any" and result.value not in (None, ""):
+            with suppress(ValueError):
+                return Conclusion(attribute.name, (write_value(from_python(attribute.kind, result.value)),))
+        node = self._source.formula(result)
+        text = backquoted(node.name) if isinstance(node, tree.Name) else operand_text(node)
+        kind = types.KINDS.get(self._source.simplifier.simplify(result)[1], "any")
+        return Conclusion(attribute.name, (self._hidden(text, node, kind),), computed=True)
+
+    def _premises(
+        self,
+        columns: Iterable[Column],
+        tests: Iterable[Expression],
+        cells: dict[tuple[int, Expression], Options],
+    ) -> list[tuple[Condition, ...]]:
+        """Multiply a row's cells out. `cells` keeps what is known, since a table repeats them."""
+        pairs, options = list(zip(columns, tests, strict=True)), []
+        for index, (column, test) in enumerate(pairs):
+            if (index, test) not in cells:
+                cells[index, test] = self._options(column, test)
+            options.append(cells[index, test])
+        while prod(map(len, options)) > max(_MAX_ALTERNATIVES, *map(len, options), 0):
+            widest = max(range(len(options)), key=lambda index: len(options[index]))
+            options[widest] = self._options(*pairs[widest], as_formula=True)
+        return [tuple(chain.from_iterable(each)) for each in product(*options)]
+
+    def _options(self, column: Column, test: Expression, *, as_formula: bool = False) -> Options:
+        """Return what a cell asks, within the values that its column and its input allow."""
+        (name,) = free_names(column.subject)
+        attribute = self._attributes[name]
+        limits = [column.type.allowed]
+        if name in self._readings:
+            limits.append(self._source.inputs.type_of(name).allowed)
+        if name in self._steps and self._steps[name].type.name == "list":
+            attribute = Attribute(name, "any")
+        parts = [test] if test != TRUE else []
+        parts += [_or_null(each) for each in limits if not enforces(attribute, each)]
+        test = tree.And(tuple(parts)) if len(parts) > 1 else parts[0] if parts else TRUE
+        if not as_formula and (options := conditions_of(test, attribute)) is not None:
+            return options
+        node = self._source.formula(of_subject(test, column.subject))
+        return [(Condition(self._hidden(_condition_text(node), node, "boolean"), "holds"),)]
+
+
+_EXTREMES: dict[str, tuple[Kind, ...]] = {"sum": (), "min": ("date",), "max": ("date",)}
+
+
+def _needed(steps: dict[str, Step], decisions: Iterable[str]) -> dict[str, Step]:
+    """Leave out the entries of contexts that nothing reads, which would pass for goals."""
+    needed = set(decisions)
+    for name, step in reversed(steps.items()):
+        if name in needed:
+            needed.update(free_names(step.logic))
+    return {name: step for name, step in steps.items() if name in needed}
+
+
+def _is_whole(number: Constant) -> bool:
+    return not isinstance(number.value, Decimal) or number.value == number.value.to_integral_value()
+
+
+def _or_null(allowed: Expression) -> Expression:
+    return tree.Or((allowed, tree.Compare("=", TESTED, NULL)))
+
+
+def _condition_text(node: Expression) -> str:
+    text = expression_text(node)
+    return text if isinstance(node, tree.Call | tree.Not | tree.Compare | tree.In) else f"({text}) = true"
