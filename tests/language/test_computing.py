@@ -95,7 +95,7 @@ def test_declarations():
     rules = parse(
         "attribute weight: number from 2 to 400\nattribute n: integer to 5\n"
         "attribute t: time from 08:00\noptional attribute s: boolean\n"
-        f'{LOAN}ignore case: loan, "home town"'
+        + LOAN
     )
     order = ("decline", "refer", "approve")
     assert rules.attributes == (
@@ -104,7 +104,6 @@ def test_declarations():
         Attribute("t", "time", declared=True, low="08:00:00"),
         Attribute("s", "boolean", declared=True, optional=True),
         Attribute("loan", values=order, declared=True, order=order, fold=True),
-        Attribute("home town", fold=True),
     )
 
 

@@ -1,6 +1,6 @@
 """Giving names their values within a tree, so that no name comes to mean something else."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import ANY, Expression, free_names, substitute
@@ -33,13 +33,15 @@ def bind(node: Expression, values: Mapping[str, Expression]) -> Expression:
     if not used:
         return node
     needed = {name for value in used.values() for name in free_names(value)}
-    for part in node.walk():
-        # In a filter, any name may turn out to be a field of the item.
-        hidden = free_names(part.selector) if isinstance(part, tree.Filter) else ()
-        if not used.keys().isdisjoint(hidden) or not needed.isdisjoint(tree.bound_names(part)):
-            if isinstance(node, tree.Lambda):
-                inner = {name: used[name] for name in used if name not in node.parameters}
-                if needed.isdisjoint(node.parameters):
-                    return node.with_children(lambda body: bind(body, inner))
-            return let(used, node)
-    return substitute(node, used)
+    if not any(_could_confuse(part, used.keys(), needed) for part in node.walk()):
+        return substitute(node, used)
+    if isinstance(node, tree.Lambda) and needed.isdisjoint(node.parameters):
+        return node.with_children(lambda body: bind(body, used))
+    return let(used, node)
+
+
+def _could_confuse(node: Expression, replaced: Set[str], brought_in: Set[str]) -> bool:
+    # In a filter, any name may turn out to be a field of the item.
+    if isinstance(node, tree.Filter) and not replaced.isdisjoint(free_names(node.selector)):
+        return True
+    return not brought_in.isdisjoint(tree.bound_names(node))

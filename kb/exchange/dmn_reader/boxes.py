@@ -99,7 +99,8 @@ class Boxes:
         keys = tuple(RESULT if each is None else name_of(each) for each in variables)
         if RESULT in keys[:-1]:
             raise RuleError("only the last entry of a context may have no name")
-        values, earlier = [], set[str]()
+        values: list[Expression] = []
+        earlier: set[str] = set()
         scope = replace(self, names=_Either(earlier, self.names))
         for key, variable, entry in zip(keys, variables, entries, strict=True):
             logic = logic_in(entry)
@@ -151,7 +152,9 @@ class Boxes:
         condition, then, otherwise = (self._inside(box.find(tag)) for tag in ("if", "then", "else"))
         # Unlike `if` in FEEL, the box is null for a condition that is not true, false or null.
         test = tree.Name(RESULT)
-        fits = tree.Or((tree.InstanceOf(test, tree.FeelType("boolean")), tree.Compare("=", test, NULL)))
+        fits = tree.Or(
+            (tree.InstanceOf(test, tree.FeelType("boolean")), tree.Compare("=", test, NULL))
+        )
         if isinstance(condition, tree.Compare | tree.In | tree.And | tree.Or | tree.Not):
             return tree.If(condition, then, otherwise)
         return let({RESULT: condition}, tree.If(fits, tree.If(test, then, otherwise), NULL))
@@ -182,7 +185,9 @@ class Boxes:
         cells: dict[tuple[str, str], Expression] = {}
         for number, each in enumerate(box.findall("rule"), 1):
             with at(f"rule {each.get('id') or number}"):
-                _check_entries(each, "input", [text_of(one.find("inputExpression")) for one in inputs])
+                _check_entries(
+                    each, "input", [text_of(one.find("inputExpression")) for one in inputs]
+                )
                 _check_entries(each, "output", [one.name or "the output" for one in outputs])
                 rows.append(self._row(each, aliases, cells))
         policy = f"{box.get('hitPolicy') or 'UNIQUE'} {box.get('aggregation', '')}"

@@ -84,7 +84,9 @@ class _Importer:
         if "/DMN" not in (kind := element.get("importType") or "/DMN").upper():
             raise RuleError(f"only DMN models can be imported, not {kind}")
         if self.folder is None:
-            raise RuleError("a model with imports must be added as a file, with the others beside it")
+            raise RuleError(
+                "a model with imports must be added as a file, with the others beside it"
+            )
         namespace = element.get("namespace", "")
         found = {name: each for name, each in self._beside.items() if each.namespace == namespace}
         named = re.split(r"[/\\]", element.get("locationURI", ""))[-1]

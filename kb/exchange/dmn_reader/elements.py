@@ -51,6 +51,11 @@ class _Definition:
         return undecided or self.element.tag == "inputData"
 
     @property
+    def is_label(self) -> bool:
+        """Camunda draws inputs that have no variable, and that no expression need name."""
+        return self.element.tag == "inputData" and self.element.find("variable") is None
+
+    @property
     def is_function(self) -> bool:
         return self.element.tag in ("businessKnowledgeModel", "decisionService")
 
@@ -130,17 +135,14 @@ def read_model(document: Document) -> Model:
     main = reader.scope(document, "")
     if not main.definitions and document.root.find("itemDefinition") is None:
         raise RuleError("the model has no decision")
-    # Camunda draws inputs that have no variable, and that no expression names.
-    waiting = [
-        each
-        for each in reversed(main.definitions)
-        if each.element.tag != "inputData" or each.element.find("variable") is not None
-    ]
+    waiting = [each for each in reversed(main.definitions) if not each.is_label]
     seen = set(waiting)
     while waiting:
         definition = waiting.pop()
         with at(definition.place):
-            needed = [reader.by_name[name] for name in reader.add(definition) if name in reader.by_name]
+            needed = [
+                reader.by_name[name] for name in reader.add(definition) if name in reader.by_name
+            ]
         waiting += [each for each in needed if each not in seen]
         seen.update(needed)
     return reader.model
@@ -160,18 +162,18 @@ class _Reader:
         imported: list[tuple[str, _Scope]] = []
         types: list[tuple[str, Items]] = []
         scope = self._scopes[document] = _Scope(document, Items(document, types), imported)
-        for element in (each for each in document.root if each.tag in _NOUNS):
-            definition = _Definition(element, scope, "")
-            if not definition.local_name:
+        found = [_Definition(each, scope, "") for each in document.root if each.tag in _NOUNS]
+        for definition in sorted(found, key=lambda each: each.is_label):
+            element = definition.element
+            if not definition.local_name and not definition.is_label:
                 raise RuleError(f"one {_NOUNS[element.tag]} has no name")
             name = element.get(f"{{{EXTENSION}}}name") or definition.local_name
             if element.tag != "inputData" or name in self.by_name:
                 name = prefix + name
             definition.name = name
             scope.by_id[element.get("id", "")] = definition
-            if element.tag == "inputData" and element.find("variable") is None:
-                if any(name_of(each) == name for each in document.root.findall("decision")):
-                    continue
+            if definition.is_label and name in self.by_name:
+                continue
             if self.by_name.setdefault(name, definition) is not definition:
                 raise RuleError(f"two elements have the name {name!r}")
             scope.definitions.append(definition)
@@ -210,7 +212,8 @@ class _Reader:
 
     def _meanings(self, user: _Definition, names: Iterable[str]) -> dict[str, Expression]:
         """Tell what names mean in a definition. Those that it requires come first."""
-        scope, meanings = user.scope, {}
+        scope = user.scope
+        meanings: dict[str, Expression] = {}
         required = scope.referred(user.element.findall("informationRequirement/requiredDecision"))
         for name in names:
             others = [pair for pair in scope.other_names.get(name, ()) if pair[0] is not user]
@@ -250,7 +253,9 @@ class _Reader:
         result = values[0] if len(values) == 1 else record(keys, values)
         body = tree.Path(tree.Context((*steps, RESULT), (*steps.values(), result)), RESULT)
         parameters = tuple(each.local_name for each in inputs)
-        renamed = {each.name: tree.Name(each.local_name) for each in inputs if each.name != each.local_name}
+        renamed = {
+            each.name: tree.Name(each.local_name) for each in inputs if each.name != each.local_name
+        }
         types = tuple(each.type.feel for each in inputs)
         return _returning(tree.Lambda(parameters, types, bind(body, renamed)), service)
 

@@ -47,7 +47,9 @@ def _table(table: Table) -> Expression:
     names = [tree.Name(name) for name in subjects]
     allowed = _all([each.type.allowed for each in table.columns], names)
     rows = [
-        tree.If(_all(row.tests, names), tree.ListOf((_result(table, row.results),)), tree.ListOf(()))
+        tree.If(
+            _all(row.tests, names), tree.ListOf((_result(table, row.results),)), tree.ListOf(())
+        )
         for row in table.rows
     ]
     hits: Expression = tree.Call("concatenate", (*rows, tree.ListOf(())))

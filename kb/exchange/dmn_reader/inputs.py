@@ -46,12 +46,18 @@ class Inputs:
         declared, shown = self.declared(name) or UNTYPED, self._shown.get(name, UNTYPED)
         if declared.feel == ANY:
             return replace(declared, feel=shown.feel, kind=shown.kind)
-        return replace(declared, kind=declared.kind or shown.kind) if declared.feel == shown.feel else declared
+        return (
+            replace(declared, kind=declared.kind or shown.kind)
+            if declared.feel == shown.feel
+            else declared
+        )
 
     def field(self, owner: str, key: str) -> str | None:
         """Return the name of a field as an input of its own; None unless `owner` is a structure."""
         declared = self.declared(owner)
-        is_structure = self.type_of(owner).feel == ANY if declared is None else key in declared.fields
+        is_structure = (
+            self.type_of(owner).feel == ANY if declared is None else key in declared.fields
+        )
         if not is_structure or (name := f"{owner}.{key}") in self._declared:
             return None
         self.fields[name] = owner, key
@@ -87,15 +93,10 @@ class Inputs:
             return replace(attribute, values=names, declared=bool(names))
         return _within(attribute, item.allowed) if kind in ORDERED else attribute
 
-    def reading(self, attribute: Attribute) -> Expression:
-        """Return how a formula reads an input: with its dates, and null if it is not allowed."""
-        item = self.type_of(attribute.name)
-        node: Expression = tree.Name(attribute.name)
-        if attribute.kind == "any" and item.feel.parts:
-            node = _with_dates(node, item.feel)
-        if enforces(attribute, item.allowed):
-            return node
-        return Typed(node, ItemType(allowed=item.allowed))
+    def reading(self, name: str) -> Expression:
+        """Return how a formula reads an input: a list or a structure with the dates within it."""
+        feel_type = self.type_of(name).feel
+        return _with_dates(tree.Name(name), feel_type) if feel_type.parts else tree.Name(name)
 
 
 def enforces(attribute: Attribute, allowed: Expression) -> bool:

@@ -31,7 +31,9 @@ class Items:
     """The types that one document can name. Its methods raise RuleError."""
 
     def __init__(self, document: Document, imported: list[tuple[str, "Items"]]) -> None:
-        self._definitions = {name_of(each): each for each in document.root.findall("itemDefinition")}
+        self._definitions = {
+            name_of(each): each for each in document.root.findall("itemDefinition")
+        }
         self._imported = imported
         self._types: dict[str, ItemType] = {}
 
@@ -71,9 +73,7 @@ class Items:
             return self._types[name]
         if name in _BUILT_IN:
             return _BUILT_IN[name]
-        found = (
-            items._find(name.removeprefix(f"{prefix}.")) for prefix, items in self._imported
-        )
+        found = (items._find(name.removeprefix(f"{prefix}.")) for prefix, items in self._imported)
         return next(filter(None, found), None)
 
     def _read(self, definition: Element) -> ItemType:

@@ -73,8 +73,8 @@ class _Lowering:
         for name in [*given, *inputs.unused(given)]:
             attribute = inputs.attribute(name, computed_with=name in in_formulas)
             self._attributes[name] = attribute
-            if name in used and (reading := inputs.reading(attribute)) != tree.Name(name):
-                self._readings[name] = expanded(reading)
+            if name in used and (reading := inputs.reading(name)) != tree.Name(name):
+                self._readings[name] = reading
         for name in derived:
             kind = inputs.attribute(name, computed_with=True).kind
             self._define(name, self._path_to(name, given), "number" if kind in NUMERIC else kind)
@@ -90,7 +90,9 @@ class _Lowering:
         if isinstance(logic, Table):
             parts = {*(test for row in logic.rows for test in row.tests), *logic.results(0)}
             parts = {each for each in parts if not isinstance(each, Constant)}
-            read = sorted({name for each in parts for name in free_names(self._source.formula(each))})
+            read = sorted(
+                {name for each in parts for name in free_names(self._source.formula(each))}
+            )
             yield from (name for each in logic.columns for name in free_names(each.subject))
             yield from (name for name in read if name != TESTED.name)
         else:
@@ -108,7 +110,10 @@ class _Lowering:
                 attribute = self._source.inputs.attribute(name, computed_with=False)
                 for test in {row.tests[index] for row in table.rows}:
                     yield from free_names(test)
-                    if attribute.kind in ("date", "time") and conditions_of(test, attribute) is None:
+                    if (
+                        attribute.kind in ("date", "time")
+                        and conditions_of(test, attribute) is None
+                    ):
                         yield name
 
     def _define(self, name: str, node: Expression, kind: Kind, *, hidden: bool = False) -> None:
@@ -140,7 +145,9 @@ class _Lowering:
             with at(f"rule {row.id or index + 1}"):
                 premises = self._premises(table.columns, row.tests, cells)
                 conclusion = self._conclusion(attribute, row.results[0], policy)
-            conclusion = conclusion._replace(priority=step.priorities[index] if step.priorities else 0)
+            conclusion = conclusion._replace(
+                priority=step.priorities[index] if step.priorities else 0
+            )
             id_ = self._rule_id(row.id, name, step.suffix, index)
             self._rules += [Rule(id_, each, conclusion, row.because) for each in premises]
         # In DMN the sum of none is null, and a decision whose rows never match is still one.
@@ -171,9 +178,15 @@ class _Lowering:
     def _conclusion(self, attribute: Attribute, result: Expression, policy: str) -> Conclusion:
         if policy == "count":
             return Conclusion(attribute.name, (expression_text(result).strip('"'),))
-        if isinstance(result, Constant) and attribute.kind != "any" and result.value not in (None, ""):
+        if (
+            isinstance(result, Constant)
+            and attribute.kind != "any"
+            and result.value not in (None, "")
+        ):
             with suppress(ValueError):
-                return Conclusion(attribute.name, (write_value(from_python(attribute.kind, result.value)),))
+                return Conclusion(
+                    attribute.name, (write_value(from_python(attribute.kind, result.value)),)
+                )
         node = self._source.formula(result)
         text = backquoted(node.name) if isinstance(node, tree.Name) else operand_text(node)
         kind = types.KINDS.get(self._source.simplifier.simplify(result)[1], "any")
@@ -201,7 +214,7 @@ class _Lowering:
         (name,) = free_names(column.subject)
         attribute = self._attributes[name]
         limits = [column.type.allowed]
-        if name in self._readings:
+        if name not in self._steps:
             limits.append(self._source.inputs.type_of(name).allowed)
         if name in self._steps and self._steps[name].type.name == "list":
             attribute = Attribute(name, "any")
@@ -236,4 +249,8 @@ def _or_null(allowed: Expression) -> Expression:
 
 def _condition_text(node: Expression) -> str:
     text = expression_text(node)
-    return text if isinstance(node, tree.Call | tree.Not | tree.Compare | tree.In) else f"({text}) = true"
+    return (
+        text
+        if isinstance(node, tree.Call | tree.Not | tree.Compare | tree.In)
+        else f"({text}) = true"
+    )

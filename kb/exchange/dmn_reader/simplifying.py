@@ -146,7 +146,10 @@ class Simplifier:
             return simpler, ANY
         if name not in self.functions:
             raise RuleError(f"the function {name!r} is part neither of FEEL nor of the model")
-        if _IN_FILTER in scope or (body := self._written_out(name, node.keys, arguments, scope)) is None:
+        if (
+            _IN_FILTER in scope
+            or (body := self._written_out(name, node.keys, arguments, scope)) is None
+        ):
             return simpler, ANY
         self._calling.append(name)
         try:

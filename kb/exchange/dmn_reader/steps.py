@@ -16,7 +16,7 @@ from kb.exchange.dmn_reader.inputs import Inputs
 from kb.exchange.dmn_reader.simplifying import Simplifier
 from kb.exchange.dmn_reader.tables import RESULT, UNTYPED, Model, Output, Table, Typed
 from kb.rules.model import expression as tree
-from kb.rules.model.expression import ANY, NULL, Constant, Expression, FeelType, free_names
+from kb.rules.model.expression import NULL, Constant, Expression, FeelType, free_names
 from kb.rules.model.expression_text import expression_text
 
 _ZERO, _ONE = Constant(Decimal(0)), Constant(Decimal(1))
@@ -130,7 +130,7 @@ class Steps:
             self._add(name, table, found, "", priorities)
 
     def _named(self, subject: Expression) -> Expression:
-        """Return the name of a column's subject; an expression becomes a step under its own text."""
+        """Return the name of a column's subject. An expression is a step, named by its text."""
         if isinstance(subject, tree.Name) and subject.name not in self.functions:
             return subject
         text = expression_text(expanded(subject), standard=True)
@@ -144,7 +144,7 @@ class Steps:
     def _several_outputs(
         self, name: str, table: Table, found: FeelType, priorities: tuple[int, ...]
     ) -> None:
-        """Each output is a step, under its own name if that is free, and the decision joins them."""
+        """Each output is a step, under its own name if that is free. The decision joins them."""
         keys, parts = [each.name for each in table.outputs], []
         for index, output in enumerate(table.outputs):
             own = output.name if self._n_outputs[output.name] == 1 else ""
@@ -195,7 +195,9 @@ def _is_plain(context: tree.Context) -> bool:
     """Return whether a context's entries can be steps: no key twice, and no function reads on."""
     if len(set(context.keys)) < len(context.keys):
         return False
-    values = {k for k, v in zip(context.keys, context.values, strict=True) if type(v) is not tree.Lambda}
+    values = {
+        k for k, v in zip(context.keys, context.values, strict=True) if type(v) is not tree.Lambda
+    }
     return all(
         values.isdisjoint(set(context.keys[index:]) & set(free_names(each)))
         for index, each in enumerate(context.values)
@@ -213,7 +215,9 @@ def _are_distinct(results: list[Expression]) -> bool:
 
 def _can_be_rules(table: Table) -> bool:
     hits = table.hits
-    if not table.rows or (any(each.default for each in table.outputs) and (hits.many or hits.policy == "count")):
+    if not table.rows or (
+        any(each.default for each in table.outputs) and (hits.many or hits.policy == "count")
+    ):
         return False
     ranked = output_orders(table) if hits.ranking == "outputs" else ()
     return all(isinstance(row.results[index], Constant) for row in table.rows for index in ranked)

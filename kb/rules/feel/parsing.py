@@ -67,7 +67,14 @@ def read_expression(text: str, start: int, *, operand: bool) -> tuple[Expression
     return resolve(node, (), standard=False), end
 
 
-def parse_tests(text: str, subject: Expression, names: Container[str] = (), *, keys: Container[str] = (), alias: str = "") -> Expression:
+def parse_tests(
+    text: str,
+    subject: Expression,
+    names: Container[str] = (),
+    *,
+    keys: Container[str] = (),
+    alias: str = "",
+) -> Expression:
     """Read the cell of a decision table, such as `< 5, [10..20]`, as a test of `subject`.
 
     A test may call the subject `?` or `alias`. For the rest, see `parse_expression`.

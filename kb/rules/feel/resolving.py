@@ -32,6 +32,10 @@ class _Scope:
     def resolve(self, node: Expression) -> Expression:
         match node:
             case tree.Name(name) if not self._knows(name):
+                owner, _, key = name.rpartition(".")
+                if owner and self.standard:
+                    # Somewhere else in the model, `a.b` is one name.
+                    return tree.Path(self.resolve(replace(node, name=owner)), key)
                 if self.in_filter:
                     return tree.Field(name, offset=node.offset)
                 return (
@@ -71,7 +75,9 @@ class _Scope:
         return not is_index and tree.Name(ITEM) not in selector.walk()
 
 
-def built_in_call(name: str, arguments: tuple[Expression, ...], keys: tuple[str, ...]) -> Expression:
+def built_in_call(
+    name: str, arguments: tuple[Expression, ...], keys: tuple[str, ...]
+) -> Expression:
     """Return the call of a built-in function. `keys` name the arguments, if they have names."""
     if keys:
         given = dict(zip(keys, arguments, strict=True))

@@ -73,7 +73,9 @@ class Lexeme(NamedTuple):
 class Scanner:
     """Reads the tokens of one expression. `brackets` holds those that are open."""
 
-    def __init__(self, text: str, start: int, names: Container[str], keys: Container[str], *, standard: bool) -> None:
+    def __init__(
+        self, text: str, start: int, names: Container[str], keys: Container[str], *, standard: bool
+    ) -> None:
         self.text, self.position, self.standard = text, start, standard
         self.brackets: list[str] = []
         self._names, self._given_keys = names, keys

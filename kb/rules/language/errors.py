@@ -39,7 +39,7 @@ _ATOM_AFTER = {
     **dict.fromkeys(("SCORE", "PRIORITY", "RISK", "_AT", "_OPEN_INTERVAL"), "a number"),
     "ORDER": "a number, a date or a name",
     **dict.fromkeys(("_FROM", "_TO"), "a number or a date"),
-    **dict.fromkeys(("_LET", "_WITH", "IGNORE_CASE"), "a name"),
+    **dict.fromkeys(("_LET", "_WITH"), "a name"),
     "BECAUSE": "a reason in double quotes",
     "LABEL": "a kind, a list of values or a policy",
 }

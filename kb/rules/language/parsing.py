@@ -1,7 +1,7 @@
 """Reading a file in the rule language. The grammar is in language.lark."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, product
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ from kb.rules.language.meaning import Interpreter
 from kb.rules.language.reading import read_statements
 from kb.rules.language.syntax import (
     Declaration,
-    IgnoredCase,
     Premise,
     Statement,
     WrittenInvariant,
@@ -72,7 +71,7 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
     written = [each for each in statements if isinstance(each, WrittenRule)]
     declarations = [each for each in statements if isinstance(each, Declaration)]
     _check_size(written)
-    attributes = _attributes(declarations)
+    attributes = _declared(declarations, Attribute, "the attribute")
     policies = _declared(declarations, Policy, "the policy")
     lets = _declared(declarations, Formula, "the formula")
     claims = _declared(declarations, WrittenInvariant | Monotonic, "the assertion")
@@ -106,16 +105,6 @@ def _declared(declarations: Iterable[Declaration], kind: Any, noun: str) -> dict
             if found.setdefault(name, meaning) != meaning:
                 raise mistake(start, f"line {line} declares {noun} {quote(name)} otherwise")
     return found
-
-
-def _attributes(declarations: Sequence[Declaration]) -> dict[str, Attribute]:
-    attributes: dict[str, Attribute] = _declared(declarations, Attribute, "the attribute")
-    for start, name, meaning in declarations:
-        if isinstance(meaning, IgnoredCase):
-            attribute = attributes[name] = replace(attributes.get(name, Attribute(name)), fold=True)
-            if attribute.kind != "symbol":
-                raise mistake(start, f"{quote(name)} holds {attribute.kind}s, which have no case")
-    return attributes
 
 
 def _assertion(

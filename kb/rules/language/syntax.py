@@ -16,6 +16,7 @@ from kb.rules.model.rule import Op, Policy
 from kb.rules.policies import POLICIES, hit_policy
 from kb.runtime.text import counted, listed
 from kb.values.attribute import ORDERED, Attribute, Interval, Kind
+from kb.values.spelling import folded
 
 MAX_DEPTH = 100
 MAX_WEIGHT = 1e15
@@ -77,16 +78,12 @@ class WrittenInvariant(NamedTuple):
     claim: Premise
 
 
-class IgnoredCase(NamedTuple):
-    """An attribute whose symbols may be spelt in any letter case."""
-
-
 class Declaration(NamedTuple):
     """Any statement but a rule: what it says of `name`."""
 
     start: Token
     name: str
-    meaning: Attribute | IgnoredCase | Policy | Formula | WrittenInvariant | Monotonic
+    meaning: Attribute | Policy | Formula | WrittenInvariant | Monotonic
 
 
 Statement = WrittenRule | Declaration
@@ -100,8 +97,8 @@ def _as_premise(part: Premise | WrittenTest) -> Premise:
 class Builder(Transformer[Token, list[Statement]]):
     """A method for each rule of language.lark. Raises ExpressionError."""
 
-    def start(self, *statements: Statement | list[Declaration]) -> list[Statement]:
-        return [one for each in statements for one in (each if isinstance(each, list) else [each])]
+    def start(self, *statements: Statement) -> list[Statement]:
+        return list(statements)
 
     def attribute(self, optional: Token | None, label: Token, domain: Attribute) -> Declaration:
         name = label_of(label)
@@ -110,7 +107,7 @@ class Builder(Transformer[Token, list[Statement]]):
     def listed(self, atoms: tuple[Token, ...]) -> Attribute:
         if len(atoms) == 1 and (kind := _KINDS.get(atoms[0].lower())):
             return Attribute("", kind, declared=kind != "symbol")
-        return Attribute("", "symbol", tuple(dict.fromkeys(map(text_of, atoms))), declared=True)
+        return _symbols(tuple(dict.fromkeys(map(text_of, atoms))))
 
     def ordered(self, *tokens: Token) -> Attribute:
         values: dict[str, None] = {}
@@ -121,7 +118,7 @@ class Builder(Transformer[Token, list[Statement]]):
             if text_of(token) in values:
                 raise mistake(token, f"{token} comes twice in this order")
             values[text_of(token)] = None
-        return Attribute("", "symbol", tuple(values), declared=True, order=tuple(values))
+        return replace(_symbols(tuple(values)), order=tuple(values))
 
     def from_to(self, word: Token, low: Token | None, high: Token | None) -> Attribute:
         kind = _KINDS.get(word.lower())
@@ -136,9 +133,6 @@ class Builder(Transformer[Token, list[Statement]]):
 
     def up_to(self, word: Token, high: Token) -> Attribute:
         return self.from_to(word, None, high)
-
-    def ignore_case(self, _: Token, names: tuple[Token, ...]) -> list[Declaration]:
-        return [Declaration(name, name_of(name), IgnoredCase()) for name in names]
 
     def policy(self, label: Token, word: Token, atoms: tuple[Token, ...] = ()) -> Declaration:
         policy = Policy(text_of(word).lower(), tuple(map(number_of, atoms)))
@@ -276,6 +270,12 @@ class Builder(Transformer[Token, list[Statement]]):
 
     def atoms(self, *atoms: Token) -> tuple[Token, ...]:
         return atoms
+
+
+def _symbols(values: tuple[str, ...]) -> Attribute:
+    """A case may spell these in any letter case, unless that is all that tells two apart."""
+    distinct = len(set(map(folded, values))) == len(values)
+    return Attribute("", "symbol", values, declared=True, fold=distinct)
 
 
 def _end_of_range(attribute: Attribute, token: Token) -> Any:
