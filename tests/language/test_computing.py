@@ -94,8 +94,7 @@ def test_a_field_in_a_filter_is_no_input_unless_the_file_names_it():
 def test_declarations():
     rules = parse(
         "attribute weight: number from 2 to 400\nattribute n: integer to 5\n"
-        "attribute t: time from 08:00\noptional attribute s: boolean\n"
-        + LOAN
+        "attribute t: time from 08:00\noptional attribute s: boolean\n" + LOAN
     )
     order = ("decline", "refer", "approve")
     assert rules.attributes == (

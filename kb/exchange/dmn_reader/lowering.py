@@ -10,7 +10,7 @@ from kb.exchange.dmn_reader import static_types as types
 from kb.exchange.dmn_reader.binding import bind
 from kb.exchange.dmn_reader.cells import Options, conditions_of
 from kb.exchange.dmn_reader.documents import at
-from kb.exchange.dmn_reader.expanding import expanded, of_subject
+from kb.exchange.dmn_reader.expanding import of_subject
 from kb.exchange.dmn_reader.inputs import enforces
 from kb.exchange.dmn_reader.steps import Step, Steps
 from kb.exchange.dmn_reader.tables import TESTED, Column, Model, Table
