@@ -217,7 +217,8 @@ def feel_text(value: object) -> str:
             opening, closing = "[" if start_included else "(", "]" if end_included else ")"
             return f"{opening}{feel_text(start)}..{feel_text(end)}{closing}"
         case Function(parameters):
-            return f"function({', '.join(parameters)})"
+            # Values are told apart by their text, and two functions may hold different inputs.
+            return f"function({', '.join(parameters)}) at {id(value):#x}"
     return str(value)
 
 

@@ -272,7 +272,7 @@ class Interpreter:
             reader = Attribute(use.attribute, "number" if kind == "integer" else kind, na=())
             try:
                 for value in use.values:
-                    reader.read_strictly(value)
+                    reader.read(value)
             except CaseError as error:
                 raise mistake(token, f"{error}; it {reason}") from None
 

@@ -280,7 +280,7 @@ def _symbols(values: tuple[str, ...]) -> Attribute:
 
 def _end_of_range(attribute: Attribute, token: Token) -> Any:
     try:
-        return replace(attribute, name="the range", na=()).read_strictly(text_of(token))
+        return replace(attribute, name="the range", na=()).read(text_of(token))
     except CaseError as error:
         raise mistake(token, str(error)) from None
 
