@@ -34,6 +34,13 @@ class LimitError(KBError):
     """Input is past a stated limit, or work that has no partial result ran out of time."""
 
 
+def nearest_name(name: object, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """Return the one of `known` that a name may be a slip for, whatever the letter case."""
+    folded = {each.casefold(): each for each in sorted(known, reverse=True)}
+    near = get_close_matches(str(name).casefold(), folded, n=1, cutoff=cutoff)
+    return folded[near[0]] if near else None
+
+
 def unknown_name(what: str, name: object, known: Iterable[str]) -> str:
     """Word the message for a name that is not among `known`, suggesting the nearest.
 
@@ -43,9 +50,8 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> str:
     "unknown class 'maybe'; expected one of: no, yes"
     """
     names = list(known)
-    folded = {each.casefold(): each for each in names}
-    if near := get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.7):
-        return f"unknown {what} {name!r}; did you mean {folded[near[0]]!r}?"
+    if near := nearest_name(name, names):
+        return f"unknown {what} {name!r}; did you mean {near!r}?"
     if not names:
         return f"unknown {what} {name!r}; there are none"
     rest = f", and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""

@@ -119,4 +119,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    cli(prog_name="kb")
+    # On Windows, click would expand the value of `--na *` to the names of files.
+    cli(prog_name="kb", windows_expand_args=False)

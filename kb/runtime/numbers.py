@@ -5,15 +5,17 @@ write is an ordinary float. One with more digits than that is a `LongNumber`.
 """
 
 import math
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Self
 
 # Up to this many significant digits, every decimal is the shortest one of its float.
 _SAFE_DIGITS = 15
+# The shortest decimal of a float never has more digits than this.
+_SHORTEST = Context(prec=17)
 
 
 class LongNumber(float):
-    """A number that no float stands for. It compares, hashes and prints as its exact value.
+    """A number that no float stands for. It compares and prints as its exact value.
 
     In arithmetic and in a numpy array it is only the nearest float: use `to_decimal` for the
     first, and keep it out of the second.
@@ -34,26 +36,31 @@ class LongNumber(float):
         text = format(self.exact, "f")
         return text.rstrip("0").rstrip(".") if "." in text else text
 
-    def __hash__(self) -> int:
-        return hash(self.exact)
+    __hash__ = float.__hash__
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, int | float | Decimal) and self.exact == to_decimal(other)
+        return isinstance(other, int | float | Decimal) and self._compared(other) == 0
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     def __lt__(self, other: float) -> bool:
-        return self.exact < to_decimal(other)
+        return self._compared(other) < 0
 
     def __le__(self, other: float) -> bool:
-        return self.exact <= to_decimal(other)
+        return self._compared(other) <= 0
 
     def __gt__(self, other: float) -> bool:
-        return self.exact > to_decimal(other)
+        return self._compared(other) > 0
 
     def __ge__(self, other: float) -> bool:
-        return self.exact >= to_decimal(other)
+        return self._compared(other) >= 0
+
+    def _compared(self, other: float | Decimal) -> float:
+        """Return a number with the sign of the difference. The nearest floats mostly tell it."""
+        if isinstance(other, float) and (difference := float.__sub__(self, other)):
+            return difference
+        return float(self.exact.compare(to_decimal(other)))
 
     def is_integer(self) -> bool:
         return self.exact == self.exact.to_integral_value()
@@ -69,7 +76,7 @@ def exact_number(written: str | int | Decimal) -> float | None:
     >>> exact_number("0.10000000000000000001") > 0.1
     True
     """
-    text = written if isinstance(written, str) else str(Decimal(written))
+    text = str(Decimal(written) if isinstance(written, int) else written)
     nearest = float(text) + 0.0
     if not math.isfinite(nearest):
         return None
@@ -77,7 +84,9 @@ def exact_number(written: str | int | Decimal) -> float | None:
         return nearest
     if nearest == 0:
         return None if text.lower().partition("e")[0].strip("+-0.") else nearest
-    exact = Decimal(text)
+    exact = written if isinstance(written, Decimal) else Decimal(text)
+    if _SHORTEST.plus(exact) != exact:
+        return LongNumber(exact)
     return nearest if Decimal(repr(nearest)) == exact else LongNumber(exact)
 
 
@@ -87,7 +96,7 @@ def to_decimal(number: float | Decimal) -> Decimal:
     >>> to_decimal(0.1) + to_decimal(0.2) == to_decimal(0.3)
     True
     """
-    if isinstance(number, LongNumber):
+    if type(number) is LongNumber:
         return number.exact
     if isinstance(number, float):
         return Decimal(float.__repr__(number).removesuffix(".0"))

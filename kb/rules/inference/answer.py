@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kb.rules.inference.best import NO_VALUE, Ballots, Estimates
+from kb.rules.inference.chaining import follow
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.model.rule import literal, quote
@@ -38,12 +39,12 @@ class Answer(Result):
     """What a base says of one case: `status` and `decisions`, and on demand the rest.
 
     `case` holds the given values as they were read, with None for a blank. `known` is the same
-    without the blanks that mean unknown. `results` tell what became of each step.
+    without the blanks that mean unknown. `result` tells what became of the goal.
     """
 
     __slots__ = (
         *("_estimates", "case", "decisions", "goal", "known"),
-        *("record", "results", "status", "system"),
+        *("_results", "record", "result", "status", "system"),
     )
 
     goal: str
@@ -57,13 +58,22 @@ class Answer(Result):
         goal: str,
         case: Values,
         known: Values,
-        results: dict[str, DecisionResult],
+        result: DecisionResult,
+        results: dict[str, DecisionResult] | None = None,
     ) -> None:
-        self.system, self.goal, self.results = system, goal, results
-        self.case, self.known = case, known
-        self.status, self.decisions, _ = results[goal].verdict
+        self.system, self.goal, self.case, self.known = system, goal, case, known
+        self.result, self._results = result, results
+        self.status, self.decisions, _ = result.verdict
         self.record = None
         self._estimates: Estimates | None = None
+
+    @property
+    def results(self) -> dict[str, DecisionResult]:
+        """What became of each step that the case does not give, and last of the goal."""
+        if self._results is None:
+            plan = self.system.plan(self.goal)
+            self._results = follow(plan, self.known) if len(plan) > 1 else {self.goal: self.result}
+        return self._results
 
     @property
     def version(self) -> int | None:
@@ -72,7 +82,7 @@ class Answer(Result):
     @property
     def value(self) -> Any:
         """A decided answer in its own type: a str, bool, int, Decimal, date, list or dict."""
-        return own_value(self.system, self.goal, self.results[self.goal].verdict)
+        return own_value(self.system, self.goal, self.result.verdict)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -103,18 +113,18 @@ class Answer(Result):
     @property
     def error(self) -> str | None:
         """The fault that makes the answer invalid."""
-        return self.results[self.goal].error
+        return self.result.error
 
     @property
     def needs(self) -> tuple[str, ...]:
         """The unknown attributes that keep the answer open, or could narrow an ambiguous one."""
-        needs = self.results[self.goal].needs if self.status in ("needs_input", "ambiguous") else ()
+        needs = self.result.needs if self.status in ("needs_input", "ambiguous") else ()
         return tuple(name for name in self.system.attributes if name in needs) if needs else ()
 
     @property
     def rules(self) -> tuple[str, ...]:
         """The ids of the goal's rules that fired and were not overruled."""
-        result = self.results[self.goal]
+        result = self.result
         in_force = result.fired ^ result.overruled
         return self.system.decisions[self.goal].ids(in_force) if in_force else ()
 
@@ -153,7 +163,7 @@ class Answer(Result):
 
     @property
     def risk(self) -> Risk | None:
-        return self.results[self.goal].verdict.risk
+        return self.result.verdict.risk
 
     @property
     def action(self) -> Action | None:
@@ -181,7 +191,7 @@ class Answer(Result):
         """The answer in words."""
         if self.error:
             return f"{self.goal} cannot be worked out: {self.error}."
-        verdict = self.results[self.goal].verdict
+        verdict = self.result.verdict
         odds = self.probabilities if self.status == "decided" and self._scored else None
         chance = odds.get(self.decisions[0]) if odds and not verdict.risk else None
         return sentence(self.goal, verdict, self.needs, self.best, chance)
@@ -299,7 +309,7 @@ def sentence(
     elif status == "conflict" and len(values) > 1:
         text = f"{name} is in conflict between {listed(values)}."
     elif status == "conflict":
-        text = f"{name} is in conflict, because a step that it rests on is."
+        text = f"{name} is in conflict, because a step that it rests on is, or two rules overlap."
     elif status == "needs_input":
         text = f"{name} needs input: {listed(needs, last='or', most=6)}."
     elif status == "invalid":

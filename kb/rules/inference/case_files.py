@@ -1,18 +1,17 @@
 """From a file or frame of cases to a frame of answers."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from kb.errors import CaseError
+from kb.rules.inference.answer_frames import answer_fields
 from kb.rules.inference.batch import Answers, answer_columns
-from kb.rules.inference.index import Cells
 from kb.rules.model.rule import literal, quote
 from kb.runtime.budget import Budget
 from kb.runtime.text import listed
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
 
 _log = logging.getLogger("kb")
-_WORDS = pl.List(pl.String)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class AnsweredCases:
         """Yield the JSON of each answer, with the case's `extra` columns."""
         documents = self.answers.documents()
         if self.records is not None:
-            numbers = self._record_numbers().to_list()
+            numbers = self.record_numbers().to_list()
             documents = (d | {"record": n} for d, n in zip(documents, numbers, strict=True))
         if self.cases.ids is not None:
             documents = (d | {"id": key} for d, key in zip(documents, self.cases.ids, strict=True))
@@ -71,18 +69,14 @@ class AnsweredCases:
 
         A column of the cases that has the name of a field of the answer gets the prefix `case_`.
         """
-        answers = _frame(self.answers)
+        fields = {name: each.polars() for name, each in answer_fields(self.answers).items()}
         if self.records is not None:
-            answers = answers.with_columns(self._record_numbers())
+            fields["record"] = self.record_numbers()
         carried = self.cells if inputs else self.cells.select(self.extra)
-        taken, names = {*answers.columns, *carried.columns}, {}
-        for name in (name for name in carried.columns if name in answers.columns):
-            names[name] = name
-            while names[name] in taken:
-                names[name] = f"case_{names[name]}"
-        return pl.DataFrame([*carried.rename(names).get_columns(), *answers.get_columns()])
+        names = _carried_names(carried.columns, fields)
+        return pl.DataFrame({names[each.name]: each for each in carried} | fields)
 
-    def _record_numbers(self) -> pl.Series:
+    def record_numbers(self) -> pl.Series:
         valid = np.array([not each.error for each in self.answers.outcomes], np.bool_)[
             self.answers.kinds
         ]
@@ -99,7 +93,7 @@ def answer_cases(
 ) -> Iterator[AnsweredCases]:
     """Match columns to attributes by name, and answer the cases chunk by chunk."""
     plan = system.plan(goal)
-    attributes = {name: each for name, each in system.attributes.items() if name != plan[-1].name}
+    attributes = {name: each for name, each in system.readable.items() if name != plan[-1].name}
     told: set[str] = set()
     for number, chunk in enumerate(read_cases(cases, attributes, jobs=budget.jobs, **reading)):
         if number == 0:
@@ -109,35 +103,34 @@ def answer_cases(
         for subject in [each for each in notes if each not in told]:
             _log.info(notes[subject])
         told.update(notes)
-        columns = {n: Cells(*c[: len(Cells._fields)]) for n, c in chunk.columns.items()}
-        answers = answer_columns(system, goal, columns, len(chunk), chunk.errors, budget)
+        answers = answer_columns(system, goal, chunk.columns, len(chunk), chunk.errors, budget)
         yield AnsweredCases(chunk, answers)
 
 
-def answers_frame(parts: Sequence[AnsweredCases], like: object) -> Any:
+def answers_frame(parts: Sequence[AnsweredCases], like: Any) -> Any:
     """Join the parts into one frame: a pandas frame with the index of `like`, if that is one."""
-    frame = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")
     if type(like).__module__.partition(".")[0] != "pandas":
-        return frame
+        return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")
     import pandas as pd
 
-    assert isinstance(like, pd.DataFrame)
-    extra = [name for name in like.columns if str(name) in parts[0].extra]
-    columns = dict(zip(frame.columns, (like[name] for name in extra), strict=False))
-    answers = parts[0].answers
-    for series in _outcomes(answers).get_columns():
-        cells = pd.Series(series.to_list(), dtype=object if series.dtype == _WORDS else None)
-        columns[series.name] = cells.take(answers.kinds).set_axis(like.index)
-    ids = answers.system.decisions[answers.goal].rules.ids
-    names, starts = (
-        np.array(ids, object)[answers.fired.items].tolist(),
-        answers.fired.starts.tolist(),
-    )
-    rules = [names[start:end] for start, end in pairwise(starts)]
-    columns["rules"] = pd.Series(rules, like.index, object)
-    if parts[0].records is not None:
-        columns["record"] = pd.Series(frame["record"].to_list(), like.index, "Int64")
-    return pd.DataFrame(columns)[[name for name in frame.columns if name in columns]]
+    (part,) = parts
+    fields = {name: each.pandas() for name, each in answer_fields(part.answers).items()}
+    if part.records is not None:
+        fields["record"] = pd.array(part.record_numbers().to_list(), "Int64")
+    extra = [name for name in like.columns if str(name) in part.extra]
+    names = _carried_names(map(str, extra), fields)
+    carried = {names[str(name)]: like[name].array for name in extra}
+    return pd.DataFrame(carried | fields, like.index, copy=False)
+
+
+def _carried_names(carried: Iterable[str], fields: Collection[str]) -> dict[str, str]:
+    """Give the prefix `case_` to each column of the cases that has the name of a field."""
+    names = {name: name for name in carried}
+    taken = {*names, *fields}
+    for name in names.keys() & fields:
+        while names[name] in taken:
+            names[name] = f"case_{names[name]}"
+    return names
 
 
 def _check_columns(cases: Cases, inputs: Sequence[str], tested: Set[str]) -> None:
@@ -164,30 +157,3 @@ def _unseen(cases: Cases, attributes: Mapping[str, Attribute]) -> Iterator[tuple
             case = f"{quote(name)} = {literal(values[codes[rows[0]]])}"
             more = ", and later cases have such values too" if len(rows) > 1 else ""
             yield name, f"{cases.raw.place(rows[0])}: {case} was never seen before{more}"
-
-
-def _outcomes(answers: Answers) -> pl.DataFrame:
-    """Return a row for each distinct outcome."""
-    schema: dict[str, Any] = dict.fromkeys(
-        ["status", "decision", "decisions", "best", "needs"], pl.String
-    )
-    schema |= {"decisions": _WORDS, "needs": _WORDS}
-    risky = answers.system.decisions[answers.goal].policy.name == "risk"
-    if risky:
-        schema |= {"action": pl.String, "confidence": pl.Float64, "expected_loss": pl.Float64}
-    rows = []
-    for (status, decisions, risk), best, needs, error in answers.outcomes:
-        decision = "; ".join(decisions) if status == "decided" else None
-        action = (risk.action, risk.confidence, risk.expected_loss) if risk else (None,) * 3 * risky
-        rows.append((status, decision, list(decisions), best, list(needs), *action, error))
-    return pl.DataFrame(rows, schema | {"error": pl.String}, orient="row")
-
-
-def _frame(answers: Answers) -> pl.DataFrame:
-    *columns, error = _outcomes(answers)[answers.kinds].get_columns()
-    ids = pl.Series(answers.system.decisions[answers.goal].rules.ids, dtype=pl.String)
-    fired = answers.fired
-    names = pl.lit(ids.gather(fired.items).implode())
-    spans = pl.DataFrame({"start": fired.starts[:-1], "length": fired.lengths})
-    rules = spans.select(rules=names.list.slice("start", "length") if len(answers) else names)
-    return pl.DataFrame([*columns, rules.to_series().head(len(answers)), error])

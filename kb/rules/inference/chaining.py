@@ -13,8 +13,6 @@ from kb.rules.inference.node import DecisionResult, Node, Unresolved, Values
 def follow(plan: Sequence[Node], case: Values) -> dict[str, DecisionResult]:
     """Return the result of each node of `plan`, which ends in the goal, unless it is given."""
     goal = plan[-1]
-    if len(plan) == 1:
-        return {goal.name: goal.evaluate(case, {})}
     values, results = dict(case), {}
     opened: dict[str, Unresolved] = {}
     for node in plan:

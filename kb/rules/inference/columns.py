@@ -1,13 +1,27 @@
 """The values of many cases, as a column of `Cells` for each attribute."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kb.errors import KBError
 from kb.rules.inference.node import Values
+from kb.rules.inference.vectorized import Approximation, approximate
+from kb.rules.model.expression import Expression, Name, free_names
 from kb.runtime.bits import Flags, Ints
+from kb.runtime.budget import Budget
+from kb.runtime.numbers import LongNumber, exact_number
+from kb.tables.packing import group
 from kb.tables.table import Cells
 from kb.values.attribute import Value
+
+if TYPE_CHECKING:
+    from kb.rules.inference.formula import FormulaNode
+
+Formulas = Mapping[str, "FormulaNode"]
 
 
 def listed_values(cells: Cells) -> Sequence[Value | None]:
@@ -45,3 +59,112 @@ def _picked(cells: Cells, rows: Ints) -> Sequence[Value | None]:
     if isinstance(cells.values, np.ndarray):
         return listed_values(Cells(cells.values[codes], codes))
     return [cells.values[code] for code in codes.tolist()]
+
+
+class Columns:
+    """What is given and derived so far, in many cases.
+
+    A formula is worked out only when it is asked for: on floats where that is enough, and else
+    exactly, once for each combination of its inputs. `doubtful` flags the cases in which a value
+    that was handed out may be wrong.
+    """
+
+    def __init__(
+        self, given: Mapping[str, Cells], n_cases: int, formulas: Formulas, budget: Budget
+    ) -> None:
+        self.n_cases, self._formulas, self._budget = n_cases, formulas, budget
+        self.doubtful = np.zeros(n_cases, np.bool_)
+        self._given = given
+        self._exact = {name: cells for name, cells in given.items() if name not in formulas}
+        self._approximations: dict[str, Approximation] = {}
+
+    def has(self, name: str) -> bool:
+        """Return whether a column is given, or follows from those that are."""
+        if name in self._exact:
+            return True
+        return name in self._formulas and all(map(self.has, self._formulas[name].inputs))
+
+    def put(self, name: str, derived: Cells, doubtful: Flags) -> None:
+        """Set the values of a step, for the cases that do not give it."""
+        if (cells := self._given.get(name)) is not None:
+            blank, values = blanks(cells), listed_values(derived)
+            codes = np.where(blank, derived.codes, cells.codes.astype(np.int64) + len(values))
+            derived, doubtful = Cells([*values, *listed_values(cells)], codes), doubtful & blank
+        self._exact[name] = derived
+        self.doubtful |= doubtful
+
+    def exact(self, name: str) -> Cells:
+        if name not in self._exact:
+            formula, found = self._formulas[name], self._approximation(name)
+            if found and found.places is not None:
+                numbers, codes = np.unique(
+                    np.where(found.doubtful, 0, found.value), return_inverse=True
+                )
+                truths = ["true" if each else "false" for each in numbers[:2]]
+                cells = Cells(truths if formula.kind == "boolean" else numbers, codes)
+                self.put(name, cells, found.doubtful)
+            else:
+                self.put(name, *self._each_distinct(formula, formula.inputs, formula.compute))
+        return self._exact[name]
+
+    def tested(self, name: str, points: Sequence[Any]) -> Cells:
+        """Return values that lie on the same side of each of the `points` as the exact ones."""
+        found = None if name in self._exact else self._approximation(name)
+        if not found or found.places is not None:
+            return self.exact(name)
+        self.doubtful |= found.doubtful | found.near(np.array(points, np.float64))
+        return Cells(np.nan_to_num(found.value), np.arange(self.n_cases))
+
+    def _approximation(self, name: str) -> Approximation | None:
+        formula = self._formulas[name]
+        if name in self._given or formula.kind not in ("number", "boolean"):
+            return None
+        if name not in self._approximations:
+            expression = formula.formula.expression
+            if formula.kind_of(expression) != formula.kind:
+                return None
+            found = approximate(expression, formula.kind_of, partial(self._leaf, formula))
+            everywhere = (np.broadcast_to(each, self.n_cases) for each in found[:2])
+            self._approximations[name] = Approximation(*everywhere, places=found.places)
+        return self._approximations[name]
+
+    def _leaf(self, formula: "FormulaNode", node: Expression) -> Approximation:
+        names = free_names(node)
+        if isinstance(node, Name):
+            if node.name in self._formulas and (found := self._approximation(node.name)):
+                return found
+            cells = self.exact(node.name)
+            if isinstance(cells.values, np.ndarray):
+                return Approximation.of(cells.values).take(cells.codes)
+        evaluate = formula.evaluator(node)
+        cells, faulty = self._each_distinct(formula, names, lambda scope: _number(evaluate(scope)))
+        exact = not any(isinstance(each, LongNumber) for each in cells.values)
+        found = Approximation.of(np.array(cells.values, np.float64), exact=exact)
+        found = found.take(cells.codes if names else np.zeros(1, np.int64))
+        return found._replace(error=np.where(faulty, np.inf, found.error)) if names else found
+
+    def _each_distinct(
+        self, formula: "FormulaNode", names: Sequence[str], compute: Callable[[Any], Value | None]
+    ) -> tuple[Cells, Flags]:
+        """Compute a value for each combination of some inputs. Flag the cases with a fault."""
+        inputs = {name: Cells(*self.exact(name)[:2]) for name in names}
+        codes = np.column_stack([np.zeros(self.n_cases), *(c.codes for c in inputs.values())])
+        kinds, firsts = group(codes.astype(np.uint64))
+        values: list[Value | None] = []
+        faulty = np.zeros(len(firsts), np.bool_)
+        for index, case in enumerate(rows_of(inputs, firsts)):
+            if index % 1000 == 0:
+                self._budget.check("answering the cases")
+            try:
+                values.append(compute(formula.scope(case)))
+            except KBError:
+                values.append(None)
+                faulty[index] = True
+        return Cells(values, kinds), faulty[kinds]
+
+
+def _number(value: object) -> float | None:
+    """Return a number, 1 or 0 for a truth, and None for anything else."""
+    if isinstance(value, bool):
+        return float(value)
+    return exact_number(value) if isinstance(value, Decimal) else None

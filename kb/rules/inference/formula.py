@@ -8,11 +8,12 @@ from math import prod
 from typing import Any
 
 from kb.errors import LimitError
-from kb.rules.feel import Evaluator, Fault, compile_expression
+from kb.rules.feel import Evaluator, ExpressionError, Fault, compile_expression, infer_kinds
 from kb.rules.inference.bounds import Bounds
 from kb.rules.inference.node import (
     DecisionResult,
     Node,
+    PastLimit,
     Pending,
     Unresolved,
     Values,
@@ -21,7 +22,7 @@ from kb.rules.inference.node import (
 )
 from kb.rules.inference.partial import unknown_input
 from kb.rules.inference.ranges import MAX_LISTED
-from kb.rules.model.expression import CLOCK, free_names
+from kb.rules.model.expression import CLOCK, Expression, free_names
 from kb.rules.model.formula import Formula
 from kb.rules.policies.verdict import NEEDS_INPUT, NO_MATCH, Verdict
 from kb.values.attribute import Attribute, Kind, Value, write_value
@@ -38,10 +39,12 @@ class FormulaNode(Node):
     ) -> None:
         self.name, self.formula, self.attributes = formula.name, formula, attributes
         self.kind = kinds[formula.name]
+        self.convert = TO_PYTHON[self.kind]
+        self._kinds_of_parts: dict[int, Kind | None] = {}
         self._kinds = {name: kinds[name] for name in self.inputs if name != CLOCK}
-        self._converters = {name: TO_PYTHON[kind] for name, kind in self._kinds.items()}
+        self.converters = {name: TO_PYTHON[kind] for name, kind in self._kinds.items()}
         if CLOCK in self.inputs:
-            self._converters[CLOCK] = datetime.fromisoformat
+            self.converters[CLOCK] = datetime.fromisoformat
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -51,7 +54,7 @@ class FormulaNode(Node):
         try:
             scope = {
                 name: None if (value := values[name]) is None else convert(value)
-                for name, convert in self._converters.items()
+                for name, convert in self.converters.items()
             }
         except KeyError:
             return self._partial(values, opened)
@@ -73,7 +76,10 @@ class FormulaNode(Node):
             Fault: An operation has no result, or the value is not of the attribute's kind.
             LimitError: The formula takes too many steps.
         """
-        result = self._run(scope)
+        return self.held(self.run(scope))
+
+    def held(self, result: object) -> Value | None:
+        """Return a result as the engine holds it. Raises Fault if it is of another kind."""
         try:
             value: Value | None = from_python(self.kind, result)
         except ValueError as error:
@@ -86,15 +92,17 @@ class FormulaNode(Node):
         """Return those of `values` that the formula reads, in their own types."""
         return {
             name: None if values[name] is None else convert(values[name])
-            for name, convert in self._converters.items()
+            for name, convert in self.converters.items()
             if name in values
         }
 
     def _result(self, scope: Mapping[str, Any]) -> DecisionResult:
         try:
             value = self.compute(scope)
-        except (Fault, LimitError) as error:
+        except Fault as error:
             return invalid(f"{error}, in {self.name}")
+        except LimitError as error:
+            return invalid(PastLimit(f"{error}, in {self.name}"))
         return _result_of(value)
 
     def _partial(self, values: Values, opened: Pending) -> DecisionResult:
@@ -133,8 +141,20 @@ class FormulaNode(Node):
         return Unresolved(needs, frozenset(found) or None, may_fail)
 
     @cached_property
-    def _run(self) -> Evaluator:
-        return compile_expression(self.formula.expression, lenient=self.formula.lenient)
+    def run(self) -> Evaluator:
+        return self.evaluator(self.formula.expression)
+
+    def evaluator(self, part: Expression) -> Evaluator:
+        return compile_expression(part, lenient=self.formula.lenient)
+
+    def kind_of(self, part: Expression) -> Kind | None:
+        """Return the kind of a part's value, if that shows before it runs."""
+        if id(part) not in self._kinds_of_parts:
+            try:
+                self._kinds_of_parts[id(part)] = infer_kinds(part, dict(self._kinds), guess=False)
+            except ExpressionError:
+                self._kinds_of_parts[id(part)] = None
+        return self._kinds_of_parts[id(part)]
 
     @cached_property
     def _bounds(self) -> Bounds:

@@ -1,54 +1,67 @@
 """What depends on an attribute."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
 
 from kb.errors import check_choice
-from kb.rules.inference.system import RuleSystem
-from kb.rules.searching import testing
+from kb.rules.inference.network import Network
+from kb.rules.searching import concluding, testing
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
 
 
 @dataclass(frozen=True)
 class Affected:
-    """A decision, the affected attributes `through` which it is reached, and its rules on them."""
+    """A decision or formula, and the affected attributes `through` which it is reached.
+
+    `rules` are those of a decision that test or conclude them.
+    """
 
     name: str
     through: tuple[str, ...]
     rules: tuple[str, ...]
 
+    def __str__(self) -> str:
+        rules = f"in {counted(len(self.rules), 'rule')}: {listed(self.rules, most=5)}"
+        where = rules if self.rules else "in its formula"
+        return f"{self.name}, through {listed(self.through, most=4)}, {where}"
 
+
+@json_fields(schema="expert/impact")
 @dataclass(frozen=True)
-class Impact:
+class Impact(Result):
     """The decisions that an attribute can bear on, each after those that it depends on."""
 
     attribute: str
     decisions: tuple[Affected, ...]
 
-    def to_json(self) -> dict[str, object]:
-        return asdict(self)
-
     def __str__(self) -> str:
         if not self.decisions:
             return f"Nothing depends on {self.attribute}."
-        lines = [
-            f"  {each.name}, through {listed(each.through, most=4)}, "
-            f"in {counted(len(each.rules), 'rule')}: {listed(each.rules, most=5)}"
-            for each in self.decisions
-        ]
-        return "\n".join([f"{self.attribute} bears on {counted(len(lines), 'decision')}:", *lines])
+        head = f"{self.attribute} bears on {counted(len(self.decisions), 'decision')}:"
+        return "\n".join([head, *(f"  {each}" for each in self.decisions)])
 
 
-def impact(system: RuleSystem, attribute: str) -> Impact:
-    """Follow an attribute through the rules that test it, and on from what they conclude."""
+def impact(system: Network, attribute: str) -> Impact:
+    """Follow an attribute through the rules and formulas that read it, and on from theirs."""
     check_choice("attribute", attribute, system.attributes)
     reached = nx.descendants(system.graph, attribute) | {attribute}
+    reached |= {name for name in system.hidden if not reached.isdisjoint(system.nodes[name].inputs)}
     affected = []
-    for name, decision in system.decisions.items():
-        if through := tuple(each for each in decision.inputs if each in reached):
-            rules = decision.rules
-            places = np.flatnonzero(testing(rules, lambda c: c.attribute in reached)).tolist()
-            affected.append(Affected(name, through, tuple({rules.ids[p]: 0 for p in places})))
+    for name in system.nodes:
+        if name in reached and name != attribute and name not in system.hidden:
+            inputs = system.graph.pred[name].keys() & reached
+            through = tuple(each for each in system.attributes if each in inputs)
+            affected.append(Affected(name, through, _rules_on(system, name, reached)))
     return Impact(attribute, tuple(affected))
+
+
+def _rules_on(system: Network, name: str, reached: set[str]) -> tuple[str, ...]:
+    if name not in system.decisions:
+        return ()
+    rules = system.decisions[name].rules
+    flags = testing(rules, lambda each: each.attribute in reached)
+    flags |= concluding(rules, lambda each: each.computed and each.values[0] in reached)
+    return tuple(dict.fromkeys(rules.ids[index] for index in np.flatnonzero(flags).tolist()))

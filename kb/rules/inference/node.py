@@ -71,6 +71,10 @@ class Node(ABC):
         """Return what other nodes can know of this one while it needs input or is invalid."""
 
 
+class PastLimit(str):
+    """An error that is no fault of the rules: a formula went past a limit of the engine."""
+
+
 def invalid(error: str, fired: int = 0) -> DecisionResult:
     return DecisionResult(INVALID, fired, error=error)
 

@@ -61,7 +61,7 @@ def evaluate(
     possible, fired = possible & ~broken, fired & ~broken
     if doomed := doomed ^ decision.outranked(doomed, by=possible):
         name = next(n for n in tested if unknown[n].fault and masks[n].tested & doomed)
-        return invalid(str(unknown[name].fault), fired)
+        return invalid(unknown[name].fault or "", fired)
     # A step that may yet end in conflict could pass that on through any rule that tests it.
     unsure = _any(masks[name].tested for name in choices if unknown[name].may_conflict)
     risky = broken | allowed & unsure

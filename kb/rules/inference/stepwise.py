@@ -5,23 +5,24 @@ One case of each group goes through the ordinary policy.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kb.rules.inference.best import NO_VALUE, Ballots, Estimates
-from kb.rules.inference.columns import blanks, listed_values, rows_of
+from kb.rules.inference.columns import Columns, listed_values, rows_of
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.index import fire, spans_to_match
 from kb.rules.inference.node import Node
-from kb.rules.policies.verdict import NEEDS_INPUT, Verdict
+from kb.rules.policies.verdict import NEEDS_INPUT, NO_MATCH, Verdict
 from kb.runtime.bits import Codes, Flags, Ints, Words, pack
 from kb.runtime.budget import Budget
 from kb.runtime.ragged import Ragged
 from kb.tables.packing import group
 from kb.tables.table import Cells
+from kb.values.attribute import write_value
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
@@ -63,67 +64,55 @@ def work_out(
     budget: Budget,
 ) -> Step:
     """Return the last step of a plan, in which the cases that need a closer look are `unsure`."""
-    columns = dict(given)
-    unsure, unmatched = np.zeros(n_cases, np.bool_), np.zeros(n_cases, np.bool_)
-    for node in plan[:-1]:
-        step = _step(system, node, columns, n_cases, budget, is_goal=False)
-        passed = [next(iter(node.outputs(each.verdict)), None) for each in step.outcomes]
-        columns[node.name], derived = Cells(passed, step.kinds), np.ones(n_cases, np.bool_)
-        if cells := given.get(node.name):
-            derived = blanks(cells)
-            codes = np.where(derived, step.kinds, cells.codes.astype(np.int64) + len(passed))
-            columns[node.name] = Cells([*passed, *listed_values(cells)], codes)
-        unsure |= derived & (step.unsure | ~step.having("decided", "no_match"))
+    *steps, goal = plan
+    columns, unmatched = (
+        Columns(given, n_cases, system.formulas, budget),
+        np.zeros(n_cases, np.bool_),
+    )
+    for node in steps:
         if isinstance(node, Decision):
-            unmatched |= derived & step.having("no_match")
-    step = _step(system, plan[-1], columns, n_cases, budget, is_goal=True)
+            step = _decide(system.ballots(node.name), columns, budget, is_goal=False)
+            passed = [next(iter(node.outputs(each.verdict)), None) for each in step.outcomes]
+            unsure = step.unsure | ~step.having("decided", "no_match")
+            columns.put(node.name, Cells(passed, step.kinds), unsure)
+            unmatched |= step.having("no_match")
+    if isinstance(goal, Decision):
+        step = _decide(system.ballots(goal.name), columns, budget, is_goal=True)
+    else:
+        step = _computed(goal.name, columns)
     # After a step with no match, the best guess follows that step's own.
     single = np.array([len(each.verdict.decisions) == 1 for each in step.outcomes], np.bool_)
     settled = single[step.kinds] & step.having("decided") & (step.estimates is None)
-    step.unsure[unsure | (unmatched & ~settled)] = True
+    step.unsure[columns.doubtful | (unmatched & ~settled)] = True
     return step
 
 
-def _step(
-    system: "RuleSystem",
-    node: Node,
-    columns: Mapping[str, Cells],
-    n_cases: int,
-    budget: Budget,
-    *,
-    is_goal: bool,
-) -> Step:
-    if isinstance(node, Decision):
-        return _decide(system.ballots(node.name), columns, n_cases, budget, is_goal)
-    return _compute(node, columns, n_cases, budget)
+def _computed(name: str, columns: Columns) -> Step:
+    if not columns.has(name):
+        return _all_unsure(columns.n_cases)
+    cells, nothing = columns.exact(name), np.zeros(columns.n_cases, np.int64)
+    texts = (v if v is None or isinstance(v, str) else write_value(v) for v in listed_values(cells))
+    outcomes = [Outcome(NO_MATCH if t is None else Verdict("decided", (t,)), t) for t in texts]
+    kinds = cells.codes.astype(np.int64)
+    return Step(outcomes, kinds, Ragged.sized(nothing, nothing[:0]), nothing != 0)
 
 
-def _compute(node: Node, columns: Mapping[str, Cells], n_cases: int, budget: Budget) -> Step:
-    """Evaluate a formula once for each combination of its inputs."""
+def _all_unsure(n_cases: int) -> Step:
     nothing = np.zeros(n_cases, np.int64)
-    fired = Ragged.sized(nothing, nothing[:0])
-    if any(name not in columns for name in node.inputs):
-        return Step([Outcome(NEEDS_INPUT)], nothing, fired, nothing == 0)
-    inputs = {name: Cells(*columns[name][:2]) for name in node.inputs}
-    codes = np.column_stack([nothing, *(each.codes for each in inputs.values())])
-    kinds, firsts = group(codes.astype(np.uint64))
-    outcomes = []
-    for number, case in enumerate(rows_of(inputs, firsts)):
-        if number % 1000 == 0:
-            budget.check("answering the cases")
-        result = node.evaluate(case, {})
-        best = next(iter(result.verdict.decisions), None)
-        outcomes.append(Outcome(result.verdict, best, error=result.error))
-    return Step(outcomes, kinds, fired, nothing != 0)
+    return Step([Outcome(NEEDS_INPUT)], nothing, Ragged.sized(nothing, nothing[:0]), nothing == 0)
 
 
-def _decide(
-    ballots: Ballots, columns: Mapping[str, Cells], n_cases: int, budget: Budget, is_goal: bool
-) -> Step:
-    decision = ballots.decision
+def _decide(ballots: Ballots, known: Columns, budget: Budget, *, is_goal: bool) -> Step:
+    decision, n_cases = ballots.decision, known.n_cases
+    estimates = ballots.blank(n_cases) if is_goal and ballots.has_evidence else None
+    if not all(map(known.has, decision.formulas)):
+        return replace(_all_unsure(n_cases), estimates=estimates)
+    columns = {name: known.exact(name) for name in decision.formulas}
+    for name, tests in decision.index.masks.items():
+        if known.has(name):
+            columns[name] = known.tested(name, tests.partition.points)
     outcomes: list[Outcome] = []
     kinds, fired = [np.zeros(0, np.int64)], []
-    estimates = ballots.blank(n_cases) if is_goal and ballots.has_evidence else None
     for rows, masks, picks in decision.index.allowing(columns, n_cases):
         formulas = {n: Cells(columns[n].values, columns[n].codes[rows]) for n in decision.formulas}
         spans = spans_to_match(masks, picks)

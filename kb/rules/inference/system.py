@@ -5,21 +5,23 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
-from kb.errors import CaseError, OptionError, check_choice, unknown_name
+from kb.errors import CaseError, LimitError, OptionError, check_choice, nearest_name, unknown_name
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.best import Ballots
 from kb.rules.inference.chaining import follow
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.network import Network
-from kb.rules.inference.node import Node, Values
+from kb.rules.inference.node import Node, PastLimit, Values
 from kb.rules.inference.remarks import remarks
+from kb.rules.inference.shortcut import Shortcut
 from kb.rules.model.expression import CLOCK
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
+from kb.tables.records import as_case
 from kb.tables.table import Table
 from kb.values.attribute import Attribute
 
@@ -28,12 +30,14 @@ if TYPE_CHECKING:
     from kb.rules.inference.case_files import AnsweredCases
 
 Case = Mapping[str, object]
+Extra = Literal["forbid", "ignore"]
 
 
 class _Plan(NamedTuple):
     nodes: tuple[Node, ...]
     goal: str
     reads_clock: bool
+    shortcut: Shortcut
 
 
 class RuleSystem(Network):
@@ -108,32 +112,61 @@ class RuleSystem(Network):
             self._ballots[decision] = Ballots(self.decisions[decision])
         return self._ballots[decision]
 
-    def read(self, case: Case) -> Values:
+    def read(self, case: Any, *, extra: Extra = "forbid") -> Values:
         """Read a case's values by the rules of their attributes.
+
+        Args:
+            case: A dict, which may have nested parts, a dataclass, a pydantic model or a row.
+            extra: "ignore" allows names that are no attribute, unless they nearly spell one.
 
         Raises:
             CaseError: A name is unknown, or a value does not suit its attribute.
         """
         readers, symbols = self._readers, self._symbols
         try:
-            return {
-                name: raw if type(raw) is str and raw in symbols[name] else readers[name](raw)
-                for name, raw in case.items()
-            }
-        except KeyError as error:
-            raise CaseError(unknown_name("attribute", error.args[0], self.attributes)) from None
+            if type(case) is dict:
+                return {
+                    name: raw if type(raw) is str and raw in symbols[name] else readers[name](raw)
+                    for name, raw in case.items()
+                }
+        except KeyError:
+            pass
+        flat = as_case(case, readers)
+        check_choice("extra", extra, get_args(Extra))
+        for name in flat.keys() - readers.keys():
+            absent = self.attributes.keys() - flat.keys()
+            if extra == "forbid" or nearest_name(name, absent, cutoff=0.8):
+                raise CaseError(unknown_name("attribute", name, self.attributes))
+        return {name: readers[name](raw) for name, raw in flat.items() if name in readers}
 
-    def classify(self, case: Case, goal: str | None = None) -> Answer:
-        """Answer one case. An attribute left out is unknown; see `may_be_missing` for a blank."""
-        return self.answer(self.read(case), goal)
+    def classify(self, case: Any, goal: str | None = None, *, extra: Extra = "forbid") -> Answer:
+        """Answer one case, as `read` takes it.
+
+        An attribute that is left out is unknown; see `may_be_missing` for a blank.
+
+        Raises:
+            CaseError: A name is unknown, or a value does not suit its attribute.
+            LimitError: A formula that the answer rests on goes past a limit.
+        """
+        return _within_limits(self.answer(self.read(case, extra=extra), goal))
+
+    def decide(
+        self, case: Any, goals: Iterable[str] | None = None, *, extra: Extra = "forbid"
+    ) -> dict[str, Answer]:
+        """Answer one case for several goals; by default for all that nothing depends on."""
+        names = [goals] if isinstance(goals, str) else list(goals or self.goals)
+        values = self.read(case, extra=extra)
+        if any(self._plan(name).reads_clock for name in names) and values.get(CLOCK) is None:
+            values[CLOCK] = self.now()
+        return {name: _within_limits(self.answer(values, name)) for name in names}
 
     def answer(self, values: Values, goal: str | None = None) -> Answer:
         """Answer a case whose values have been read.
 
         A value for the goal is left out, and a step that is given as a blank is derived.
         """
-        nodes, name, reads_clock = self._plans.get(goal) or self._plan(goal)
-        if not self.nodes.keys().isdisjoint(values.keys()):
+        nodes, name, reads_clock, shortcut = self._plans.get(goal) or self._plan(goal)
+        if gives_steps := not self.nodes.keys().isdisjoint(values.keys()):
             values = {
                 key: value
                 for key, value in values.items()
@@ -148,7 +181,10 @@ class RuleSystem(Network):
                 for key, value in values.items()
                 if value is not None or (key != CLOCK and self.may_be_missing(key, name))
             }
-        return Answer(self, name, values, known, follow(nodes, known))
+        if not gives_steps and (result := shortcut.result(known)):
+            return Answer(self, name, values, known, result)
+        results = follow(nodes, known)
+        return Answer(self, name, values, known, results[name], results)
 
     def now(self) -> str:
         """Read the clock, for the formulas of one case or one batch."""
@@ -186,7 +222,8 @@ class RuleSystem(Network):
             name = self._default_goal() if goal is None else goal
             check_choice("goal", name, (each for each in self.nodes if each not in self.hidden))
             nodes = self.plan_for([name])
-            self._plans[goal] = _Plan(nodes, name, any(CLOCK in each.inputs for each in nodes))
+            reads_clock = any(CLOCK in each.inputs for each in nodes)
+            self._plans[goal] = _Plan(nodes, name, reads_clock, Shortcut(nodes, self.formulas))
         return self._plans[goal]
 
     def _listing(self, nodes: Iterable[Node]) -> RuleSet:
@@ -213,6 +250,12 @@ class RuleSystem(Network):
             choices = listed(self.goals, last="or", most=12)
             raise OptionError(f"choose a goal with {option_text('goal')}: {choices}")
         return self.goals[0]
+
+
+def _within_limits(answer: Answer) -> Answer:
+    if isinstance(answer.result.error, PastLimit):
+        raise LimitError(answer.result.error)
+    return answer
 
 
 def _learned_with_gaps(node: Node, name: str) -> bool:

@@ -45,9 +45,11 @@ class DomainPartition:
     def cell(self, value: Any) -> int:
         """Return the cell that a value lies in."""
         cell = self._cells.get(value)
-        if cell is None:
-            return 2 * bisect_left(self.points, value) if self.ordered else 0
-        return cell
+        if cell is not None:
+            return cell
+        if type(value) is LongNumber and float(value) not in self._nearest_floats:
+            value = float(value)
+        return 2 * bisect_left(self.points, value) if self.ordered else 0
 
     def cells(self, values: Sequence[Value | None] | Floats) -> Ints:
         """Return the cells of many values. In an array of numbers, NaN is missing."""
@@ -95,6 +97,10 @@ class DomainPartition:
     def cells_in_use(self) -> list[int]:
         """Return the cells that some value of the attribute's kind lies in, but for `missing`."""
         return [cell for cell in self._examples if cell != self.missing]
+
+    @cached_property
+    def _nearest_floats(self) -> frozenset[float]:
+        return frozenset(map(float, self.points))
 
     @cached_property
     def _examples(self) -> dict[int, Value | None]:

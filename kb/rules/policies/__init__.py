@@ -19,6 +19,8 @@ POLICIES: Registry[HitPolicy] = Registry(
         "count": "kb.rules.policies.aggregates:Count",
         "min": "kb.rules.policies.aggregates:Min",
         "max": "kb.rules.policies.aggregates:Max",
+        "unique": "kb.rules.policies.dmn_hits:Unique",
+        "sequence": "kb.rules.policies.dmn_hits:Sequence",
     },
 )
 

@@ -1,0 +1,105 @@
+"""The answers to many cases as the columns of a polars or a pandas frame."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from kb.rules.inference.batch import Answers
+from kb.runtime.bits import Floats, Ints
+from kb.runtime.ragged import Ragged
+
+_WORDS = pl.List(pl.String)
+_VALUE_TYPES = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}
+
+
+class _Shared(NamedTuple):
+    """A column in which case i has `values[kinds[i]]`."""
+
+    values: Sequence[object]
+    kinds: Ints
+    dtype: Any
+
+    def polars(self) -> pl.Series:
+        if self.dtype != _WORDS:
+            return pl.Series(self.values, dtype=self.dtype).gather(self.kinds)
+        lists: Any = self.values
+        words = [word for each in lists for word in each]
+        distinct = Ragged.sized([len(each) for each in lists], np.arange(len(words)))
+        return _Lists(words, distinct).polars().gather(self.kinds)
+
+    def pandas(self) -> Any:
+        import pandas as pd
+
+        if self.dtype != _WORDS:
+            return pd.Series(self.values).array.take(self.kinds)
+        lists: Any = self.values
+        return np.fromiter(map(list, lists), object, len(lists))[self.kinds]
+
+
+class _Lists(NamedTuple):
+    """A column of lists of words, given by their indices."""
+
+    words: Sequence[str]
+    indices: Ragged
+
+    def polars(self) -> pl.Series:
+        lists = self.indices
+        if not lists.n_lists:
+            return pl.Series([], dtype=_WORDS)
+        words = pl.lit(pl.Series(self.words, dtype=pl.String).gather(lists.items).implode())
+        spans = pl.DataFrame({"start": lists.starts[:-1], "length": lists.lengths})
+        return spans.select(words.list.slice("start", "length")).to_series()
+
+    def pandas(self) -> Any:
+        words = np.array(self.words, object)[self.indices.items].tolist()
+        lists = (words[start:end] for start, end in pairwise(self.indices.starts.tolist()))
+        return np.fromiter(lists, object, self.indices.n_lists)
+
+
+class _Numbers(NamedTuple):
+    """A column of floats, with NaN where there is none."""
+
+    values: Floats
+
+    def polars(self) -> pl.Series:
+        return pl.Series(self.values, nan_to_null=True)
+
+    def pandas(self) -> Any:
+        return self.values
+
+
+def answer_fields(answers: Answers) -> dict[str, _Shared | _Lists | _Numbers]:
+    """Return the columns of the answers, by name."""
+    verdicts = [each.verdict for each in answers.outcomes]
+    decided = ["; ".join(v.decisions) if v.status == "decided" else None for v in verdicts]
+
+    def shared(values: Sequence[object], dtype: Any = pl.String) -> _Shared:
+        return _Shared(values, answers.kinds, dtype)
+
+    fields: dict[str, _Shared | _Lists | _Numbers] = {
+        "status": shared([each.status for each in verdicts]),
+        "decision": shared(decided),
+        "decisions": shared([each.decisions for each in verdicts], _WORDS),
+        "best": shared([each.best for each in answers.outcomes]),
+        "needs": shared([each.needs for each in answers.outcomes], _WORDS),
+    }
+    decision = answers.system.decisions.get(answers.goal)
+    if decision and decision.policy.acts:
+        risks = [each.risk for each in verdicts]
+        fields["action"] = shared([each and each.action for each in risks])
+        fields["confidence"] = shared([each and each.confidence for each in risks], pl.Float64)
+        losses = [each and each.expected_loss for each in risks]
+        fields["expected_loss"] = shared(losses, pl.Float64)
+    fields["rules"] = _Lists(answers.rule_ids, answers.fired)
+    if (kind := answers.system.kinds[answers.goal]) in _VALUE_TYPES:
+        texts = pl.Series(decided, dtype=pl.String)
+        typed = (
+            texts == "true" if kind == "boolean" else texts.cast(_VALUE_TYPES[kind], strict=False)
+        )
+        fields["value"] = shared(typed.to_list(), typed.dtype)
+    if (probability := answers.probability) is not None and (reasons := answers.reasons):
+        fields |= {"probability": _Numbers(probability), "reasons": _Lists(*reasons)}
+    return fields | {"error": shared([each.error for each in answers.outcomes])}

@@ -1,0 +1,98 @@
+"""The common case, quickly: every input is known, and every step has one value or none.
+
+Formulas hand each other decimals here, which become the engine's values only where rules test
+them. In any other case, and to explain this one, `chaining.follow` does the work.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from kb.errors import KBError
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import DecisionResult, Node, Values
+from kb.runtime.numbers import exact_number
+
+if TYPE_CHECKING:
+    from kb.rules.inference.formula import FormulaNode
+
+Scope = dict[str, Any]
+# The exponents of the numbers that a float surely holds.
+_EXPONENTS = range(-300, 300)
+
+
+class _UnusualCaseError(Exception):
+    pass
+
+
+class Shortcut:
+    """A plan, compiled."""
+
+    def __init__(self, plan: Sequence[Node], formulas: Mapping[str, "FormulaNode"]) -> None:
+        *steps, self._goal = plan
+        converters = {
+            name: convert
+            for node in steps
+            if node.name in formulas
+            for name, convert in formulas[node.name].converters.items()
+        }
+        derived = {node.name for node in steps}
+        tested = {name for node in steps if isinstance(node, Decision) for name in node.inputs}
+        tested.update(self._goal.inputs)
+        self._inputs = [(name, each) for name, each in converters.items() if name not in derived]
+        self._steps = [
+            _decide(node, converters.get(node.name))
+            if isinstance(node, Decision)
+            else _compute(formulas[node.name], node.name in tested)
+            for node in steps
+        ]
+
+    def result(self, case: Values) -> DecisionResult | None:
+        """Return the goal's result in a case that gives no step; None if the case is unusual."""
+        if not self._steps:
+            return self._goal.evaluate(case, {})
+        values, scope = dict(case), {}
+        try:
+            for name, convert in self._inputs:
+                scope[name] = None if (value := case[name]) is None else convert(value)
+            for step in self._steps:
+                step(values, scope)
+        except (KeyError, KBError, _UnusualCaseError):
+            return None
+        return self._goal.evaluate(values, {})
+
+
+def _decide(decision: Decision, convert: Callable[[Any], object] | None) -> Callable[..., None]:
+    name, evaluate, outputs = decision.name, decision.evaluate, decision.outputs
+    typed = None if decision.policy.lists else decision.typed_outputs
+
+    def step(values: Values, scope: Scope) -> None:
+        verdict = evaluate(values, {}).verdict
+        if verdict.status == "decided":
+            value = outputs(verdict)[0] if typed is None else typed[verdict.decisions[0]]
+            values[name] = value
+            if convert:
+                scope[name] = convert(value)
+        elif verdict.status == "no_match":
+            values[name] = scope[name] = None
+        else:
+            raise _UnusualCaseError
+
+    return step
+
+
+def _compute(formula: "FormulaNode", is_tested: bool) -> Callable[..., None]:
+    name, run, held, convert = formula.name, formula.run, formula.held, formula.convert
+    is_number = formula.kind == "number"
+
+    def step(values: Values, scope: Scope) -> None:
+        result = run(scope)
+        if is_number and type(result) is Decimal and result.adjusted() in _EXPONENTS:
+            scope[name] = result
+            if is_tested:
+                values[name] = exact_number(result)
+        else:
+            values[name] = value = held(result)
+            scope[name] = None if value is None else convert(value)
+
+    return step
