@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kb.base import KnowledgeBase
+    from kb.base import KnowledgeBase, load
     from kb.errors import KBError
     from kb.estimators import Discretizer, ReductSelector, RuleClassifier
     from kb.reduction.approximations import approximate
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that `import kb` loads no heavy library.
 _MODULES = {
-    "base": "KnowledgeBase",
+    "base": "KnowledgeBase load",
     "errors": "KBError",
     "estimators": "Discretizer ReductSelector RuleClassifier",
     "reduction.approximations": "approximate",
@@ -67,8 +67,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 __all__ = [
     "Answer", "Discretizer", "KBError", "KnowledgeBase", "ReductSelector", "Reducts", "Rule",
     "RuleClassifier", "RuleSet", "Table", "approximate", "compare", "core", "describe",
-    "discretize", "evaluate", "induce", "matrix", "read_table", "reduct", "reducts", "repair",
-    "risk", "sweep", "watching", "windows", "write_table",
+    "discretize", "evaluate", "induce", "load", "matrix", "read_table", "reduct", "reducts",
+    "repair", "risk", "sweep", "watching", "windows", "write_table",
 ]  # fmt: skip
 
 

@@ -45,6 +45,7 @@ TASKS = {
         "decisions": "records",
         "replay": "records",
         "verify": "records",
+        "erase": "erasing",
     },
     "Share it": {"report": "report", "export": "export", "serve": "serve"},
 }

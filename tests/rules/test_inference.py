@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.documents.rules import Explanation as ExplanationDocument
+from kb.documents import model_of
 from kb.rules.dialogue.explanation import Explanation
 from tests.plain_rules import INPUTS, PlainSystem, completions, partial_cases, plain_systems
 
@@ -81,7 +81,7 @@ def test_a_batch_gives_the_answers_of_single_cases(plain, unknown, with_step):
 @given(plain_systems(), partial_cases())
 def test_every_answer_has_a_derivation_and_words(plain, case):
     explanation = Explanation(plain.system().classify(case, plain.goal))
-    document = ExplanationDocument.model_validate_json(json.dumps(explanation.to_json()))
+    document = model_of(Explanation).model_validate_json(json.dumps(explanation.to_json()))
     assert document.derivation.values == document.decisions
     assert {r.id for r in document.derivation.rules if not r.overruled} == set(document.rules)
     assert str(explanation).startswith(plain.goal)
