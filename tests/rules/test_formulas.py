@@ -245,7 +245,8 @@ def test_a_fault_makes_invalid_only_what_rests_on_it():
 
 def test_formulas_follow_each_branch_of_an_ambiguous_step():
     system = system_of(
-        "attribute size: number\nalways size in {2, 4}\nlet half = size / 2\nlet same = half * 2 - size\n"
+        "attribute size: number\nalways size in {2, 4}\nlet half = size / 2\n"
+        "let same = half * 2 - size\n"
         "always price = half + same"
     )
     assert system.classify({}, "same").value == 0
@@ -269,7 +270,7 @@ def test_the_clock_is_kept_with_the_case():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("policy d: sum\nalways d = high", "number"),
+        ('policy d: sum\nalways d = "high"', "number"),
         ("policy d: max\nalways d = high", "no order"),
         ("let a = b + 1\nlet b = a + 1", "cycle"),
         ("policy d: vote\nattribute d: number\nalways d = x + 1", "cannot be computed"),
