@@ -86,10 +86,13 @@ class Run:
 
     def inference(self):
         one, sqlite = own("one_case"), self.peer("sqlite_batch", 100_000)
+        computed = partial(self.peer, "zen_computed")
         pairs = [
             ("one case, clipspy", one, self.peer("clips_case")),
             ("one case, zen-engine", one, self.peer("zen_case")),
             ("one case through 5 steps, clipspy", own("chained_case"), self.peer("clips_chain")),
+            ("one case, 5 formulas, zen-engine", own("computed_case"), computed(2000)),
+            ("20,000 such cases, zen-engine", own("computed_batch", 20_000), computed(20_000)),
             ("100,000 cases from polars, SQLite", own("batch", 100_000, "polars"), sqlite),
             ("100,000 cases from pandas, SQLite", own("batch", 100_000, "pandas"), sqlite),
         ]

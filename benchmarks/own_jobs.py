@@ -73,11 +73,11 @@ def _first_conclusions(fired):
     return [rules[int(ids[0][1:])][1] if ids else None for ids in fired]
 
 
-def _each(base):
+def _each(base, cases=workloads.cases):
     """Time cases that the base has not met before, so that nothing remembered can help."""
-    batches = iter([workloads.cases(2000, seed) for seed in range(2, 30)])
+    batches = iter([cases(2000, seed) for seed in range(2, 30)])
     seconds, _ = timed(lambda: [base.classify(case).decisions for case in next(batches)])
-    return seconds / 2000, [base.classify(case) for case in workloads.cases(2000)]
+    return seconds / 2000, [base.classify(case) for case in cases(2000)]
 
 
 def one_case():
@@ -103,6 +103,29 @@ def batch(n_cases, kind):
     frame = pl.DataFrame(cases) if kind == "polars" else pd.DataFrame(cases)
     seconds, answers = timed(lambda: base.classify_many(frame))
     return seconds / len(cases), digest(_first_conclusions(answers["rules"].to_list()))
+
+
+def _computing_base():
+    lines = [f"let {name} = {text}" for name, text in workloads.FORMULAS.items()]
+    for band, (low, high) in workloads.BANDS.items():
+        tests = [f"score {op} {end}" for op, end in ((">=", low), ("<", high)) if end is not None]
+        lines.append(f"if {' and '.join(tests)} then band = {band}")
+    base = kb.KnowledgeBase(Path(_folder.name) / "formulas.kb")
+    base.add("formulas.rules", text="\n".join(lines))
+    return base
+
+
+def computed_case():
+    seconds, answers = _each(_computing_base(), workloads.applicants)
+    return seconds, digest([answer.value for answer in answers])
+
+
+def computed_batch(n_cases):
+    import polars as pl
+
+    base, frame = _computing_base(), pl.DataFrame(workloads.applicants(int(n_cases)))
+    seconds, answers = timed(lambda: base.classify_many(frame))
+    return seconds / len(frame), digest(answers["decision"].to_list())
 
 
 def at_scale(path, job):

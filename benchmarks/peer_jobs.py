@@ -1,6 +1,7 @@
 """The peers' side of each comparison. This runs in the peers' own environment."""
 
 import json
+import re
 import sqlite3
 
 import numpy as np
@@ -60,10 +61,10 @@ def _clips(rules, actions):
     return engine, engine.find_template("case"), engine.find_global("answer")
 
 
-def _each(answer, n_cases):
-    cases = workloads.cases(n_cases)
+def _each(answer, n_cases, make_cases=workloads.cases):
+    cases = make_cases(n_cases)
     seconds, answers = timed(lambda: [answer(case) for case in cases])
-    return seconds / n_cases, digest(answers[:2000])
+    return seconds / n_cases, digest(answers)
 
 
 def clips_case():
@@ -99,9 +100,43 @@ def clips_chain():
     return _each(answer, 2000)
 
 
-def zen_case():
+def _zen(*steps):
+    """Return a decision that runs its steps in a row, each a type of node and its content."""
     import zen
 
+    nodes = [{"type": "inputNode"}]
+    nodes += [{"type": kind, "content": content} for kind, content in steps]
+    nodes.append({"type": "outputNode"})
+    nodes = [node | {"id": str(number), "name": str(number)} for number, node in enumerate(nodes)]
+    edges = [
+        {"id": f"e{number}", "sourceId": str(number), "targetId": str(number + 1)}
+        for number in range(len(nodes) - 1)
+    ]
+    return zen.ZenEngine().create_decision(json.dumps({"nodes": nodes, "edges": edges}))
+
+
+def zen_computed(n_cases):
+    earlier = re.compile(rf"\b({'|'.join(workloads.FORMULAS)})\b")
+    formulas = [
+        {"id": name, "key": name, "value": earlier.sub(r"$.\1", text)}
+        for name, text in workloads.FORMULAS.items()
+    ]
+    table = {
+        "hitPolicy": "first",
+        "inputs": [{"id": "score", "name": "score", "field": "score"}],
+        "outputs": [{"id": "band", "name": "band", "field": "band"}],
+        "rules": [
+            {"_id": band, "score": "" if high is None else f"< {high}", "band": f'"{band}"'}
+            for band, (_, high) in workloads.BANDS.items()
+        ],
+    }
+    decision = _zen(("expressionNode", {"expressions": formulas}), ("decisionTableNode", table))
+    return _each(
+        lambda case: decision.evaluate(case)["result"]["band"], int(n_cases), workloads.applicants
+    )
+
+
+def zen_case():
     names = [f"a{place}" for place in range(workloads.N_ATTRIBUTES)]
     content = {
         "hitPolicy": "first",
@@ -113,13 +148,7 @@ def zen_case():
             for number, (conditions, value) in enumerate(workloads.rules())
         ],
     }
-    nodes = [{"id": "in", "type": "inputNode"}, {"id": "out", "type": "outputNode"}]
-    nodes.append({"id": "table", "type": "decisionTableNode", "content": content})
-    edges = [
-        {"id": a + b, "sourceId": a, "targetId": b} for a, b in (("in", "table"), ("table", "out"))
-    ]
-    graph = {"nodes": [node | {"name": node["id"]} for node in nodes], "edges": edges}
-    decision = zen.ZenEngine().create_decision(json.dumps(graph))
+    decision = _zen(("decisionTableNode", content))
     return _each(lambda case: (decision.evaluate(case)["result"] or {}).get("d"), 2000)
 
 

@@ -64,3 +64,27 @@ def chained_rules(n_steps=5):
             conditions = {name: f"v{value}" for name, value in zip(names, values, strict=True)}
             found.append((f"s{step}", conditions, f"v{random.integers(2)}"))
     return found
+
+
+# Five formulas and a band. Both engines read these expressions.
+FORMULAS = {
+    "bmi": "weight / (height * height)",
+    "limit": "1632 + 583 * (household - 1)",
+    "burden": "rent / income",
+    "spare": "income - rent - limit",
+    "score": "bmi * 0.4 + burden * 50 - spare / 200",
+}
+BANDS = {"low": (None, 10), "medium": (10, 25), "high": (25, None)}
+
+
+def applicants(n_cases, seed=1):
+    random = np.random.default_rng(seed)
+    columns = {
+        "weight": random.uniform(45, 140, n_cases).round(1),
+        "height": random.uniform(1.5, 2.05, n_cases).round(2),
+        "household": random.integers(1, 9, n_cases),
+        "income": random.uniform(900, 9000, n_cases).round(2),
+        "rent": random.integers(300, 2500, n_cases),
+    }
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -15,14 +15,15 @@ class _Placeholder(click.Option):
     """Stands for a registry's flags until the command runs, so that `kb --help` loads none."""
 
 
-def registry_options(keyword: str, registry: str) -> Decorator:
+def registry_options(keyword: str, registry: str, flag: str | None = None) -> Decorator:
     """Add a flag that chooses from the registry at "module:NAME", and one for each option there.
 
-    The command gets `keyword`: a dict of those that the user set.
+    The command gets `keyword`: a dict of those that the user set. The choosing `flag` is by default
+    the registry's word for an entry.
     """
 
     def add(command: Command) -> Command:
-        @click.option(f"--{keyword}", cls=_Placeholder, help=registry)
+        @click.option(f"--{keyword}", cls=_Placeholder, help=registry, metavar=flag)
         @functools.wraps(command)
         def run(**others: Any) -> None:
             prefix = f"{keyword}_"
@@ -40,17 +41,18 @@ def add_registry_options(command: click.Command) -> None:
     params: list[click.Parameter] = []
     for each in command.params:
         if isinstance(each, _Placeholder):
-            params += _flags(str(each.name), resolve_name(str(each.help)))
+            params += _flags(str(each.name), resolve_name(str(each.help)), each.metavar)
         else:
             params.append(each)
     command.params = params
 
 
-def _flags(prefix: str, registry: Registry[Any]) -> list[click.Option]:
+def _flags(prefix: str, registry: Registry[Any], flag: str | None) -> list[click.Option]:
     summaries = (f"{name}: {str(cls.__doc__).splitlines()[0]}" for name, cls in registry.items())
+    flag = flag or registry.what
     choice = click.Option(
-        [f"--{registry.what}", f"{prefix}_{registry.what}"],
-        type=click.Choice(list(registry)),
+        [f"--{flag}", f"{prefix}_{flag}"],
+        shell_complete=lambda _, __, start: [name for name in registry if name.startswith(start)],
         metavar="NAME",
         help=" ".join(summaries),
     )

@@ -1,76 +1,30 @@
-"""Sets of rules for people: as the rule language, as a frame, and in a notebook."""
+"""Listing rules with their alternatives joined, and advice on a listing."""
 
-import html
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kb.rules.model.expression import free_names
-from kb.rules.model.inferred_kinds import inferred_attributes
-from kb.rules.model.rule import Conclusion, Policy, Rule, literal, premise_text, quote
-from kb.runtime.text import counted, listed
-from kb.values.attribute import Attribute, write_value
+from kb.rules.model.printing import lines as lines
+from kb.rules.model.printing import summary as summary
+from kb.rules.model.rule import Conclusion, Rule, premise_text
+from kb.rules.policies import hit_policy
+from kb.runtime.text import listed
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from kb.rules.model.ruleset import RuleSet
-
-_SHOWN = 30
-
-
-def declarations(rules: "RuleSet") -> Iterator[str]:
-    """Yield what the rules alone would not show: kinds, blanks, policies, formulas, assertions."""
-    inferred = {each.name: each.kind for each in inferred_attributes(rules.conditions)}
-    telling = {each.attribute for each in rules.conditions if not each.values}
-    derived = {each.attribute for each in rules.conclusions} | {f.name for f in rules.formulas}
-    read = {name for formula in rules.formulas for name in free_names(formula.expression)}
-    gaps = rules.origin.gaps if rules.origin else ()
-    for each in rules.attributes:
-        name = each.name
-        is_gap = name in gaps and name in inferred
-        optional = (each.optional or is_gap) and name not in telling and name not in derived
-        unclear = each.kind != inferred.get(name, each.kind) or name in read - derived
-        if optional or unclear or each.declared:
-            yield f"{'optional ' if optional else ''}attribute {quote(name)}: {kind_text(each)}"
-    for name, policy in rules.policies.items():
-        if policy != Policy():
-            yield f"policy {quote(name)}: {policy.text}"
-    yield from (each.text for each in rules.formulas if not each.hidden)
-    yield from (each.text for each in rules.assertions)
-
-
-def kind_text(attribute: Attribute) -> str:
-    """Write what an attribute may hold, as a declaration does.
-
-    >>> kind_text(Attribute("age", "integer", low=0.0, high=120.0))
-    'integer from 0 to 120'
-    """
-    if attribute.kind == "symbol" and attribute.order and attribute.declared:
-        return " < ".join(map(literal, attribute.order))
-    if attribute.kind == "symbol" and attribute.declared:
-        return ", ".join(map(literal, attribute.values))
-    low = "" if attribute.low is None else f" from {write_value(attribute.low)}"
-    high = "" if attribute.high is None else f" to {write_value(attribute.high)}"
-    return f"{attribute.kind}{low}{high}"
-
-
-def lines(rules: "RuleSet") -> Iterator[str]:
-    """Yield a line for each rule."""
-    return (rule.line for rule in rules)
 
 
 def joined_lines(rules: "RuleSet") -> Iterator[str]:
     """Yield a statement for each conclusion, with its rules joined by `or`.
 
-    Rules that vote stay apart, as each adds its own score, and so do rules with a reason.
+    Rules stay apart where each counts for itself, and so do rules with a reason.
     """
-    voting = {name for name, policy in rules.policies.items() if policy.name in ("vote", "risk")}
+    additive = {name for name, policy in rules.policies.items() if hit_policy(policy).additive}
     alike: dict[Conclusion, list[Rule]] = defaultdict(list)
     for rule in rules:
-        if rule.conditions and not rule.because and rule.conclusion.attribute not in voting:
+        if rule.conditions and not rule.because and rule.conclusion.attribute not in additive:
             alike[rule.conclusion].append(rule)
         else:
             yield rule.line
@@ -82,10 +36,6 @@ def joined_lines(rules: "RuleSet") -> Iterator[str]:
                 for each, r in zip(premises, some, strict=True)
             ]
         yield "if " + "\n  or ".join(premises) + f"\n  then {conclusion.text}"
-
-
-def summary(rules: "RuleSet") -> str:
-    return counted(rules.n_found, "rule") + ("" if rules.complete else " (not complete)")
 
 
 def advice(rules: "RuleSet") -> list[str]:
@@ -113,29 +63,3 @@ def _risk_advice(rules: "RuleSet", options: Mapping[str, Any]) -> Iterator[str]:
     yield f"{risk}, {how[options['search']]}" if options["search"] in how else risk
     if options["similarity"] == 1 and any(each.op == "~" for each in rules.conditions):
         yield "only equal intervals count as similar; --similarity 0.5 asks for less"
-
-
-def frame(rules: "RuleSet") -> "pl.DataFrame":
-    import polars as pl
-
-    columns = {"id": pl.String, "text": pl.String, "deterministic": pl.Boolean}
-    columns |= {"support": pl.Int64, "strength": pl.Float64, "coverage": pl.Float64}
-    listed = list(rules)
-    return pl.DataFrame({name: [getattr(r, name) for r in listed] for name in columns}, columns)
-
-
-def preview(rules: "RuleSet") -> str:
-    shown = [rule.line for rule in rules[:_SHOWN]] + ["…"] * (len(rules) > _SHOWN)
-    return "\n".join([f"<{summary(rules)}>", *shown])
-
-
-def html_preview(rules: "RuleSet") -> str:
-    rows = "".join(
-        f"<tr><td>{html.escape(rule.id)}</td>"
-        f"<td style='text-align:left'><code>{html.escape(rule.text)}</code></td>"
-        f"<td>{'' if rule.support is None else rule.support}</td></tr>"
-        for rule in rules[:_SHOWN]
-    )
-    head = "<tr><th>id</th><th style='text-align:left'>rule</th><th>support</th></tr>"
-    shown = f", the first {_SHOWN} shown" if len(rules) > _SHOWN else ""
-    return f"<table><caption>{summary(rules)}{shown}</caption>{head}{rows}</table>"

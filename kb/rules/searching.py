@@ -16,7 +16,8 @@ Order = Literal["order", "support", "certainty", "length"]
 Kind = Literal["all", "learned", "written", "certain", "uncertain"]
 
 # A comparison stays in one piece, so that `age >= 65` finds just that.
-_TERM = re.compile(r"[^\s=<>!]+(?:\s*[=<>!]+\s*[^\s=<>!]*)?")
+_WORD = r'(?:"[^"]*"?|[^\s=<>!"]+)'
+_TERM = re.compile(rf"{_WORD}(?:\s*[=<>!]+\s*{_WORD}?)?")
 
 
 def search(
@@ -28,7 +29,7 @@ def search(
     sort: Order = "order",
     descending: bool = False,
 ) -> Ints:
-    """Return the places of the rules that hold every term of `text`; ties keep their order.
+    """Return the indices of the rules that hold every term of `text`; ties keep their order.
 
     A term is a rule's whole id, or part of a condition, of the conclusion or of the reason,
     whatever the case and spacing. `conclusion` is a value that must be among those concluded.
@@ -40,15 +41,15 @@ def search(
         wanted &= concluding(rules, lambda each: conclusion in each.values)
     for term in dict.fromkeys(map(_bare, _TERM.findall(text))):
         wanted &= _mentioning(rules, term)
-    places = np.flatnonzero(wanted)
+    indices = np.flatnonzero(wanted)
     if sort == "order":
-        return places[::-1] if descending else places
+        return indices[::-1] if descending else indices
     keys = {
         "support": _support(rules),
         "certainty": _certainty(rules),
         "length": rules.premises.lengths,
-    }[sort][places]
-    return places[np.argsort(-keys if descending else keys, kind="stable")]
+    }[sort][indices]
+    return indices[np.argsort(-keys if descending else keys, kind="stable")]
 
 
 def testing(rules: RuleSet, holds: Callable[[Condition], bool]) -> Flags:
@@ -78,6 +79,7 @@ def _of_kind(rules: RuleSet, kind: Kind) -> Flags:
     matched = rules.counts.matched
     written: Flags = matched == NO_EVIDENCE
     certain = concluding(rules, lambda each: len(each.values) == 1)
+    certain &= written | ~concluding(rules, lambda each: each.attribute in rules.scales)
     certain &= written | (_support(rules) == matched)
     return {"learned": ~written, "written": written, "certain": certain, "uncertain": ~certain}[
         kind

@@ -18,16 +18,15 @@ _VALUE_TYPES = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean
 class _Shared(NamedTuple):
     """A column in which case i has `values[kinds[i]]`."""
 
-    values: Sequence[object]
+    values: Sequence[Any]
     kinds: Ints
     dtype: Any
 
     def polars(self) -> pl.Series:
         if self.dtype != _WORDS:
             return pl.Series(self.values, dtype=self.dtype).gather(self.kinds)
-        lists: Any = self.values
-        words = [word for each in lists for word in each]
-        distinct = Ragged.sized([len(each) for each in lists], np.arange(len(words)))
+        words = [word for each in self.values for word in each]
+        distinct = Ragged.sized([len(each) for each in self.values], np.arange(len(words)))
         return _Lists(words, distinct).polars().gather(self.kinds)
 
     def pandas(self) -> Any:
@@ -35,8 +34,7 @@ class _Shared(NamedTuple):
 
         if self.dtype != _WORDS:
             return pd.Series(self.values).array.take(self.kinds)
-        lists: Any = self.values
-        return np.fromiter(map(list, lists), object, len(lists))[self.kinds]
+        return np.fromiter(map(list, self.values), object, len(self.values))[self.kinds]
 
 
 class _Lists(NamedTuple):

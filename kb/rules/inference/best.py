@@ -103,7 +103,7 @@ class Ballots:
         """Like `estimate`, for one case, without compiling."""
         found: Any = [NO_VALUE], [math.nan] * len(self.classes), [NO_VALUE] * MAX_REASONS
         scratch = [0.0] * len(self.decision.tested)
-        arguments = [0, len(voters)], voters, self.among(among), *self._lists, scratch, *found
+        arguments: Any = [0, len(voters)], voters, self.among(among), *self._lists, scratch, *found
         _weigh(*arguments)
         return Estimates(np.array(found[0]), np.array([found[1]]), np.array([found[2]]))
 

@@ -124,8 +124,8 @@ class Columns:
             if formula.kind_of(expression) != formula.kind:
                 return None
             found = approximate(expression, formula.kind_of, partial(self._leaf, formula))
-            everywhere = (np.broadcast_to(each, self.n_cases) for each in found[:2])
-            self._approximations[name] = Approximation(*everywhere, places=found.places)
+            value, error = (np.broadcast_to(each, self.n_cases) for each in found[:2])
+            self._approximations[name] = Approximation(value, error, found.places)
         return self._approximations[name]
 
     def _leaf(self, formula: "FormulaNode", node: Expression) -> Approximation:

@@ -23,6 +23,7 @@ from kb.rules.model.formula import Formula
 from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies import hit_policy
+from kb.rules.policies.voting import with_scales
 from kb.runtime.text import listed
 from kb.values.attribute import Attribute, Kind
 
@@ -55,9 +56,8 @@ class Network:
         for name, parts in link_rules(sources, self.typed).items():
             policy = policies.get(name) or hit_policy(Policy())
             only_learned = all(part.origin for part in parts)
-            nodes[name] = Decision(
-                name, RuleSet.join(parts), policy, self.typed, all_learned=only_learned
-            )
+            rules = with_scales(RuleSet.join(parts), policy)
+            nodes[name] = Decision(name, rules, policy, self.typed, all_learned=only_learned)
         self.kinds: dict[str, Kind] = {name: each.kind for name, each in self.typed.items()}
         self.kinds |= {n: each.kind for n, each in nodes.items() if isinstance(each, Decision)}
         compiled = {name: self._compiled(formula) for name, formula in formulas.items()}

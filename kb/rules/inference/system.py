@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from kb.errors import CaseError, LimitError, OptionError, check_choice, nearest_name, unknown_name
 from kb.rules.inference.answer import Answer
@@ -18,6 +18,8 @@ from kb.rules.inference.remarks import remarks
 from kb.rules.inference.shortcut import Shortcut
 from kb.rules.model.expression import CLOCK
 from kb.rules.model.ruleset import RuleSet
+from kb.rules.policies import hit_policy
+from kb.rules.policies.voting import with_scales
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
@@ -58,12 +60,12 @@ class RuleSystem(Network):
         self._symbols = {name: attribute.known for name, attribute in readable.items()}
 
     @cached_property
-    def rules(self) -> RuleSet:
+    def rules(self) -> "RunnableRules":
         """All rules in force, decision by decision, with the declarations that they need."""
         rules = self._listing(list(self.nodes.values()))
         return replace(rules, assertions=tuple(self.assertions))
 
-    def rules_of(self, decision: str) -> RuleSet:
+    def rules_of(self, decision: str) -> "RunnableRules":
         """Return the rules in force for one decision, or its formula."""
         node = self.plan(decision)[-1]
         hidden = (self.nodes[name] for name in node.inputs if name in self.hidden)
@@ -226,7 +228,7 @@ class RuleSystem(Network):
             self._plans[goal] = _Plan(nodes, name, reads_clock, Shortcut(nodes, self.formulas))
         return self._plans[goal]
 
-    def _listing(self, nodes: Iterable[Node]) -> RuleSet:
+    def _listing(self, nodes: Iterable[Node]) -> "RunnableRules":
         names = [each.name for each in nodes]
         decisions = [self.decisions[name] for name in names if name in self.decisions]
         joined = RuleSet.join([decision.rules for decision in decisions])
@@ -235,7 +237,7 @@ class RuleSystem(Network):
         others = {name for name, degree in self.graph.degree if degree} - own
         attributes = [each for name, each in self.attributes.items() if name not in others]
         return replace(
-            joined,
+            RunnableRules.from_plain(joined),
             attributes=tuple(attributes),
             policies={decision.name: decision.policy.stated for decision in decisions},
             formulas=tuple(self.formulas[name].formula for name in names if name in self.formulas),
@@ -250,6 +252,25 @@ class RuleSystem(Network):
             choices = listed(self.goals, last="or", most=12)
             raise OptionError(f"choose a goal with {option_text('goal')}: {choices}")
         return self.goals[0]
+
+
+class RunnableRules(RuleSet):
+    """Rules as `kb` hands them out: they can answer cases by themselves."""
+
+    @classmethod
+    def from_plain(cls, rules: RuleSet) -> Self:
+        for policy in rules.policies.values() if rules.origin and not rules.scales else ():
+            rules = with_scales(rules, hit_policy(policy))
+        return cls(**{each.name: getattr(rules, each.name) for each in fields(rules)})
+
+    @cached_property
+    def system(self) -> RuleSystem:
+        """These rules, compiled for answering."""
+        return RuleSystem({"rules": self})
+
+    def classify(self, case: Any, goal: str | None = None) -> Answer:
+        """Answer one case with these rules, as `RuleSystem.classify` does."""
+        return self.system.classify(case, goal)
 
 
 def _within_limits(answer: Answer) -> Answer:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kb.runtime.results import Result, json_fields, to_json
+from kb.runtime.text import counted
 from kb.values.attribute import COLUMN_KINDS, NUMBER, Value, write_value
 
 Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~", "holds"]
@@ -91,10 +92,6 @@ class Policy(NamedTuple):
     arguments: tuple[float | str, ...] = ()
 
     @property
-    def losses(self) -> tuple[float | str, ...]:
-        return self.arguments
-
-    @property
     def text(self) -> str:
         return f"{self.name} {', '.join(map(literal, self.arguments))}".strip()
 
@@ -117,14 +114,15 @@ class Evidence:
 @json_fields(
     *("id", "conditions", "conclusion", "deterministic", "support", "strength", "coverage"),
     *("certainty", "text"),
-    optional=["lift", "laplace", "scores", "priority", "otherwise", "because"],
+    optional=["lift", "laplace", "scores", "priority", "otherwise", "because", "effect"],
 )
 @dataclass(frozen=True, slots=True)
 class Rule(Result):
     """If all `conditions` hold, then `conclusion`. A written rule has no `evidence`.
 
     A rule written with `or` is held as several rules with one id, which count once. So is a rule
-    with several conclusions.
+    with several conclusions. A learned rule that only moves the odds tells its `effect` in words,
+    and is neither deterministic nor has a certainty.
     """
 
     id: str
@@ -132,10 +130,11 @@ class Rule(Result):
     conclusion: Conclusion
     because: str = ""
     evidence: Evidence | None = None
+    effect: str = ""
 
     @property
     def deterministic(self) -> bool:
-        return len(self.conclusion.values) == 1
+        return len(self.conclusion.values) == 1 and not self.effect
 
     @property
     def support(self) -> int | None:
@@ -155,7 +154,7 @@ class Rule(Result):
     @property
     def certainty(self) -> dict[str, float] | None:
         """For each concluded value, its share of the matched objects."""
-        if not self.evidence:
+        if not self.evidence or self.effect:
             return None
         shares = (count / max(1, self.evidence.matched) for count in self.evidence.counts)
         return dict(zip(self.conclusion.values, shares, strict=True))
@@ -201,6 +200,8 @@ class Rule(Result):
         line = f"{quote(self.id)}: {self.text}{because}"
         if not self.evidence:
             return line
+        if self.effect:
+            return f"{line}  # {self.effect}, in {counted(self.evidence.matched, 'row')}"
         certainty = "/".join(f"{share:.0%}" for share in (self.certainty or {}).values())
         uncertain = self.evidence.counts != (self.evidence.matched,)
         shown = f", certainty {certainty}" if uncertain and len(self.evidence.counts) <= 4 else ""

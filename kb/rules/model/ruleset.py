@@ -4,17 +4,19 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
-from kb.rules import listing
+from kb.rules.model import printing
 from kb.rules.model.formula import Assertion, Formula
+from kb.rules.model.odds import effect
 from kb.rules.model.rule import Conclusion, Condition, Evidence, Policy, Rule
 from kb.runtime.bits import Ints
 from kb.runtime.budget import check_limit
 from kb.runtime.lazy import Lazy
 from kb.runtime.ragged import Ragged
+from kb.runtime.results import Result, json_fields
 from kb.tables.table import Table
 from kb.values.attribute import Attribute
 
@@ -62,6 +64,17 @@ class Origin:
         return tuple(each.name for each in self.table().conditions if not each.codes.all())
 
 
+@json_fields("rules", "count", "complete", unless_none=["rules", "steps"], schema="rules/rules")
+@dataclass(frozen=True)
+class RuleListing(Result):
+    """What `kb rules` and `kb query` print. With --count or --output there are no `rules`."""
+
+    rules: list[Rule] | None
+    count: int
+    complete: bool
+    steps: list[dict[str, Any]] | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleSet(Sequence[Rule]):
     """A sequence of rules, with the declarations and formulas that they need.
@@ -71,6 +84,8 @@ class RuleSet(Sequence[Rule]):
     `complete` is false when a limit or the time cut induction short. `text` is the file that
     written rules came from. `classes` counts the objects of each class of each learned decision.
     `overrides` are the ids of written rules that were added to take a learned rule's place.
+    `scales` has the decisions whose learned scores are logarithms of odds, with that of a score
+    of 1.
     """
 
     conditions: Sequence[Condition]
@@ -91,6 +106,7 @@ class RuleSet(Sequence[Rule]):
     formulas: tuple[Formula, ...] = ()
     assertions: tuple[Assertion, ...] = ()
     overrides: frozenset[str] = frozenset()
+    scales: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.counter:
@@ -146,6 +162,7 @@ class RuleSet(Sequence[Rule]):
             reasons={name: why for part in parts for name, why in part.reasons.items()},
             origin=next((part.origin for part in parts if part.origin), None),
             classes={name: each for part in parts for name, each in part.classes.items()},
+            scales={name: each for part in parts for name, each in part.scales.items()},
             counter=lambda: Counts(
                 np.concatenate([part.counts.matched for part in parts] + [concludes[0]]),
                 Ragged.join([part.counts.by_value for part in parts]),
@@ -163,7 +180,7 @@ class RuleSet(Sequence[Rule]):
     def ids(self) -> Sequence[str]:
         if self.names is not None:
             return self.names
-        return [f"r{self.first_number + place}" for place in range(len(self))]
+        return [f"r{self.first_number + index}" for index in range(len(self))]
 
     @cached_property
     def counts(self) -> Counts:
@@ -175,12 +192,12 @@ class RuleSet(Sequence[Rule]):
         ones = Ragged.sized(lengths, np.ones(lengths.sum(), np.int64))
         return Counts(np.full(len(self), NO_EVIDENCE), ones)
 
-    def take(self, rules: Ints | Sequence[int]) -> "RuleSet":
-        """Return the rules at these places, with their ids and evidence."""
-        places = np.asarray(rules, np.int64)
-        premises = self.premises.take(places)
+    def take(self, rules: Ints | Sequence[int]) -> Self:
+        """Return the rules at these indices, with their ids and evidence."""
+        indices = np.asarray(rules, np.int64)
+        premises = self.premises.take(indices)
         conditions, items = _used(self.conditions, premises.items)
-        conclusions, concludes = _used(self.conclusions, self.concludes[places])
+        conclusions, concludes = _used(self.conclusions, self.concludes[indices])
         ids = self.ids
         return replace(
             self,
@@ -188,16 +205,18 @@ class RuleSet(Sequence[Rule]):
             premises=Ragged(premises.starts, items),
             conclusions=conclusions,
             concludes=concludes,
-            names=[ids[place] for place in places.tolist()],
+            names=[ids[index] for index in indices.tolist()],
             text=None,
-            counter=lambda: Counts(self.counts.matched[places], self.counts.by_value.take(places)),
+            counter=lambda: Counts(
+                self.counts.matched[indices], self.counts.by_value.take(indices)
+            ),
         )
 
-    def without(self, ids: Collection[str]) -> "RuleSet":
+    def without(self, ids: Collection[str]) -> Self:
         """Return the rules that have none of these ids."""
         if not ids:
             return self
-        return self.take([place for place, name in enumerate(self.ids) if name not in ids])
+        return self.take([index for index, name in enumerate(self.ids) if name not in ids])
 
     def where(
         self,
@@ -206,7 +225,7 @@ class RuleSet(Sequence[Rule]):
         max_length: int | None = None,
         conclusion: str | None = None,
         limit: int | None = None,
-    ) -> "RuleSet":
+    ) -> Self:
         """Choose rules by support, by the number of attributes tested, or by a concluded value."""
         check_limit(limit)
         wanted = np.ones(len(self), np.bool_)
@@ -219,16 +238,16 @@ class RuleSet(Sequence[Rule]):
         if conclusion is not None:
             concluding = [conclusion in each.values for each in self.conclusions]
             wanted &= np.array(concluding, np.bool_)[self.concludes]
-        places = np.flatnonzero(wanted)[:limit]
-        if len(places) == len(self):
+        indices = np.flatnonzero(wanted)[:limit]
+        if len(indices) == len(self):
             return self
         return replace(
-            self.take(places), complete=self.complete and len(places) == int(wanted.sum())
+            self.take(indices), complete=self.complete and len(indices) == int(wanted.sum())
         )
 
-    def to_json(self, *, listing: bool = True) -> dict[str, object]:
-        rules = {"rules": [rule.to_json() for rule in self]} if listing else {}
-        return {**rules, "count": self.n_found, "complete": self.complete}
+    def to_json(self, *, listing: bool = True) -> dict[str, Any]:
+        """Return what `kb rules` prints with --json; without `listing`, all but the rules."""
+        return RuleListing(list(self) if listing else None, self.n_found, self.complete).to_json()
 
     def meanings(self) -> list[Hashable]:
         """Return a key for each rule, equal where conditions and conclusion are, in any order."""
@@ -241,11 +260,11 @@ class RuleSet(Sequence[Rule]):
         return [(frozenset(map(condition, each)), conclusions[number]) for each, number in pairs]
 
     def wholes(self) -> Iterator[tuple[Hashable, list[int]]]:
-        """Yield the meaning and the places of each rule, taking those with one id together."""
+        """Yield each rule's meaning and indices, taking those with one id together."""
         meanings = self.meanings()
         for _, run in groupby(range(len(self)), self.ids.__getitem__):
-            places = list(run)
-            yield frozenset(map(meanings.__getitem__, places)), places
+            indices = list(run)
+            yield frozenset(map(meanings.__getitem__, indices)), indices
 
     def same_as(self, other: "RuleSet") -> bool:
         """Return quickly whether both hold the same rules in the same way."""
@@ -277,34 +296,37 @@ class RuleSet(Sequence[Rule]):
             yield from self[start : start + 10_000]
 
     @overload
-    def __getitem__(self, place: int) -> Rule: ...
+    def __getitem__(self, index: int) -> Rule: ...
     @overload
-    def __getitem__(self, place: slice) -> list[Rule]: ...
-    def __getitem__(self, place: int | slice) -> Rule | list[Rule]:
-        chosen = range(len(self))[place]
+    def __getitem__(self, index: slice) -> list[Rule]: ...
+    def __getitem__(self, index: int | slice) -> Rule | list[Rule]:
+        chosen = range(len(self))[index]
         if isinstance(chosen, int):
             return self.pick([chosen])[0]
         return self.pick(np.arange(chosen.start, chosen.stop, chosen.step))
 
     def pick(self, rules: Ints | Sequence[int]) -> list[Rule]:
-        """Build the rules at these places."""
-        places, ids = np.asarray(rules, np.int64), self.ids
+        """Build the rules at these indices."""
+        indices, ids = np.asarray(rules, np.int64), self.ids
         condition, totals = self.conditions.__getitem__, self._totals
         picked = []
-        for place, premise, concludes, matched, counts in zip(
-            places.tolist(),
-            self.premises.take(places).lists(),
-            self.concludes[places].tolist(),
-            self.counts.matched[places].tolist(),
-            self.counts.by_value.take(places).lists(),
+        for index, premise, concludes, matched, counts in zip(
+            indices.tolist(),
+            self.premises.take(indices).lists(),
+            self.concludes[indices].tolist(),
+            self.counts.matched[indices].tolist(),
+            self.counts.by_value.take(indices).lists(),
             strict=True,
         ):
-            conclusion, evidence = self.conclusions[concludes], None
+            conclusion, evidence, told = self.conclusions[concludes], None, ""
             if matched != NO_EVIDENCE:
                 evidence = Evidence(tuple(counts), matched, *totals[concludes])
-            because = self.reasons.get(ids[place], "")
+                if scale := self.scales.get(conclusion.attribute):
+                    sizes = self.classes[conclusion.attribute]
+                    told = effect(conclusion, sizes, scale, always=not premise)
+            because = self.reasons.get(ids[index], "")
             conditions = tuple(map(condition, premise))
-            picked.append(Rule(ids[place], conditions, conclusion, because, evidence))
+            picked.append(Rule(ids[index], conditions, conclusion, because, evidence, told))
         return picked
 
     @cached_property
@@ -320,20 +342,20 @@ class RuleSet(Sequence[Rule]):
 
     def declarations(self) -> Iterator[str]:
         """Yield the lines that the rules need before them to mean the same when read back."""
-        return listing.declarations(self)
+        return printing.declarations(self)
 
     def to_frame(self) -> "pl.DataFrame":
         """Return a polars frame with a row for each rule."""
-        return listing.frame(self)
+        return printing.frame(self)
 
     def __str__(self) -> str:
-        return "\n".join([*self.declarations(), *listing.lines(self)])
+        return "\n".join([*self.declarations(), *printing.lines(self)])
 
     def __repr__(self) -> str:
-        return listing.preview(self)
+        return printing.preview(self)
 
     def _repr_html_(self) -> str:
-        return listing.html_preview(self)
+        return printing.html_preview(self)
 
 
 def _number(numbers: dict[T, int], key: T) -> int:

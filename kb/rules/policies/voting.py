@@ -1,11 +1,13 @@
 """The policy under which rules add up scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kb.errors import RuleError
 from kb.rules.model.expression import Arithmetic, Call, Compare, Comparison, Constant, Expression
+from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies.base import HitPolicy, Subject
 from kb.rules.policies.logic import all_of, any_of, negation, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
@@ -68,3 +70,14 @@ def leads(rules: Lowering, term: Term, *, break_ties: bool = False) -> Expressio
             ahead = Compare(op, rules.scores[term], rules.scores[rival])
             tests.append(any_of([negation(claimed), ahead]))
     return rules.define(f"led by {term.text}", all_of(tests))
+
+
+def with_scales(rules: RuleSet, policy: HitPolicy) -> RuleSet:
+    """Mark learned rules whose scores are logarithms of odds, so that they tell their effect.
+
+    Rules that were learned to a precision vote with their certainty instead.
+    """
+    origin = rules.origin
+    if not (origin and isinstance(policy, Vote)) or origin.options.get("precision") is not None:
+        return rules
+    return replace(rules, scales={origin.decision: policy.scale})
