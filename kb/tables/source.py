@@ -33,18 +33,23 @@ NUL = ", as it holds a NUL character"
 
 
 class Source:
-    """A file that can be read more than once. A pipe is kept in memory for that."""
+    """A file that can be read more than once. A pipe is kept in memory for that.
 
-    def __init__(self, path: PathLike, encoding: str = "utf-8") -> None:
+    If its `content` is given, the path is only its name.
+    """
+
+    def __init__(
+        self, path: PathLike, encoding: str = "utf-8", content: bytes | None = None
+    ) -> None:
         piped = os.fspath(path) == "-"
         self.path = Path(path)
         self.name = "standard input" if piped else os.fspath(path)
         self.encoding = encoding
-        self._held: bytes | None = None
+        self._held = content
         with self._errors():
-            if piped:
+            if piped and content is None:
                 self._held = sys.stdin.buffer.read()
-            elif not self.path.is_file():
+            elif content is None and not self.path.is_file():
                 self._held = self.path.read_bytes()
         suffix = self.path.suffix.lower()
         self._packing = suffix if suffix in (*_PACKED, ".zip") else None

@@ -75,6 +75,13 @@ class Delimited(Grid):
             )
 
 
+def ragged_rows(source: Source, separator: str) -> Iterator[tuple[int, Row]]:
+    """Yield every row as it is, however many cells it has, with its number from 1."""
+    lines = (f"{line}\n" for _, line in source.lines())
+    for number, (_, _, row) in enumerate(_records(source, lines, separator, 1), 1):
+        yield number, list(map(unescaped, row))
+
+
 def blocks(
     source: Source, names: Sequence[str], separator: str, line: int
 ) -> Iterator[tuple[pl.DataFrame, Ints]]:

@@ -65,13 +65,20 @@ class Book:
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
         return sheet.height, sheet.width
 
-    def sheet(self, name: str) -> Sheet:
+    def sheet(self, name: str, *, keep_errors: bool = False) -> Sheet:
+        """Load a sheet. With `keep_errors`, an error value is its text, such as "#REF!"."""
+        from python_calamine import CellError
+
         # The library knows the merged cells of every format but OpenDocument's.
         is_open_document = b"opendocument" in self._data[:200] or self._source.suffix == ".ods"
         with self._errors():
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=not is_open_document)
-            rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+            rows: list[list[Any]] = sheet.to_python(
+                skip_empty_area=False, empty_as_none=True, preserve_errors=keep_errors
+            )
             markup = read_markup(self._data, name)
+        if keep_errors:
+            rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in rows]
         markup.merged += sheet.merged_cell_ranges or ()
         for row, column in markup.percentages:
             inside = row < len(rows) and column < len(rows[row])

@@ -1,0 +1,389 @@
+"""Decision tables in CSV files and workbooks: a row of names, and a rule in each further row.
+
+A table is translated into the rule language, so that its rules mean just what written ones do.
+"""
+
+import json
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from kb.errors import RuleError, TableError, unknown_name
+from kb.exchange.sheet_cells import ANY, CellReader
+from kb.rules.feel import ExpressionError
+from kb.rules.language.parsing import RuleSyntaxError, parse_rules
+from kb.rules.model.rule import quote
+from kb.rules.model.ruleset import RuleSet
+from kb.rules.policies import POLICIES
+from kb.tables.formats.delimited import ragged_rows
+from kb.tables.formats.excel import Book, Workbook, no_result
+from kb.tables.formats.sheet_markup import cell_name
+from kb.tables.source import Source
+from kb.values.attribute import Attribute, write_value
+from kb.values.spelling import composed
+
+# The sheet that holds only statements of the rule language.
+DECLARATIONS = "Declarations"
+
+Role = Literal["input", "premise", "output", "score", "id", "priority", "because", "comment"]
+
+
+class HitPolicy(NamedTuple):
+    """A hit policy as one of ours, and where the priorities of its rules come from."""
+
+    policy: str
+    ranks: Literal["", "rows", "column"] = ""
+
+
+_HIT_POLICIES = {
+    name: policy
+    for names, policy in {
+        ("unique", "u", "any", "a"): HitPolicy("agree"),
+        ("first", "f"): HitPolicy("priority", "rows"),
+        ("priority", "p"): HitPolicy("priority", "column"),
+        ("collect", "c", "rule order", "r"): HitPolicy("list", "rows"),
+        ("output order", "o"): HitPolicy("list", "column"),
+        ("collect sum", "c +", "collect +"): HitPolicy("sum"),
+        ("collect min", "c <", "collect <"): HitPolicy("min"),
+        ("collect max", "c >", "collect >"): HitPolicy("max"),
+        ("collect count", "c #", "collect #"): HitPolicy("count"),
+    }.items()
+    for name in names
+}
+_HEADINGS: dict[Role, re.Pattern[str]] = {
+    "output": re.compile(r"then(?:\s*:\s*|\s+)(.+)", re.IGNORECASE),
+    "score": re.compile(r"score for (.+)", re.IGNORECASE),
+    "id": re.compile(r"id()", re.IGNORECASE),
+    "priority": re.compile(r"priority()", re.IGNORECASE),
+    "because": re.compile(r"because()", re.IGNORECASE),
+    "comment": re.compile(r"#().*"),
+    "premise": re.compile(r"if()", re.IGNORECASE),
+    "input": re.compile(r"(?:if\s+)?(.*)", re.IGNORECASE),
+}
+_POLICY = re.compile(r"(?:hit[ _]?)?policy\s*[:,=][\s,]*(.*)", re.IGNORECASE)
+_NAME = r'(?:[\w.-]+|"(?:[^"\\]|\\.)*"|`(?:[^`\\]|\\.)*`)'
+_STATEMENT = re.compile(
+    rf"(?:(?:optional\s+)?attribute|policy|assert)\s+({_NAME})\s*:|let\s+({_NAME})\s*=",
+    re.IGNORECASE,
+)
+_HEADER_LINE = re.compile(
+    r'([,;\t|])\s*"?then[\s:]|^\s*"?then[\s:][^,;\t|]*([,;\t|])', re.IGNORECASE
+)
+
+
+class Heading(NamedTuple):
+    """What a column holds. `name` is the attribute of an input, an output or a score."""
+
+    role: Role
+    name: str
+
+
+@dataclass
+class Grid:
+    """The cells of a sheet or of a text file, by the index of their row."""
+
+    where: str
+    rows: dict[int, Sequence[object]]
+    separator: str = ""
+    only_statements: bool = False
+
+    def at(self, row: int, column: int) -> str:
+        return f"{self.where}, cell {cell_name(row, column)}"
+
+    @property
+    def header(self) -> int | None:
+        """The first row that names an output."""
+        return next((index for index, row in self.rows.items() if _is_header(row)), None)
+
+    def preamble(self) -> Iterator[tuple[int, int, str]]:
+        """Yield each line above the names, with its row and column, as it was before any splitting."""
+        header = self.header
+        for index, row in self.rows.items():
+            if index == header or (header is None and not self.only_statements):
+                return
+            filled = [column for column, cell in enumerate(row) if _text(cell)]
+            if filled:
+                text = ", ".join(_text(row[column]) for column in filled)
+                yield index, filled[0], text.replace(":, ", ": ", 1)
+
+
+@dataclass
+class Translation:
+    """Text in the rule language, and the cell that each piece of it comes from."""
+
+    pieces: list[str] = field(default_factory=list)
+    starts: list[tuple[int, int]] = field(default_factory=list)
+    origins: list[tuple[Grid, int, int]] = field(default_factory=list)
+    n_lines: int = 0
+
+    def add_line(self, grid: Grid, row: int, pieces: Sequence[tuple[int, str]]) -> None:
+        """Add a statement. Each of its pieces is given with its column."""
+        self.n_lines += 1
+        offset = 1
+        for column, text in pieces:
+            self.starts.append((self.n_lines, offset))
+            self.origins.append((grid, row, column))
+            self.pieces.append(composed(text) + " ")
+            offset += len(self.pieces[-1])
+        self.pieces[-1] = self.pieces[-1][:-1] + "\n"
+
+    def explain(self, error: RuleSyntaxError) -> RuleError:
+        """Turn a mistake in the text into one in a cell."""
+
+        def row_of(line: re.Match[str]) -> str:
+            return f"row {self._origin(int(line[1]), 1)[1] + 1}"
+
+        grid, row, column = self._origin(error.line, error.column)
+        cause = re.sub(r"\bline (\d+)", row_of, error.cause)
+        return RuleError(f"{grid.at(row, column)}: {cause}")
+
+    def _origin(self, line: int, column: int) -> tuple[Grid, int, int]:
+        return self.origins[max(0, bisect_right(self.starts, (line, column)) - 1)]
+
+
+def read_decision_tables(
+    content: bytes, file: str, known: Sequence[Attribute] = ()
+) -> RuleSet | None:
+    """Read the decision table of a CSV file, or one from each sheet of a workbook.
+
+    Args:
+        content: The bytes of the file.
+        file: Its name, for messages.
+        known: The attributes of the rest of the base.
+
+    Returns:
+        The rules, whose `text` is their translation; None if no column is marked `then`.
+
+    Raises:
+        RuleError: At the first mistake, naming the sheet and the cell.
+
+    >>> print(read_decision_tables(b"id,age,then fare\\nchild,< 16,free", "fares.csv"))
+    child: if age < 16 then fare = free
+    """
+    try:
+        grids = _grids(Source(file, content=content), content)
+    except TableError as error:
+        raise RuleError(str(error)) from None
+    tables = [_Table(grid, header) for grid in grids if (header := grid.header) is not None]
+    if not tables:
+        return None
+    names = {attribute.name for attribute in known}
+    names.update(heading.name for table in tables for heading in table.headings if heading.name)
+    translation = Translation()
+    for grid in grids:
+        for row, column, text in grid.preamble():
+            if statement := _STATEMENT.match(text):
+                names.add(_unquoted(statement[1] or statement[2]))
+                translation.add_line(grid, row, [(column, text)])
+            elif grid.only_statements and not text.startswith("#"):
+                expected = "'attribute', 'let', 'policy' or 'assert'"
+                raise RuleError(f"{grid.at(row, column)}: expected {expected}, found {text[:40]!r}")
+    numbered = Counter(id for table in tables for id in table.ids if id.isdecimal())
+    shared = {id for id, count in numbered.items() if count > 1}
+    for number, table in enumerate(tables, 1):
+        table.translate(translation, names, {id: f"{number}.{id}" for id in shared})
+    try:
+        return parse_rules("".join(translation.pieces).encode(), file, known)
+    except RuleSyntaxError as error:
+        raise translation.explain(error) from None
+
+
+def _grids(source: Source, content: bytes) -> list[Grid]:
+    if content.startswith(Workbook.signatures) or source.suffix in Workbook.suffixes:
+        book = Book(source)
+        return [_sheet_grid(source, book, name) for name in book.visible]
+    # A file of cases beside the rules may be in any encoding.
+    lines = content.replace(b"\0", b"").decode(errors="replace").lstrip("\ufeff\ufffd").splitlines()
+    if not any("then" in line.lower() for line in lines):
+        return []
+    marks = next(filter(None, map(_HEADER_LINE.search, lines)), None)
+    separator = marks[1] or marks[2] if marks else ","
+    rows = {line - 1: row for line, row in ragged_rows(source, separator)}
+    return [Grid(source.name, dict(rows), separator)]
+
+
+def _sheet_grid(source: Source, book: Book, name: str) -> Grid:
+    sheet = book.sheet(name, keep_errors=True)
+    where, only_statements = f"{source.name}, sheet {name}", name.lower() == DECLARATIONS.lower()
+    grid = Grid(where, dict(enumerate(sheet.rows)), only_statements=only_statements)
+    if (header := grid.header) is not None:
+        sheet.fill_merged(header + 1)
+        for row, column in sheet.markup.uncomputed:
+            if row >= header:
+                raise RuleError(no_result(grid.at(row, column)))
+    return grid
+
+
+class _Table:
+    """The table of one grid."""
+
+    def __init__(self, grid: Grid, header: int) -> None:
+        self.grid, self.header = grid, header
+        self.headings = [_heading(cell) for cell in grid.rows[header]]
+        names = [_text(cell) for cell in grid.rows[header]]
+        self.rows = {
+            index: row
+            for index, row in grid.rows.items()
+            if index > header and any(texts := list(map(_text, row))) and texts != names
+        }
+        self._check()
+        self.ids = {
+            _text(row[column]) for row in self.rows.values() for column in self._columns("id")
+        }
+
+    def translate(self, translation: Translation, names: set[str], renamed: dict[str, str]) -> None:
+        """Add the policy of each output, and a rule for each row."""
+        cells = [cell for row in self.rows.values() for cell in row if isinstance(cell, str)]
+        commas = self.grid.separator == ";" and any(re.search(r"\d,\d", cell) for cell in cells)
+        reader, policy = CellReader(names, commas), HitPolicy("")
+        for row, column, text in self.grid.preamble():
+            if stated := _POLICY.fullmatch(text):
+                policy = self._policy(stated[1], self.grid.at(row, column))
+                for output in self._columns("output"):
+                    statement = f"policy {quote(self.headings[output].name)}: {policy.policy}"
+                    translation.add_line(self.grid, row, [(column, statement)])
+        if not policy.policy and self._columns("priority"):
+            policy = self._implied_priority(translation)
+        for rank, index in enumerate(self.rows):
+            pieces = self._rule(index, reader, policy, len(self.rows) - rank, renamed)
+            translation.add_line(self.grid, index, pieces)
+
+    def _columns(self, role: Role) -> list[int]:
+        return [column for column, heading in enumerate(self.headings) if heading.role == role]
+
+    def _check(self) -> None:
+        grid, width = self.grid, len(self.headings)
+        if not self.rows:
+            raise RuleError(f"{grid.at(self.header + 1, 0)}: expected a rule below the names")
+        for column, heading in enumerate(self.headings):
+            once = heading.role not in ("input", "premise", "comment")
+            if once and heading in self.headings[:column]:
+                raise RuleError(f"{grid.at(self.header, column)}: another column has this name")
+        for index, row in self.rows.items():
+            if len(row) < width and any(name for _, name in self.headings[len(row) :]):
+                raise self._ragged(index)
+            if len(row) < width and self._columns("because"):
+                raise self._ragged(index)
+            for column, cell in enumerate(row):
+                if _text(cell) and column >= width:
+                    raise self._ragged(index)
+                if _text(cell) and self.headings[column] == ("input", ""):
+                    raise RuleError(f"{grid.at(index, column)}: its column has no name")
+            self.rows[index] = [*row, *[None] * (width - len(row))]
+
+    def _ragged(self, index: int) -> RuleError:
+        found, width = len(self.rows[index]), len(self.headings)
+        hint = "; a cell that holds the separator needs quotes" if found > width else ""
+        where = self.grid.at(index, min(found, width))
+        return RuleError(f"{where}: expected {width} cells in the row, found {found}{hint}")
+
+    def _policy(self, text: str, where: str) -> HitPolicy:
+        words = re.findall(r"[a-z]+|[+<>#]", text.lower())
+        policy = _HIT_POLICIES.get(" ".join(words))
+        if policy is None:
+            if not words or words[0] not in POLICIES:
+                choices = [name for name in (*_HIT_POLICIES, *POLICIES) if len(name) > 2]
+                raise RuleError(f"{where}: {unknown_name('policy', text, dict.fromkeys(choices))}")
+            policy = HitPolicy(text.lower())
+        has_column = bool(self._columns("priority"))
+        if policy.ranks == "column" and not has_column:
+            raise RuleError(
+                f"{where}: this policy needs a column priority, in which the highest number wins"
+            )
+        if policy == ("priority", "rows") and has_column:
+            raise RuleError(f"{where}: the first row that fits wins, so no column priority counts")
+        return policy._replace(ranks="column") if has_column else policy
+
+    def _implied_priority(self, translation: Translation) -> HitPolicy:
+        """Let a column of priorities count, for the outputs that no statement gives a policy."""
+        stated = "".join(translation.pieces)
+        for column in self._columns("output"):
+            start = f"policy {quote(self.headings[column].name)}:"
+            if not re.search(f"^{re.escape(start[:-1])} *:", stated, re.MULTILINE):
+                translation.add_line(self.grid, self.header, [(column, f"{start} priority")])
+        return HitPolicy("priority", "column")
+
+    def _rule(
+        self, index: int, reader: CellReader, policy: HitPolicy, rank: int, renamed: dict[str, str]
+    ) -> list[tuple[int, str]]:
+        """Return the pieces of one row's statement, each with its column."""
+        parts: dict[Role, list[tuple[int, str]]] = {role: [] for role in _HEADINGS}
+        otherwise = False
+        for column, (cell, (role, name)) in enumerate(
+            zip(self.rows[index], self.headings, strict=False)
+        ):
+            if role in ("input", "premise") and _text(cell).lower() == "otherwise":
+                otherwise = True
+                continue
+            try:
+                if text := _translated(cell, role, name, reader):
+                    parts["input" if role == "premise" else role].append((column, text))
+            except ExpressionError as error:
+                raise RuleError(f"{self.grid.at(index, column)}: {error.cause}") from None
+        tests, conclusions, outputs = parts["input"], parts["output"], self._columns("output")
+        if not conclusions:
+            raise RuleError(f"{self.grid.at(index, outputs[0])}: expected a value to conclude")
+        if otherwise and tests:
+            raise RuleError(f"{self.grid.at(index, tests[0][0])}: 'otherwise' goes with no test")
+        if policy.policy == "priority":
+            # The row that wins gives every output, so no later row may fill in an empty one.
+            empty = set(outputs).difference(column for column, _ in conclusions)
+            conclusions += [(c, f"{quote(self.headings[c].name)} = (null)") for c in sorted(empty)]
+        pieces = [
+            (c, f"{json.dumps(renamed.get(id, id), ensure_ascii=False)}:") for c, id in parts["id"]
+        ]
+        pieces += _joined("if", tests)
+        pieces += _joined("then" if tests else "otherwise" if otherwise else "always", conclusions)
+        if policy.ranks == "rows" and not otherwise:
+            pieces.append((outputs[0], f"priority {rank}"))
+        return [*pieces, *parts["score"], *parts["priority"], *parts["because"]]
+
+
+def _translated(cell: object, role: Role, name: str, reader: CellReader) -> str:
+    text = _text(cell)
+    if role == "input":
+        return reader.test(cell, name)
+    if role == "output":
+        return reader.conclusion(cell, name)
+    if text in ANY or role == "comment":
+        return ""
+    if role == "because":
+        return f"because {json.dumps(str(write_value(cell)).strip(), ensure_ascii=False)}"
+    if role == "premise":
+        return f"({text})"
+    if role != "id" and not re.fullmatch(r"[-+\d.eE, ]+", text):
+        raise ExpressionError(f"expected a number, found {text[:40]!r}", 0)
+    return text if role == "id" else f"{role} {text}"
+
+
+def _joined(keyword: str, parts: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
+    return [
+        (column, f"{'and' if index else keyword} {text}")
+        for index, (column, text) in enumerate(parts)
+    ]
+
+
+def _text(cell: object) -> str:
+    """Return a cell as text on one line."""
+    return re.sub(r"\s*[\r\n]\s*", " ", write_value(cell)).strip()
+
+
+def _is_header(row: Sequence[object]) -> bool:
+    return any(isinstance(cell, str) and _HEADINGS["output"].fullmatch(_text(cell)) for cell in row)
+
+
+def _heading(cell: object) -> Heading:
+    text = composed(_text(cell))
+    matches = ((role, pattern.fullmatch(text)) for role, pattern in _HEADINGS.items())
+    return next(Heading(role, _unquoted(match[1])) for role, match in matches if match)
+
+
+def _unquoted(name: str) -> str:
+    if re.fullmatch(r"`.*`", name):
+        return re.sub(r"\\(.)", r"\1", name[1:-1])
+    if re.fullmatch(r'"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"', name):
+        return str(json.loads(name, strict=False))
+    return " ".join(name.split())
