@@ -38,6 +38,7 @@ def windows(
     Example:
       kb windows readings.csv --size 10 --by machine --output windows.csv
     """
+    from kb.tables.windows import Windows
     from kb.tables.windows import windows as make_windows
     from kb.tables.writing import write_table
 
@@ -48,8 +49,7 @@ def windows(
         note(text)
     intervals = [c.name for c in table.conditions if c.attribute.kind == "interval"]
     if as_json:
-        counts = {"readings": len(readings), "windows": len(table)}
-        emit({**counts, "intervals": intervals, "output": output, "notes": table.notes})
+        emit(Windows(len(readings), len(table), intervals, output, list(table.notes)).to_json())
     else:
         made = f"{counted(len(table), 'window')} of {counted(len(readings), 'reading')}"
         say(f"Wrote {made} to {output}, with {counted(len(intervals), 'interval column')}.")

@@ -41,11 +41,13 @@ class HitPolicy(NamedTuple):
 _HIT_POLICIES = {
     name: policy
     for names, policy in {
-        ("unique", "u", "any", "a"): HitPolicy("agree"),
+        ("unique", "u"): HitPolicy("unique"),
+        ("any", "a"): HitPolicy("agree"),
         ("first", "f"): HitPolicy("priority", "rows"),
         ("priority", "p"): HitPolicy("priority", "column"),
-        ("collect", "c", "rule order", "r"): HitPolicy("list", "rows"),
-        ("output order", "o"): HitPolicy("list", "column"),
+        ("collect", "c"): HitPolicy("list", "rows"),
+        ("rule order", "r"): HitPolicy("sequence", "rows"),
+        ("output order", "o"): HitPolicy("sequence", "column"),
         ("collect sum", "c +", "collect +"): HitPolicy("sum"),
         ("collect min", "c <", "collect <"): HitPolicy("min"),
         ("collect max", "c >", "collect >"): HitPolicy("max"),
@@ -69,6 +71,8 @@ _STATEMENT = re.compile(
     rf"(?:(?:optional\s+)?attribute|policy|assert)\s+({_NAME})\s*:|let\s+({_NAME})\s*=",
     re.IGNORECASE,
 )
+_HEADER_WITHIN, _MAX_PREAMBLE = 1 << 20, 1000
+_OUTPUT_CELL = re.compile(r'(^|[,;\t|])\s*"?then[\s:]', re.IGNORECASE)
 _HEADER_LINE = re.compile(
     r'([,;\t|])\s*"?then[\s:]|^\s*"?then[\s:][^,;\t|]*([,;\t|])', re.IGNORECASE
 )
@@ -79,6 +83,9 @@ class Heading(NamedTuple):
 
     role: Role
     name: str
+
+
+_UNNAMED = Heading("input", "")
 
 
 @dataclass
@@ -99,7 +106,7 @@ class Grid:
         return next((index for index, row in self.rows.items() if _is_header(row)), None)
 
     def preamble(self) -> Iterator[tuple[int, int, str]]:
-        """Yield each line above the names, with its row and column, as it was before any splitting."""
+        """Yield each line above the names, with its row and column, and its cells joined."""
         header = self.header
         for index, row in self.rows.items():
             if index == header or (header is None and not self.only_statements):
@@ -191,13 +198,24 @@ def read_decision_tables(
         raise translation.explain(error) from None
 
 
+def has_decision_table(content: bytes, file: str) -> bool:
+    """Tell whether a CSV file or a workbook has a column marked `then`."""
+    try:
+        return any(
+            grid.header is not None for grid in _grids(Source(file, content=content), content)
+        )
+    except TableError:
+        return False
+
+
 def _grids(source: Source, content: bytes) -> list[Grid]:
     if content.startswith(Workbook.signatures) or source.suffix in Workbook.suffixes:
         book = Book(source)
         return [_sheet_grid(source, book, name) for name in book.visible]
     # A file of cases beside the rules may be in any encoding.
-    lines = content.replace(b"\0", b"").decode(errors="replace").lstrip("\ufeff\ufffd").splitlines()
-    if not any("then" in line.lower() for line in lines):
+    start = content[:_HEADER_WITHIN].replace(b"\0", b"").decode(errors="replace")
+    lines = start.lstrip("\ufeff\ufffd").splitlines()[:_MAX_PREAMBLE]
+    if not any(map(_OUTPUT_CELL.search, lines)):
         return []
     marks = next(filter(None, map(_HEADER_LINE.search, lines)), None)
     separator = marks[1] or marks[2] if marks else ","
@@ -263,16 +281,11 @@ class _Table:
             if once and heading in self.headings[:column]:
                 raise RuleError(f"{grid.at(self.header, column)}: another column has this name")
         for index, row in self.rows.items():
-            if len(row) < width and any(name for _, name in self.headings[len(row) :]):
-                raise self._ragged(index)
-            if len(row) < width and self._columns("because"):
+            if len(row) > width or set(self.headings[len(row) :]) - {_UNNAMED}:
                 raise self._ragged(index)
             for column, cell in enumerate(row):
-                if _text(cell) and column >= width:
-                    raise self._ragged(index)
-                if _text(cell) and self.headings[column] == ("input", ""):
+                if _text(cell) and self.headings[column] == _UNNAMED:
                     raise RuleError(f"{grid.at(index, column)}: its column has no name")
-            self.rows[index] = [*row, *[None] * (width - len(row))]
 
     def _ragged(self, index: int) -> RuleError:
         found, width = len(self.rows[index]), len(self.headings)

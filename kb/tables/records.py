@@ -38,7 +38,7 @@ def as_case(given: object, attributes: Collection[str]) -> dict[str, object]:
     """Return a case as one flat dict.
 
     A nested part gives names such as `address.city`, unless it is itself one of `attributes`.
-    A part that is None leaves all its attributes unknown.
+    A part that is None is a blank for each of its attributes.
 
     >>> as_case({"age": 30, "address": {"city": "Oslo"}}, ["age", "address.city"])
     {'age': 30, 'address.city': 'Oslo'}
@@ -65,8 +65,15 @@ def as_case(given: object, attributes: Collection[str]) -> dict[str, object]:
                 case[name] = value
             elif (part := as_record(value)) is not None:
                 add(part, f"{name}.", depth + 1)
-            elif value is not None or not any(each.startswith(f"{name}.") for each in attributes):
+            elif value is None and (inner := names_within(name, attributes)):
+                case.update(dict.fromkeys(inner))
+            else:
                 case[name] = value
 
     add(record, "", 0)
     return case
+
+
+def names_within(part: str, names: Collection[str]) -> list[str]:
+    """Return the names that lie within a part, as `address.city` does within `address`."""
+    return [name for name in names if name.startswith(f"{part}.")]

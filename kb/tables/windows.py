@@ -1,13 +1,14 @@
 """From readings to an interval table: the minimum and maximum of each window."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kb.errors import OptionError, TableError, unknown_name
 from kb.runtime.bits import Ints
 from kb.runtime.options import option_text
+from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
 from kb.tables.coding import column_of
 from kb.tables.packing import Packed
@@ -16,6 +17,18 @@ from kb.tables.table import MISSING, Column, Table
 from kb.values.attribute import NUMERIC, Attribute
 
 _SPANNED = NUMERIC | {"interval"}
+
+
+@json_fields(schema="risk/windows")
+@dataclass(frozen=True)
+class Windows(Result):
+    """The output of `kb windows`. `intervals` are the columns that hold intervals."""
+
+    readings: int
+    windows: int
+    intervals: list[str]
+    output: str
+    notes: list[str]
 
 
 def windows(table: Table, *, size: int, by: str | Iterable[str] = (), full: bool = False) -> Table:

@@ -44,6 +44,7 @@ COLUMN_KINDS: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind !
 ORDERED: frozenset[Kind] = frozenset({"number", "integer", "date", "time"})
 NUMERIC: frozenset[Kind] = frozenset({"number", "integer"})
 _MAX_SHOWN = 60
+_MOMENT = re.compile(r"\d+[-/.: ]")
 _SYMBOL_TYPES = (str, int, float, date, time, timedelta, UUID)
 _EXPECTED = {
     "boolean": "true or false",
@@ -263,20 +264,32 @@ class Attribute:
             if truth in self._truths:
                 return self._truths[truth]
             raise self._refusal(text, listed(self._truths, last="or"))
+        if found := self._symbol_meant(raw, text):
+            return found
+        # Beside words, True is a mistake rather than one more word.
+        misplaced_truth = isinstance(raw, bool) and self.values
+        if isinstance(raw, _SYMBOL_TYPES) and not self.declared and not misplaced_truth:
+            return symbol
+        expected = listed(self.values, last="or", most=12)
+        raise self._refusal(text, expected if self.declared else f"text such as {expected or 'a'}")
+
+    def _symbol_meant(self, raw: object, text: str) -> str | None:
+        """Return the symbol that spells the same truth value, number, date or time."""
+        if isinstance(raw, bool):
+            return next((each for each in self.values if each.lower() == text), None)
         if isinstance(raw, Percentage):
             shown = write_value(to_decimal(raw).scaleb(2)) + "%"
             if shown in self.known:
                 return shown
-        if isinstance(raw, bool):
-            found = next((each for each in self.values if each.lower() == text), None)
-            if found or not self.values:
-                return found or text
-        elif isinstance(raw, int | float) and (found := self._numbered.get(read_number(text))):
-            return found
-        elif not self.declared and isinstance(raw, _SYMBOL_TYPES):
-            return symbol
-        expected = listed(self.values, last="or", most=12)
-        raise self._refusal(text, expected if self.declared else f"text such as {expected or 'a'}")
+        if isinstance(raw, int | float):
+            return self._by_number.get(read_number(text))
+        if not _MOMENT.match(text) or not self._by_moment:
+            return None
+        moments = {read_time(text), read_date(text, "dmy"), read_date(text, "mdy")} - {None}
+        found = next(filter(None, map(self._by_moment.get, moments)), None)
+        if found and len(moments) > 1:
+            raise self._refusal(text, f"a date such as {found}")
+        return found
 
     @cached_property
     def _ends(self) -> tuple[Any, Any]:
@@ -309,10 +322,17 @@ class Attribute:
         return {}
 
     @cached_property
-    def _numbered(self) -> dict[float | None, str]:
+    def _by_number(self) -> dict[float | None, str]:
         """The symbols that Python's numbers stand for."""
         numbers = ((read_number(symbol), symbol) for symbol in reversed(self.values))
         return {number: symbol for number, symbol in numbers if number is not None}
+
+    @cached_property
+    def _by_moment(self) -> dict[str | None, str]:
+        """The symbols that are dates or times, by their ISO text."""
+        symbols = filter(_MOMENT.match, reversed(self.values))
+        moments = ((read_time(symbol) or read_date(symbol), symbol) for symbol in symbols)
+        return {moment: symbol for moment, symbol in moments if moment}
 
     def _refusal(self, text: str, expected: str, advice: str = "") -> CaseError:
         shown = text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb.documents.risk import Windows
+from kb.documents import model_of
 from kb.tables.reading import read_table
-from kb.tables.windows import windows
+from kb.tables.windows import Windows, windows
 
 READINGS = """time,pump,mode,load,state
 2024-01-01T10:00:00,1,eco,0.3,ok
@@ -34,7 +34,7 @@ def test_windows_agree_with_a_plain_loop(rows, size):
 
 def test_the_command_writes_a_table_that_reads_back(run, write, folder):
     words = ("windows", write("r.csv", READINGS), "--size", 2, "--by", "pump", "--output", "w.csv")
-    made = Windows(**run(*words, "--json"))
+    made = model_of(Windows)(**run(*words, "--json"))
     assert (made.readings, made.windows, made.intervals) == (5, 3, ["load"])
     assert (folder / "w.csv").read_text() == (
         'pump,mode,load,state\n1,eco,"[0.1,0.3]",ok\n1,eco,"[5,5]",worn\n2,,"[7,9]",ok\n'

@@ -250,7 +250,7 @@ def test_written_sheets_read_back(data):
     learned = kb.induce(kb.read_table(data / "flu.csv"))
     for rules in (parse_rules(WRITTEN.encode(), "all.rules"), learned):
         before = RuleSystem({"rules": rules})
-        sheets = {title: rows for title, rows in decision_sheets(before)}
+        sheets = dict(decision_sheets(before))
         # openpyxl takes text that starts with = for a formula.
         book = openpyxl.load_workbook(io.BytesIO(workbook(**sheets)))
         for cell in (cell for sheet in book for row in sheet for cell in row):

@@ -11,7 +11,7 @@ import polars as pl
 from kb.errors import TableError
 from kb.runtime.bits import Flags
 from kb.tables.raw import Raw, check_size, column_names, counting, ragged
-from kb.tables.records import MAX_NESTING, as_record
+from kb.tables.records import MAX_NESTING, as_record, names_within
 from kb.values.attribute import Attribute, plain, write_value
 from kb.values.spelling import match_names
 
@@ -88,9 +88,13 @@ def from_columns(columns: Columns, source: str, unit: str = "row") -> Raw:
 
 def unnested(raw: Raw, whole: Collection[str], depth: int = 0) -> Raw:
     """Replace each column of records by a column for each part, unless it is among `whole`."""
-    nested = [name for name, dtype in raw.cells.schema.items() if dtype in (pl.Object, pl.Struct)]
+    outer = {name[:at] for name in whole for at, sign in enumerate(name) if sign == "."}
+    dtypes = raw.cells.schema.items()
+    nested = [name for name, dtype in dtypes if dtype in (pl.Object, pl.Struct) or name in outer]
     kept = match_names(nested, whole).values() if nested else ()
-    parts = {name: _parts(raw, name) for name in nested if name not in kept}
+    parts = {
+        name: _parts(raw, name, names_within(name, whole)) for name in nested if name not in kept
+    }
     if not any(parts.values()):
         return raw
     if depth > MAX_NESTING:
@@ -106,19 +110,25 @@ def unnested(raw: Raw, whole: Collection[str], depth: int = 0) -> Raw:
     return unnested(replace(raw, cells=pl.DataFrame(series), absent=absent), whole, depth + 1)
 
 
-def _parts(raw: Raw, name: str) -> Raw | None:
-    """Return the parts of the records in a column, if it has any."""
-    series = raw.cells[name]
-    cells = series.to_list()
+def _parts(raw: Raw, name: str, wanted: Sequence[str]) -> Raw | None:
+    """Return the parts of the records in a column, if it has any. A blank has the `wanted` ones."""
+    cells, absent = raw.cells[name].to_list(), raw.absent.get(name)
     records = [as_record(cell) for cell in cells]
-    if records.count(None) == len(records):
+    wanted = [each for each in wanted if each not in raw.cells.columns]
+    if records.count(None) == len(records) and (
+        not wanted or raw.cells[name].null_count() < len(cells)
+    ):
         return None
     flat = []
-    for cell, record in zip(cells, records, strict=True):
+    for row, (cell, record) in enumerate(zip(cells, records, strict=True)):
         if record is not None:
             flat.append({f"{name}.{key}": value for key, value in record.items()})
+        elif plain(cell) is not None:
+            flat.append({name: cell})
         else:
-            flat.append({} if plain(cell) is None else {name: cell})
+            # A deeper name is reached through its own part, in the next round.
+            parts = (".".join(each.split(".")[: name.count(".") + 2]) for each in wanted)
+            flat.append({} if absent is not None and absent[row] else dict.fromkeys(parts))
     return from_records(flat, raw.source, raw.unit)
 
 
