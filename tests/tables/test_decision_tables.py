@@ -17,6 +17,7 @@ from kb.rules.feel import compile_expression, parse_tests
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.rules.model.expression import Name
+from kb.rules.model.ids import place
 
 FARES = """age,member,then fare,because
 < 16,-,free,children ride free
@@ -243,13 +244,13 @@ if points >= 3 and age != 30 and age > 1 then loan = refer and tag = "age" prior
 otherwise loan = approve
 if span ~ [2,6] at 0.5 and id is not missing then "a/b" in {x, "=y"} score 2, -0.5
 always tag = "{t}" priority 1
-""".replace('let "net pay"', "let `net pay`")
+"""
 
 
 def test_written_sheets_read_back(data):
     learned = kb.induce(kb.read_table(data / "flu.csv"))
     for rules in (parse_rules(WRITTEN.encode(), "all.rules"), learned):
-        before = RuleSystem({"rules": rules})
+        before = RuleSystem(place({}, {"rules": rules}, {}))
         sheets = dict(decision_sheets(before))
         # openpyxl takes text that starts with = for a formula.
         book = openpyxl.load_workbook(io.BytesIO(workbook(**sheets)))
