@@ -14,7 +14,7 @@ from kb.rules.model.inferred_kinds import needed_kind
 from kb.rules.model.rule import KEYWORDS, Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
 from kb.values.attribute import Attribute
-from kb.values.spelling import composed
+from kb.values.spelling import composed, folded
 from tests.plain_rules import completions, plain_systems
 
 SOFT = """always and at attribute because in is not or otherwise policy priority score
@@ -80,10 +80,10 @@ def test_a_printed_rule_reads_back(rule):
     assert list(parse(rule.line)) == [rule]
 
 
-@given(words, st.lists(words, min_size=1, unique=True))
+@given(words, st.lists(words, min_size=1, unique_by=folded))
 def test_printed_declarations_read_back(name, values):
     attributes = (
-        Attribute(name, "symbol", tuple(values), declared=True),
+        Attribute(name, "symbol", tuple(values), declared=True, fold=True),
         *(Attribute(name + k, k, declared=True) for k in ("number", "integer", "date", "interval")),
     )
     policies = {name: Policy("risk", (0, 2, 6, 8, 3, 0)), name + "2": Policy("unite")}

@@ -23,8 +23,9 @@ HEAT = ["attribute t: number", "hot: if t > 10 then d = fan", "cold: if t < 15 t
         (MODES, ["mode=by rail, night"], "decided", ["q"]),
         (MODES, ["mode=by road"], "decided", ["p"]),
         (MODES, ["mode=night"], "no_match", []),
-        (ZONES, ["zone="], "decided", ["review"]),
-        (ZONES, [], "needs_input", []),
+        (ZONES, [], "decided", ["ship"]),
+        ([f"optional {ZONES[0]}", *ZONES[1:]], ["zone="], "decided", ["review"]),
+        ([f"optional {ZONES[0]}", *ZONES[1:]], [], "needs_input", []),
         (HEAT, ["t=12"], "conflict", ["coat", "fan"]),
     ],
 )
@@ -70,3 +71,47 @@ def test_a_file_with_one_bad_line_adds_nothing(run, write):
         == run("rules", "b.kb", "--json")["count"]
         == 1
     )
+
+
+ACCOUNT = "if account = 612345678901234567 then d = block\notherwise d = allow"
+PRICES = "attribute price: number\nif a = 1 then price = 19.9\nif b = 1 then price = 19.90"
+TENTHS = "if a + b = 0.3 then d = exact\notherwise d = rounded"
+SAME = "if billing != `shipping` then d = review\notherwise d = ship"
+
+
+@pytest.mark.parametrize(
+    ("text", "case", "value"),
+    [
+        (ACCOUNT, "account=612345678901234568", "allow"),
+        (ACCOUNT, "account=612345678901234567", "block"),
+        (ACCOUNT.replace("=", ">", 1), "account=612345678901234568", "block"),
+        (ACCOUNT.replace("account", "account - 1"), "account=612345678901234568", "block"),
+        (PRICES, "a=1 b=1", 19.9),
+        (TENTHS, "a=0.1 b=0.2", "exact"),
+        (SAME, "billing=DE shipping=DE", "ship"),
+        (SAME, "billing=DE shipping=FR", "review"),
+        ("attribute payout: number\nalways payout = amount", "amount=12.5", 12.5),
+        ("if city = Zürich then d = near", "city=Zu\u0308rich", "near"),
+        ("if city = Zu\u0308rich then d = near", "city=Zürich", "near"),
+        ('let d = city = "Zu\u0308rich"', "city=Zürich", True),
+        ("if code = 007 then d = spy\notherwise d = clerk", "code=7", "clerk"),
+        ("if t >= 08:30 then d = late\notherwise d = early", "t=9:00", "late"),
+        ("let d = years(born, on)", "born=2000-02-29 on=2018-02-28", 17),
+        ('let d = due + @"PT12H"', "due=2024-01-31", "2024-01-31T12:00:00"),
+    ],
+)
+def test_a_value_keeps_its_meaning(run, write, text, case, value):
+    run("add", "b.kb", write("r.rules", text))
+    assert run("classify", "b.kb", *case.split(), "--json")["value"] == value
+
+
+def test_learned_rules_that_are_added_back_match_in_any_letter_case(run, write):
+    run("learn", "b.kb", write("t.csv", "smoker,city,d\nNo,Paris,x\nYes,Paris,y\nNo,Rome,z\n"))
+    run("add", "c.kb", write("out.rules", run("rules", "b.kb").stdout))
+    assert run("classify", "c.kb", "smoker=no", "city=paris", "--json")["value"] == "x"
+
+
+def test_a_word_that_another_file_makes_an_attribute_is_refused(run, write):
+    run("add", "b.kb", write("one.rules", "if amount > 5 then big = yes"))
+    error = run("add", "b.kb", write("two.rules", "always payout = amount"), status=2).stderr
+    assert 'write `amount` for the attribute, or "amount" for the text' in error

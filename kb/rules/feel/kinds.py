@@ -79,7 +79,8 @@ def infer_kinds(
     ('boolean', {'born': 'date', 'limit': 'number'})
     """
     restart_steps()
-    return _as_kind(_Checker(kinds, guess).require(expression, expected))
+    checker = _Checker(kinds, guess)
+    return _as_kind(checker.require(expression, expected or checker.last_resort))
 
 
 def _as_kind(found: _Type) -> Kind | None:
@@ -104,6 +105,11 @@ class _Checker:
     kinds: MutableMapping[str, Kind]
     guess: bool
     bound: frozenset[str] = frozenset()
+
+    @property
+    def last_resort(self) -> _Type:
+        """The type of a name that may hold anything, such as an item of a list."""
+        return "any" if self.guess else None
 
     def require(self, node: Expression, wanted: _Type) -> _Type:
         """Return the type of a node, which must fit `wanted`."""
@@ -156,16 +162,19 @@ class _Checker:
         typed = [(node, self._type(node)) for node in nodes]
         known = [found for _, found in typed if found not in (None, "any")]
         unchecked = any(found == "any" for _, found in typed)
-        if unchecked and not known:
-            return "any"
-        common = known[0] if known else hint or ("number" if ordered and self.guess else None)
+        if known:
+            common: _Type = known[0]
+        elif unchecked:
+            common = self.last_resort
+        else:
+            common = "number" if ordered and self.guess and hint in (None, "any") else hint
         for node, found in typed:
             if common and found not in (common, "any"):
                 self.require(node, common)
             if ordered and found in ("boolean", "list", "record", "interval"):
                 cause = f"{_shown(node)} is {_words(found)}, which has no order"
                 raise ExpressionError(cause, node.offset)
-        return common
+        return common or ("any" if unchecked else None)
 
     def _tests(self, operand: Expression, tests: Iterable[Expression]) -> None:
         values = [operand]
@@ -194,6 +203,8 @@ class _Checker:
             raise ExpressionError(f"'{node.op}' does not take {given}{hint_text}", node.offset)
         fitting = [each for each in fitting if each[2] == hint] or fitting
         if "any" in (left, right) and len({result for _, _, result in fitting}) > 1:
+            if None in (left, right):
+                self._type(node.right if left else node.left, self.last_resort)
             return "any"
         if len(fitting) > 1 and not self.guess:
             return None
@@ -240,7 +251,7 @@ class _Checker:
     def _argument(self, node: Expression, classes: list[type]) -> _Type:
         allowed = list(dict.fromkeys(_OF_CLASS[each] for each in classes if each in _OF_CLASS))
         if object in classes or not allowed:
-            return self._type(node)
+            return self._type(node, self.last_resort)
         found = self._type(node, allowed[0] if len(allowed) == 1 or self.guess else None)
         if found in allowed or "list" in allowed:
             return found
@@ -281,7 +292,9 @@ class _Checker:
         domains = node.domains if isinstance(node, tree.Loop) else ()
         for child in node.children():
             if not (isinstance(node, tree.Filter) and child is node.operand):
-                inner._type(child, "list" if any(child is each for each in domains) else None)
+                inner._type(
+                    child, "list" if any(child is each for each in domains) else self.last_resort
+                )
         match node:
             case tree.ListOf() | tree.Loop("for"):
                 return "list"

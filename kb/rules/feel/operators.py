@@ -7,7 +7,7 @@ import calendar
 import decimal
 import operator
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -145,7 +145,7 @@ def _instant(moment: date | time, zone_of_dates: Any) -> datetime:
         return datetime.combine(moment, time(), zone_of_dates)
     if not isinstance(moment.tzinfo, ZoneInfo):
         return moment
-    return (moment.replace(tzinfo=UTC)) - (moment.utcoffset() or timedelta())
+    return moment.replace(tzinfo=timezone(moment.utcoffset() or timedelta()))
 
 
 def _months(count: Decimal | int) -> Months:

@@ -208,7 +208,8 @@ class Vocabulary:
         tokens = [left, right] if isinstance(right, Token) else [left]
         if op in ORDER_OPS and all(threshold_of(each) is None for each in tokens):
             first, second = map(self.lone, tokens)
-            if not any(self.order_of(each) for each in (first, second)):
+            is_symbol = self.kinds.get(str(left)) == "symbol"
+            if not is_symbol and not any(self.order_of(each) for each in (first, second)):
                 self.names.update(each.name for each in (first, second) if type(each) is tree.Name)
                 return [tree.Compare("<", first, second)]
         return [self.lone(each) for each in tokens if formula_of(each)]
