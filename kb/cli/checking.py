@@ -1,6 +1,6 @@
 """The commands that reason about all cases at once."""
 
-import shlex
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -11,11 +11,11 @@ import click
 from kb.cli.common import base_argument, given, json_option, seconds_option, version_option
 from kb.cli.output import emit, say, say_lines
 from kb.cli.reading import case_file_options
+from kb.errors import KBError
 from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
-    from kb.rules.inference.decision import Values
-    from kb.rules.inference.policies import Verdict
+    from kb.rules.inference.system import RuleSystem
     from kb.rules.proofs.checking import Findings
     from kb.rules.proofs.diffing import Diff, Effect
 
@@ -32,9 +32,10 @@ _goal_option = click.option(
 @seconds_option
 @json_option
 def check(path: str, as_json: bool, **options: Any) -> None:
-    """Find gaps, conflicts, and rules that are useless or wrong.
+    """Find gaps, conflicts, faults, broken assertions and useless rules.
 
-    All complete cases are covered, by proof. The exit status is 1 if something is found.
+    BASE may also be a file or folder of rules. All complete cases are covered, by proof. The exit
+    status is 0 only if it is proved that nothing is wrong.
 
     \b
     Example: kb check clinic.kb
@@ -46,47 +47,72 @@ def check(path: str, as_json: bool, **options: Any) -> None:
         emit(findings.to_json())
     else:
         _say_findings(findings)
-    sys.exit(1 if findings else 0)
+    sys.exit(0 if findings.passed else 1)
 
 
 @click.command()
 @base_argument
-@click.argument("before", metavar="V1")
-@click.argument("after", metavar="[V2]", required=False)
+@click.argument("second", metavar="V1|NEW")
+@click.argument("third", metavar="[V2]", required=False)
 @click.option("--cases", metavar="FILE", help="Also count the effect on the rows of a file.")
 @_goal_option
 @click.option("--limit", type=int, metavar="N", help="Witnesses to show.  [default: 10]")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 unless they are proved equivalent.")
 @seconds_option
 @json_option
 @case_file_options
-def diff(path: str, as_json: bool, reading: dict[str, Any], **options: Any) -> None:
+def diff(
+    path: str,
+    second: str,
+    third: str | None,
+    as_json: bool,
+    exit_code: bool,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
     """Show what changed between versions, and for which cases.
 
-    V1 and V2 are numbers or tags; V2 is by default the newest. You get a proof that every complete
-    case is answered alike, or cases that are not.
+    Give a base and two of its versions, as numbers or tags; V2 is by default the newest. Or give
+    two bases, files or folders of rules. You get a proof that every complete case is answered
+    alike, or cases that are not.
 
     \b
     Example: kb diff clinic.kb 1 2 --cases patients.csv
+    Example: kb diff old/ new/ --exit-code
     """
-    from kb.base import KnowledgeBase
+    from kb.rules.proofs import diffing
 
     if reading and not options["cases"]:
         raise click.UsageError("the reading options go with --cases")
-    result = KnowledgeBase(path).diff(**given(**options), **reading)
+    result = diffing.diff(*_versions(path, second, third), **given(**options), **reading)
     if as_json:
         emit(result.to_json())
-        return
-    _say_edits(result)
-    _say_changes(result)
-    if result.cases:
-        _say_effect(result.cases)
+    else:
+        _say_edits(result)
+        _say_changes(result)
+        if result.cases:
+            _say_effect(result.cases)
+    sys.exit(1 if exit_code and not result.equivalent else 0)
+
+
+def _versions(path: str, second: str, third: str | None) -> tuple["RuleSystem", "RuleSystem"]:
+    """Open the two sides. A version of the base goes before a file that has the same name."""
+    from kb.base import KnowledgeBase
+
+    base = KnowledgeBase(path)
+    newest = base.system()
+    try:
+        return base.system(second), base.system(third)
+    except KBError:
+        if third is not None or not (os.path.exists(second) or os.sep in second):
+            raise
+    return newest, KnowledgeBase(second).system()
 
 
 def _say_findings(findings: "Findings") -> None:
-    for flaw in findings:
-        say(flaw)
-        if flaw.witness:
-            say(f"  {_case(flaw.witness)}")
+    for finding in findings:
+        for line in finding.text.split("\n"):
+            say(line)
     if findings:
         tally = listed(f"{n:,} {kind}" for kind, n in Counter(f.kind for f in findings).items())
         say(f"{counted(len(findings), 'finding')}: {tally}.", bold=True)
@@ -98,16 +124,26 @@ def _say_findings(findings: "Findings") -> None:
 
 
 def _say_edits(result: "Diff") -> None:
+    from kb.rules.model.rule import quote
+
     n_removed, n_added = (len({r.id for r in rules}) for rules in (result.removed, result.added))
     say(f"{counted(n_removed, 'rule')} removed, {n_added:,} added.", bold=True)
     for sign, rules in (("-", result.removed), ("+", result.added)):
         say_lines((f"{sign} {rule.line}" for rule in rules), len(rules), "rule")
+    edits = [(f"let {quote(name)} = ", *texts) for name, *texts in result.formulas]
+    edits += [("", *texts) for _, *texts in result.assertions]
+    for start, *texts in edits:
+        for sign, text in zip("-+", texts, strict=True):
+            if text is not None:
+                say(f"{sign} {start}{text}")
     for word, settings in (("policy", result.policies), ("attribute", result.declarations)):
         for name, before, after in settings:
             say(f"{word} {name}: {before or 'undeclared'} -> {after or 'undeclared'}")
 
 
 def _say_changes(result: "Diff") -> None:
+    from kb.rules.proofs.findings import case_text
+
     say()
     if result.equivalent:
         say("Proved equivalent: every complete case gets the same answer.", bold=True)
@@ -116,38 +152,22 @@ def _say_changes(result: "Diff") -> None:
     else:
         say("No difference was found, but equivalence is not proved.", bold=True)
     for change in result.changes:
-        say(_shift(change.goal, change.before, change.after))
+        say(change)
         if change.witness:
-            say(f"  {_case(change.witness)}")
+            say(f"  {case_text(change.witness)}")
     if result.cut_short:
         say(f"Not complete: {result.cut_short}.")
 
 
 def _say_effect(effect: "Effect") -> None:
     def lines() -> Iterator[str]:
-        for move, count in effect.groups:
-            rows = [row for row, each in effect.rows if each == move][:8]
-            shown = listed([*rows, *[f"{count - len(rows):,} more"] * (count > len(rows))])
-            where = f" ({'row' if count == 1 else 'rows'} {shown})" if rows else ""
-            yield f"{_shift(*move)}: {counted(count, 'case')}{where}"
+        for group in effect.groups:
+            rows = [str(each.row) for each in effect.rows if each.shift == group.shift][:8]
+            noun = "row" if group.count == 1 else "rows"
+            more = [f"{group.count - len(rows):,} more"] if group.count > len(rows) else []
+            where = f" ({noun} {listed(rows + more)})" if rows else ""
+            yield f"{group}: {counted(group.count, 'case')}{where}"
 
     say()
     say(f"Changed: {effect.changed:,} of {counted(effect.count, 'case')}.", bold=True)
     say_lines(lines(), len(effect.groups), "group")
-
-
-def _shift(goal: str, *verdicts: "Verdict") -> str:
-    def words(verdict: "Verdict") -> str:
-        values = ", ".join(verdict.decisions)
-        if verdict.status == "decided":
-            return values
-        return f"{verdict.status} ({values})" if values else verdict.status
-
-    return f"{goal}: {' -> '.join(map(words, verdicts))}"
-
-
-def _case(case: "Values") -> str:
-    """Write a case as the arguments of `kb classify`."""
-    from kb.values.attribute import write_value
-
-    return shlex.join(f"{name}={write_value(value)}" for name, value in case.items())

@@ -2,7 +2,7 @@ import pytest
 
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
-from kb.rules.proofs import circuit
+from kb.rules.proofs.solver import Solver
 
 
 @pytest.fixture
@@ -14,11 +14,11 @@ def system():
 @pytest.fixture
 def solver_calls(monkeypatch):
     """A list that gains an item for each call of the solver."""
-    calls, satisfy = [], circuit.satisfy
+    calls, solve = [], Solver.solve
 
     def counting(*arguments, **options):
         calls.append(None)
-        return satisfy(*arguments, **options)
+        return solve(*arguments, **options)
 
-    monkeypatch.setattr(circuit, "satisfy", counting)
+    monkeypatch.setattr(Solver, "solve", counting)
     return calls

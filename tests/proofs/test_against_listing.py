@@ -66,16 +66,11 @@ def listing(values):
     return [dict(zip(values, row, strict=True)) for row in product(*values.values())]
 
 
-def checked_cases(plain, system, *, named_only=False):
+def checked_cases(plain, system):
     def counts(name, value):
-        ops = {c.op for rule in plain.rules for c in rule.conditions if c.attribute == name}
         if value is None:
-            return "missing" in ops
-        if answer(system, {name: value}, plain.goal)[0] == "invalid":
-            return False
-        known = system.attributes[name].known
-        named = not known or value in known
-        return named or not named_only or bool(ops & {"!=", "not in"})
+            return system.attributes[name].optional
+        return answer(system, {name: value}, plain.goal)[0] != "invalid"
 
     return listing({n: [v for v in some if counts(n, v)] for n, some in ALL_VALUES.items()})
 
@@ -89,17 +84,16 @@ def of_kind(findings, kind):
 def test_gaps_and_conflicts_are_found_if_and_only_if_some_case_has_them(plain, attributes):
     system = built(plain, attributes)
     findings = check(system, **UNLIMITED)
+    cases = checked_cases(plain, system)
     for goal in system.goals:
-        named = checked_cases(plain, system, named_only=True)
         gaps = [each for each in of_kind(findings, "gap") if each.goal == goal]
-        assert bool(gaps) == any(answer(system, case, goal)[0] == "no_match" for case in named)
+        assert bool(gaps) == any(answer(system, case, goal)[0] == "no_match" for case in cases)
         assert all(answer(system, each.witness, goal)[0] == "no_match" for each in gaps)
     for each in of_kind(findings, "conflict"):
         assert answer(system, each.witness, each.goal)[0] == "conflict"
         assert set(each.rules) <= set(system.classify(each.witness, each.attribute).rules)
     if "risk" not in plain.policies.values():
-        cases = product(checked_cases(plain, system), system.goals)
-        expected = any(answer(system, *each)[0] == "conflict" for each in cases)
+        expected = any(answer(system, *e)[0] == "conflict" for e in product(cases, system.goals))
         assert bool(of_kind(findings, "conflict")) == expected
 
 
@@ -130,7 +124,8 @@ def test_useless_rules_are_exactly_those_that_listing_shows(plain, attributes, g
 
     with pytest.MonkeyPatch.context() as patch:
         if not guess:
-            patch.setattr(usage.Usage, "_observe", lambda *_: None)
+            patch.setattr(usage, "_RANDOM_CASES", 0)
+            patch.setattr(usage, "_TRIES_PER_RULE", 0)
         findings = check(system, **UNLIMITED)
     assert {each.rules[0] for each in of_kind(findings, "unreachable")} == unreachable
     assert {each.rules[0] for each in of_kind(findings, "redundant")} == set(
@@ -166,11 +161,22 @@ def test_versions_are_equivalent_if_and_only_if_no_case_differs(plain, attribute
             patch.setattr(Comparison, "_likely", lambda *_: iter(()))
         result = diff(before, after, goal=plain.goal, **UNLIMITED)
     asked = {n: [*VALUES, "unseen", None] for n in after.inputs(plain.goal) if n in plain.policies}
+    blanks = {
+        name: {v.attributes[name].optional for v in (before, after) if name in v.inputs(plain.goal)}
+        for name in [*ALL_VALUES, *asked]
+    }
+    values = {
+        name: [v for v in some if v is not None or True in blanks[name]]
+        for name, some in (ALL_VALUES | asked).items()
+    }
     expected = all(
         answer(before, case, plain.goal) == answer(after, case, plain.goal)
-        for case in listing(ALL_VALUES | asked)
+        for case in listing(values)
     )
-    assert result.equivalent is expected
+    if result.equivalent is None:
+        assert "missing in only one version" in result.cut_short
+    else:
+        assert result.equivalent is expected
     for change in result.changes:
         assert change.before != change.after
         assert change.before[:2] == answer(before, change.witness, plain.goal)

@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 import kb
-from kb.documents.checking import Findings
+from kb.documents import model_of
 from kb.errors import OptionError
-from kb.rules.proofs.checking import check
+from kb.rules.proofs.checking import Findings, check
 from kb.runtime.budget import watching
 
 
@@ -24,7 +24,7 @@ def checked(run, write):
     def checked(*lines, status=1):
         run("add", "b.kb", write("r.rules", "\n".join(lines)))
         document = run("check", "b.kb", "--json", status=status)
-        Findings.model_validate(document)
+        model_of(Findings).model_validate(document)
         return document["findings"]
 
     return checked
@@ -77,7 +77,7 @@ def test_a_printed_witness_can_be_given_to_classify(checked, run):
     [
         ("integer", "3", "4", []),
         ("number", "3", "4", ["3 < x < 4"]),
-        ("number", "0.3", "0.30000000000000004", []),
+        ("number", "0.3", "0.30000000000000004", ["0.3 < x < 0.30000000000000004"]),
         ("date", "2024-01-31", "2024-03-01", ["2024-01-31 < x < 2024-03-01"]),
     ],
 )
@@ -95,10 +95,22 @@ def test_a_gap_is_one_region_however_many_cases_it_holds(system):
     assert told(found, "gap") == ["No rule gives d a value when on = no."]
 
 
-def test_an_unnamed_symbol_is_a_gap_only_where_a_negation_accepts_it(system):
-    assert not check(system("if a = x then d = p", "if a = y then d = q"))
+def test_a_symbol_that_no_rule_names_is_a_gap_with_a_hint(system):
+    [gap] = check(system("if light = red then go = no"))
+    assert gap.witness == {"light": "other"}
+    assert gap.message == (
+        "No rule gives go a value when light != red. "
+        "If there is no other, declare them all: attribute light: red"
+    )
     found = check(system("if a != x and n > 0 then d = p", "if a = x then d = q"))
-    assert told(found, "gap") == ["No rule gives d a value when a != x and n <= 0."]
+    assert told(found, "gap")[0].startswith("No rule gives d a value when a != x and n <= 0.")
+
+
+@pytest.mark.parametrize("values", [("yes", "no"), ("Yes", "No"), ("true", "false")])
+def test_yes_with_no_is_a_complete_list(system, values):
+    rules = [f"if a = {value} then d = d{number}" for number, value in enumerate(values)]
+    assert check(system(*rules)).passed
+    assert told(check(system(rules[0])), "gap")
 
 
 @pytest.mark.parametrize("test", ["a = x", "a is not missing"])
@@ -111,9 +123,19 @@ def test_a_gap_in_a_step_counts_where_the_goal_shows_it(system):
     assert told(check(system(*step)), "gap") == [
         "No rule gives d a value when s has no answer. For example, s has none when n <= 0."
     ]
-    absorbed = system(*step, "otherwise d = stop")
-    assert not check(absorbed)
-    assert told(check(absorbed, goal="s"), "gap") == ["No rule gives s a value when n <= 0."]
+
+
+def test_a_gap_in_a_step_counts_though_the_goal_has_an_answer(system):
+    rules = [
+        "if ratio < 0.30 then burden = light",
+        "if ratio >= 0.35 then burden = heavy",
+        "if burden = heavy then loan = decline",
+        "otherwise loan = approve",
+    ]
+    [gap] = [each for each in check(system(*rules)) if each.kind == "gap"]
+    assert (gap.attribute, gap.goal) == ("burden", "burden")
+    assert "0.3 <= ratio < 0.35" in gap.message
+    assert not told(check(system(*rules, "if burden is missing then loan = refer")), "gap")
 
 
 def test_three_rules_may_clash_though_no_two_do(system):
@@ -202,9 +224,9 @@ def test_a_check_that_is_stopped_claims_nothing(system):
 
 
 def test_a_deep_chain_is_checked(system):
-    steps = (f"if d{i} = y and x{i} > 0 then d{i + 1} = y" for i in range(1000))
-    found = check(system(*steps, "otherwise d1000 = n"), seconds=None)
-    assert found.complete and not found
+    steps = [f"if d{i} = y and x{i} > 0 then d{i + 1} = y" for i in range(1000)]
+    others = [f"otherwise d{i + 1} = n" for i in range(1000)]
+    assert check(system(*steps, *others), seconds=None).passed
 
 
 def test_few_of_many_rules_need_the_solver(system, solver_calls):

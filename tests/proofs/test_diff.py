@@ -1,9 +1,9 @@
 import pytest
 
 import kb
-from kb.documents.checking import Diff
+from kb.documents import model_of
 from kb.errors import OptionError
-from kb.rules.proofs.diffing import diff
+from kb.rules.proofs.diffing import Diff, diff
 from kb.runtime.budget import watching
 
 ADULT = "if age >= 18 then d = adult", "otherwise d = child"
@@ -22,7 +22,7 @@ def test_a_moved_threshold_is_shown_and_counted(run, write):
     run("add", "b.kb", write("r.rules", "\n".join(ADULT).replace("18", "21")))
     cases = write("c.csv", "age\n17\n18\nold\n20.5\n21\n")
     found = run("diff", "b.kb", 1, 2, "--cases", cases, "--json")
-    Diff.model_validate(found)
+    model_of(Diff).model_validate(found)
     assert [rule["text"] for rule in found["added"]] == ["if age >= 21 then d = adult"]
     assert [rule["text"] for rule in found["removed"]] == ["if age >= 18 then d = adult"]
     [change] = found["changes"]
@@ -40,7 +40,7 @@ def test_a_preview_can_be_compared_before_it_is_saved(folder):
     base.add("r.rules", text="\n".join(ADULT))
     result = diff(base.system(), base.preview("r.rules", text="\n".join(ADULT[::-1])))
     assert (result.equivalent, result.added, result.removed) == (True, (), ())
-    Diff.model_validate(result.to_json())
+    model_of(Diff).model_validate(result.to_json())
 
 
 def test_a_rule_means_the_same_in_any_order_of_its_parts(system):
@@ -49,14 +49,19 @@ def test_a_rule_means_the_same_in_any_order_of_its_parts(system):
 
 
 def test_other_rules_may_be_equivalent(system):
-    after = system("if age < 18 or age is missing then d = child", "otherwise d = adult")
+    after = system("if age < 18 then d = child", "otherwise d = adult")
     assert diff(system(*ADULT), after).equivalent is True
 
 
 @pytest.mark.parametrize(
     ("before", "after", "witness"),
     [
-        (ADULT, ["if age < 18 then d = child", "otherwise d = adult"], {"age": None}),
+        (
+            ["optional attribute age: number", *ADULT],
+            ["optional attribute age: number", "if age < 18 then d = child", "otherwise d = adult"],
+            {"age": None},
+        ),
+        (ADULT, ["if age is missing then d = child", *ADULT], {"age": None}),
         (["if a != x then d = p"], ["if a = y then d = p"], {"a": "other"}),
     ],
 )

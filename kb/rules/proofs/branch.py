@@ -1,141 +1,219 @@
-"""One branch through a chain of decisions, for every case at once.
+"""One branch through a chain of steps, for every case at once.
 
 Where a step has several values, a branch takes the one that it prefers if that is among them, and
 else the first. So any preferences give a true branch of any case, and every branch has some.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from kb.rules.inference.decision import Decision, DecisionResult, Values
-from kb.rules.model.partition import DomainPartition
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.formula import FormulaNode
+from kb.rules.inference.node import DecisionResult, Node, Unresolved, Values
+from kb.rules.model.expression import CLOCK
 from kb.rules.model.rule import Condition
-from kb.rules.proofs.circuit import FALSE, TRUE, Dial, Levels, Wire
-from kb.rules.proofs.space import Domain, Space, meeting
-from kb.rules.proofs.step import Premises, Step
+from kb.rules.proofs.cells import Cells
+from kb.rules.proofs.domains import Partitions
+from kb.rules.proofs.space import Space
+from kb.rules.proofs.step import DecisionStep, FormulaStep, Passed, Premises, Step
+from kb.rules.proofs.symbolic import FAILURE, NULL, Symbolic, always
+from kb.rules.proofs.terms import FALSE, TRUE, Choice, Model, Prop
+from kb.values.attribute import Value
 
-Plan = Sequence[Decision]
-# A step's name and its values in order. Two versions share a choice where these are the same.
-Choice = tuple[str, tuple[str, ...]]
-Preferences = Mapping[Choice, int]
+# A step's name, and its values and computed conclusions in order. Two versions share a fork where
+# these are the same.
+Fork = tuple[str, tuple[str, ...]]
+Preferences = Mapping[Fork, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Nodes of one system in an order to run them.
+
+    With `varied`, they run on a second case, which differs in that input: see `second`.
+    """
+
+    partitions: Partitions
+    nodes: Sequence[Node]
+    varied: str | None = None
+
+    @classmethod
+    def given(cls, partitions: Partitions, goal: str, steps: Collection[str]) -> "Plan":
+        """Return the plan of a goal, without the steps that a case gives and all before them."""
+        needed, nodes = {goal}, []
+        for node in reversed(partitions.system.plan(goal)):
+            if node.name in needed and (node.name == goal or node.name not in steps):
+                nodes.append(node)
+                needed.update(node.inputs)
+        return cls(partitions, nodes[::-1])
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """What the nodes read and none of them derives, in the order of the attributes."""
+        read = {name for node in self.nodes for name in node.inputs}
+        read -= {node.name for node in self.nodes}
+        return tuple(name for name in (*self.partitions.system.attributes, CLOCK) if name in read)
+
+
+def second(name: str) -> str:
+    """Return the key in a space of an input's value in the second case."""
+    return f"{name}\0"
 
 
 class Chooser:
     """Preferences that are `fixed`, or else left to the solver."""
 
     def __init__(self, space: Space, fixed: Preferences | None = None) -> None:
-        self._circuit, self._fixed = space.circuit, fixed
-        self._dials: dict[Choice, Dial] = {}
+        self._terms, self._fixed = space.terms, fixed
+        self._choices: dict[Fork, Choice] = {}
 
-    def prefers(self, choice: Choice) -> list[Wire]:
-        places = range(len(choice[1]))
+    def prefers(self, fork: Fork) -> list[Prop]:
+        indices = range(len(fork[1]))
         if self._fixed is not None:
-            return [TRUE if place == self._fixed.get(choice, 0) else FALSE for place in places]
-        if choice not in self._dials:
-            self._dials[choice] = self._circuit.dial(len(places))
-        return [self._circuit.within(self._dials[choice], place, place + 1) for place in places]
+            return [TRUE if index == self._fixed.get(fork, 0) else FALSE for index in indices]
+        if fork not in self._choices:
+            self._choices[fork] = self._terms.choice(len(indices))
+        return [self._terms.within(self._choices[fork], index, index + 1) for index in indices]
 
-    def chosen(self, levels: Levels) -> Preferences:
-        return {choice: levels.get(dial, 0) for choice, dial in self._dials.items()}
-
-
-class _Passed(NamedTuple):
-    """What a step passes on: the one of `values` whose wire is true, if it is `derived` at all."""
-
-    values: Domain
-    wires: Sequence[Wire]
-    derived: Wire
-    disputed: Wire
+    def chosen(self, model: Model) -> Preferences:
+        return {fork: choice.chosen(model) for fork, choice in self._choices.items()}
 
 
 class Branch:
-    """The `steps` of a plan, by name."""
+    """The `steps` of a plan, by name. It `forks` if some step may pass on one of several values."""
 
     def __init__(self, space: Space, plan: Plan, chooser: Chooser) -> None:
-        self._space, self._circuit = space, space.circuit
-        self._passed: dict[str, _Passed] = {}
+        self._space, self._terms, self._symbols = space, space.terms, space.symbols
+        self._plan, self._chooser = plan, chooser
         self.steps: dict[str, Step] = {}
-        tested = {name for decision in plan for name in decision.inputs}
-        for decision in plan:
-            step = Step(space.circuit, decision, self._premises(decision))
-            self.steps[decision.name] = step
-            if decision.name in tested:
-                self._passed[decision.name] = self._pass_on(step, chooser)
+        self.forks = False
+        self._passed: dict[str, Passed] = {}
+        self._cells: dict[str, Cells] = {}
+        read = {name for node in plan.nodes for name in node.inputs}
+        for node in plan.nodes:
+            space.budget.check("the proof")
+            if isinstance(node, Decision):
+                step: Step = DecisionStep(self._symbols, node, self._premises(node), self.read)
+            else:
+                assert isinstance(node, FormulaNode)
+                step = FormulaStep(self._symbols, node, self.read)
+            self.steps[node.name] = step
+            # In the order of the plan, so that a long chain needs no deep recursion.
+            if node.name in read:
+                self.read(node.name)
 
-    def among(self, name: str, values: Domain) -> Wire:
-        """Return whether an input or a step has one of these values."""
-        wanted = set(values)
+    def decision(self, name: str) -> DecisionStep:
+        step = self.steps[name]
+        assert isinstance(step, DecisionStep)
+        return step
+
+    def read(self, name: str) -> Passed:
+        """Return what an input or a step passes on."""
         if name not in self._passed:
-            return self._space.among(name, [v in wanted for v in self._space.domains[name]])
-        passed = self._passed[name]
-        pairs = zip(passed.values, passed.wires, strict=True)
-        return self._circuit.any(wire for value, wire in pairs if value in wanted)
+            given = self._space.inputs.get(self._key(name))
+            attribute = self._plan.partitions.attribute(name)
+            if name not in self.steps:
+                assert given is not None
+                self._passed[name] = Passed(given.value(attribute))
+                return self._passed[name]
+            step = self.steps[name]
+            value, disputed = self._taken(step), self._terms.all([step.conflict, -step.invalid])
+            if given is not None:
+                # What one version derives, the other may ask for; a given value takes its place.
+                options = [(given.missing, value), (-given.missing, given.value(attribute))]
+                value = self._symbols.select(options)
+                disputed = self._terms.all([given.missing, disputed])
+            self._passed[name] = Passed(value, disputed)
+        return self._passed[name]
+
+    def meets(self, condition: Condition) -> Prop:
+        name = condition.attribute
+        if name in self.steps:
+            return self._cells_of(name).meets(condition)
+        return self._space.test(self._key(name), self._plan.partitions[name], condition)
+
+    def like(self, name: str, values: Sequence[Value | None]) -> Prop:
+        """Return whether no condition tells an input or a step from one of these values."""
+        if name in self.steps:
+            return self._cells_of(name).like(values)
+        return self._space.inputs[self._key(name)].like(values)
+
+    def _key(self, name: str) -> str:
+        return second(name) if name == self._plan.varied else name
+
+    def _cells_of(self, name: str) -> Cells:
+        if name not in self._cells:
+            partition = self._plan.partitions[name]
+            self._cells[name] = Cells(self._symbols, partition, self.read(name).value)
+        return self._cells[name]
 
     def _premises(self, decision: Decision) -> Premises:
-        circuit, rules, masks = self._circuit, decision.rules, decision.index.masks
-        tests = [
-            self._test(masks[each.attribute].partition, each) if each.attribute in masks else TRUE
-            for each in rules.conditions
-        ]
-        premises = rules.premises.lists()
-        hold = [circuit.all(map(tests.__getitem__, each)) for each in premises]
-        if self._passed.keys().isdisjoint(decision.inputs):
-            return Premises(hold, [FALSE] * len(hold), hold)
-        steps = (self._passed.get(each.attribute) for each in rules.conditions)
-        disputed = [passed.disputed if passed else FALSE for passed in steps]
-        lenient = [circuit.any(pair) for pair in zip(tests, disputed, strict=True)]
-        return Premises(
-            hold,
-            [circuit.any(map(disputed.__getitem__, each)) for each in premises],
-            [circuit.all(map(lenient.__getitem__, each)) for each in premises],
-        )
+        terms, conditions = self._terms, decision.rules.conditions
+        tested, premises = set(decision.tested), decision.rules.premises.lists()
+        tests = [self.meets(each) if each.attribute in tested else TRUE for each in conditions]
+        hold = [terms.all(map(tests.__getitem__, each)) for each in premises]
 
-    def _test(self, partition: DomainPartition, condition: Condition) -> Wire:
-        passed = self._passed.get(condition.attribute)
-        if passed is None:
-            return self._space.test(partition, condition)
-        flags = meeting(
-            partition, condition, passed.values, partition.cells(passed.values)
-        ).tolist()
-        met = self._circuit.any(w for w, flag in zip(passed.wires, flags, strict=True) if flag)
-        if passed.derived == TRUE:
-            return met
-        return self._circuit.choose(passed.derived, met, self._space.test(partition, condition))
+        def despite(trouble: Callable[[Passed], Prop]) -> tuple[list[Prop], list[Prop]]:
+            steps = {name: trouble(self.read(name)) for name in tested & self.steps.keys()}
+            if all(prop == FALSE for prop in steps.values()):
+                return [FALSE] * len(hold), hold
+            troubled = [steps.get(each.attribute, FALSE) for each in conditions]
+            excused = [terms.any(pair) for pair in zip(tests, troubled, strict=True)]
+            return (
+                [terms.any(map(troubled.__getitem__, each)) for each in premises],
+                [terms.all(map(excused.__getitem__, each)) for each in premises],
+            )
 
-    def _pass_on(self, step: Step, chooser: Chooser) -> _Passed:
-        circuit, decision = self._circuit, step.decision
-        name, values = choice = _choice(decision)
-        offered = [step.outcome.values.get(value, FALSE) for value in values]
-        wished = [circuit.all(pair) for pair in zip(offered, chooser.prefers(choice), strict=True)]
-        denied, earlier = -circuit.any(wished), circuit.any_before(offered)
-        taken = [
-            circuit.any([wish, circuit.all([denied, offer, -before])])
-            for wish, offer, before in zip(wished, offered, earlier, strict=False)
-        ]
-        # What one version derives, the other may ask for; then a given value takes its place.
-        given = self._space.domains.get(name)
-        derived = TRUE if given is None else self._space.among(name, [v is None for v in given])
-        return _Passed(
-            [*map(decision.typed_outputs.__getitem__, values), None],
-            [*taken, -step.matched],
-            derived,
-            circuit.all([derived, step.conflict]),
-        )
+        disputes = despite(lambda passed: passed.disputed)
+        return Premises(hold, *disputes, *despite(lambda passed: passed.value.where(FAILURE)))
+
+    def _taken(self, step: Step) -> Symbolic:
+        """Return the value of a step in this branch."""
+        if isinstance(step, FormulaStep):
+            return step.value
+        assert isinstance(step, DecisionStep)
+        terms, offers = self._terms, sorted(step.offers, key=lambda offer: offer.key)
+        options = [(offer.where, offer.value) for offer in offers]
+        if step.decision.policy.lists:
+            options = [(step.matched, step.listed)]
+        elif len(offers) > 1:
+            prefers = [FALSE] * len(offers)
+            if terms.any([step.ambiguous, step.clash]) != FALSE:
+                self.forks = True
+                prefers = self._chooser.prefers((step.decision.name, _keys(step.decision)))
+            wished = [terms.all([each.where, p]) for each, p in zip(offers, prefers, strict=True)]
+            denied, earlier = -terms.any(wished), terms.any_before(each.where for each in offers)
+            options = [
+                (terms.any([wish, terms.all([denied, offer.where, -before])]), offer.value)
+                for wish, offer, before in zip(wished, offers, earlier, strict=False)
+            ]
+        value = self._symbols.select([*options, (-step.matched, always(NULL))])
+        return self._symbols.select([(step.invalid, always(FAILURE)), (-step.invalid, value)])
 
 
 def walk(
-    plan: Plan, values: Values, preferences: Preferences
-) -> Iterator[tuple[Decision, DecisionResult]]:
+    nodes: Sequence[Node], values: Values, preferences: Preferences
+) -> Iterator[tuple[Node, DecisionResult]]:
     """Follow one branch of one case through the engine, adding each step's value to `values`."""
-    for decision in plan:
-        finding = decision.evaluate(values, {})
-        yield decision, finding
-        if decision is not plan[-1]:
-            choice, offered = _choice(decision), finding.verdict.decisions
-            wish = choice[1][preferences.get(choice, 0)] if offered else None
-            taken = wish if wish in offered else min(offered, default=None)
-            values[decision.name] = None if taken is None else decision.typed_outputs[taken]
+    opened: dict[str, Unresolved] = {}
+    for node in nodes:
+        result = node.evaluate(values, opened)
+        yield node, result
+        if result.verdict.status in ("needs_input", "invalid"):
+            opened[node.name] = node.opening(result)
+            continue
+        outputs: Sequence[Value | None] = node.outputs(result.verdict) or (None,)
+        if len(outputs) > 1:
+            assert isinstance(node, Decision)
+            keys = _keys(node)
+            ranked = [keys[preferences.get((node.name, keys), 0)], *keys]
+            wishes = (
+                values.get(k) if k in node.formulas else node.typed_outputs[k] for k in ranked
+            )
+            outputs = [each for each in wishes if each in outputs] or outputs
+        values[node.name] = outputs[0]
 
 
-def _choice(decision: Decision) -> Choice:
-    return decision.name, tuple(sorted(decision.values))
+def _keys(decision: Decision) -> tuple[str, ...]:
+    return tuple(sorted([*decision.values, *decision.formulas]))

@@ -4,20 +4,31 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations, product
+from typing import NamedTuple
 
-from kb.rules.inference.decision import Decision, Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
 from kb.rules.model.rule import quote
-from kb.rules.proofs.branch import walk
-from kb.rules.proofs.circuit import Wire
-from kb.rules.proofs.flaws import Flaw
-from kb.rules.proofs.scope import Scope, plainest
-from kb.rules.proofs.space import UNCONFIRMED, Undecided
-from kb.rules.proofs.step import Step
+from kb.rules.proofs.branch import Preferences, walk
+from kb.rules.proofs.findings import Finding
+from kb.rules.proofs.scope import Scope
+from kb.rules.proofs.space import Solution
+from kb.rules.proofs.step import DecisionStep
+from kb.rules.proofs.symbolic import always, known
+from kb.rules.proofs.terms import FALSE, TRUE, Prop
 from kb.runtime.bits import members
 from kb.runtime.text import listed
+from kb.values.typed import to_python
 
-# Rules, each by the place of its first alternative, ascending.
+# Rules, each by the index of its first alternative, ascending.
 Clash = tuple[int, ...]
+
+
+class _Claim(NamedTuple):
+    """The values that a rule allows; if it is `computed`, its formula."""
+
+    values: frozenset[str]
+    computed: bool
 
 
 class Conflicts:
@@ -28,93 +39,154 @@ class Conflicts:
     """
 
     def __init__(self, scope: Scope) -> None:
-        self._scope, self._circuit = scope, scope.space.circuit
+        self._scope, self._terms = scope, scope.terms
         self._told: dict[str, set[Clash]] = defaultdict(set)
+        self._in_force: dict[str, dict[int, Prop]] = {}
 
-    def of(self, goal: str) -> Iterator[Flaw]:
+    def of(self, goal: str) -> Iterator[Finding]:
         scope, chooser = self._scope, self._scope.prover.free[0]
-        plan = scope.system.plan(goal)
-        if not any(map(_can_clash, plan)):
+        nodes = scope.system.plan(goal)
+        decisions = [
+            each for each in nodes if isinstance(each, Decision) and each.policy.intersects
+        ]
+        if not decisions:
             return
-        branch = scope.prover.branch(plan, chooser)
-        steps = [branch.steps[each.name] for each in plan if _can_clash(each)]
-        untold = {step.decision.name: self._untold(step) for step in steps}
-        while True:
-            wanted = branch.steps[goal].conflict, self._circuit.any(untold.values())
-            if (levels := scope.space.solve(*wanted)) is None:
-                return
-            case = scope.space.case(levels)
-            if scope.status(goal, case) != "conflict":
-                raise Undecided(UNCONFIRMED)
-            for decision, finding in walk(plan, dict(case), chooser.chosen(levels)):
-                if finding.verdict.status == "conflict" and decision.name in untold:
-                    for clash in _clashes(decision, finding.fired ^ finding.overruled):
-                        if clash not in self._told[decision.name]:
-                            self._told[decision.name].add(clash)
-                            yield self._flaw(goal, decision, clash, case)
-                    untold[decision.name] = self._untold(branch.steps[decision.name])
+        branch = scope.prover.branch(scope.plan, chooser)
+        untold = {each.name: self._untold(branch.decision(each.name)) for each in decisions}
+        required = [
+            branch.steps[goal].conflict,
+            -branch.steps[goal].invalid,
+            scope.complete_for(goal),
+        ]
 
-    def _untold(self, step: Step) -> Wire:
+        def news(solution: Solution) -> Iterator[tuple[Decision, Clash]]:
+            if scope.status(goal, solution.case) == "conflict":
+                for decision, clash in self._clashes(
+                    goal, solution.case, chooser.chosen(solution.model)
+                ):
+                    if clash not in self._told[decision.name]:
+                        yield decision, clash
+
+        def has_news(solution: Solution) -> bool:
+            return any(news(solution))
+
+        while found := scope.space.find([*required, self._terms.any(untold.values())], has_news):
+            changed = set()
+            for decision, clash in news(found):
+                self._told[decision.name].add(clash)
+                changed.add(decision.name)
+                yield self._finding(goal, decision, clash, found.case)
+            untold |= {name: self._untold(branch.decision(name)) for name in sorted(changed)}
+
+    def _clashes(
+        self, goal: str, case: Values, preferences: Preferences
+    ) -> Iterator[tuple[Decision, Clash]]:
+        values = dict(case)
+        for node, result in walk(self._scope.system.plan(goal), values, preferences):
+            clashes = isinstance(node, Decision) and node.policy.intersects
+            if clashes and isinstance(node, Decision) and result.verdict.status == "conflict":
+                for clash in _clashes(node, result.fired ^ result.overruled, values):
+                    yield node, clash
+
+    def _untold(self, step: DecisionStep) -> Prop:
         """Return whether rules clash in a step in a way that was not told yet."""
-        circuit, decision, told = self._circuit, step.decision, self._told[step.decision.name]
+        terms, decision, told = self._terms, step.decision, self._told[step.decision.name]
         if not told:
-            return step.outcome.conflict
-        alternatives = defaultdict(list)
-        for place in members(decision.ordinary):
-            alternatives[int(decision.first_alternative[place])].append(step.in_force(place))
-        in_force = {head: circuit.any(wires) for head, wires in alternatives.items()}
-        # Rules that no told clash names are interchangeable within one set of values.
+            return step.clash
+        in_force = self._whole_rules_in_force(step)
+        # Rules that no told clash names are interchangeable within one claim.
         named = sorted({rule for clash in told for rule in clash})
         unnamed = defaultdict(list)
         for rule in sorted(in_force.keys() - named):
-            unnamed[_values(decision, rule)].append(in_force[rule])
-        parties = [(-1, values, circuit.any(wires)) for values, wires in unnamed.items()]
-        parties += [(rule, _values(decision, rule), in_force[rule]) for rule in named]
+            unnamed[_claim(decision, rule)].append(in_force[rule])
+        parties = [(-1, claim, terms.any(props)) for claim, props in unnamed.items()]
+        parties += [(rule, _claim(decision, rule), in_force[rule]) for rule in named]
         pairs, new_pairs = [], []
-        for place, (rule, values, wire) in enumerate(parties):
-            rivals = [each for each in parties[:place] if values.isdisjoint(each[1])]
-            new = (theirs for rival, _, theirs in rivals if (rival, rule) not in told)
-            pairs.append(circuit.all([wire, circuit.any(theirs for _, _, theirs in rivals)]))
-            new_pairs.append(circuit.all([wire, circuit.any(new)]))
-        known = [circuit.all(in_force[rule] for rule in c) for c in sorted(told) if len(c) > 2]
-        larger = circuit.all([step.outcome.conflict, -circuit.any([*pairs, *known])])
-        return circuit.any([*new_pairs, larger])
+        for index, (rule, claim, prop) in enumerate(parties):
+            rivals = [
+                (rival, terms.all([theirs, _disjoint(step, claim, their_claim)]))
+                for rival, their_claim, theirs in parties[:index]
+            ]
+            new = (theirs for rival, theirs in rivals if (rival, rule) not in told)
+            pairs.append(terms.all([prop, terms.any(theirs for _, theirs in rivals)]))
+            new_pairs.append(terms.all([prop, terms.any(new)]))
+        known_larger = [terms.all(in_force[r] for r in c) for c in sorted(told) if len(c) > 2]
+        larger = -terms.any([*pairs, *known_larger])
+        return terms.all([step.clash, terms.any([*new_pairs, larger])])
 
-    def _flaw(self, goal: str, decision: Decision, clash: Clash, case: Values) -> Flaw:
+    def _whole_rules_in_force(self, step: DecisionStep) -> dict[int, Prop]:
+        decision = step.decision
+        if decision.name not in self._in_force:
+            alternatives = defaultdict(list)
+            for rule in members(decision.ordinary):
+                alternatives[int(decision.first_alternative[rule])].append(step.in_force(rule))
+            self._in_force[decision.name] = {r: self._terms.any(p) for r, p in alternatives.items()}
+        return self._in_force[decision.name]
+
+    def _finding(self, goal: str, decision: Decision, clash: Clash, case: Values) -> Finding:
         rules = decision.rules.pick(clash)
         claims = listed(f"{rule.id} says {rule.conclusion.text}" for rule in rules)
         message = f"{claims}, and {'both' if len(rules) == 2 else 'all'} can apply"
         message += "." if decision.name == goal else f"; {quote(goal)} rests on that."
-        case = plainest(self._scope.space, case, partial(self._shows, goal, decision, clash))
-        return Flaw("conflict", decision.name, message, tuple(r.id for r in rules), case, goal)
+        witness = self._scope.witness(goal, case, partial(self._shows, goal, decision, clash))
+        ids = tuple(rule.id for rule in rules)
+        return Finding("conflict", decision.name, message, ids, witness, goal)
 
     def _shows(self, goal: str, decision: Decision, clash: Clash, case: Values) -> bool:
         """Return whether a case surely has this clash: in its first branch."""
-        findings = dict(walk(self._scope.system.plan(goal), dict(case), {}))
-        in_force = findings[decision].fired ^ findings[decision].overruled
-        first_alternative = {int(decision.first_alternative[place]) for place in members(in_force)}
-        return first_alternative.issuperset(clash) and self._scope.status(goal, case) == "conflict"
+        values = dict(case)
+        for node, result in walk(self._scope.system.plan(goal), values, {}):
+            if node is decision:
+                in_force = members(result.fired ^ result.overruled)
+                firsts = {int(decision.first_alternative[rule]) for rule in in_force}
+                if result.verdict.status != "conflict" or not firsts.issuperset(clash):
+                    return False
+                return (
+                    not frozenset.intersection(*(_allowed(decision, r, values) for r in clash))
+                    and self._scope.status(goal, case) == "conflict"
+                )
+        return False
 
 
-def _can_clash(decision: Decision) -> bool:
-    return decision.policy.name in ("agree", "priority")
+def _claim(decision: Decision, rule: int) -> _Claim:
+    conclusion = decision.rules.conclusions[decision.rules.concludes[rule]]
+    return _Claim(frozenset(conclusion.values), conclusion.computed)
 
 
-def _values(decision: Decision, rule: int) -> frozenset[str]:
-    return frozenset(decision.rules.conclusions[decision.rules.concludes[rule]].values)
+def _disjoint(step: DecisionStep, one: _Claim, other: _Claim) -> Prop:
+    """Return whether two claims have no value in common."""
+    if not one.computed and not other.computed:
+        return TRUE if one.values.isdisjoint(other.values) else FALSE
+    decision = step.decision
+    values = (
+        step.concluded(value)
+        if claim.computed
+        else always(known(to_python(decision.item_kind, decision.typed_outputs[value])))
+        for claim in (one, other)
+        for value in claim.values
+    )
+    return -step.symbols.same(*values)
 
 
-def _clashes(decision: Decision, in_force: int) -> Iterator[Clash]:
+def _allowed(decision: Decision, rule: int, values: Values) -> frozenset[object]:
+    """Return the values that a rule allows in a case."""
+    claim = _claim(decision, rule)
+    return frozenset(
+        (values if claim.computed else decision.typed_outputs)[v] for v in claim.values
+    )
+
+
+def _clashes(decision: Decision, in_force: int, values: Values) -> Iterator[Clash]:
     """Yield the pairs among rules that leave no value; without any, a least set that does."""
     by_values = defaultdict(list)
-    for rule in sorted({int(decision.first_alternative[place]) for place in members(in_force)}):
-        by_values[_values(decision, rule)].append(rule)
+    for rule in sorted({int(decision.first_alternative[rule]) for rule in members(in_force)}):
+        by_values[_allowed(decision, rule, values)].append(rule)
     opposed = [(one, other) for one, other in combinations(by_values, 2) if not one & other]
     for one, other in opposed:
         yield from (tuple(sorted(pair)) for pair in product(by_values[one], by_values[other]))
-    if not opposed:
+    if not opposed and not frozenset.intersection(*by_values):
         needed = list(by_values)
-        for values in by_values:
-            others = [each for each in needed if each != values]
+        for allowed in by_values:
+            others = [each for each in needed if each != allowed]
             needed = needed if frozenset.intersection(*others) else others
-        yield tuple(sorted(by_values[values][0] for values in needed))
+        yield tuple(sorted(by_values[allowed][0] for allowed in needed))

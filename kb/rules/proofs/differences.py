@@ -1,188 +1,268 @@
 """Cases that two versions answer differently, or the proof that there are none."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Hashable, Iterator
+from decimal import Decimal
 from random import Random
+from typing import NamedTuple
 
 from kb.errors import CaseError
-from kb.rules.inference.decision import Values
-from kb.rules.inference.policies import NO_MATCH, Verdict
-from kb.rules.inference.system import RuleSystem
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
+from kb.rules.model.expression import CLOCK
+from kb.rules.model.rule import quote
+from kb.rules.policies.verdict import INVALID, NO_MATCH, Verdict
+from kb.rules.proofs.answers import SymbolicAnswer
 from kb.rules.proofs.branch import Plan
-from kb.rules.proofs.circuit import Wire
-from kb.rules.proofs.flaws import case_json
-from kb.rules.proofs.prover import Prover, facts_of
+from kb.rules.proofs.domains import Domain, Partitions, accepts, domain
+from kb.rules.proofs.prover import Prover
 from kb.rules.proofs.sampling import Sampler
-from kb.rules.proofs.scope import plainest
-from kb.rules.proofs.space import Domain, Space, accepts, conditions_by_attribute, domain
+from kb.rules.proofs.shifts import Change
+from kb.rules.proofs.solver import Undecided
+from kb.rules.proofs.space import Space
+from kb.rules.proofs.symbolic import known
+from kb.rules.proofs.terms import TRUE, Prop
+from kb.rules.proofs.witnesses import plausible, to_witness
 from kb.runtime.budget import Budget
-from kb.values.attribute import Attribute
+from kb.values.attribute import NUMERIC, Attribute, Value
+from kb.values.typed import from_text, to_python
 
-INVALID = Verdict("invalid")
 _RANDOM_CASES = 100
 _MAX_RULES_SAMPLED = 100
 
-Versions = tuple[RuleSystem, RuleSystem]
-Shift = tuple[Verdict, Verdict]
+Versions = tuple[Partitions, Partitions]
+# The ids of the rules that each version alone has.
+Edited = tuple[Collection[str], Collection[str]]
 
 
-@dataclass(frozen=True)
-class Change:
-    """A complete case whose answer for `goal` has changed."""
+class _Kind(NamedTuple):
+    """A kind of change. Computed answers have no decisions here, but tell whether they rise."""
 
-    goal: str
-    witness: Values
     before: Verdict
     after: Verdict
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "witness": case_json(self.witness),
-            **shift_json(self.goal, self.before, self.after),
-        }
-
-
-def shift_json(goal: str, before: Verdict, after: Verdict) -> dict[str, object]:
-    statuses = {"before_status": before.status, "after_status": after.status}
-    return {"goal": goal, "before": before.decisions, "after": after.decisions, **statuses}
+    rises: bool | None = None
 
 
 class Comparison:
     """One goal in two versions. A version that lacks the goal answers `no_match`."""
 
-    def __init__(self, versions: Versions, goal: str, budget: Budget) -> None:
-        self._versions, self._goal = versions, goal
-        self._plans: list[Plan] = [v.plan(goal) if goal in v.decisions else () for v in versions]
-        self._readers = [v for v in versions if goal in v.decisions]
+    def __init__(self, versions: Versions, goal: str, edited: Edited, budget: Budget) -> None:
+        self._versions, self._goal, self._edited = versions, goal, edited
+        self._plans = [Plan(v, v.system.plan(goal) if self._has_goal(v) else ()) for v in versions]
+        self._readers = [plan for plan in self._plans if plan.nodes]
         self._domains = self._all_values()
         shared = {
-            name: [v for v in values if all(accepts(a, v) for a in self._attributes(name))]
-            for name, values in self._domains.items()
+            name: each.keeping(value for value in each.values if self._all_take(name, value))
+            for name, each in self._domains.items()
         }
-        self._space = Space(shared, budget)
+        # Where the versions take no value in common, every case differs.
+        self._comparable = all(each.values for each in shared.values())
+        self._space = Space(
+            {n: d if d.values else self._domains[n] for n, d in shared.items()}, budget
+        )
+        self._computed = any(map(self._is_computed, self._readers))
         self._random = Random(0)
-        self._shifts: dict[Shift, None] = {}
+        self._told: dict[_Kind, None] = {}
 
-    def changes(self, edited: tuple[Collection[str], Collection[str]]) -> Iterator[Change]:
+    def changes(self) -> Iterator[Change]:
         """Yield changes from one answer to another, each kind once; then more of the same kinds.
 
-        The latter lie under rules of `edited`, the ids that each version alone has, that no case
-        before them showed. If none is yielded, the versions are equivalent.
+        The latter lie under edited rules that no case before them showed. If none is yielded, the
+        versions are equivalent.
+
+        Raises:
+            LimitError: There may be more kinds.
         """
         spare, shown = [], set[tuple[int, str]]()
-        for case in self._likely(edited):
-            self._space.circuit.budget.check("the proof")
-            before, after = self._shift(case)
-            if before != after:
-                rules = self._edited_in(case, edited)
-                if (before, after) not in self._shifts:
+        for case in self._likely():
+            self._space.budget.check("the proof")
+            if (kind := self._kind(case)) is not None:
+                rules = self._edited_in(case)
+                if kind not in self._told:
                     yield self._change(case)
                 elif not rules <= shown:
                     spare.append(case)
                 shown |= rules
-        yield from map(self._change, self._refused())
-        prover = Prover(self._space)
-        wanted = partial(self._new_shift, prover)
-        while (found := prover.find(self._plans, wanted, self._is_new)) is not None:
+        yield from self._by_declarations()
+        prover, goals = Prover(self._space), [(plan, self._goal) for plan in self._plans]
+        while (
+            self._comparable
+            and (found := prover.find(goals, self._untold, self._is_new)) is not None
+        ):
             yield self._change(found)
         yield from map(self._change, spare)
+        if not self._told and (names := [*self._blank_in_one()]):
+            raise Undecided(f"a blank {quote(names[0])} is missing in only one version")
+
+    def _has_goal(self, version: Partitions) -> bool:
+        return self._goal in version.system.nodes
+
+    def _is_computed(self, plan: Plan) -> bool:
+        """Return whether a goal may have too many values to tell each pair of them."""
+        node = plan.nodes[-1]
+        if isinstance(node, Decision) and (node.policy.ordered or node.votes_for_best):
+            return node.policy.ordered
+        return plan.partitions.attribute(self._goal).kind not in ("symbol", "boolean")
+
+    # The cases
 
     def _all_values(self) -> dict[str, Domain]:
         """Return the values of each input, and of other attributes that one version may refuse."""
-        asked = {name for v in self._readers for name in v.inputs(self._goal)}
-        conditions = [conditions_by_attribute(plan) for plan in self._plans if plan]
+        versions = [plan.partitions for plan in self._readers]
+        asked = {name for plan in self._readers for name in plan.inputs}
         domains: dict[str, Domain] = {}
-        for name in dict.fromkeys(n for v in self._readers for n in v.attributes):
-            pairs = zip(self._readers, conditions, strict=True)
-            readings = [(v.attributes[name], c[name]) for v, c in pairs if name in v.attributes]
-            unused = name != self._goal and not any(name in v.decisions for v in self._readers)
+        for name in dict.fromkeys([*(n for v in versions for n in v.system.attributes), CLOCK]):
+            readings = [v.reading(name) for v in versions if self._knows(v, name)]
+            unused = name != self._goal and not any(name in v.system.nodes for v in versions)
             if name in asked or (unused and len({declaration(a) for a, _ in readings}) > 1):
-                marks = set(readings[0][0].na) ^ set(readings[-1][0].na)
-                domains[name] = [*dict.fromkeys([*domain(readings), *sorted(marks)]), None]
+                found = domain(readings)
+                marks = sorted(set(readings[0][0].na) ^ set(readings[-1][0].na))
+                blank = [None] if any(self._blanks(name)) else []
+                domains[name] = found.keeping([*dict.fromkeys([*found.values, *marks]), *blank])
         return domains
 
+    def _knows(self, version: Partitions, name: str) -> bool:
+        return name == CLOCK or name in version.system.attributes
+
     def _attributes(self, name: str) -> list[Attribute]:
-        return [v.attributes[name] for v in self._readers if name in v.attributes]
+        versions = (plan.partitions for plan in self._readers)
+        return [version.attribute(name) for version in versions if self._knows(version, name)]
 
-    def _refused(self) -> Iterator[Values]:
-        """Yield a case for each attribute and version that alone refuses some of its values."""
-        usual = self._space.case({})
-        for name, values in self._domains.items():
+    def _blanks(self, name: str) -> list[bool]:
+        """Return for each version that reads an attribute whether it answers without a value."""
+        return [
+            name not in plan.inputs
+            or (name != CLOCK and plan.partitions.system.may_be_missing(name, self._goal))
+            for plan in self._readers
+            if any(name in node.inputs for node in plan.nodes)
+        ]
+
+    def _all_take(self, name: str, value: Value | None) -> bool:
+        """Return whether a value makes a complete case for both versions."""
+        attributes = self._attributes(name)
+        if not all(accepts(each, value) for each in attributes):
+            return False
+        return all(self._blanks(name)) or all(each.read(value) is not None for each in attributes)
+
+    def _blank_in_one(self) -> Iterator[str]:
+        """Yield the inputs whose blank is missing in one version, and unknown in the other."""
+        for name in self._domains:
+            if len(set(self._blanks(name))) > 1:
+                yield name
+
+    def _by_declarations(self) -> Iterator[Change]:
+        """Yield a change for each attribute of which only one version takes some value."""
+        for name, (values, _, _) in self._domains.items():
             for attribute in self._attributes(name):
-                refused = [value for value in values if not accepts(attribute, value)]
-                yield from ({**usual, name: value} for value in refused[:1])
+                for value in [each for each in values if not accepts(attribute, each)][:1]:
+                    yield self._change({**self._space.case({}), name: value}, keep=[name])
+        for name in self._blank_in_one():
+            cases = (self._space.random_case(self._random) for _ in range(_RANDOM_CASES))
+            case = next(filter(self._kind, ({**each, name: None} for each in cases)), None)
+            if case is not None and self._is_new(case):
+                yield self._change(case, keep=[name])
 
-    def _likely(self, edited: tuple[Collection[str], Collection[str]]) -> Iterator[Values]:
+    def _likely(self) -> Iterator[Values]:
         """Yield cases around the edited rules, and random ones."""
         space, random = self._space, self._random
-        for plan, ids in zip(self._plans, edited, strict=True):
-            rules = [(d, p) for d in plan for p, name in enumerate(d.rules.ids) if name in ids]
-            rules = rules[:: len(rules) // _MAX_RULES_SAMPLED + 1]
+        for plan, ids in zip(self._plans, self._edited, strict=True):
+            decisions = (node for node in plan.nodes if isinstance(node, Decision))
+            rules = [(d, i) for d in decisions for i, name in enumerate(d.rules.ids) if name in ids]
+            rules = rules[:: len(rules) // _MAX_RULES_SAMPLED + 1] if self._comparable else []
             samplers = {d: Sampler(space, d) for d in dict.fromkeys(d for d, _ in rules)}
-            for decision, place in rules:
-                for rivals in (decision.ordinary ^ 1 << place, 0):
-                    if (inputs := samplers[decision].around(place, rivals, random)) is not None:
+            for decision, index in rules:
+                for rivals in (decision.ordinary & ~(1 << index), 0):
+                    if (inputs := samplers[decision].around(index, rivals, random)) is not None:
                         yield space.random_case(random) | inputs
         yield from (space.random_case(random) for _ in range(_RANDOM_CASES))
 
-    def _new_shift(self, prover: Prover) -> Wire:
-        circuit = prover.circuit
-        answers = [prover.facts(prover.ends(plan)) for plan in self._plans]
-        others = (
-            circuit.any(
-                [prover.differ(a, facts_of(v)) for a, v in zip(answers, shift, strict=True)]
-            )
-            for shift in self._shifts
-            if INVALID not in shift
-        )
-        return circuit.all([prover.differ(*answers), *others])
+    # By the solver
+
+    def _untold(self, before: SymbolicAnswer, after: SymbolicAnswer) -> Prop:
+        terms = self._space.terms
+        told = (self._is_of_kind(kind, before, after) for kind in self._told)
+        return terms.all([before.differs_from(after), -terms.any(told)])
+
+    def _is_of_kind(self, kind: _Kind, before: SymbolicAnswer, after: SymbolicAnswer) -> Prop:
+        props = []
+        for plan, answer, verdict in zip(self._plans, (before, after), kind[:2], strict=True):
+            assert isinstance(verdict, Verdict)
+            props.append(answer.has_status(verdict.status))
+            if verdict.decisions:
+                values = (self._typed(plan, text) for text in verdict.decisions)
+                props.append(answer.has_members({known(value): TRUE for value in values}))
+        if kind.rises is not None:
+            props.append(before.is_below(after) if kind.rises else -before.is_below(after))
+        return self._space.terms.all(props)
+
+    def _typed(self, plan: Plan, text: str) -> object:
+        node = plan.nodes[-1]
+        if isinstance(node, Decision):
+            return to_python(node.item_kind, node.typed_outputs[text])
+        kind = plan.partitions.attribute(self._goal).kind
+        return to_python(kind, from_text(kind, text))
+
+    # By the engine
 
     def _is_new(self, case: Values) -> bool:
-        before, after = self._shift(case)
-        return before != after and (before, after) not in self._shifts
+        return self._kind(case) not in {None, *self._told}
 
-    def _change(self, case: Values) -> Change:
-        shift = self._shift(case)
-        self._shifts[shift] = None
-        if INVALID not in shift:
-            case = plainest(self._space, case, lambda other: self._shift(other) == shift)
-        return Change(self._goal, case, *shift)
+    def _change(self, case: Values, keep: Collection[str] = ()) -> Change:
+        kind = self._kind(case)
+        assert kind is not None
+        self._told[kind] = None
+        rules = self._edited_in(case)
 
-    def _shift(self, case: Values) -> Shift:
+        def shows(other: Values) -> bool:
+            return self._kind(other) == kind and rules <= self._edited_in(other)
+
+        case = plausible(self._space, case, shows, keep)
+        return Change(self._goal, *self._verdicts(case), to_witness(case, *self._versions))
+
+    def _kind(self, case: Values) -> _Kind | None:
+        """Return how the answer to a case changes, if it does."""
+        before, after = self._verdicts(case)
+        if before == after:
+            return None
+        if not self._computed:
+            return _Kind(before, after)
+        rises = None
+        kinds = {plan.partitions.attribute(self._goal).kind for plan in self._readers}
+        if before.status == after.status == "decided" and kinds <= NUMERIC:
+            rises = Decimal(before.decisions[0]) < Decimal(after.decisions[0])
+        return _Kind(Verdict(before.status), Verdict(after.status), rises)
+
+    def _verdicts(self, case: Values) -> tuple[Verdict, Verdict]:
         before, after = (self._verdict(version, case) for version in self._versions)
         return before, after
 
-    def _verdict(self, version: RuleSystem, case: Values) -> Verdict:
-        if self._goal not in version.decisions:
+    def _verdict(self, version: Partitions, case: Values) -> Verdict:
+        if not self._has_goal(version):
             return NO_MATCH
-        try:
-            answer = version.classify(_known_to(version, case), self._goal)
-        except CaseError:
-            return INVALID
-        return Verdict(answer.status, answer.decisions)
+        answer = self._answer(version, case)
+        return INVALID if answer is None else Verdict(answer.status, answer.decisions)
 
-    def _edited_in(
-        self, case: Values, edited: tuple[Collection[str], Collection[str]]
-    ) -> set[tuple[int, str]]:
+    def _answer(self, version: Partitions, case: Values) -> Answer | None:
+        known_to_it = {name: value for name, value in case.items() if self._knows(version, name)}
+        try:
+            return version.system.answer(version.system.read(known_to_it), self._goal)
+        except CaseError:
+            return None
+
+    def _edited_in(self, case: Values) -> set[tuple[int, str]]:
         """Return the edited rules that fire for a case, each with its side."""
         return {
             (side, rule)
-            for side, (version, ids) in enumerate(zip(self._versions, edited, strict=True))
-            if self._goal in version.decisions
-            for name, finding in version.classify(
-                _known_to(version, case), self._goal
-            ).results.items()
-            for rule in version.decisions[name].ids(finding.fired)
+            for side, (version, ids) in enumerate(zip(self._versions, self._edited, strict=True))
+            if self._has_goal(version) and (answer := self._answer(version, case))
+            for name, result in answer.results.items()
+            if name in version.system.decisions
+            for rule in version.system.decisions[name].ids(result.fired)
             if rule in ids
         }
 
 
-def declaration(attribute: Attribute) -> tuple[str, frozenset[str] | None]:
+def declaration(attribute: Attribute) -> Hashable:
     """Return all that tells which values an attribute accepts."""
-    listed = attribute.declared and attribute.kind == "symbol"
-    return attribute.kind, attribute.known if listed else None
-
-
-def _known_to(version: RuleSystem, case: Values) -> Values:
-    return {name: value for name, value in case.items() if name in version.attributes}
+    listed = attribute.known if attribute.declared and attribute.kind == "symbol" else None
+    return attribute.kind, listed, attribute.low, attribute.high

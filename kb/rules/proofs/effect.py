@@ -1,52 +1,40 @@
 """What a new version does to real cases."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from kb.rules.inference.policies import NO_MATCH, Verdict
 from kb.rules.inference.system import RuleSystem
-from kb.rules.proofs.differences import Versions, shift_json
+from kb.rules.policies.verdict import NO_MATCH, Verdict
+from kb.rules.proofs.shifts import ChangedGroup, ChangedRow
 from kb.runtime.bits import Ints
+from kb.runtime.results import Result
 
 MAX_ROWS_LISTED = 1_000
 
-# A goal, and its answers before and after.
-Move = tuple[str, Verdict, Verdict]
-
 
 @dataclass(frozen=True)
-class Effect:
+class Effect(Result):
     """Of `count` cases, `changed` get another answer for some goal.
 
-    `groups` counts each kind of change, the most frequent first. `rows` are the first changes,
-    each with the number of its case, from 1.
+    `groups` counts each kind of change, the most frequent first. `rows` lists the first 1,000.
     """
 
     count: int
     changed: int
-    groups: Sequence[tuple[Move, int]]
-    rows: Sequence[tuple[int, Move]]
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "count": self.count,
-            "changed": self.changed,
-            "groups": [{**shift_json(*move), "count": count} for move, count in self.groups],
-            "rows": [{"row": row, **shift_json(*move)} for row, move in self.rows],
-        }
+    groups: Sequence[ChangedGroup]
+    rows: Sequence[ChangedRow]
 
 
 def effect(
-    versions: Versions, goals: Sequence[str], cases: object, reading: Mapping[str, Any]
+    versions: Sequence[RuleSystem], goals: Sequence[str], cases: object, reading: Mapping[str, Any]
 ) -> Effect:
     """Answer a file, frame or list of cases with both versions."""
     numbers: dict[Verdict, int] = {NO_MATCH: 0}
-    groups: Counter[Move] = Counter()
-    rows: list[tuple[int, Move]] = []
+    groups: list[ChangedGroup] = []
+    rows: list[ChangedRow] = []
     changed = np.zeros(0, np.bool_)
     for goal in goals:
         sides = [np.concatenate([*_answers(v, goal, cases, reading, numbers)]) for v in versions]
@@ -55,11 +43,12 @@ def effect(
         changed = changed | (before != after) if len(changed) else before != after
         pairs = np.column_stack([before, after])[differing]
         for (was, now), count in zip(*np.unique(pairs, axis=0, return_counts=True), strict=True):
-            groups[goal, verdicts[was], verdicts[now]] = int(count)
+            groups.append(ChangedGroup(goal, verdicts[was], verdicts[now], int(count)))
         for row in differing[:MAX_ROWS_LISTED].tolist():
-            rows.append((row + 1, (goal, verdicts[before[row]], verdicts[after[row]])))
-    rows.sort(key=lambda each: each[0])
-    return Effect(len(changed), int(changed.sum()), groups.most_common(), rows[:MAX_ROWS_LISTED])
+            rows.append(ChangedRow(goal, verdicts[before[row]], verdicts[after[row]], row + 1))
+    groups.sort(key=lambda each: -each.count)
+    rows.sort(key=lambda each: each.row)
+    return Effect(len(changed), int(changed.sum()), groups, rows[:MAX_ROWS_LISTED])
 
 
 def _answers(
@@ -70,7 +59,7 @@ def _answers(
     numbers: dict[Verdict, int],
 ) -> Iterator[Ints]:
     """Yield the `numbers` of the cases' verdicts. Without the goal, one stands for all cases."""
-    if goal not in version.decisions:
+    if goal not in version.nodes:
         yield np.array([numbers[NO_MATCH]])
         return
     for part in version.answer_cases(cases, goal, **reading):

@@ -1,151 +1,142 @@
 """Cases that get no answer, told as regions."""
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import and_, or_
 
-from kb.rules.inference.decision import Decision, Values
-from kb.rules.model.partition import DomainPartition
-from kb.rules.model.rule import Condition, premise_text, quote
+import networkx as nx
+
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
+from kb.rules.model.expression import NULL, Compare, Name
+from kb.rules.model.rule import literal, quote
+from kb.rules.proofs.answers import SymbolicAnswer
 from kb.rules.proofs.branch import walk
-from kb.rules.proofs.circuit import Wire
-from kb.rules.proofs.flaws import Flaw
+from kb.rules.proofs.findings import Finding
+from kb.rules.proofs.regions import Region, Regions
 from kb.rules.proofs.scope import Scope
-from kb.rules.proofs.space import Domain
-from kb.values.attribute import ORDERED, Value
+from kb.rules.proofs.terms import TRUE, Prop
+from kb.rules.proofs.witnesses import Shows
+from kb.values.spelling import folded
 
-# For some of the attributes that a decision tests, the values that they may have.
-Region = dict[str, Domain]
-
-
-def gaps(scope: Scope, goal: str) -> Iterator[Flaw]:
-    """Yield regions where no rule of the goal fires, until they hold every case with no answer.
-
-    Each is as wide as it can be, and has a witness that lies in none before it.
-    """
-    plan, prover, circuit = scope.system.plan(goal), scope.prover, scope.space.circuit
-    first = prover.branch(plan, prover.fixed[0])
-    required = [first.among(name, scope.named(name)) for name in scope.space.domains]
-
-    def unanswered() -> Wire:
-        answered = (wire for end in prover.ends(plan) for wire in (end.matched, end.conflict))
-        return circuit.all([*required, -circuit.any(answered)])
-
-    def confirmed(case: Values) -> bool:
-        return scope.status(goal, case) == "no_match"
-
-    while (case := prover.find([plan], unanswered, confirmed)) is not None:
-        values = dict(case)
-        *_, (decision, _) = walk(plan, values, {})
-        region = _widest(scope, decision, values)
-        yield Flaw("gap", goal, _message(scope, goal, region, values), witness=case, goal=goal)
-        inside = [first.among(name, some) for name, some in region.items()]
-        if any(_by_similarity(scope, name) for name in region):
-            inside.append(-scope.space.unlisted)
-        required.append(-circuit.all(inside))
+_OPPOSITES = ({"yes", "no"}, {"true", "false"})
 
 
-def _widest(scope: Scope, decision: Decision, values: Values) -> Region:
-    """Widen a point: first free whole attributes, then stretch the others."""
-    masks = decision.index.masks
-    allowed = {name: masks[name][values[name]] for name in masks}
+class Gaps:
+    """The gaps of the goals, and of the steps whose lack of a value no rule expects."""
 
-    def by_the_others(name: str) -> int:
-        return reduce(and_, (m for n, m in allowed.items() if n != name), decision.ordinary)
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._terms = scope, scope.terms
+        inputs = scope.space.inputs
+        self._complete = {n for n, each in inputs.items() if each.unnamed and self._is_complete(n)}
+        self._regions = Regions(scope, self._complete)
+        unchecked = {*scope.goals, *self._tested_for_missing()}
+        self._steps = {each.name: None for each in scope.decisions if each.name not in unchecked}
 
-    region: Region = {}
-    for name in reversed(masks):
-        choices = (masks[name][value] for value in _values(scope, name))
-        anything = -1 if _by_similarity(scope, name) else reduce(or_, choices)
-        if by_the_others(name) & anything:
-            region[name] = [values[name]]
-        else:
-            allowed[name] = anything
-    for name in region:
-        if (value := values[name]) is not None:
-            threats, known = by_the_others(name), [v for v in _values(scope, name) if v is not None]
-            fits = [v == value or not masks[name][v] & threats for v in known]
-            region[name] = _stretched(scope, name, known, fits, known.index(value))
-            allowed[name] = reduce(or_, (masks[name][value] for value in region[name]))
-    return dict(reversed(region.items()))
+    def searches(self) -> list[Iterator[Finding]]:
+        goals = [name for name in self._scope.goals if name in self._scope.system.decisions]
+        return [self._of(name) for name in (*goals, *self._steps)]
 
+    def _of(self, name: str) -> Iterator[Finding]:
+        """Yield regions where no rule fires, until they hold every case with no answer.
 
-def _stretched(scope: Scope, name: str, known: list[Value], fits: list[bool], place: int) -> Domain:
-    """Return the values that fit; of ordered ones, only the range around `place`."""
-    if _by_similarity(scope, name):
-        return [known[place]]
-    if not _ranged(scope, name):
-        return [value for value, fit in zip(known, fits, strict=True) if fit]
-    first = max((p + 1 for p in range(place) if not fits[p]), default=0)
-    return known[first : [*fits, False].index(False, place)]
+        Each is as wide as it can be, and has a witness that lies in none before it.
+        """
+        scope, terms = self._scope, self._terms
+        first = scope.prover.branch(scope.plan)
+        if first.steps[name].matched == TRUE:
+            return
+        inputs = scope.space.inputs
+        required = [-inputs[each].among([inputs[each].unnamed]) for each in self._complete]
+        required += [scope.complete_for(name), *self._not_told_elsewhere(name)]
 
+        def unanswered(answer: SymbolicAnswer) -> Prop:
+            return terms.all([*required, answer.has_status("no_match")])
 
-def _values(scope: Scope, name: str) -> Domain:
-    if name in scope.space.domains:
-        return scope.named(name)
-    return [*dict.fromkeys(scope.system.decisions[name].typed_outputs.values()), None]
+        def shows(case: Values) -> bool:
+            return scope.status(name, case) == "no_match"
 
+        while (case := scope.prover.find([(scope.plan, name)], unanswered, shows)) is not None:
+            values = dict(case)
+            results = {node.name: each for node, each in walk(scope.system.plan(name), values, {})}
+            fired = results[name].fired ^ results[name].overruled
+            decision = scope.system.decisions[name]
+            blank = [each for each in decision.concluded_formulas(fired) if values[each] is None]
+            if blank:
+                region: Region = {blank[0]: [None]}
+                message = f"{quote(name)} has no value where {blank[0]} is missing."
+            else:
+                region = self._regions.widest(decision, values)
+                message = self._message(decision, region, values)
+            inside = [first.like(each, some) for each, some in region.items()]
+            if any(map(self._regions.by_similarity, region)):
+                inside.append(scope.space.literal)
+            required.append(-terms.all(inside))
+            witness = scope.witness(name, case, self._within(name, region))
+            yield Finding("gap", name, message, witness=witness, goal=name)
 
-def _by_similarity(scope: Scope, name: str) -> bool:
-    return any(each.op == "~" for each in scope.conditions[name])
+    def _within(self, name: str, region: Region) -> Shows:
+        """Return a test of whether a case has no answer, and is not known to lie elsewhere."""
+        scope = self._scope
 
+        def shows(case: Values) -> bool:
+            values = dict(case)
+            for _ in walk(scope.system.plan(name), values, {}):
+                pass
+            inside = self._regions.contains(region, values)
+            return inside and scope.status(name, case) == "no_match"
 
-def _ranged(scope: Scope, name: str) -> bool:
-    return name in scope.space.domains and scope.system.attributes[name].kind in ORDERED
+        return shows
 
+    def _not_told_elsewhere(self, name: str) -> list[Prop]:
+        """A step's gap is told with a goal that has no answer either, or with its cause."""
+        scope, graph = self._scope, self._scope.system.graph
+        if name in scope.goals:
+            return []
+        later = nx.descendants(graph, name) & scope.system.decisions.keys()
+        others = [each for each in scope.goals if each in later]
+        others += [each for each in graph.pred[name] if each in self._steps]
+        return [-scope.prover.answer((scope.plan, each)).has_status("no_match") for each in others]
 
-def _message(scope: Scope, goal: str, region: Region, values: Values) -> str:
-    """Describe a region and, if it lies in the gap of a step, the first cause for the witness."""
-    message, steps = (
-        f"No rule gives {quote(goal)} a value{_when(scope, region)}.",
-        scope.system.decisions,
-    )
-    cause = goal
-    while empty := [name for name in region if name in steps and values[name] is None]:
-        cause = empty[0]
-        region = _widest(scope, steps[cause], values)
-    if cause == goal:
-        return message
-    return f"{message} For example, {quote(cause)} has none{_when(scope, region)}."
+    def _tested_for_missing(self) -> set[str]:
+        system = self._scope.system
+        names = {name for name, each in system.attributes.items() if each.optional}
+        for node in (
+            n for each in system.formulas.values() for n in each.formula.expression.walk()
+        ):
+            if isinstance(node, Compare) and NULL in (node.left, node.right):
+                names |= {side.name for side in node.children() if isinstance(side, Name)}
+        return names
 
+    def _is_complete(self, name: str) -> bool:
+        """Return whether the symbols that are named are all there are, without a declaration."""
+        attribute = self._scope.partitions.attribute(name)
+        spelt = set(map(folded, attribute.values))
+        return attribute.kind == "symbol" and (name in self._scope.learned or spelt in _OPPOSITES)
 
-def _when(scope: Scope, region: Region) -> str:
-    where = " and ".join(_described(scope, name, values) for name, values in region.items())
-    return where and f" when {where}"
+    def _message(self, decision: Decision, region: Region, values: Values) -> str:
+        """Describe a region and, if it lies in the gap of a step, the first cause for the case."""
+        regions, steps = self._regions, self._scope.system.decisions
+        message = f"No rule gives {quote(decision.name)} a value{regions.when(region)}."
+        if decision.name not in self._scope.goals:
+            message += " Later steps take it as missing, and none tests for that."
+        cause = decision.name
+        while empty := [name for name in region if name in steps and values[name] is None]:
+            cause = empty[0]
+            region = regions.widest(steps[cause], values)
+        if cause != decision.name:
+            message += f" For example, {quote(cause)} has none{regions.when(region)}."
+        return message + self._hint(region)
 
-
-def _described(scope: Scope, name: str, values: Domain) -> str:
-    attribute, known = scope.system.attributes[name], tuple(v for v in values if v is not None)
-    if not known:
-        derived = name in scope.system.decisions
-        return f"{quote(name)} has no answer" if derived else Condition(name, "missing").text
-    if _ranged(scope, name):
-        bounds = _bounds(DomainPartition(attribute, scope.conditions[name]), known[0], known[-1])
-    elif (
-        attribute.kind == "symbol"
-        and name in scope.space.domains
-        and known[-1] not in attribute.known
-    ):
-        others = tuple(value for value in attribute.values if value not in known)
-        bounds = [
-            Condition(name, "!=", *others)
-            if len(others) == 1
-            else Condition(name, "not in", others)
-        ]
-        bounds = bounds if others else []
-    else:
-        bounds = [Condition(name, "=", *known) if len(known) == 1 else Condition(name, "in", known)]
-    return premise_text(bounds) or f"{quote(name)} is not missing"
-
-
-def _bounds(partition: DomainPartition, lowest: Value, highest: Value) -> list[Condition]:
-    """Return the conditions for the cells from that of one value to that of another."""
-    name, low, high = partition.attribute.name, partition.cell(lowest), partition.cell(highest)
-    if low == high and low % 2:
-        return [Condition(name, "=", lowest)]
-    bounds = []
-    if low > 0:
-        bounds.append(Condition(name, ">=" if low % 2 else ">", partition.points[(low - 1) // 2]))
-    if high < partition.missing - 1:
-        bounds.append(Condition(name, "<=" if high % 2 else "<", partition.points[high // 2]))
-    return bounds
+    def _hint(self, region: Region) -> str:
+        """Suggest a declaration, if a region has only symbols that nothing names."""
+        for name, some in region.items():
+            given = self._scope.space.inputs.get(name)
+            attribute = self._scope.partitions.attribute(name)
+            if (
+                given
+                and attribute.kind == "symbol"
+                and attribute.values
+                and [*some] == [given.unnamed]
+            ):
+                values = ", ".join(map(literal, attribute.values))
+                return f" If there is no other, declare them all: attribute {quote(name)}: {values}"
+        return ""

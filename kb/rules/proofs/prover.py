@@ -1,4 +1,4 @@
-"""Finding a case with a certain answer, or proving that there is none.
+"""Finding a case with certain answers, or proving that there is none.
 
 An answer is a union over branches, so it is a set of facts of the form "in some branch": this
 value is concluded, there is a conflict, the answer is not settled. Two branches left to the solver
@@ -8,90 +8,76 @@ sees only those found so far, the engine judges its proposal, and a branch that 
 2011). Branches are finite in number, so this ends.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from kb.rules.inference.decision import Values
-from kb.rules.inference.policies import Verdict
+from kb.rules.inference.node import Values
+from kb.rules.proofs.answers import SymbolicAnswer
 from kb.rules.proofs.branch import Branch, Chooser, Plan
-from kb.rules.proofs.circuit import FALSE, TRUE, Wire
-from kb.rules.proofs.space import UNCONFIRMED, Space, Undecided
-from kb.rules.proofs.step import Step
+from kb.rules.proofs.space import Solution, Space
+from kb.rules.proofs.terms import Prop
 
-# A value that is concluded, or one of these.
-Fact = str | tuple[str]
-CONFLICT, UNSETTLED = ("conflict",), ("unsettled",)
-Facts = Mapping[Fact, Wire]
+# A step of a plan whose answer a question is about. If the plan lacks it, that is `no_match`.
+Goal = tuple[Plan, str]
+
+# With operations that are not followed, a new branch need not refute anything.
+_MAX_BRANCHES = 200
 
 
 class Prover:
-    """Questions about plans over one space. An empty plan never has an answer."""
+    """Questions about plans over one space."""
 
     def __init__(self, space: Space) -> None:
-        self.space, self.circuit = space, space.circuit
+        self.space, self.terms = space, space.terms
         self.free = [Chooser(space), Chooser(space)]
         self.fixed = [Chooser(space, {})]
         self._branches: dict[tuple[Chooser, Plan], Branch] = {}
 
-    def branch(self, plan: Plan, chooser: Chooser) -> Branch:
-        if len(plan) == 1:
+    def branch(self, plan: Plan, chooser: Chooser | None = None) -> Branch:
+        """Return a plan in one branch; by default the one that takes each first value."""
+        if chooser is None or (chooser is not self.fixed[0] and not self.branch(plan).forks):
             chooser = self.fixed[0]
         if (chooser, plan) not in self._branches:
             self._branches[chooser, plan] = Branch(self.space, plan, chooser)
         return self._branches[chooser, plan]
 
-    def ends(self, plan: Plan, choosers: Sequence[Chooser] = ()) -> list[Step]:
-        """Return the last step of a plan in each branch."""
-        choosers = choosers or [*self.free, *self.fixed]
-        return [self.branch(plan, each).steps[plan[-1].name] for each in choosers] if plan else []
-
-    def facts(self, ends: Sequence[Step]) -> Facts:
-        """Return the answer that these branches make together."""
-        circuit, facts = self.circuit, dict[Fact, Wire]()
-        unsettled = [wire for step in ends for wire in (step.conflict, step.outcome.ambiguous)]
-        for value in ends[0].outcome.values if ends else ():
-            wires = [step.outcome.values[value] for step in ends]
-            facts[value] = circuit.any(wires)
-            unsettled.append(circuit.all([facts[value], -circuit.all(wires)]))
-        facts[CONFLICT] = circuit.any(step.conflict for step in ends)
-        facts[UNSETTLED] = circuit.any(unsettled)
-        return facts
-
-    def differ(self, one: Facts, other: Facts) -> Wire:
-        pairs = ((one.get(fact, FALSE), other.get(fact, FALSE)) for fact in {**one, **other})
-        return self.circuit.any([self.circuit.differ(*pair) for pair in pairs])
-
-    def changed(self, one: Plan, other: Plan) -> Wire:
-        """Return whether two plans answer differently."""
-        return self.differ(self.facts(self.ends(one)), self.facts(self.ends(other)))
+    def answer(self, goal: Goal, choosers: Sequence[Chooser] = ()) -> SymbolicAnswer:
+        """Return an answer as far as the branches so far show it."""
+        plan, name = goal
+        branches = (self.branch(plan, each) for each in choosers or [*self.fixed, *self.free])
+        ends = [branch.steps[name] for branch in dict.fromkeys(branches) if name in branch.steps]
+        return SymbolicAnswer(self.space.symbols, ends)
 
     def find(
-        self, plans: Sequence[Plan], wanted: Callable[[], Wire], confirmed: Callable[[Values], bool]
+        self,
+        goals: Sequence[Goal],
+        wanted: Callable[..., Prop],
+        confirmed: Callable[[Values], bool],
     ) -> Values | None:
         """Return a case that the engine has `confirmed`, or None if no case makes `wanted` true.
 
-        `wanted` builds its wire from the `ends` of `plans`, and is asked again as they grow.
+        `wanted` takes an answer for each of the goals, and is asked again as branches are added.
+
+        Raises:
+            LimitError: The budget expired, or the question is `Undecided`.
         """
-        while (levels := self.space.solve(wanted())) is not None:
-            case = self.space.case(levels)
-            if confirmed(case):
-                return case
-            self._add_branches(plans, case)
+        accepted: list[Values] = []
+
+        def settles(solution: Solution) -> bool:
+            if confirmed(solution.case):
+                accepted.append(solution.case)
+            return bool(accepted) or self._add_branches(goals, solution.case)
+
+        while self.space.find([wanted(*map(self.answer, goals))], settles):
+            if accepted:
+                return accepted[0]
         return None
 
-    def _add_branches(self, plans: Sequence[Plan], case: Values) -> None:
-        """Fix two more branches, which show a fact of this case that those before did not."""
-        news = [
-            self.differ(self.facts(self.ends(plan)), self.facts(self.ends(plan, self.fixed)))
-            for plan in plans
-        ]
-        levels = self.circuit.solve(self.space.exactly(case), self.circuit.any(news))
-        if levels is None:
-            raise Undecided(UNCONFIRMED)
-        self.fixed += [Chooser(self.space, each.chosen(levels)) for each in self.free]
-
-
-def facts_of(verdict: Verdict) -> Facts:
-    """Return one answer as constant wires."""
-    facts: list[Fact] = [*verdict.decisions]
-    facts += {"conflict": [CONFLICT, UNSETTLED], "ambiguous": [UNSETTLED]}.get(verdict.status, [])
-    return dict.fromkeys(facts, TRUE)
+    def _add_branches(self, goals: Sequence[Goal], case: Values) -> bool:
+        """Fix two more branches, if they show a fact of this case that those before did not."""
+        if len(self.fixed) > _MAX_BRANCHES or not any(self.branch(p).forks for p, _ in goals):
+            return False
+        news = (self.answer(each).differs_from(self.answer(each, self.fixed)) for each in goals)
+        model = self.space.possible(self.terms.any(news), self.space.exactly(case))
+        if model is not None:
+            self.fixed += [Chooser(self.space, each.chosen(model)) for each in self.free]
+        return model is not None

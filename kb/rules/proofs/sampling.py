@@ -4,7 +4,8 @@ from functools import reduce
 from operator import and_, or_
 from random import Random
 
-from kb.rules.inference.decision import Decision, Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values
 from kb.rules.proofs.space import Space
 from kb.runtime.bits import members
 from kb.values.attribute import Value
@@ -21,25 +22,26 @@ class Sampler:
     """For one decision: the values of each attribute that its rules tell apart."""
 
     def __init__(self, space: Space, decision: Decision) -> None:
-        self._decision, self._inputs = decision, space.domains
+        self._decision, self._inputs = decision, space.inputs
         self._masks = decision.index.masks
         self._options: dict[str, list[Option]] = {}
         for name, masks in self._masks.items():
-            if name in space.domains:
-                allowing = (masks[value] for value in space.read(masks.partition.attribute))
+            if name in space.inputs:
+                given = space.inputs[name]
+                allowing = (masks[value] for value in given.read_as(masks.partition.attribute))
                 distinct: dict[int, Value | None] = {}
-                for mask, value in zip(allowing, space.domains[name], strict=True):
+                for mask, value in zip(allowing, given.values, strict=True):
                     distinct.setdefault(mask, value)
                 self._options[name] = sorted(distinct.items(), key=lambda o: o[0].bit_count())
             else:
                 self._options[name] = [(mask, None) for mask in sorted(masks.choices)]
 
-    def around(self, place: int, rivals: int, random: Random) -> Values | None:
+    def around(self, index: int, rivals: int, random: Random) -> Values | None:
         """Return inputs that meet a rule's tests of them, and those of few `rivals`.
 
         As in WalkSAT, each move changes an attribute that some rival which fires tests.
         """
-        options = self._options | self._meeting(place)
+        options = self._options | self._meeting(index)
         if not all(options.values()):
             return None
         # Half of the walks start from the values that the fewest rules allow.
@@ -71,17 +73,17 @@ class Sampler:
         """Return the rules whose tests of the inputs can hold together with those of `rules`."""
         return reduce(or_, map(self._overlapping, members(rules)), 0)
 
-    def _overlapping(self, place: int) -> int:
+    def _overlapping(self, index: int) -> int:
         each_allows = (
             reduce(or_, (mask for mask, _ in options), 0)
-            for name, options in self._meeting(place).items()
+            for name, options in self._meeting(index).items()
             if name in self._inputs and self._masks[name].partition.attribute.kind != "interval"
         )
         return reduce(and_, each_allows, self._decision.ordinary)
 
-    def _meeting(self, place: int) -> dict[str, list[Option]]:
+    def _meeting(self, index: int) -> dict[str, list[Option]]:
         """Return, for each attribute that a rule tests, the options that it allows."""
-        rule = 1 << place
+        rule = 1 << index
         return {
             name: [each for each in options if each[0] & rule]
             for name, options in self._options.items()

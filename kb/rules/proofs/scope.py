@@ -1,64 +1,68 @@
-"""The decisions and cases that one check covers."""
+"""The steps and cases that one check covers."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 from kb.rules.inference.chaining import follow
-from kb.rules.inference.decision import Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.branch import Plan
+from kb.rules.proofs.domains import Partitions
+from kb.rules.proofs.findings import Witness
 from kb.rules.proofs.prover import Prover
-from kb.rules.proofs.space import Domain, Space, conditions_by_attribute, domain
+from kb.rules.proofs.space import Space
+from kb.rules.proofs.terms import Prop
+from kb.rules.proofs.witnesses import Shows, plausible, to_witness
 from kb.runtime.budget import Budget
 
 
 class Scope:
-    """The `plan` of one goal or of all, with a `prover` over the complete cases of its inputs.
-
-    An input may be missing only if some rule of the system tests it so.
-    """
+    """The `plan` of one goal or of all, with a `prover` over the complete cases of its inputs."""
 
     def __init__(self, system: RuleSystem, goal: str | None, budget: Budget) -> None:
-        self.system = system
-        self.goals = system.goals if goal is None else (goal,)
-        self.plan: Plan = tuple(system.decisions.values()) if goal is None else system.plan(goal)
-        self.conditions = conditions_by_attribute(system.decisions.values())
-        tested = {name for decision in self.plan for name in decision.inputs}
-        inputs = [n for n in system.attributes if n in tested and n not in system.decisions]
-        self.space = Space({name: self._domain(name) for name in inputs}, budget)
-        self.prover = Prover(self.space)
+        self.system, self.budget, self.partitions = system, budget, Partitions(system)
+        self.goals = system.goals if goal is None else (system.plan(goal)[-1].name,)
+        self.plan = Plan(self.partitions, system.plan_for(self.goals))
+        self.decisions = [node for node in self.plan.nodes if isinstance(node, Decision)]
+        steps = {node.name for node in self.plan.nodes}
+        self.assertions = [
+            each
+            for each in system.assertions
+            if goal is None or any(node.name in steps for node in system.plan_for(each.names))
+        ]
+        blank = {
+            name
+            for each in self.goals
+            for name in system.inputs(each)
+            if system.may_be_missing(name, each)
+        }
+        domains = {
+            name: self.partitions.domain(name, missing=name in blank) for name in self.plan.inputs
+        }
+        self.space = Space(domains, budget)
+        self.prover, self.terms = Prover(self.space), self.space.terms
 
-    def named(self, name: str) -> Domain:
-        """Return an input's domain without the unnamed symbol, unless a rule accepts that."""
-        attribute, values = self.system.attributes[name], self.space.domains[name]
-        negated = any(each.op in ("!=", "not in") for each in self.conditions[name])
-        if attribute.kind != "symbol" or negated or not attribute.values:
-            return values
-        return [value for value in values if value is None or value in attribute.known]
+    @cached_property
+    def learned(self) -> frozenset[str]:
+        """The attributes that are columns of a table."""
+        tables = (rules for rules in self.system.sources.values() if rules.origin)
+        return frozenset(attribute.name for rules in tables for attribute in rules.attributes)
+
+    def complete_for(self, goal: str) -> Prop:
+        """Return whether a case has no blank that is unknown, rather than missing, to a goal."""
+        inputs = self.space.inputs
+        optional = [name for name, each in inputs.items() if None in each.values[-1:]]
+        unknown = (name for name in optional if not self.system.may_be_missing(name, goal))
+        return -self.terms.any(inputs[name].missing for name in unknown)
+
+    def result(self, goal: str, case: Values) -> DecisionResult:
+        return follow(self.system.plan(goal), case)[goal]
 
     def status(self, goal: str, case: Values) -> str:
-        return follow(self.system.plan(goal), case)[goal].verdict.status
+        return self.result(goal, case).verdict.status
 
-    def _domain(self, name: str) -> Domain:
-        attribute, conditions = self.system.attributes[name], self.conditions[name]
-        # Only `is missing` and `is not missing` name no value.
-        missing = [None] * any(not each.values for each in conditions)
-        values = domain([(attribute, conditions)])
-        return [*(value for value in values if attribute.read(value) == value), *missing]
-
-
-def plainest(space: Space, case: Values, holds: Callable[[Values], bool]) -> Values:
-    """Replace a witness's missing and unnamed values by named ones, where it still `holds`."""
-    # Those two come last in a domain, and a number is never unnamed.
-    odd = [
-        n
-        for n, values in space.domains.items()
-        if case[n] in values[-2:] and not isinstance(case[n], float)
-    ]
-    if holds(plain := case | {name: space.domains[name][0] for name in odd}):
-        return plain
-    for name in odd:
-        if not space.circuit.budget.expired:
-            values = space.domains[name]
-            others = ({**case, name: v} for v in values[: min(values.index(case[name]), 4)])
-            case = next(filter(holds, others), case)
-    return case
+    def witness(self, goal: str, case: Values, shows: Shows) -> Witness:
+        """Return a plausible case for a goal, given one that `shows` something."""
+        inputs = Plan(self.partitions, self.system.plan(goal)).inputs
+        case = {name: case[name] for name in inputs}
+        return to_witness(plausible(self.space, case, shows), self.partitions)

@@ -1,166 +1,155 @@
-"""All complete cases, as a few values for each input that stand for all its values."""
+"""All complete cases, and finding one of which something holds."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from random import Random
+from typing import NamedTuple
 
-import numpy as np
-
-from kb.errors import CaseError, LimitError
-from kb.rules.inference.decision import Decision, Values
+from kb.rules.inference.node import Values
 from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import Condition
-from kb.rules.proofs.circuit import Circuit, Dial, Levels, Wire
-from kb.runtime.bits import Flags, Ints
+from kb.rules.proofs.algebra import of_term, scale
+from kb.rules.proofs.domains import Domain
+from kb.rules.proofs.inputs import Input
+from kb.rules.proofs.solver import Solver, Undecided
+from kb.rules.proofs.symbolic import Symbols
+from kb.rules.proofs.terms import FALSE, Model, Prop, Question, Terms
 from kb.runtime.budget import Budget
-from kb.values.attribute import NUMERIC, Attribute, Value
-from kb.values.spelling import folded
-
-Domain = Sequence[Value | None]
 
 UNCONFIRMED = "the engine did not confirm a case that the solver found"
+_ROUNDING = "the answer may depend on rounding to 34 digits; narrower ranges can settle that"
+_SIMILARITY = "similarity was tried only on the intervals that the rules name"
+# How hard z3 looks for a plainer case than the one that it has, in its own steps.
+_EFFORT = 300_000
+_MAX_GUESSES = 8
 
 
-class Undecided(LimitError):
-    """A question that more time would not settle."""
-
-
-def conditions_by_attribute(decisions: Iterable[Decision]) -> dict[str, list[Condition]]:
-    found = defaultdict(list)
-    for decision in decisions:
-        for condition in decision.rules.conditions:
-            found[condition.attribute].append(condition)
-    return found
-
-
-def domain(readings: Sequence[tuple[Attribute, Sequence[Condition]]]) -> list[Value]:
-    """Return values that stand for all, given an attribute and its conditions in each version.
-
-    Ordered values ascend. Of symbols and intervals, the last is one that nothing names, if the
-    declarations allow it.
-
-    >>> domain([(Attribute("n", "integer"), [Condition("n", "<", 2.5)])])
-    [1.0, 3.0]
-    """
-    found: list[Value] = []
-    for attribute, _ in readings:
-        alike = [pair for pair in readings if _family(pair[0]) == _family(attribute)]
-        conditions = [each for _, some in alike for each in some]
-        named = {value for each in conditions for value in each.values}
-        if attribute.kind == "symbol":
-            symbols = dict.fromkeys(value for each, _ in alike for value in each.values)
-            spare = (f"other{number or ''}" for number in count())
-            taken = {folded(str(each)) for each in (*symbols, *named, *attribute.na)}
-            unnamed = next(each for each in spare if each not in taken)
-            found += [*symbols, *sorted(named - symbols.keys()), unnamed]
-        elif attribute.kind == "interval":
-            beyond = 2 * max((abs(each[1]) for each in named if isinstance(each, tuple)), default=0)
-            found += [*sorted(named), (beyond + 1.0, beyond + 2.0)]
-        else:
-            # A number that means missing cannot stand for those around it.
-            marks = [Condition(each.name, "=", n) for each, _ in alike for n in each.na_numbers]
-            marks = marks if attribute.kind in NUMERIC else []
-            examples = DomainPartition(attribute, conditions + marks).examples().values()
-            found += [value for value in examples if value is not None]
-    if {attribute.kind for attribute, _ in readings} == NUMERIC:
-        found.append(0.5)
-    values = [v for v in dict.fromkeys(found) if any(accepts(a, v) for a, _ in readings)]
-    ordered = {_family(attribute) for attribute, _ in readings} in ({"number"}, {"date"})
-    return sorted(values) if ordered else values
-
-
-def accepts(attribute: Attribute, value: Value | None) -> bool:
-    try:
-        attribute.read(value)
-    except CaseError:
-        return False
-    return True
-
-
-def meeting(partition: DomainPartition, condition: Condition, values: Domain, cells: Ints) -> Flags:
-    """Return which of the values, which lie in `cells` of the scale, meet a condition."""
-    edges = np.array(partition.spans(condition)).ravel()
-    flags: Flags = np.searchsorted(edges, cells, "right") % 2 == 1
-    if condition.op == "~":
-        from kb.reduction.similarity.intervals import similar
-
-        assert isinstance(condition.value, tuple) and condition.level is not None
-        lows, highs = np.array([condition.value], np.float64).T
-        for place, value in enumerate(values):
-            if isinstance(value, tuple):
-                flags[place] = similar(lows, highs, *value, condition.level)[0]
-    return flags
+class Solution(NamedTuple):
+    case: Values
+    model: Model
 
 
 class Space:
-    """A circuit with a dial for each input.
+    """The `inputs` of a case, and the `terms` over them.
 
-    No finite list stands for all intervals under `~`. So while `unlisted` is true, the last
-    interval of a domain stands for any other, and may meet any of those conditions.
+    The terms allow more than the engine does in three ways: a rounded result may be any that is
+    near, an operation that is not followed may give anything, and an interval that nothing names
+    may be similar to any. So if no case satisfies them, none satisfies the engine; and a case that
+    does is only a proposal.
     """
 
     def __init__(self, domains: Mapping[str, Domain], budget: Budget) -> None:
-        self.domains, self.circuit = domains, Circuit(budget)
-        self.dials = {name: self.circuit.dial(len(values)) for name, values in domains.items()}
-        self.unlisted = self.circuit.dial(2).at_least(1)
-        self._similarities: dict[Condition, Dial] = {}
-        self._read: dict[Attribute, Domain] = {}
-        self._cells: dict[DomainPartition, tuple[Domain, Ints]] = {}
-        self._tests: dict[tuple[DomainPartition, Condition], Wire] = {}
+        self.budget, self.terms = budget, Terms(budget)
+        self.symbols, self._solver = Symbols(self.terms), Solver(budget)
+        self.inputs = {key: Input(self.symbols, key, each) for key, each in domains.items()}
+        # Where this holds, nothing is rounded, and the intervals of a domain are just themselves.
+        self.literal = self.symbols.decimals.exact
+        self._similarities: set[Prop] = set()
+        self._tests: dict[tuple[str, DomainPartition, Condition], Prop] = {}
 
-    def case(self, levels: Levels) -> Values:
-        return {name: self.domains[name][levels.get(d, 0)] for name, d in self.dials.items()}
+    def case(self, model: Model) -> Values:
+        return {key: each.chosen(model) for key, each in self.inputs.items()}
 
     def random_case(self, random: Random) -> Values:
-        return {name: random.choice(values) for name, values in self.domains.items()}
+        return {key: random.choice(each.values) for key, each in self.inputs.items()}
 
-    def read(self, attribute: Attribute) -> Domain:
-        """Return an input's domain as one version reads it."""
-        if attribute not in self._read:
-            self._read[attribute] = [attribute.read(v) for v in self.domains[attribute.name]]
-        return self._read[attribute]
+    def exactly(self, case: Values) -> Prop:
+        return self.terms.all(each.exactly(case[key]) for key, each in self.inputs.items())
 
-    def among(self, name: str, flags: Flags | Sequence[bool]) -> Wire:
-        """Return whether an input has one of the flagged values of its domain."""
-        padded = np.concatenate(([False], flags, [False]))
-        runs = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()
-        return self.circuit.any([self.circuit.within(self.dials[name], *run) for run in runs])
-
-    def exactly(self, case: Values) -> Wire:
-        flags = ((name, [v == case[name] for v in values]) for name, values in self.domains.items())
-        return self.circuit.all([-self.unlisted, *(self.among(*each) for each in flags)])
-
-    def test(self, partition: DomainPartition, condition: Condition) -> Wire:
+    def test(self, key: str, partition: DomainPartition, condition: Condition) -> Prop:
         """Return whether the value that the case gives meets a condition."""
-        if (partition, condition) not in self._tests:
-            if partition not in self._cells:
-                values = self.read(partition.attribute)
-                self._cells[partition] = values, partition.cells(values)
-            wire = self.among(
-                condition.attribute, meeting(partition, condition, *self._cells[partition])
-            )
+        if (key, partition, condition) not in self._tests:
+            given = self.inputs[key]
+            prop = given.meets(partition, condition)
             if condition.op == "~":
-                wire = self._or_unlisted(condition, wire)
-            self._tests[partition, condition] = wire
-        return self._tests[partition, condition]
+                self._similarities.add(similar := self.terms.variable("Bool", (key, condition)))
+                unnamed = self.terms.all([-self.literal, given.among([given.unnamed])])
+                prop = self.terms.choose(unnamed, similar, prop)
+            self._tests[key, partition, condition] = prop
+        return self._tests[key, partition, condition]
 
-    def solve(self, *wires: Wire) -> Levels | None:
-        """Return levels that make all wires true. None is a proof that no case does."""
-        levels = self.circuit.solve(-self.unlisted, *wires)
-        if levels is None and self._similarities and self.circuit.solve(*wires) is not None:
-            raise Undecided("similarity was tried only on the intervals that the rules name")
-        return levels
+    def find(
+        self, props: Sequence[Prop], confirmed: Callable[[Solution], bool], *, plain: bool = True
+    ) -> Solution | None:
+        """Return a case that satisfies the propositions and that the engine has `confirmed`.
 
-    def _or_unlisted(self, condition: Condition, listed: Wire) -> Wire:
-        circuit, name = self.circuit, condition.attribute
-        if condition not in self._similarities:
-            self._similarities[condition] = circuit.dial(2)
-        values = self.domains[name]
-        last = [value for value in values if isinstance(value, tuple)][-1:]
-        other = circuit.all([self.unlisted, self.among(name, [[v] == last for v in values])])
-        return circuit.choose(other, self._similarities[condition].at_least(1), listed)
+        None is a proof that there is no such case. With `plain`, round numbers are tried first.
 
+        Raises:
+            Undecided: There is neither such a case nor such a proof.
+            LimitError: The budget expired.
+        """
+        self.budget.check("the proof")
+        if FALSE in props:
+            return None
+        reason, question = UNCONFIRMED, self.terms.question([*props, self.literal])
+        model = self._solver.solve(question)
+        rounding = self.symbols.decimals.facts_of_rounding(question.terms)
+        if model is not None:
+            models = self._proposals([*props, self.literal], question, model, plain)
+        elif rounding is not None or not self._similarities.isdisjoint(question.terms):
+            props = [*props, *(rounding or ())]
+            question = self.terms.question(props)
+            if (model := self._solver.solve(question)) is None:
+                return None
+            reason = _SIMILARITY if rounding is None else _ROUNDING
+            models = self._proposals(props, question, model, plain)
+        else:
+            return None
+        for solution in (Solution(self.case(each), each) for each in models):
+            if confirmed(solution):
+                return solution
+        raise Undecided(self._unfollowed(question) or reason)
 
-def _family(attribute: Attribute) -> str:
-    return "number" if attribute.kind in NUMERIC else attribute.kind
+    def possible(self, *props: Prop) -> Model | None:
+        """Return a model of the propositions, taken literally. None proves nothing."""
+        if FALSE in props:
+            return None
+        return self._solver.solve(self.terms.question([*props, self.literal]))
+
+    def _proposals(
+        self, props: Sequence[Prop], question: Question, first: Model, plain: bool
+    ) -> Iterator[Model]:
+        """Yield models, those in short decimals before the solver's own, which may have thirds."""
+        if not plain:
+            yield first
+        for wishes in self._wishes(question) if question.numbers else ():
+            with suppress(Undecided):
+                wished = self.terms.question([*props, *wishes])
+                if (model := self._solver.solve(wished, effort=_EFFORT)) is not None:
+                    yield model
+        if plain:
+            yield first
+        model, others = first, []
+        for _ in range(_MAX_GUESSES if self._unfollowed(question) else 0):
+            assert model is not None
+            others.append(-self.exactly(self.case(model)))
+            if (model := self.possible(*props, *others)) is None:
+                return
+            yield model
+
+    def _wishes(self, question: Question) -> Iterator[list[Prop]]:
+        """Yield what would make a case plain, from most to least."""
+        algebra = self.symbols.algebra
+        numbers = [of_term(each) for each in sorted(self.symbols.case_numbers & question.terms)]
+        dates = [each.plain(question.terms) for each in self.inputs.values()]
+        usual = [prop for props in dates for prop in props]
+        on_the_day = [props[0] for props in dates if props]
+        positive = [-algebra.at_most(number, ()) for number in numbers]
+        natural = [algebra.at_most((), number) for number in numbers]
+        given = self.symbols.fields_given(question.terms)
+
+        def places(count: int) -> list[Prop]:
+            return [algebra.is_whole(scale(number, 10**count)) for number in numbers]
+
+        levels = (
+            (*places(0), *positive, *usual, *given),
+            (*places(2), *natural, *usual),
+            (*places(2), *on_the_day),
+            (*places(6),),
+        )
+        return (list(level) for level in dict.fromkeys(levels) if level)
+
+    def _unfollowed(self, question: Question) -> str | None:
+        reasons = self.symbols.unfollowed
+        return next((reasons[term] for term in sorted(reasons.keys() & question.terms)), None)

@@ -1,196 +1,308 @@
-"""One decision in one branch, as wires: `kb.rules.inference.policies` for every case at once."""
+"""One decision or formula in one branch, for every case at once.
 
+A decision is the translation of the tree that its policy lowers to, so nothing here knows a policy.
+"""
+
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-from kb.reduction.losses import Losses
 from kb.rules.inference.decision import Decision
-from kb.rules.proofs.circuit import FALSE, TRUE, Circuit, Wire
+from kb.rules.inference.formula import FormulaNode
+from kb.rules.model import expression as tree
+from kb.rules.model.expression import Expression, Name
+from kb.rules.model.formula import Test
+from kb.rules.policies.logic import Part
+from kb.rules.policies.lowering import Lowering, SymbolicVerdict
+from kb.rules.proofs.algebra import scale
+from kb.rules.proofs.dates import DAY
+from kb.rules.proofs.decimals import Number
+from kb.rules.proofs.symbolic import (
+    FAILURE,
+    NULL,
+    YES,
+    Form,
+    Items,
+    Known,
+    Opaque,
+    Quantity,
+    Symbolic,
+    Symbols,
+    always,
+    known,
+    truth,
+    type_of,
+)
+from kb.rules.proofs.terms import FALSE, TRUE, Prop
+from kb.rules.proofs.translation import Translator
 from kb.runtime.bits import members
+from kb.values.typed import from_python, to_python
+
+_TYPES = {"symbol": str, "number": Decimal, "integer": Decimal, "date": datetime, "time": time}
+
+
+class Passed(NamedTuple):
+    """What an input or a step passes on. It is `disputed` where it rests on a conflict."""
+
+    value: Symbolic
+    disputed: Prop = FALSE
+
+
+class Offer(NamedTuple):
+    """A value that is among a verdict's `where` this holds. `key` is its text, or its formula."""
+
+    key: str
+    value: Symbolic
+    where: Prop
 
 
 class Premises(NamedTuple):
-    """For each rule of a decision: whether its conditions hold.
+    """For each rule of a decision: whether its conditions `hold`, and how it meets trouble.
 
-    A rule is `doubtful` if it tests a step in conflict, and `hopeful` if its other tests hold.
+    A rule is `on_disputed` if it tests a step in conflict, and then `hold_if_sound` tells whether
+    its other tests hold. `on_fault` and `hold_if_valid` tell the same of steps that have a fault.
     """
 
-    hold: Sequence[Wire]
-    doubtful: Sequence[Wire]
-    hopeful: Sequence[Wire]
+    hold: Sequence[Prop]
+    on_disputed: Sequence[Prop]
+    hold_if_sound: Sequence[Prop]
+    on_fault: Sequence[Prop]
+    hold_if_valid: Sequence[Prop]
+
+    def of(self, rules: Sequence[int]) -> "Premises":
+        return Premises(*([props[rule] for rule in rules] for props in self))
 
 
-class Outcome(NamedTuple):
-    """The verdict of the rules that fire: which values it has, and its status."""
+class Step(ABC):
+    """A verdict. Its parts are built when first needed, as sums of scores are large."""
 
-    values: Mapping[str, Wire]
-    ambiguous: Wire
-    conflict: Wire = FALSE
+    symbols: Symbols
+    # Whether the values come in an order and with repeats.
+    ordered = False
 
+    @property
+    @abstractmethod
+    def offers(self) -> Sequence[Offer]: ...
 
-class Step:
-    """A decision's verdict. Its parts are built when first needed, as sums of scores are large."""
+    @property
+    @abstractmethod
+    def matched(self) -> Prop: ...
 
-    def __init__(self, circuit: Circuit, decision: Decision, premises: Premises) -> None:
-        self.circuit, self.decision, self.premises = circuit, decision, premises
-        self._concludes: list[int] = decision.rules.concludes.tolist()
-        self._ordinary = [*members(decision.ordinary)]
-        ranked = decision.policy.name == "priority"
-        self._priorities = [each.priority * ranked for each in decision.rules.conclusions]
-        self._fired = self._by_conclusion(premises.hold)
-        self._any_fired = circuit.any(self._fired.values())
-        self._outranked = self._above(self._fired)
+    @property
+    @abstractmethod
+    def invalid(self) -> Prop:
+        """Whether the verdict rests on a fault. Then the other parts mean nothing."""
 
-    def in_force(self, place: int) -> Wire:
-        """Return whether a rule fires and is not overruled."""
-        if self.decision.otherwise >> place & 1:
-            return -self._any_fired
-        level = self._priorities[self._concludes[place]]
-        return self.circuit.all([self.premises.hold[place], -self._outranked[level]])
-
-    @cached_property
-    def concluded(self) -> dict[tuple[str, ...], Wire]:
-        """For each set of values, in order: whether a rule in force concludes it."""
-        circuit, conclusions = self.circuit, self.decision.rules.conclusions
-        found = defaultdict(list)
-        for number, fired in self._fired.items():
-            wire = circuit.all([fired, -self._outranked[self._priorities[number]]])
-            found[conclusions[number].values].append(wire)
-        for place in members(self.decision.otherwise):
-            found[conclusions[self._concludes[place]].values].append(-self._any_fired)
-        return {values: circuit.any(found[values]) for values in sorted(found)}
-
-    @cached_property
-    def matched(self) -> Wire:
-        """Whether the verdict has any value."""
-        if self.decision.policy.name == "risk":
-            return self.circuit.reaches(self._terms(dict.fromkeys(self._scores, 1)), 1)
-        return TRUE if self.decision.otherwise else self._any_fired
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        policy = self.decision.policy.name
-        if policy == "collect":
-            return Outcome(self._united, FALSE)
-        if policy == "risk":
-            return self._least_risk()
-        if policy in ("agree", "priority"):
-            return self._agreed()
-        values = self._united if policy == "unite" else self._leaders(ranks=None)
-        return Outcome(values, self.circuit.several(values.values()))
-
-    @cached_property
-    def conflict(self) -> Wire:
+    @property
+    @abstractmethod
+    def conflict(self) -> Prop:
         """Whether the verdict is a conflict, or rests on one."""
-        circuit, (hold, doubtful, hopeful) = self.circuit, self.premises
-        own = self.decision.policy.name in ("agree", "priority", "risk")
-        found = [self.outcome.conflict if own else FALSE]
-        if any(each != FALSE for each in doubtful):
-            sure = {p: circuit.all([hold[p], -doubtful[p]]) for p in self._ordinary}
-            overruled = self._above(self._by_conclusion(sure))
-            for place in self._ordinary:
-                level = self._priorities[self._concludes[place]]
-                found.append(circuit.all([doubtful[place], hopeful[place], -overruled[level]]))
-        return circuit.any(found)
 
-    def _by_conclusion(self, wires: Sequence[Wire] | Mapping[int, Wire]) -> dict[int, Wire]:
-        found = defaultdict(list)
-        for place in self._ordinary:
-            found[self._concludes[place]].append(wires[place])
-        return {number: self.circuit.any(some) for number, some in found.items()}
-
-    def _above(self, fired: Mapping[int, Wire]) -> dict[int, Wire]:
-        """Return, for each priority, whether a conclusion of a higher one is among the `fired`."""
-        levels = defaultdict(list)
-        for number, wire in fired.items():
-            levels[self._priorities[number]].append(wire)
-        order = sorted(levels, reverse=True)
-        above = self.circuit.any_before(self.circuit.any(levels[level]) for level in order[:-1])
-        return dict(zip(order, above, strict=False))
+    @property
+    def ambiguous(self) -> Prop:
+        return FALSE
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        """Where each value stands in `concluded`."""
-        places = defaultdict(list)
-        for place, values in enumerate(self.concluded):
-            for value in values:
-                places[value].append(place)
-        return dict(sorted(places.items()))
+    def listed(self) -> Symbolic:
+        """The values as a list."""
+        return always(Items(tuple((each.where, each.value) for each in self.offers)))
+
+
+class FormulaStep(Step):
+    def __init__(self, symbols: Symbols, node: FormulaNode, read: Callable[[str], Passed]) -> None:
+        self.symbols, self._node, self._read = symbols, node, read
 
     @cached_property
-    def _united(self) -> dict[str, Wire]:
-        wires = list(self.concluded.values())
-        return {v: self.circuit.any(wires[p] for p in some) for v, some in self._places.items()}
-
-    def _agreed(self) -> Outcome:
-        circuit, wires = self.circuit, list(self.concluded.values())
-        # Shared runs of the other conclusions keep the size linear in the number of values.
-        before, after = circuit.any_before(wires), circuit.any_before(wires[::-1])[::-1]
-        left = {}
-        for value, places in self._places.items():
-            between = (wires[p] for p in set(range(places[0], places[-1])).difference(places))
-            excluded = circuit.any([before[places[0]], *between, after[places[-1] + 1]])
-            left[value] = circuit.all([self._united[value], -excluded])
-        clash = circuit.all([self.matched, -circuit.any(left.values())])
-        if all(len(values) == 1 for values in self.concluded):
-            return Outcome(self._united, FALSE, circuit.several(wires))
-        values = {v: circuit.choose(clash, self._united[v], left[v]) for v in left}
-        return Outcome(values, circuit.several(left.values()), clash)
+    def value(self) -> Symbolic:
+        formula = self._node.formula
+        translator = Translator(self.symbols, self._scope, lenient=formula.lenient)
+        result = translator.value(formula.expression)
+        return self.symbols.select((prop, self._of_kind(form)) for form, prop in result)
 
     @cached_property
-    def _scores(self) -> dict[str, list[tuple[Wire, int]]]:
-        """For each value: the rules that vote for it, alternatives as one, with their scores."""
-        decision, alternatives = self.decision, defaultdict(list)
-        for place in members(decision.ordinary | decision.otherwise):
-            alternatives[int(decision.first_alternative[place])].append(self.in_force(place))
-        scores = defaultdict(list)
-        for head, wires in alternatives.items():
-            for value, score in decision.scores[self._concludes[head]]:
-                scores[value].append((self.circuit.any(wires), score))
-        return scores
+    def offers(self) -> Sequence[Offer]:
+        return [Offer(self._node.name, self.value, self.matched)]
 
-    def _terms(self, factors: Mapping[str, int]) -> Iterator[tuple[Wire, int]]:
-        return ((wire, f * score) for v, f in factors.items() for wire, score in self._scores[v])
+    @property
+    def matched(self) -> Prop:
+        return -self.symbols.terms.any([self.value.where(NULL), self.invalid])
 
-    def _leaders(self, ranks: Mapping[str, int] | None) -> dict[str, Wire]:
-        """Return whether each value has the highest score. With `ranks`, they break ties."""
-        circuit, voted = self.circuit, self._united
+    @property
+    def invalid(self) -> Prop:
+        return self.value.where(FAILURE)
 
-        def holds_off(value: str, rival: str) -> Wire:
-            margin = int(ranks is not None and ranks[rival] < ranks[value])
-            if value < rival:
-                return circuit.reaches(self._terms({value: 1, rival: -1}), margin)
-            # The same sum as for the pair the other way round, so that it is built once.
-            return -circuit.reaches(self._terms({rival: 1, value: -1}), 1 - margin)
+    @cached_property
+    def conflict(self) -> Prop:
+        return self.symbols.terms.any(self._read(name).disputed for name in self._node.inputs)
 
-        def leads(value: str) -> Iterable[Wire]:
-            yield voted[value]
-            for rival in voted:
-                circuit.budget.check("the proof")
-                if rival != value:
-                    yield circuit.any([-voted[rival], holds_off(value, rival)])
+    def _scope(self, node: Expression) -> Symbolic:
+        assert isinstance(node, Name)
+        return self._read(node.name).value
 
-        return {value: circuit.all(leads(value)) for value in voted}
+    def _of_kind(self, form: Form) -> Symbolic:
+        """Return a result as its attribute holds it."""
+        symbols, algebra, kind = self.symbols, self.symbols.algebra, self._node.kind
+        misfit = NULL if self._node.formula.lenient else FAILURE
+        if kind == "any" or form in (NULL, FAILURE):
+            return always(form)
+        if isinstance(form, Known):
+            try:
+                return always(known(to_python(kind, from_python(kind, form.value))))
+            except ValueError:
+                return always(misfit)
+        if isinstance(form, Opaque) and kind in ("date", "time"):
+            reason = f"the prover cannot follow {self._node.name}"
+            return symbols.unknown((form, kind), reason, [_TYPES[kind], misfit])
+        if type_of(form) is not _TYPES.get(kind, bool):
+            return always(misfit)
+        if isinstance(form, Quantity) and kind == "integer" and form.number.places > 0:
+            whole = algebra.is_whole(form.number.value)
+            number = Number(form.number.value, form.number.size, 0)
+            return symbols.union([(Quantity(Decimal, number), whole), (misfit, -whole)])
+        if isinstance(form, Quantity) and form.type is datetime:
+            start = scale(symbols.calendar.day_number(form.number.value), DAY)
+            midnight = algebra.at_most(form.number.value, start)
+            return symbols.union([(Quantity(date, form.number), midnight), (form, -midnight)])
+        return always(form)
 
-    def _least_risk(self) -> Outcome:
-        circuit, losses = self.circuit, Losses.of(self.decision.policy.losses)
-        likeliest = self._leaders(self.decision.ranks)
 
-        def share_reaches(bound: Fraction, margin: int) -> Wire:
-            found = []
-            for value, leads in likeliest.items():
-                factors = {v: (v == value) * bound.denominator - bound.numerator for v in likeliest}
-                found.append(circuit.all([leads, circuit.reaches(self._terms(factors), margin)]))
-            return circuit.any(found)
+@dataclass(frozen=True)
+class _Fires(Expression):
+    """In the tree of a decision: a rule's conditions, which are translated already."""
 
-        accept = share_reaches(losses.alpha if losses.defers else losses.gamma, 0)
-        defer = share_reaches(losses.beta, 1) if losses.defers else FALSE
-        values = {
-            value: circuit.all([self.matched, circuit.choose(accept, leads, self._united[value])])
-            for value, leads in likeliest.items()
-        }
-        unsure = circuit.all([self.matched, -accept])
-        return Outcome(values, circuit.all([unsure, defer]), circuit.all([unsure, -defer]))
+    prop: Prop
+
+
+class DecisionStep(Step):
+    def __init__(
+        self,
+        symbols: Symbols,
+        decision: Decision,
+        premises: Premises,
+        read: Callable[[str], Passed],
+    ) -> None:
+        self.symbols, self._terms, self._read = symbols, symbols.terms, read
+        self.decision, self.premises = decision, premises
+        self.ordered = decision.policy.ordered
+        self._translator = Translator(symbols, self._scope)
+        self._parts: dict[str, Symbolic] = {}
+
+    def in_force(self, rule: int) -> Prop:
+        """Return whether a rule fires and is not overruled."""
+        return self._holds(self._lowered[0].in_force(rule))
+
+    def concluded(self, formula: str) -> Symbolic:
+        """Return a computed conclusion. A fault in it is told by `invalid`."""
+        value = self._read(formula).value
+        return self.symbols.union((NULL if form == FAILURE else form, prop) for form, prop in value)
+
+    @cached_property
+    def offers(self) -> Sequence[Offer]:
+        offers = []
+        for (text, value), where in self._lowered[1].offers:
+            key = value.name if isinstance(value, Name) else text or ""
+            offers.append(Offer(key, self._translator.value(value), self._holds(where)))
+        return offers
+
+    @cached_property
+    def listed(self) -> Symbolic:
+        entries = always(Items(tuple((each.where, each.value) for each in self.offers)))
+        if self.decision.computed and not self.ordered:
+            reason = f"the prover cannot sort the computed values of {self.decision.name}"
+            return self.symbols.unknown(entries, reason, [object])
+        return entries
+
+    @cached_property
+    def matched(self) -> Prop:
+        return self._holds(self._lowered[1].matched)
+
+    @cached_property
+    def ambiguous(self) -> Prop:
+        return self._holds(self._lowered[1].ambiguous)
+
+    @cached_property
+    def clash(self) -> Prop:
+        """Whether the rules in force are in conflict among themselves."""
+        return (
+            self._holds(self._lowered[1].conflict) if self.decision.policy.may_conflict else FALSE
+        )
+
+    @cached_property
+    def conflict(self) -> Prop:
+        premises = self.premises
+        rests = self._rests_on(premises.on_disputed, premises.hold_if_sound, lambda p: p.disputed)
+        return self._terms.any([self.clash, rests])
+
+    @cached_property
+    def invalid(self) -> Prop:
+        premises = self.premises
+        return self._rests_on(
+            premises.on_fault, premises.hold_if_valid, lambda passed: passed.value.where(FAILURE)
+        )
+
+    @cached_property
+    def _lowered(self) -> tuple[Lowering, SymbolicVerdict]:
+        constants: dict[Prop, Expression] = {TRUE: tree.TRUE, FALSE: tree.FALSE}
+        return self.decision.lower([constants.get(p) or _Fires(p) for p in self.premises.hold])
+
+    def _rests_on(
+        self,
+        troubled: Sequence[Prop],
+        others_hold: Sequence[Prop],
+        trouble: Callable[[Passed], Prop],
+    ) -> Prop:
+        """Return whether the verdict rests on some trouble.
+
+        It does if a rule in force concludes a troubled formula, or if a rule tests a troubled step
+        and nothing sound rules it out or overrules it.
+        """
+        terms, decision = self._terms, self.decision
+        resting = [
+            terms.all([prop, self.in_force(rule)])
+            for rule in members(decision.computed)
+            if (prop := trouble(self._read(*decision.concluded_formulas(1 << rule)))) != FALSE
+        ]
+        if any(prop != FALSE for prop in troubled):
+            by_level = defaultdict(list)
+            for rule in members(decision.ordinary):
+                by_level[decision.levels[decision.rules.concludes[rule]]].append(rule)
+            overruled = FALSE
+            for _, rules in sorted(by_level.items(), reverse=True):
+                resting += [terms.all([troubled[r], others_hold[r], -overruled]) for r in rules]
+                sound = (terms.all([self.premises.hold[r], -troubled[r]]) for r in rules)
+                overruled = terms.any([overruled, *sound])
+        return terms.any(resting)
+
+    def _holds(self, node: Expression) -> Prop:
+        """Translate logic. That of a policy is never null, so it needs no symbolic values."""
+        if isinstance(node, _Fires):
+            return node.prop
+        if isinstance(node, tree.And):
+            return self._terms.all([self._holds(each) for each in node.operands])
+        if isinstance(node, tree.Or):
+            return self._terms.any([self._holds(each) for each in node.operands])
+        if isinstance(node, tree.Not):
+            return -self._holds(node.operand)
+        return self._translator.value(node).where(YES)
+
+    def _scope(self, node: Expression) -> Symbolic:
+        if isinstance(node, Name):
+            return self.concluded(node.name)
+        if isinstance(node, Test):
+            assert node.condition.op == "missing"
+            return truth(self.concluded(node.condition.attribute).where(NULL))
+        if not isinstance(node, Part):
+            return truth(self._holds(node))
+        if node.label not in self._parts:
+            definition = self._lowered[0].definitions[node.label]
+            logical = isinstance(definition, tree.And | tree.Or | tree.Not)
+            value = (
+                truth(self._holds(definition)) if logical else self._translator.value(definition)
+            )
+            self._parts[node.label] = value
+        return self._parts[node.label]

@@ -1,8 +1,7 @@
 """Rules that never apply, and rules that no answer depends on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
@@ -10,118 +9,127 @@ from typing import NamedTuple
 import networkx as nx
 
 from kb.rules.inference.chaining import follow
-from kb.rules.inference.decision import Decision, DecisionResult, Values
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import DecisionResult, Node, Values
 from kb.rules.model.rule import quote
-from kb.rules.proofs.branch import Branch, Plan, walk
-from kb.rules.proofs.flaws import Flaw
+from kb.rules.proofs.answers import SymbolicAnswer
+from kb.rules.proofs.branch import Branch, Plan, Preferences, walk
+from kb.rules.proofs.findings import Finding
 from kb.rules.proofs.sampling import Sampler
 from kb.rules.proofs.scope import Scope
-from kb.rules.proofs.space import Undecided
-from kb.rules.proofs.step import Step
+from kb.rules.proofs.solver import Undecided
+from kb.rules.proofs.space import Solution
+from kb.rules.proofs.step import DecisionStep
 from kb.runtime.bits import members
 from kb.runtime.text import listed
 
 _RANDOM_CASES = 6
-_TRIES_A_RULE = 4
+_TRIES_PER_RULE = 4
 
 
 class _Rule(NamedTuple):
-    """A whole rule: `places` is the mask of its alternatives."""
+    """A whole rule, with the mask of its `alternatives`."""
 
     decision: Decision
     id: str
-    places: int
+    alternatives: int
+
+    @property
+    def is_otherwise(self) -> bool:
+        return self.alternatives == self.decision.otherwise
 
 
 class Usage:
-    """What is known of each rule: whether it `applies` in some case, and is `needed` in some.
+    """What is known of each rule: whether it applies in some case, and is needed in some.
 
     Most rules are settled by cases that the engine answers. Only the rest go to the solver, each
     with the rules that overlap it.
     """
 
     def __init__(self, scope: Scope) -> None:
-        self._scope, self._space, self._circuit = scope, scope.space, scope.space.circuit
+        self._scope, self._space, self._terms = scope, scope.space, scope.terms
         self._random = Random(0)
-        self._applies = dict.fromkeys(scope.plan, 0)
-        self._needed = dict.fromkeys(scope.plan, 0)
+        self._applies = dict.fromkeys(scope.decisions, 0)
+        self._needed = dict.fromkeys(scope.decisions, 0)
         self._unreachable: set[_Rule] = set()
         self._samplers: dict[Decision, Sampler] = {}
-        self._rules = {decision: _whole_rules(decision) for decision in scope.plan}
+        self._rules = {decision: _whole_rules(decision) for decision in scope.decisions}
 
-    def unreachable(self) -> Iterator[Flaw]:
+    def unreachable(self) -> Iterator[Finding]:
         return self._each("Looking for unreachable rules", self._if_unreachable)
 
-    def redundant(self) -> Iterator[Flaw]:
+    def redundant(self) -> Iterator[Finding]:
         return self._each("Looking for redundant rules", self._if_redundant)
 
-    def _each(self, what: str, examine: Callable[[_Rule], Flaw | None]) -> Iterator[Flaw]:
+    def _each(self, what: str, examine: Callable[[_Rule], Finding | None]) -> Iterator[Finding]:
         for _ in range(_RANDOM_CASES):
-            self._observe(self._space.random_case(self._random))
+            self._observe(self._space.random_case(self._random), {})
         # The last step comes first, as a case that reaches it shows much of the steps before.
         rules = [rule for some in reversed(self._rules.values()) for rule in dict.fromkeys(some)]
         doubt = None
         for done, rule in enumerate(rules):
-            self._circuit.budget.report(what, done, len(rules))
+            self._scope.budget.report(what, done, len(rules))
             try:
-                if flaw := examine(rule):
-                    yield flaw
+                if finding := examine(rule):
+                    yield finding
             except Undecided as error:
                 doubt = error
         if doubt:
             raise doubt
 
-    def _if_unreachable(self, rule: _Rule) -> Flaw | None:
+    def _if_unreachable(self, rule: _Rule) -> Finding | None:
         if self._can_apply(rule):
             return None
-        return Flaw("unreachable", rule.decision.name, self._why_never(rule), (rule.id,))
+        return Finding("unreachable", rule.decision.name, self._why_never(rule), (rule.id,))
 
-    def _if_redundant(self, rule: _Rule) -> Flaw | None:
+    def _if_redundant(self, rule: _Rule) -> Finding | None:
         if not self._can_apply(rule) or self._shown(rule, self._needed) or self._matters(rule):
             return None
-        message = f"Removing {rule.id} alone changes no answer"
+        message = f"Removing {self._named(rule)} alone changes no answer"
         covering = self._covering(rule)
         message += f": it adds nothing to {listed(covering, most=3)}." if covering else "."
-        return Flaw("redundant", rule.decision.name, message, (rule.id,))
+        return Finding("redundant", rule.decision.name, message, (rule.id,))
 
     # By the engine
 
-    def _observe(self, case: Values) -> None:
+    def _observe(self, case: Values, preferences: Preferences) -> None:
         """Note the rules that apply in a case and, where it has one branch, that are needed."""
-        self._circuit.budget.check("the proof")
+        self._scope.budget.check("the proof")
         branched: set[str] = set()
-        for decision, finding in walk(self._scope.plan, dict(case), {}):
-            self._applies[decision] |= finding.fired ^ finding.overruled
-            single = branched.isdisjoint(decision.inputs)
-            if single:
-                self._note_needed(decision, finding)
-            if not single or finding.verdict.status not in ("decided", "no_match"):
-                branched.add(decision.name)
+        values = dict(case)
+        for node, result in walk(self._scope.plan.nodes, values, preferences):
+            single = branched.isdisjoint(node.inputs)
+            if isinstance(node, Decision):
+                ordinary = result.fired & node.ordinary
+                self._applies[node] |= result.fired ^ node.outranked(result.fired, by=ordinary)
+                if single and result.verdict.status != "invalid":
+                    self._note_needed(node, result, values)
+            if not single or result.verdict.status in ("ambiguous", "conflict"):
+                branched.add(node.name)
 
-    def _note_needed(self, decision: Decision, finding: DecisionResult) -> None:
-        for rule in {
-            self._rules[decision][p] for p in members(finding.fired & ~self._needed[decision])
-        }:
-            rest = finding.fired & ~rule.places
-            if (
-                rule.places == decision.otherwise
-                or decision.conclude(rest).verdict[:2] != finding.verdict[:2]
-            ):
-                self._needed[decision] |= rule.places
+    def _note_needed(self, decision: Decision, result: DecisionResult, values: Values) -> None:
+        unsettled = members(result.fired & ~self._needed[decision])
+        for rule in {self._rules[decision][index] for index in unsettled}:
+            if rule.is_otherwise:
+                without = decision.policy.combine([], decision.subject)
+            else:
+                without = decision.conclude(result.fired & ~rule.alternatives, values).verdict
+            if without[:2] != result.verdict[:2]:
+                self._needed[decision] |= rule.alternatives
 
     def _shown(self, rule: _Rule, known: dict[Decision, int]) -> bool:
         """Return whether a rule is among the `known`, if need be after a few cases around it."""
-        decision, places, random = rule.decision, [*members(rule.places)], self._random
-        for attempt in range(_TRIES_A_RULE):
-            if known[decision] & rule.places:
+        decision, indices, random = rule.decision, [*members(rule.alternatives)], self._random
+        for attempt in range(_TRIES_PER_RULE):
+            if known[decision] & rule.alternatives:
                 return True
-            rivals = decision.ordinary & ~rule.places
-            if attempt < _TRIES_A_RULE - 1 and not decision.scored:
-                rivals &= _hiding(decision, places[0], alike=known is self._needed)
-            inputs = self._sampler(decision).around(random.choice(places), rivals, random)
+            rivals = decision.ordinary & ~rule.alternatives
+            if attempt < _TRIES_PER_RULE - 1 and not decision.scored:
+                rivals &= _hiding(decision, indices[0], alike=known is self._needed)
+            inputs = self._sampler(decision).around(random.choice(indices), rivals, random)
             if inputs is not None:
-                self._observe(self._space.random_case(random) | inputs)
-        return bool(known[decision] & rule.places)
+                self._observe(self._space.random_case(random) | inputs, {})
+        return bool(known[decision] & rule.alternatives)
 
     def _sampler(self, decision: Decision) -> Sampler:
         if decision not in self._samplers:
@@ -139,105 +147,125 @@ class Usage:
             return False
         if self._shown(rule, self._applies):
             return True
-        step = self._branch.steps[rule.decision.name]
-        levels = self._space.solve(self._circuit.any(map(step.in_force, members(rule.places))))
-        if levels is None:
+        step = self._branch.decision(rule.decision.name)
+        applies = [self._terms.any(map(step.in_force, members(rule.alternatives)))]
+        if rule.is_otherwise:
+            applies.append(-step.invalid)
+
+        def confirmed(solution: Solution) -> bool:
+            self._observe(solution.case, self._scope.prover.free[0].chosen(solution.model))
+            return bool(self._applies[rule.decision] & rule.alternatives)
+
+        if self._space.find(applies, confirmed, plain=False) is None:
             self._unreachable.add(rule)
-            return False
-        self._applies[rule.decision] |= rule.places
-        self._observe(self._space.case(levels))
-        return True
+        return rule not in self._unreachable
 
     def _matters(self, rule: _Rule) -> bool:
-        """Return whether some decision answers some case differently without a rule."""
-        decision, circuit, prover = rule.decision, self._circuit, self._scope.prover
-        premises = self._branch.steps[decision.name].premises
-        near, touched = -1, []
-        if rule.places != decision.otherwise:
-            near = self._sampler(decision).overlapping(rule.places) | decision.otherwise
-            touched = [premises.hopeful[place] for place in members(rule.places)]
-        with circuit.scratch():
-            steps = (
-                Step(circuit, _only(decision, m), premises) for m in (near, near & ~rule.places)
-            )
-            changed = prover.differ(*(prover.facts([step]) for step in steps))
-            levels = self._space.solve(changed, *[circuit.any(touched)] * bool(touched))
-        if levels is None:
-            return False
-        self._observe(case := self._space.case(levels))
-        if self._needed[decision] & rule.places:
+        """Return whether some step answers some case differently without a rule."""
+        decision, terms = rule.decision, self._terms
+        premises = self._branch.decision(decision.name).premises
+        near, required = decision.ordinary | decision.otherwise, []
+        if not rule.is_otherwise:
+            near = self._sampler(decision).overlapping(rule.alternatives) | decision.otherwise
+            own = premises.of([*members(rule.alternatives)])
+            required.append(terms.any([*own.hold_if_sound, *own.hold_if_valid]))
+        whole, without = (self._answer_of(decision, m) for m in (near, near & ~rule.alternatives))
+        likely: list[Values] = []
+
+        def confirmed(solution: Solution) -> bool:
+            self._observe(solution.case, {})
+            likely.append(solution.case)
             return True
+
+        if not self._space.find([whole.differs_from(without), *required], confirmed, plain=False):
+            return False
         # It changes one branch, which the other branches may hide.
-        system, without = self._scope.system, _only(decision, ~rule.places)
-        affected = nx.descendants(system.graph, decision.name) | {decision.name}
-        plans = (system.plan(each.name) for each in self._scope.plan if each.name in affected)
+        return bool(self._needed[decision] & rule.alternatives) or self._changes(rule, likely[0])
+
+    def _answer_of(self, decision: Decision, rules: int) -> SymbolicAnswer:
+        """Return the answer in the free branch of a decision that has only some of its rules."""
+        indices, symbols = sorted(members(rules)), self._space.symbols
+        premises = self._branch.decision(decision.name).premises.of(indices)
+        step = DecisionStep(symbols, _only(decision, indices), premises, self._branch.read)
+        return SymbolicAnswer(symbols, [step])
+
+    def _changes(self, rule: _Rule, likely: Values) -> bool:
+        scope, decision = self._scope, rule.decision
+        others = (decision.ordinary | decision.otherwise) ^ rule.alternatives
+        without = _only(decision, sorted(members(others)))
+        affected = nx.descendants(scope.system.graph, decision.name) | {decision.name}
+        plans = (scope.system.plan(each.name) for each in scope.plan.nodes if each.name in affected)
         return any(
-            self._differ(plan, tuple(without if d is decision else d for d in plan), case)
-            for plan in plans
+            self._differ(nodes, [without if each is decision else each for each in nodes], likely)
+            for nodes in plans
         )
 
-    def _differ(self, one: Plan, other: Plan, likely: Values) -> bool:
-        prover, name = self._scope.prover, one[-1].name
+    def _differ(self, one: Sequence[Node], other: Sequence[Node], likely: Values) -> bool:
+        name = one[-1].name
 
         def differ(case: Values) -> bool:
             return follow(one, case)[name].verdict[:2] != follow(other, case)[name].verdict[:2]
 
-        return (
-            differ(likely)
-            or prover.find([one, other], lambda: prover.changed(one, other), differ) is not None
-        )
+        goals = [(self._scope.plan, name), (Plan(self._scope.partitions, other), name)]
+        find = self._scope.prover.find
+        return differ(likely) or find(goals, SymbolicAnswer.differs_from, differ) is not None
 
     # In words
 
+    def _named(self, rule: _Rule) -> str:
+        """Name a rule, or just one of its conclusions if it has several."""
+        shared = sum(rule.id in each.rules.ids for each in self._scope.system.decisions.values())
+        return f"the {quote(rule.decision.name)} of {rule.id}" if shared > 1 else rule.id
+
     def _why_never(self, rule: _Rule) -> str:
         decision = rule.decision
-        if rule.places == decision.otherwise:
+        if rule.is_otherwise:
             return (
                 f"{rule.id}, the 'otherwise' of {quote(decision.name)}, never applies: "
-                "other rules cover all cases, unless a value is missing."
+                "other rules cover all cases."
             )
-        hold = self._branch.steps[decision.name].premises.hold
-        if self._space.solve(self._circuit.any(hold[p] for p in members(rule.places))) is not None:
+        hold = self._branch.decision(decision.name).premises.hold
+        fires = self._terms.any(hold[index] for index in members(rule.alternatives))
+        if decision.policy.ranked and self._space.possible(fires) is not None:
             return f"{rule.id} never wins: wherever it fires, a higher priority overrules it."
         return f"{rule.id} never fires: no case meets its conditions."
 
     def _covering(self, rule: _Rule) -> tuple[str, ...]:
         """Return the ids of the rules with the same values and only some of a rule's conditions."""
         decision = rule.decision
-        if decision.scored:
+        if decision.policy.additive or rule.alternatives.bit_count() > 1:
             return ()
-        own = decision.rules[rule.places.bit_length() - 1]
-        near = self._sampler(decision).overlapping(rule.places) & ~rule.places
-        others = decision.rules.pick(sorted(members(near))) if rule.places.bit_count() == 1 else []
+        own = decision.rules[rule.alternatives.bit_length() - 1]
+        near = self._sampler(decision).overlapping(rule.alternatives) & ~rule.alternatives
+        others = decision.rules.pick(sorted(members(near)))
         alike = (each for each in others if each.conclusion == own.conclusion)
         return tuple(dict.fromkeys(r.id for r in alike if set(r.conditions) <= set(own.conditions)))
 
 
 def _whole_rules(decision: Decision) -> list[_Rule]:
-    """Return the rule that each place belongs to."""
-    first_alternative, places = decision.first_alternative.tolist(), defaultdict[int, int](int)
-    for place, head in enumerate(first_alternative):
-        places[head] |= 1 << place
-    rules = {head: _Rule(decision, decision.rules.ids[head], mask) for head, mask in places.items()}
-    return [rules[head] for head in first_alternative]
+    """Return the whole rule that each of a decision's rules is an alternative of."""
+    firsts, alternatives = decision.first_alternative.tolist(), defaultdict[int, int](int)
+    for index, first in enumerate(firsts):
+        alternatives[first] |= 1 << index
+    ids = decision.rules.ids
+    rules = {first: _Rule(decision, ids[first], mask) for first, mask in alternatives.items()}
+    return [rules[first] for first in firsts]
 
 
-def _hiding(decision: Decision, place: int, *, alike: bool) -> int:
+def _hiding(decision: Decision, rule: int, *, alike: bool) -> int:
     """Return the rules that overrule one and, with `alike`, its equals that say the same."""
-    conclusions, ranked = decision.rules.conclusions, decision.policy.name == "priority"
-    own = conclusions[decision.rules.concludes[place]]
-    leads = [(each.priority - own.priority) * ranked for each in conclusions]
+    conclusions, index = decision.rules.conclusions, decision.rules.concludes[rule]
+    own, own_level = conclusions[index], decision.levels[index]
     return decision.concluding(
         [
-            own.otherwise or lead > 0 or (alike and lead == 0 and each.values == own.values)
-            for each, lead in zip(conclusions, leads, strict=True)
+            own.otherwise
+            or level > own_level
+            or (alike and level == own_level and each.values == own.values)
+            for each, level in zip(conclusions, decision.levels, strict=True)
         ]
     )
 
 
-def _only(decision: Decision, rules: int) -> Decision:
-    """Return a decision in which only some rules can fire. It shares the compiled index."""
-    narrowed = copy(decision)
-    narrowed.ordinary &= rules
-    narrowed.otherwise &= rules
-    return narrowed
+def _only(decision: Decision, rules: Sequence[int]) -> Decision:
+    """Return a decision that has only some of the rules."""
+    return Decision(decision.name, decision.rules.take(rules), decision.policy, decision.attributes)

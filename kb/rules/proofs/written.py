@@ -6,25 +6,25 @@ from difflib import get_close_matches
 import numpy as np
 
 from kb.rules.inference.batch import answer_columns
-from kb.rules.inference.index import Cells
-from kb.rules.inference.linking import typed_value
 from kb.rules.inference.system import RuleSystem
+from kb.rules.model.inferred_kinds import typed_value
+from kb.rules.model.overrides import stale_overrides
 from kb.rules.model.rule import Conclusion, Condition, Rule, literal, quote
 from kb.rules.model.ruleset import RuleSet
-from kb.rules.proofs.flaws import Flaw
+from kb.rules.proofs.domains import accepts
+from kb.rules.proofs.findings import Finding
 from kb.rules.proofs.scope import Scope
-from kb.rules.proofs.space import accepts
 from kb.runtime.budget import Budget
 from kb.runtime.text import counted, listed
-from kb.tables.table import Column, Table
+from kb.tables.table import Cells, Column, Table
 from kb.values.attribute import write_value
 
 MAX_OBJECTS = 100
 
 
-def undeclared(scope: Scope) -> Iterator[Flaw]:
+def undeclared(scope: Scope) -> Iterator[Finding]:
     """Yield the values outside a declared list, and the attributes that seem mistyped."""
-    system, decisions = scope.system, {decision.name for decision in scope.plan}
+    system, decisions = scope.system, {decision.name for decision in scope.decisions}
     learned = {
         a.name for rules in system.sources.values() if rules.origin for a in rules.attributes
     }
@@ -38,7 +38,7 @@ def undeclared(scope: Scope) -> Iterator[Flaw]:
 
 def _undeclared_attributes(
     system: RuleSystem, source: RuleSet, rules: Sequence[Rule], declared: set[str]
-) -> Iterator[Flaw]:
+) -> Iterator[Finding]:
     """In a file that declares attributes: names much like a declared one, or rare exceptions."""
     own = {each.name for each in source.attributes if each.declared}
     inputs = {each.attribute for each in source.conditions} - system.decisions.keys()
@@ -57,10 +57,10 @@ def _undeclared_attributes(
         if near or (habitual and name in inputs):
             hint = f"; did you mean {quote(near)}?" if near else "."
             message = f"{quote(name)}, used by {listed(ids, most=3)}, is not declared{hint}"
-            yield Flaw("undeclared", name, message, tuple(ids))
+            yield Finding("undeclared", name, message, tuple(ids))
 
 
-def _undeclared_values(system: RuleSystem, rules: Sequence[Rule]) -> Iterator[Flaw]:
+def _undeclared_values(system: RuleSystem, rules: Sequence[Rule]) -> Iterator[Finding]:
     users: dict[tuple[str, str], dict[str, None]] = {}
     for rule in rules:
         parts: list[Condition | Conclusion] = [*rule.conditions, rule.conclusion]
@@ -72,7 +72,7 @@ def _undeclared_values(system: RuleSystem, rules: Sequence[Rule]) -> Iterator[Fl
     for (name, value), ids in users.items():
         known = listed(map(literal, system.attributes[name].values), last="or", most=8)
         message = f"{literal(value)}, used by {listed(ids, most=3)}, is not a declared value"
-        yield Flaw("undeclared", name, f"{message} of {quote(name)}: {known}.", tuple(ids))
+        yield Finding("undeclared", name, f"{message} of {quote(name)}: {known}.", tuple(ids))
 
 
 def _nearest(name: str, others: Sequence[str]) -> str | None:
@@ -83,23 +83,31 @@ def _nearest(name: str, others: Sequence[str]) -> str | None:
     return folded[near[0]] if near else None
 
 
-def contradicted(scope: Scope, budget: Budget) -> Iterator[Flaw]:
+def stale(scope: Scope) -> Iterator[Finding]:
+    """Yield the written rules that took the place of a learned rule which is gone."""
+    decisions = {decision.name for decision in scope.decisions}
+    for override in stale_overrides(scope.system.sources):
+        if override.decision in decisions:
+            yield Finding("stale", override.decision, f"{override.stale_text}.", (override.id,))
+
+
+def contradicted(scope: Scope) -> Iterator[Finding]:
     """Yield the written rules that are in force for rows of a table that have another value."""
     system = scope.system
     written = {name for rules in system.sources.values() if not rules.origin for name in rules.ids}
     origins = [rules.origin for rules in system.sources.values() if rules.origin]
-    for decision in scope.plan:
+    for decision in scope.decisions:
         places = [place for place, name in enumerate(decision.rules.ids) if name in written]
         for origin in origins if places else ():
             table = origin.table()
             for column in (*table.conditions, table.require_decision()):
                 if column.name == decision.name:
-                    yield from _contradicted(system, table, column, places, budget)
+                    yield from _contradicted(system, table, column, places, scope.budget)
 
 
 def _contradicted(
     system: RuleSystem, table: Table, column: Column, places: list[int], budget: Budget
-) -> Iterator[Flaw]:
+) -> Iterator[Finding]:
     given = {
         each.name: _cells(system, each)
         for each in (*table.conditions, table.require_decision())
@@ -122,7 +130,7 @@ def _contradicted(
                 f"{rule.id} says {rule.conclusion.text}, but the table differs in {len(wrong):,} "
                 f"of the {counted(len(matched), 'row')} where it applies: {shown}."
             )
-            yield Flaw(
+            yield Finding(
                 "contradicted",
                 column.name,
                 message,
