@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # JSON has so many decimal places of a probability, so that it is the same on every path.
 PLACES = 10
+_MAX_REMEMBERED = 4096
 
 
 @json_fields(
@@ -182,6 +183,8 @@ class Answer(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """A remark on each value that no table or rule has."""
+        if self.system.all_seen(self.case):
+            return ()
         attributes = self.system.attributes
         given = ((attributes[n], value) for n, value in self.case.items() if n in attributes)
         return tuple(filter(None, (unseen_note(*each) for each in given)))
@@ -196,6 +199,17 @@ class Answer(Result):
         chance = odds.get(self.decisions[0]) if odds and not verdict.risk else None
         return sentence(self.goal, verdict, self.needs, self.best, chance)
 
+    def to_json(self) -> dict[str, Any]:
+        """Return what `kb classify` prints with --json."""
+        if self.record or not self._rests_on_rules_alone or self.notes:
+            return super().to_json()
+        remembered, key = self.system.documents, (self.goal, self.result)
+        if (document := remembered.get(key)) is None:
+            document = super().to_json()
+            if len(remembered) < _MAX_REMEMBERED:
+                remembered[key] = document
+        return {k: v.copy() if type(v) in (list, dict) else v for k, v in document.items()}
+
     def __str__(self) -> str:
         return self.sentence
 
@@ -208,6 +222,14 @@ class Answer(Result):
         if not decision or self.goal not in decision.rules.classes or self.error:
             return None
         return self.system.ballots(self.goal)
+
+    @property
+    def _rests_on_rules_alone(self) -> bool:
+        """Whether the goal's result tells all: there is no step, list or nearest rule."""
+        decision = self.system.decisions.get(self.goal)
+        if decision is None or decision.policy.lists or len(self.system.plan(self.goal)) > 1:
+            return False
+        return bool(self.result.fired) or not decision.rules.classes
 
     @property
     def _scored(self) -> bool:

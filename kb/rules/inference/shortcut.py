@@ -6,6 +6,8 @@ them. In any other case, and to explain this one, `chaining.follow` does the wor
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import reduce
+from operator import and_
 from typing import TYPE_CHECKING, Any
 
 from kb.errors import KBError
@@ -23,6 +25,21 @@ _EXPONENTS = range(-300, 300)
 
 class _UnusualCaseError(Exception):
     pass
+
+
+class _MasksOfSymbols(dict[tuple[str, object], int]):
+    """The rules that each known symbol allows, by the pair of attribute and symbol."""
+
+    def __init__(self, decision: Decision) -> None:
+        self._decision = decision
+
+    def __missing__(self, pair: tuple[str, object]) -> int:
+        name, symbol = pair
+        masks = self._decision.index.masks[name]
+        if type(symbol) is not str or symbol not in self._decision.attributes[name].known:
+            raise KeyError(pair)
+        self[pair] = mask = masks[symbol]
+        return mask
 
 
 class Shortcut:
@@ -46,6 +63,27 @@ class Shortcut:
             else _compute(formulas[node.name], node.name in tested)
             for node in steps
         ]
+        self._matcher = None
+        goal = self._goal
+        if not steps and isinstance(goal, Decision):
+            symbolic = all(goal.attributes[name].known for name in goal.tested)
+            matcher = goal, len(goal.tested), _MasksOfSymbols(goal).__getitem__
+            self._matcher = matcher if symbolic else None
+
+    def of_symbols(self, case: dict[str, Any]) -> DecisionResult | None:
+        """Return the result if the case has a known symbol for each input, and nothing else.
+
+        Such a case needs no reading, so one pass both checks and matches it.
+        """
+        if self._matcher:
+            decision, n_inputs, mask_of = self._matcher
+            if len(case) == n_inputs:
+                try:
+                    fired = reduce(and_, map(mask_of, case.items()), decision.ordinary)
+                except (KeyError, TypeError):
+                    return None
+                return decision.conclude(fired)
+        return None
 
     def result(self, case: Values) -> DecisionResult | None:
         """Return the goal's result in a case that gives no step; None if the case is unusual."""

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import fields, replace
 from datetime import datetime
 from functools import cached_property
+from operator import contains
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from kb.errors import CaseError, LimitError, OptionError, check_choice, nearest_name, unknown_name
@@ -13,7 +14,7 @@ from kb.rules.inference.best import Ballots
 from kb.rules.inference.chaining import follow
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.network import Network
-from kb.rules.inference.node import Node, PastLimit, Values
+from kb.rules.inference.node import DecisionResult, Node, PastLimit, Values
 from kb.rules.inference.remarks import remarks
 from kb.rules.inference.shortcut import Shortcut
 from kb.rules.model.expression import CLOCK
@@ -54,6 +55,7 @@ class RuleSystem(Network):
         self.version = version
         self._plans: dict[str | None, _Plan] = {}
         self._ballots: dict[str, Ballots] = {}
+        self.documents: dict[tuple[str, DecisionResult], dict[str, Any]] = {}
         self._blanks: dict[tuple[str, str | None], bool] = {}
         readable = self.readable | {CLOCK: Attribute(CLOCK, "date")}
         self._readers = {name: attribute.read for name, attribute in readable.items()}
@@ -109,6 +111,10 @@ class RuleSystem(Network):
             raise OptionError(f"{decision} has only written rules, and no table")
         return origin.table()
 
+    def all_seen(self, values: Values) -> bool:
+        """Return quickly whether a case has only symbols that tables or rules have."""
+        return all(map(contains, map(self._symbols.__getitem__, values), values.values()))
+
     def ballots(self, decision: str) -> Ballots:
         if decision not in self._ballots:
             self._ballots[decision] = Ballots(self.decisions[decision])
@@ -150,6 +156,10 @@ class RuleSystem(Network):
             CaseError: A name is unknown, or a value does not suit its attribute.
             LimitError: A formula that the answer rests on goes past a limit.
         """
+        plan = self._plans.get(goal) or self._plan(goal)
+        if type(case) is dict and (result := plan.shortcut.of_symbols(case)):
+            values = case.copy()
+            return Answer(self, plan.goal, values, values, result)
         return _within_limits(self.answer(self.read(case, extra=extra), goal))
 
     def decide(
