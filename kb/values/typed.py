@@ -9,6 +9,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, Self
 
+from kb.errors import LimitError
 from kb.runtime.numbers import exact_number, to_decimal
 from kb.values.structured import plain_text
 
@@ -64,7 +65,8 @@ def from_python(kind: str, value: object) -> Any:
     """Return a formula's result as the engine holds a value of this kind.
 
     Raises:
-        ValueError: The result is of another kind, or is a number beyond the range of floats.
+        ValueError: The result is of another kind.
+        LimitError: It is a number beyond the range of floats.
     """
     if value is None:
         return None
@@ -75,7 +77,7 @@ def from_python(kind: str, value: object) -> Any:
     if not isinstance(value, Decimal):
         return _text(value)
     if (number := exact_number(value)) is None:
-        raise ValueError(f"the number {plain_text(value)} is too large or too small")
+        raise LimitError(f"a number's size must be from 1e-323 to 1e308, found {value:.3g}")
     if kind == "integer" and not number.is_integer():
         raise ValueError(f"expected a whole number, found {plain_text(value)}")
     return number

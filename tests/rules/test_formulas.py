@@ -256,7 +256,7 @@ def test_formulas_follow_each_branch_of_an_ambiguous_step():
 def test_a_batch_is_exact_where_floats_are_not():
     system = system_of("if a + b = 0.3 or a / 3 * 3 < a then d = yes\notherwise d = no")
     cases = [{"a": 0.1, "b": 0.2}, {"a": 1.0, "b": 0.0}, {"a": 3.0, "b": 0.0}]
-    assert system.classify_many(cases)["decision"].to_list() == ["yes", "yes", "no"]
+    assert system.classify_many(cases * 10)["decision"].to_list() == ["yes", "yes", "no"] * 10
     assert [system.classify(case).value for case in cases] == ["yes", "yes", "no"]
 
 

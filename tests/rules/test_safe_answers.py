@@ -10,6 +10,7 @@ import pytest
 
 import kb
 from kb.errors import CaseError
+from kb.rules.inference.stepwise import FEW_CASES
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 
@@ -26,7 +27,7 @@ def system_of(text, learned=None):
 def both_ways(system, case, goal=None):
     """Return the status and decisions of a case, which a batch must give too."""
     answer = system.classify(case, goal)
-    row = system.classify_many([case, case], goal).row(0, named=True)
+    row = system.classify_many([case] * (FEW_CASES + 1), goal).row(0, named=True)
     assert (row["status"], tuple(row["decisions"])) == (answer.status, answer.decisions)
     assert (row["best"], tuple(row["needs"])) == (answer.best, answer.needs)
     return answer.status, *answer.decisions
@@ -70,7 +71,7 @@ def test_learned_rules_that_need_input_keep_a_best_guess_and_probabilities():
     assert sum(answer.probabilities.values()) == pytest.approx(1)
 
     sure = system.classify({"x": 1, "z": 1})
-    (row,) = system.classify_many([{"x": 1, "z": 1}]).iter_rows(named=True)
+    row = system.classify_many([{"x": 1, "z": 1}] * (FEW_CASES + 1)).row(0, named=True)
     assert 0.5 < row["probability"] == sure.probabilities["bad"] < 1
     assert row["reasons"] == list(sure.reasons)
     assert any("odds of d" in rule.line and not rule.deterministic for rule in system.rules)
@@ -102,8 +103,8 @@ def test_long_numbers_keep_all_their_digits(op):
     system = system_of(f"if account {op} 612345678901234567 then d = block\notherwise d = allow")
     accounts = [612345678901234567, 612345678901234568]
     assert [system.classify({"account": each}).value for each in accounts] == ["block", "allow"]
-    found = system.classify_many(pl.DataFrame({"account": accounts}))
-    assert found["decision"].to_list() == ["block", "allow"]
+    found = system.classify_many(pl.DataFrame({"account": accounts * FEW_CASES}))
+    assert found["decision"].to_list() == ["block", "allow"] * FEW_CASES
 
 
 def test_symbols_match_in_any_letter_case_unless_rules_tell_them_apart():

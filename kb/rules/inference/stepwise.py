@@ -5,7 +5,7 @@ One case of each group goes through the ordinary policy.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 # With more words than this to a case, grouping would cost more memory than it saves time.
 _MAX_SIGNATURE = 64
+# Up to this many cases, it is quicker to answer each by itself.
+FEW_CASES = 16
 
 
 class Outcome(NamedTuple):
@@ -65,6 +67,10 @@ def work_out(
 ) -> Step:
     """Return the last step of a plan, in which the cases that need a closer look are `unsure`."""
     *steps, goal = plan
+    if n_cases <= FEW_CASES:
+        decision = system.decisions.get(goal.name)
+        learned = decision and goal.name in decision.rules.classes
+        return _all_unsure(n_cases, system.ballots(goal.name).blank(n_cases) if learned else None)
     columns, unmatched = (
         Columns(given, n_cases, system.formulas, budget),
         np.zeros(n_cases, np.bool_),
@@ -97,16 +103,17 @@ def _computed(name: str, columns: Columns) -> Step:
     return Step(outcomes, kinds, Ragged.sized(nothing, nothing[:0]), nothing != 0)
 
 
-def _all_unsure(n_cases: int) -> Step:
+def _all_unsure(n_cases: int, estimates: Estimates | None = None) -> Step:
     nothing = np.zeros(n_cases, np.int64)
-    return Step([Outcome(NEEDS_INPUT)], nothing, Ragged.sized(nothing, nothing[:0]), nothing == 0)
+    fired = Ragged.sized(nothing, nothing[:0])
+    return Step([Outcome(NEEDS_INPUT)], nothing, fired, nothing == 0, estimates)
 
 
 def _decide(ballots: Ballots, known: Columns, budget: Budget, *, is_goal: bool) -> Step:
     decision, n_cases = ballots.decision, known.n_cases
     estimates = ballots.blank(n_cases) if is_goal and ballots.has_evidence else None
     if not all(map(known.has, decision.formulas)):
-        return replace(_all_unsure(n_cases), estimates=estimates)
+        return _all_unsure(n_cases, estimates)
     columns = {name: known.exact(name) for name in decision.formulas}
     for name, tests in decision.index.masks.items():
         if known.has(name):
