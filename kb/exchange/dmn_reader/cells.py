@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import groupby
+from functools import reduce
+from typing import NamedTuple
 
 from kb.exchange.dmn_reader.tables import TESTED
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import TRUE, Constant, Expression
 from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import ORDER_OPS, Condition, Op
+from kb.rules.model.valueset import Conjunction, ValueSet
 from kb.values.attribute import ORDERED, Attribute, Value
 from kb.values.typed import from_python
 
 # Alternatives, each of conditions that must all hold.
-Options = list[tuple[Condition, ...]]
+Options = list[Conjunction]
 
 _CLASSES: dict[str, tuple[type, ...]] = {
     "symbol": (str,),
@@ -24,6 +26,10 @@ _CLASSES: dict[str, tuple[type, ...]] = {
     "date": (date, datetime),
     "time": (time,),
 }
+_TEST_PARTS = (
+    *(tree.Not, tree.And, tree.Or, tree.In, tree.Compare),
+    *(tree.Between, tree.UnaryTest, tree.ListOf),
+)
 
 
 class _NotSimpleError(Exception):
@@ -46,8 +52,7 @@ def conditions_of(test: Expression, attribute: Attribute) -> Options | None:
     try:
         values = [_value(each, attribute) for each in constants_in(test)]
         named = Condition(attribute.name, "in", tuple(each for each in values if each is not None))
-        partition = DomainPartition(attribute, [named])
-        return _options(partition, _outcomes(test, partition)[0])
+        return _outcomes(test, DomainPartition(attribute, [named])).true.to_conditions()
     except _NotSimpleError:
         return None
 
@@ -60,10 +65,7 @@ def constants_in(test: Expression) -> Iterator[Expression]:
                 yield test
         case tree.In(operand) | tree.Compare(_, operand) if operand != TESTED:
             return
-        case tree.Not() | tree.And() | tree.Or() | tree.In() | tree.Compare():
-            for child in test.children():
-                yield from constants_in(child)
-        case tree.Between() | tree.UnaryTest() | tree.ListOf():
+        case _ if isinstance(test, _TEST_PARTS):
             for child in test.children():
                 yield from constants_in(child)
 
@@ -96,18 +98,30 @@ def _value(node: Expression, attribute: Attribute) -> Value | None:
     return value
 
 
-def _outcomes(test: Expression, partition: DomainPartition) -> tuple[set[int], set[int]]:
-    """Return the cells of the partition in which a test is true, and those in which it is false."""
+class _Outcomes(NamedTuple):
+    """The values for which a test is true, and those for which it is false. It is null else."""
+
+    true: ValueSet
+    false: ValueSet
+
+    def negated(self) -> "_Outcomes":
+        return _Outcomes(self.false, self.true)
+
+    def either(self, other: "_Outcomes") -> "_Outcomes":
+        return _Outcomes(self.true | other.true, self.false & other.false)
+
+    def both(self, other: "_Outcomes") -> "_Outcomes":
+        return _Outcomes(self.true & other.true, self.false | other.false)
+
+
+def _outcomes(test: Expression, partition: DomainPartition) -> _Outcomes:
     match test:
         case tree.Not(operand):
-            true, false = _outcomes(operand, partition)
-            return false, true
+            return _outcomes(operand, partition).negated()
         case tree.And(operands):
-            trues, falses = zip(*(_outcomes(each, partition) for each in operands), strict=True)
-            return set.intersection(*trues), set.union(*falses)
+            return reduce(_Outcomes.both, (_outcomes(each, partition) for each in operands))
         case tree.Or(operands):
-            trues, falses = zip(*(_outcomes(each, partition) for each in operands), strict=True)
-            return set.union(*trues), set.intersection(*falses)
+            return reduce(_Outcomes.either, (_outcomes(each, partition) for each in operands))
         case tree.In(operand, tests) if operand == TESTED:
             return _among(tests, partition)
         case tree.Compare(op, operand, limit) if operand == TESTED:
@@ -115,72 +129,32 @@ def _outcomes(test: Expression, partition: DomainPartition) -> tuple[set[int], s
     raise _NotSimpleError
 
 
-def _among(tests: tuple[Expression, ...], partition: DomainPartition) -> tuple[set[int], set[int]]:
-    listed, others = set(), []
+def _among(tests: tuple[Expression, ...], partition: DomainPartition) -> _Outcomes:
+    listed: list[Expression] = []
+    others = []
     for test in tests:
         match test:
             case tree.UnaryTest(op, limit):
-                others.append(tree.Compare(op, TESTED, limit))
+                others.append(_compared(op, limit, partition))
             case tree.Between(low, high, low_included, high_included):
-                above = tree.Compare(">=" if low_included else ">", TESTED, low)
-                below = tree.Compare("<=" if high_included else "<", TESTED, high)
-                others.append(tree.And((above, below)))  # type: ignore[arg-type]
+                above = _compared(">=" if low_included else ">", low, partition)
+                others.append(above.both(_compared("<=" if high_included else "<", high, partition)))
             case _:
-                items = test.items if isinstance(test, tree.ListOf) else (test,)
-                listed |= {partition.cell(_value(each, partition.attribute)) for each in items}
-    everything = set(range(partition.missing + 1))
-    true, false = _outcomes(tree.Or(tuple(others)), partition) if others else (set(), everything)
-    return true | listed, false - listed
+                listed += test.items if isinstance(test, tree.ListOf) else (test,)
+    return reduce(_Outcomes.either, others, _equal_to(listed, partition))
 
 
-def _compared(op: Op, limit: Expression, partition: DomainPartition) -> tuple[set[int], set[int]]:
-    attribute, present = partition.attribute, set(range(partition.missing))
-    value = _value(limit, attribute)
+def _equal_to(values: list[Expression], partition: DomainPartition) -> _Outcomes:
+    equal = ValueSet.around(partition, [_value(each, partition.attribute) for each in values])
+    return _Outcomes(equal, equal.complement())
+
+
+def _compared(op: Op, limit: Expression, partition: DomainPartition) -> _Outcomes:
     if op not in ORDER_OPS:
-        equal = {partition.cell(value)}
-        unequal = (present | {partition.missing}) - equal
-        return (equal, unequal) if op == "=" else (unequal, equal)
-    if attribute.kind not in ORDERED or value is None:
+        equal = _equal_to([limit], partition)
+        return equal if op == "=" else equal.negated()
+    attribute = partition.attribute
+    if attribute.kind not in ORDERED or (value := _value(limit, attribute)) is None:
         raise _NotSimpleError
-    spans = partition.spans(Condition(attribute.name, op, value))
-    true = {cell for span in spans for cell in range(*span)}
-    return true, present - true
-
-
-def _options(partition: DomainPartition, cells: set[int]) -> Options:
-    name = partition.attribute.name
-    missing: Options = [(Condition(name, "missing"),)] if partition.missing in cells else []
-    inside = [point for point in partition.points if partition.cell(point) in cells]
-    outside = [point for point in partition.points if partition.cell(point) not in cells]
-    unnamed = set(range(0, partition.missing, 2)) if partition.ordered else {0}
-    if unnamed <= cells and outside:
-        return [(_listing(name, outside, "!=", "not in"),), *missing]
-    if unnamed <= cells:
-        return [()] if missing else [(Condition(name, "not in", ()),)]
-    if unnamed.isdisjoint(cells):
-        return [(_listing(name, inside, "=", "in"),), *missing] if inside else missing
-    return [*_ranges(partition, cells), *missing]
-
-
-def _listing(name: str, values: list[Value], one: Op, several: Op) -> Condition:
-    if len(values) == 1:
-        return Condition(name, one, values[0])
-    return Condition(name, several, tuple(values))
-
-
-def _ranges(partition: DomainPartition, cells: set[int]) -> Iterator[tuple[Condition, ...]]:
-    """Yield the bounds of each run of neighbouring cells. The odd cells are the named points."""
-    name, points = partition.attribute.name, partition.points
-    for inside, run in groupby(range(partition.missing), cells.__contains__):
-        if not inside:
-            continue
-        first, *rest = run
-        last, bounds = rest[-1] if rest else first, []
-        if first == last and first % 2:
-            yield (Condition(name, "=", points[first // 2]),)
-            continue
-        if first:
-            bounds.append(Condition(name, ">=" if first % 2 else ">", points[(first - 1) // 2]))
-        if last < partition.missing - 1:
-            bounds.append(Condition(name, "<=" if last % 2 else "<", points[last // 2]))
-        yield tuple(bounds)
+    true = ValueSet.meeting(partition, [Condition(attribute.name, op, value)])
+    return _Outcomes(true, true.complement().without_missing())
