@@ -56,7 +56,9 @@ def decision(name, logic, *, type="", inputs=(), uses=(), calls=()):
 def knowledge(name, logic, **parameters):
     formal = [tag("formalParameter", name=key, typeRef=type) for key, type in parameters.items()]
     body = tag("encapsulatedLogic", *formal, box(logic))
-    return tag("businessKnowledgeModel", tag("variable", name=name), body, id=id_of(name), name=name)
+    return tag(
+        "businessKnowledgeModel", tag("variable", name=name), body, id=id_of(name), name=name
+    )
 
 
 def invocation(name, **arguments):

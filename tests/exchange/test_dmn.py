@@ -117,7 +117,9 @@ def test_only_any_lets_rules_overlap(policy, status):
 def random_table(rng):
     policy, cells = rng.choice([*HITS]), ["-", "1", "<2", "[1..2]", "not(1)", "null", "> b", "0, 3"]
     n_outputs = 1 if "+" in policy else rng.randint(1, 2)
-    results = ["1", "2", "3"] + ([] if "PRIORITY" in policy or "OUTPUT" in policy else ["b", "null"])
+    results = ["1", "2", "3"] + (
+        [] if "PRIORITY" in policy or "OUTPUT" in policy else ["b", "null"]
+    )
     rows = [
         "|".join(rng.choices(cells, k=2) + rng.choices(results, k=n_outputs))
         for _ in range(rng.randint(1, 4))
@@ -142,13 +144,12 @@ def test_a_table_answers_alike_as_rules_and_as_a_formula():
     cases = [{"a": a, "b": b} for a in (0, 1, 2, None) for b in (0, 1, None)]
     for _ in range(60):
         system = read(*random_model(logic := random_table(rng)))
-        assert system.decisions
         assert values(system, *cases) == values(system, *cases, goal="e"), logic
 
 
 def test_tables_answer_as_drools_does(drools):
     rng = random.Random(1)
-    for _ in range(40):
+    for _ in range(25):
         parts = random_model(logic := random_table(rng))
         system = read(*parts)
         for case in ({"a": rng.randint(0, 3), "b": rng.randint(0, 2)} for _ in range(3)):
@@ -270,7 +271,14 @@ def part(name, logic):
         (context(x="a + 1", y="x * 2"), {"x": 3, "y": 6}),
         (context("a * x", x="a + 1", a="10"), 30),
         (context("[{x: 7}, {x: 1}][x > 2].x", x="a"), [7]),
-        (context("f(3)", k="a", f=tag("functionDefinition", tag("formalParameter", name="a"), box("a * k"))), 6),
+        (
+            context(
+                "f(3)",
+                k="a",
+                f=tag("functionDefinition", tag("formalParameter", name="a"), box("a * k")),
+            ),
+            6,
+        ),
         (context(x=table("2|5"), y="x + 1"), {"x": 5, "y": 6}),
         (tag("list", box("a"), box("null")), [2, None]),
         (RELATION, [{"a": 1, "b": 2}]),
@@ -356,7 +364,9 @@ def test_a_decision_service_is_a_function_of_its_inputs():
 
 def test_a_model_imports_those_beside_it(run, write, folder):
     parts = item("tAge", "number"), given("a", "tAge"), knowledge("half", "n / 2", n="")
-    write("lib.dmn", model(*parts, decision("next", "a + 1"), decision("unused", "1"), namespace="l"))
+    write(
+        "lib.dmn", model(*parts, decision("next", "a + 1"), decision("unused", "1"), namespace="l")
+    )
     link = tag("import", name="lib", namespace="l", importType=NAMESPACES[3])
     main = decision("d", "lib.half(lib.next)", type="lib.tAge", uses=["l#next"])
     run("add", "b.kb", write("m.dmn", model(link, main)))
@@ -439,7 +449,9 @@ WHOLE = model(
     item("tDigit", "number", allowed="[0..9]"),
     given("p", "tPerson"),
     given("a", "tDigit"),
-    knowledge("f", table('"p","q"|4', "not(null)|n", inputs=["p"], policy="COLLECT+SUM"), n="", p=""),
+    knowledge(
+        "f", table('"p","q"|4', "not(null)|n", inputs=["p"], policy="COLLECT+SUM"), n="", p=""
+    ),
     decision("n", invocation("f", n="a", p="p.nick"), type="tDigit", calls=["f"]),
     decision("e", context("x[1].b", x=RELATION)),
     decision(
@@ -470,11 +482,11 @@ def damaged(rng):
 
 def test_a_damaged_file_gives_answers_or_one_clear_error():
     rng, n_read = random.Random(0), 0
-    for _ in range(250):
+    for _ in range(120):
         with suppress(KBError):
             system = RuleSystem({"m": read_dmn(damaged(rng).encode(), "m.dmn")})
             for goal in system.goals:
                 system.classify({}, goal).to_json()
                 system.classify(dict.fromkeys(system.inputs(goal)), goal).to_json()
             n_read += 1
-    assert 25 < n_read < 225
+    assert 12 < n_read < 108

@@ -22,7 +22,7 @@ from kb.rules.model.formula import Formula
 from kb.rules.model.ids import UNNAMED
 from kb.rules.model.rule import Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
-from kb.values.attribute import NUMERIC, Attribute, Kind, write_value
+from kb.values.attribute import NUMERIC, ORDERED, Attribute, Kind, write_value
 from kb.values.typed import from_python
 
 # A row that would multiply out into more alternatives tests formulas instead.
@@ -133,11 +133,11 @@ class _Lowering:
 
     def _table(self, name: str, table: Table, step: Step) -> None:
         policy, default = table.hits.policy, table.outputs[0].default
-        attribute = self._attributes[name] = self._output(name, table)
-        if policy in ("sum", "min", "max") and attribute.kind not in (*NUMERIC, *_EXTREMES[policy]):
-            del self._attributes[name]
-            self._define(name, self._source.formula(table), types.KINDS.get(step.type, "any"))
+        attribute = self._output(name, table)
+        if table.hits.aggregates and attribute.kind not in ORDERED:
+            self._define(name, self._source.formula(table), attribute.kind)
             return
+        self._attributes[name] = attribute
         self._policies[name] = Policy(policy)
         cells: dict[tuple[int, Expression], Options] = {}
         n_rules = len(self._rules)
@@ -166,13 +166,12 @@ class _Lowering:
         return id_
 
     def _output(self, name: str, table: Table) -> Attribute:
-        found = (self._source.simplifier.simplify(each)[1] for each in set(table.results(0)))
-        kind = types.KINDS.get(types.common_type(found), "any")
-        if table.hits.policy == "count":
+        results = set(table.results(0))
+        found = types.common_type(self._source.simplifier.simplify(each)[1] for each in results)
+        kind = "number" if table.hits.policy == "sum" else types.KINDS.get(found, "any")
+        stated_whole = table.outputs[0].type.kind == "integer" and all(map(_is_whole, results))
+        if table.hits.policy == "count" or (kind == "number" and stated_whole):
             kind = "integer"
-        elif kind == "number" and table.outputs[0].type.kind == "integer":
-            whole = (isinstance(each, Constant) and _is_whole(each) for each in table.results(0))
-            kind = "integer" if all(whole) else kind
         return Attribute(name, kind, na=("",), optional=True)
 
     def _conclusion(self, attribute: Attribute, result: Expression, policy: str) -> Conclusion:
@@ -227,9 +226,6 @@ class _Lowering:
         return [(Condition(self._hidden(_condition_text(node), node, "boolean"), "holds"),)]
 
 
-_EXTREMES: dict[str, tuple[Kind, ...]] = {"sum": (), "min": ("date",), "max": ("date",)}
-
-
 def _needed(steps: dict[str, Step], decisions: Iterable[str]) -> dict[str, Step]:
     """Leave out the entries of contexts that nothing reads, which would pass for goals."""
     needed = set(decisions)
@@ -239,8 +235,11 @@ def _needed(steps: dict[str, Step], decisions: Iterable[str]) -> dict[str, Step]
     return {name: step for name, step in steps.items() if name in needed}
 
 
-def _is_whole(number: Constant) -> bool:
-    return not isinstance(number.value, Decimal) or number.value == number.value.to_integral_value()
+def _is_whole(result: Expression) -> bool:
+    match result:
+        case Constant(Decimal() as number):
+            return number == number.to_integral_value()
+    return result == NULL
 
 
 def _or_null(allowed: Expression) -> Expression:

@@ -198,7 +198,9 @@ class Simplifier:
             item = table.outputs[index].type
             if item.feel == types.DATE:
                 node = _as_date(node)
-            simpler, found = self._visit(Typed(node, replace(item, feel=ANY)), scope)
+            # As in other engines, an output's own type converts nothing.
+            needed = types.NUMBER if table.hits.policy == "sum" else ANY
+            simpler, found = self._visit(Typed(node, replace(item, feel=needed)), scope)
             found_types[index].add(found)
             return simpler
 

@@ -8,7 +8,6 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from kb.errors import RuleError
-from kb.exchange.dmn_reader import static_types as types
 from kb.exchange.dmn_reader.binding import bind, record
 from kb.exchange.dmn_reader.documents import at
 from kb.exchange.dmn_reader.expanding import expanded, output_orders
@@ -157,13 +156,23 @@ class Steps:
         if table.hits.many:
             self._add(name, _zipped(keys, parts), found)
             return
-        matched: Expression = tree.Or(tuple(tree.Compare("!=", part, NULL) for part in parts))
-        if not all(any(map(_is_never_null, row.results)) for row in table.rows):
-            rows = tuple(replace(row, results=(tree.TRUE,)) for row in table.rows)
-            any_row = Table("ANY", table.columns, (Output("", UNTYPED),), rows)
-            self._add(flag := self._fresh(f"{name}.matched"), any_row, types.BOOLEAN, ".matched")
-            matched = tree.Or((matched, tree.Name(flag)))
+        witnesses = parts if _outputs_tell_all(table) else [self._whole_rows(name, table)]
+        matched = tree.Or(tuple(tree.Compare("!=", each, NULL) for each in witnesses))
         self._add(name, tree.If(matched, record(keys, parts), NULL), found)
+
+    def _whole_rows(self, name: str, table: Table) -> tree.Name:
+        """Add a step that is null, or in conflict, just where the table as a whole is."""
+
+        def whole(results: tuple[Expression, ...]) -> Expression:
+            return tree.ListOf(results) if table.hit_policy == "ANY" else tree.TRUE
+
+        rows = tuple(replace(row, results=(whole(row.results),)) for row in table.rows)
+        default = tree.TRUE if any(each.default for each in table.outputs) else None
+        policy = "ANY" if table.hits.ranking else table.hit_policy
+        logic = Table(policy, table.columns, (Output("", UNTYPED, default),), rows)
+        step = self._fresh(f"{name}.matched")
+        self._add(step, *self.simplifier.simplify(logic), ".matched")
+        return tree.Name(step)
 
 
 def _in_order(model: Model, reads: dict[str, tuple[str, ...]]) -> Iterator[str]:
@@ -205,8 +214,13 @@ def _is_plain(context: tree.Context) -> bool:
     )
 
 
-def _is_never_null(node: Expression) -> bool:
-    return isinstance(node, Constant) and node != NULL
+def _outputs_tell_all(table: Table) -> bool:
+    """A result that is null hides that its row matched, and that it overlaps with another."""
+    never_null = [
+        all(isinstance(each, Constant) and each != NULL for each in table.results(index))
+        for index in range(len(table.outputs))
+    ]
+    return all(never_null) if table.hit_policy == "ANY" else any(never_null)
 
 
 def _are_distinct(results: list[Expression]) -> bool:
