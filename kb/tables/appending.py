@@ -80,11 +80,12 @@ def _weights(table: Table) -> Floats:
 
 def _parser(table: Table, source: object, options: TableOptions) -> ColumnParser:
     reading = reading_options_of(options)
+    attributes = {column.name: column.attribute for column in (*table.columns, *_decisions(table))}
     if isinstance(source, Table):
         options.setdefault("weight", source.weight_name if source.weights is not None else None)
-        return ColumnParser(_as_written(source, table), reading)
+        return ColumnParser(_as_written(source, table), reading, attributes)
     chunks, _ = open_source(source, reading, whole=table.names)
-    return ColumnParser(gather(chunks), reading)
+    return ColumnParser(gather(chunks), reading, attributes)
 
 
 def _as_written(more: Table, table: Table) -> Raw:

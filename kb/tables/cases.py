@@ -11,11 +11,10 @@ from kb.tables.coding import encode as encode
 from kb.tables.columns import ColumnParser
 from kb.tables.formats import open_source
 from kb.tables.gathering import case_chunks
-from kb.tables.options import ReadingOptions, each_name
+from kb.tables.options import ReadingOptions
 from kb.tables.raw import Raw
 from kb.tables.table import Cells
 from kb.values.attribute import Attribute
-from kb.values.spelling import match_names
 
 
 @dataclass(frozen=True)
@@ -23,14 +22,12 @@ class Cases:
     """A chunk of cases.
 
     Attributes:
-        matched: The column of each attribute that has one.
-        columns: The values of these attributes.
+        columns: The values of each attribute that has a column.
         errors: The message for each row, from 0, that has a value which its attribute refuses.
         ids: The caller's key of each case, if the option `id` named a column.
     """
 
     parser: ColumnParser
-    matched: Mapping[str, str]
     columns: Mapping[str, Cells]
     errors: Mapping[int, str]
     ids: list[str | None] | None
@@ -41,6 +38,11 @@ class Cases:
     @property
     def raw(self) -> Raw:
         return self.parser.raw
+
+    @property
+    def matched(self) -> Mapping[str, str]:
+        """The column of each attribute that has one."""
+        return self.parser.matched
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -76,16 +78,14 @@ def read_cases(
     """
     chunks, _ = open_source(source, options, whole=attributes)
     shown: dict[str, str] = {}
-    parsers = (ColumnParser(raw, options, shown) for raw in case_chunks(chunks))
+    parsers = (ColumnParser(raw, options, attributes, shown) for raw in case_chunks(chunks))
     return (_read_chunk(parser, attributes, jobs) for parser in parsers)
 
 
 def _read_chunk(
     parser: ColumnParser, attributes: Mapping[str, Attribute], jobs: int | None
 ) -> Cases:
-    raw, options = parser.raw, parser.options
-    ignored = {raw.find(name) for name in each_name(options.get("ignore"))}
-    matched = match_names((name for name in raw.cells.columns if name not in ignored), attributes)
+    raw, matched = parser.raw, parser.matched
     parts = Budget(jobs=jobs).map(
         lambda name: parser.cells(matched[name], attributes[name]),
         list(matched),
@@ -97,8 +97,8 @@ def _read_chunk(
         for row, message in refused.items():
             errors.setdefault(row, f"{raw.place(row)}: {message}")
     ids = None
-    if (key := options.get("id")) is not None:
+    if (key := parser.options.get("id")) is not None:
         keys = parser.of_kind(raw.find(key), Attribute(key, na=("",)))
         texts = [None, *map(str, keys.values)]
         ids = [texts[code] for code in keys.codes.tolist()]
-    return Cases(parser, matched, columns, errors, ids)
+    return Cases(parser, columns, errors, ids)

@@ -89,6 +89,8 @@ def widened(series: pl.Series) -> pl.Series:
     """Cast numbers to 64 bits; narrow floats and decimals by way of text, so that 0.1 stays 0.1."""
     if series.dtype == pl.Float64 or series.dtype.is_integer():
         return series.cast(pl.Float64)
+    if series.dtype == pl.Float16:
+        return pl.Series(series.name, series.to_numpy().astype(str).astype(np.float64))
     return series.cast(pl.String).cast(pl.Float64)
 
 

@@ -1,7 +1,7 @@
 """From the cells of a column, as written, to values: for a known attribute, or for a new one."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -35,7 +35,7 @@ from kb.tables.options import ReadingOptions, each_name
 from kb.tables.raw import MAX_CELL_LENGTH, Raw, too_long
 from kb.tables.table import Cells, Column
 from kb.values.attribute import NUMERIC, Attribute, Percentage, Value, plain, write_value
-from kb.values.spelling import folded
+from kb.values.spelling import folded, match_names
 
 _MAX_EXACT = 2**53
 _VARIED = 32
@@ -44,16 +44,26 @@ _VARIED = 32
 class ColumnParser:
     """Reads the columns of one chunk of a source.
 
-    `shown` holds the mark that each column has shown, and is shared by the chunks of a source.
+    Attributes:
+        matched: The column of each of the known `attributes` that has one.
+        shown: The mark that each column has shown. The chunks of a source share it.
     """
 
     def __init__(
-        self, raw: Raw, options: ReadingOptions, shown: dict[str, str] | None = None
+        self,
+        raw: Raw,
+        options: ReadingOptions,
+        attributes: Mapping[str, Attribute] | None = None,
+        shown: dict[str, str] | None = None,
     ) -> None:
         self.raw, self.options = raw, options
         self.shown = {} if shown is None else shown
+        attributes = attributes or {}
+        ignored = {raw.find(name) for name in each_name(options.get("ignore"))}
+        self.matched = match_names((c for c in raw.cells.columns if c not in ignored), attributes)
+        symbols = {c for name, c in self.matched.items() if attributes[name].kind == "symbol"}
         self.notes = Notes({text: [] for text in raw.notes})
-        self._marks = Marks(raw, options)
+        self._marks = Marks(raw, options, symbols)
         self._guesser = Guesser(self.notes, self._marks)
         self._series = {series.name: series for series in raw.cells.get_columns()}
 

@@ -38,10 +38,11 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?![\d./-
 
 @dataclass(frozen=True)
 class Marks:
-    """The marks of the source that `raw` is a chunk of."""
+    """The marks of the source that `raw` is a chunk of. Its columns of `symbols` show none."""
 
     raw: Raw
     options: ReadingOptions
+    symbols: Collection[str] = ()
 
     def __post_init__(self) -> None:
         decimal, first_year = self.options.get("decimal"), self.options.get("first_year")
@@ -81,7 +82,7 @@ class Marks:
     @cached_property
     def _samples(self) -> list[set[str]]:
         columns = self.raw.cells.head(_SAMPLE_ROWS).get_columns()[:_SAMPLE_COLUMNS]
-        return [texts_of(series) for series in columns]
+        return [texts_of(series) for series in columns if series.name not in self.symbols]
 
     @cached_property
     def _decimal_marks(self) -> set[str]:

@@ -222,7 +222,10 @@ class Attribute:
             # A bare rule does not tell whether its numbers are percentages or fractions.
             sign = UNIT.search(text)
             unit = self.unit or (sign[1] or sign[2] if sign and sign[0] != "%" else "")
-            readings = {self._parse_number(text, mark, True, unit) for mark in ".,"}
+            by_mark = {mark: self._parse_number(text, mark, True, unit) for mark in ".,"}
+            if self.grouped and by_mark[self.decimal] is not None:
+                return by_mark[self.decimal]
+            readings = set(by_mark.values())
         readings.discard(None)
         return readings.pop() if len(readings) == 1 else None
 

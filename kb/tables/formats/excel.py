@@ -79,7 +79,8 @@ class Book:
             markup = read_markup(self._data, name)
         if keep_errors:
             rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in rows]
-        markup.merged += sheet.merged_cell_ranges or ()
+        if not is_open_document:
+            markup.merged += sheet.merged_cell_ranges or ()
         for row, column in markup.percentages:
             inside = row < len(rows) and column < len(rows[row])
             if inside and type(rows[row][column]) in (int, float):

@@ -99,12 +99,14 @@ def unnested(raw: Raw, whole: Collection[str], depth: int = 0) -> Raw:
         return raw
     if depth > MAX_NESTING:
         raise TableError(f"{raw.source}: the records are nested too deeply")
+    replaced = {name for part in parts.values() if part for name in part.cells.columns}
     series, absent = [], dict(raw.absent)
     for each in raw.cells.get_columns():
         if part := parts.get(each.name):
             series += part.cells.get_columns()
+            absent = {name: rows for name, rows in absent.items() if name not in part.cells.columns}
             absent |= part.absent
-        else:
+        elif each.name not in replaced:
             series.append(each)
     column_names(raw.source, [each.name for each in series])
     return unnested(replace(raw, cells=pl.DataFrame(series), absent=absent), whole, depth + 1)
@@ -112,24 +114,34 @@ def unnested(raw: Raw, whole: Collection[str], depth: int = 0) -> Raw:
 
 def _parts(raw: Raw, name: str, wanted: Sequence[str]) -> Raw | None:
     """Return the parts of the records in a column, if it has any. A blank has the `wanted` ones."""
-    cells, absent = raw.cells[name].to_list(), raw.absent.get(name)
-    records = [as_record(cell) for cell in cells]
-    wanted = [each for each in wanted if each not in raw.cells.columns]
-    if records.count(None) == len(records) and (
-        not wanted or raw.cells[name].null_count() < len(cells)
-    ):
+    given = _given(raw, name)
+    records = {row: as_record(cell) for row, cell in given.items()}
+    all_blank = raw.cells[name].null_count() == len(raw.lines)
+    if all(record is None for record in records.values()) and not (wanted and all_blank):
         return None
-    flat = []
-    for row, (cell, record) in enumerate(zip(cells, records, strict=True)):
-        if record is not None:
-            flat.append({f"{name}.{key}": value for key, value in record.items()})
-        elif plain(cell) is not None:
-            flat.append({name: cell})
+    # A deeper name is reached through its own part, in the next round.
+    blank = dict.fromkeys(".".join(each.split(".")[: name.count(".") + 2]) for each in wanted)
+    flat: list[dict[str, object]] = [{} for _ in raw.lines]
+    for row, cell in given.items():
+        if (record := records[row]) is not None:
+            flat[row] = {f"{name}.{key}": value for key, value in record.items()}
         else:
-            # A deeper name is reached through its own part, in the next round.
-            parts = (".".join(each.split(".")[: name.count(".") + 2]) for each in wanted)
-            flat.append({} if absent is not None and absent[row] else dict.fromkeys(parts))
+            flat[row] = dict(blank) if plain(cell) is None else {name: cell}
+    # Other records may give the same parts by their full names.
+    for part in names_within(name, raw.cells.columns):
+        for row, cell in _given(raw, part).items():
+            if flat[row].get(part) is not None and cell is not None:
+                raise TableError(f"{raw.source}, {raw.place(row)}: {part} is given twice")
+            if cell is not None or part not in flat[row]:
+                flat[row][part] = cell
     return from_records(flat, raw.source, raw.unit)
+
+
+def _given(raw: Raw, name: str) -> dict[int, object]:
+    """Return the cells of a column by row, less those whose record lacks it."""
+    absent = raw.absent.get(name)
+    cells = enumerate(raw.cells[name].to_list())
+    return {row: cell for row, cell in cells if absent is None or not absent[row]}
 
 
 def _columns(data: Any, source: str) -> Columns | None:
