@@ -1,6 +1,6 @@
 """Reading cases: rows whose columns are matched to attributes that are already known."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -64,10 +64,13 @@ def read_cases(
     source: object,
     attributes: Mapping[str, Attribute],
     *,
+    whole: Collection[str] = (),
     jobs: int | None = 1,
     **options: Unpack[ReadingOptions],
 ) -> Iterator[Cases]:
     """Read a file, a query, a frame or records in chunks, of which there is at least one.
+
+    A nested record stays one column if it is an attribute, or among `whole`.
 
     >>> [cases] = read_cases([{"Age": "70"}, {"Age": "old"}], {"age": Attribute("age", "number")})
     >>> cases.columns["age"].values.tolist(), cases.errors
@@ -76,7 +79,7 @@ def read_cases(
     Raises:
         TableError: The source is no table, or leaves its decimal mark or order of dates in doubt.
     """
-    chunks, _ = open_source(source, options, whole=attributes)
+    chunks, _ = open_source(source, options, whole={*attributes, *whole})
     shown: dict[str, str] = {}
     parsers = (ColumnParser(raw, options, attributes, shown) for raw in case_chunks(chunks))
     return (_read_chunk(parser, attributes, jobs) for parser in parsers)
