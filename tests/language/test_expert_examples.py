@@ -1,4 +1,4 @@
-"""The triage and loan examples."""
+"""The examples of expert systems."""
 
 import pytest
 
@@ -17,3 +17,9 @@ def test_an_example_is_current_clean_and_fully_tested(run, name, table, script):
     run("add", "b.kb", folder / f"{name}.rules")
     assert run("test", "b.kb", folder / "tests.csv", "--json")["unfired"] == []
     assert run("check", "b.kb", "--json")["findings"] == []
+
+
+@pytest.mark.parametrize("name", ["falls", "benefit", "parcel"])
+def test_an_example_that_computes_is_fully_tested(run, name):
+    folder = ROOT / "examples" / name
+    assert run("test", folder, folder / "tests.csv", "--json")["unfired"] == []
