@@ -13,12 +13,14 @@ from kb.cli.common import (
     goal_option,
     json_option,
     limit_option,
+    names,
     version_option,
     worker_options,
 )
 from kb.cli.output import emit, emit_list, note, say, say_lines
 from kb.cli.reading import case_file_options
 from kb.cli.rules import say_rules
+from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 @click.option("--cases", metavar="FILE", help="Answer each row of a file.")
 @click.option("--output", metavar="FILE", help="Write the cases with their answers to a file.")
 @click.option("--record", is_flag=True, help="Keep the case, the answer and the version in BASE.")
+@click.option("--case-id", metavar="X", help="Your own key for the case, to keep with its record.")
 @goal_option
 @version_option
 @json_option
@@ -42,6 +45,7 @@ def classify(
     case: dict[str, str],
     cases: str | None,
     output: str | None,
+    case_id: str | None,
     as_json: bool,
     reading: dict[str, Any],
     workers: dict[str, Any],
@@ -49,32 +53,40 @@ def classify(
 ) -> None:
     """Answer one case, or a file of cases.
 
-    An attribute left out is unknown; `name=` is missing.
+    An attribute left out is unknown. So is a blank, as in `name=`, unless the base says what a
+    missing value means. Exit 1 if a case is invalid.
 
     \b
     Example: kb classify clinic.kb headache=no temperature=high
     """
     from kb.base import KnowledgeBase
+    from kb.rules.inference.single_case import SPELLING, typed_case
 
     if cases and case:
         raise click.UsageError("give either name=value arguments or --cases, not both")
-    if not cases and (output or reading):
-        raise click.UsageError("--output and the reading options go with --cases")
+    for_files = [*(["output"] if output else []), *(reading.keys() - SPELLING)]
+    if for_files and not cases:
+        raise click.UsageError(f"{option_text(for_files[0])} goes with --cases")
+    if cases and case_id is not None:
+        raise click.UsageError("--case-id is for one case; name a column of keys with --id")
     base = KnowledgeBase(path)
     if cases:
         parts = base.answer_cases(cases, **options, **reading, **workers)
         _classify_file(parts, output, [path, cases], as_json)
         return
-    answer = base.classify(case, **options)
+    typed = typed_case(base.system(options["version"]), case, **reading)
+    answer = base.classify(typed, case_id=case_id, **options)
     if as_json:
         emit(answer.to_json())
-        return
-    say_answer(answer)
+    else:
+        say_answer(answer)
+    if answer.status == "invalid":
+        sys.exit(1)
 
 
 def say_answer(answer: "Answer") -> None:
     """Print an answer in words."""
-    from kb.rules.dialogue.odds import evidence_lines
+    from kb.rules.dialogue.chances import evidence_lines
 
     for text in (answer.sentence, *evidence_lines(answer), *answer.notes):
         say(text)
@@ -85,12 +97,19 @@ def say_answer(answer: "Answer") -> None:
 @click.command()
 @base_argument
 @case_argument
-@click.option("--why-not", metavar="V", help="Tell what blocked V, and what would give it.")
+@click.option(
+    "--why-not", metavar="V", help='Tell what blocked V, or "< V", and what would give it.'
+)
+@click.option(
+    "--fixed", metavar="A,B", callback=names, help="With --why-not: attributes that cannot change."
+)
 @click.option("--record", type=int, metavar="N", help="Explain a recorded decision, as it was.")
 @goal_option
 @version_option
 @json_option
-def explain(path: str, case: dict[str, str], as_json: bool, **options: Any) -> None:
+def explain(
+    path: str, case: dict[str, str], fixed: list[str] | None, as_json: bool, **options: Any
+) -> None:
     """Answer a case, and show the rules and rows behind the answer.
 
     \b
@@ -98,7 +117,9 @@ def explain(path: str, case: dict[str, str], as_json: bool, **options: Any) -> N
     """
     from kb.base import KnowledgeBase
 
-    explanation = KnowledgeBase(path).explain(case, **options)
+    if fixed and options["why_not"] is None:
+        raise click.UsageError("--fixed goes with --why-not")
+    explanation = KnowledgeBase(path).explain(case, fixed=fixed or (), **options)
     if as_json:
         emit(explanation.to_json())
     else:
@@ -162,6 +183,7 @@ def _classify_file(
 
 
 def _say_answers(parts: Iterator["AnsweredCases"]) -> None:
+    from kb.rules.dialogue.chances import batch_evidence
     from kb.rules.inference.answer import sentence
 
     def lines() -> Iterator[str]:
@@ -172,9 +194,9 @@ def _say_answers(parts: Iterator["AnsweredCases"]) -> None:
                 error or sentence(answers.goal, v, needs, best)
                 for v, best, needs, error in answers.outcomes
             ]
-            yield from (
-                f"{n}: {texts[kind]}" for n, kind in enumerate(answers.kinds.tolist(), done + 1)
-            )
+            keys, evidence = part.cases.ids, batch_evidence(answers)
+            for row, kind in enumerate(answers.kinds.tolist()):
+                yield f"{(keys and keys[row]) or done + row + 1}: {texts[kind]}{next(evidence)}"
             done += len(answers)
 
     say_lines(lines(), None, "answer")

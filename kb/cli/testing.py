@@ -17,6 +17,7 @@ _UNFIRED_SHOWN = 5
 @click.command()
 @base_argument
 @click.argument("cases")
+@click.option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")
 @goal_option
 @version_option
 @json_option

@@ -1,21 +1,22 @@
-"""The requests and replies of the HTTP API, where they are not those of a command."""
+"""The requests of the HTTP API, and its refusals."""
 
+from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, TypeVar, Union, get_type_hints
 
-from pydantic import ConfigDict, Field, GetPydanticSchema, field_validator
+from pydantic import ConfigDict, Field, GetPydanticSchema, create_model, field_validator
 from pydantic_core import PydanticCustomError, core_schema
-from typing_extensions import TypeAliasType
+from typing_extensions import TypeAliasType, TypedDict
 
 from kb.documents import Document
-from kb.documents.analysis import Description, Objects
-from kb.documents.checking import Diff
-from kb.documents.expert import Obstacle
-from kb.documents.history import Record, Version
-from kb.documents.rules import Answer, Rule, Shown
+from kb.documents.history import Record
+from kb.rules.induction.methods import LEARNERS
+from kb.rules.inference.single_case import SPELLING
 from kb.rules.searching import Kind as RuleKind
 from kb.rules.searching import Order
-from kb.values.attribute import Kind
+from kb.tables.options import ReadingOptions, TableOptions
+
+M = TypeVar("M", bound=Document)
 
 MAX_BODY_BYTES = 16 << 20
 MAX_UPLOAD_BYTES = 256 << 20
@@ -39,7 +40,7 @@ Given = Annotated[
     JsonValue, _expecting("a text, a finite number, a truth value, a list, an object or null")
 ]
 Case = Annotated[
-    dict[str, Given], Field(description="An attribute left out is unknown; null is missing.")
+    dict[str, Given], Field(description="An attribute left out is unknown. Null is a blank.")
 ]
 Ref = Annotated[Annotated[int, Field(strict=True)] | str, _expecting("a number or a tag")]
 # A name that labels a text or an upload. It is never opened.
@@ -48,6 +49,30 @@ Fixed = Annotated[
     list[str], Field(default_factory=list, description="Attributes that no change may touch.")
 ]
 Line = Annotated[str, Field(max_length=2_000)]
+
+
+Key = Annotated[
+    Annotated[int, Field(strict=True)] | Annotated[str, Field(pattern=r"\S", max_length=200)],
+    _expecting("a whole number, or a text of 1 to 200 characters"),
+]
+
+
+def _with_options(hints: Mapping[str, Any]) -> Callable[[type[M]], type[M]]:
+    """Give a model a field of each of these types. One that is null keeps its own default."""
+    fields: dict[str, Any] = {name: (hint, None) for name, hint in hints.items()}
+    return lambda model: create_model(
+        model.__name__, __base__=model, __module__=__name__, __doc__=model.__doc__, **fields
+    )
+
+
+def _reading(options: Any, only: Collection[str] | None = None) -> dict[str, Any]:
+    """Return reading options with their types. Never `query`, as its SQL could name a file."""
+    hints = get_type_hints(options)
+    return {key: hints[key] | None for key in only or hints if key != "query"}
+
+
+Spelling = TypedDict("Spelling", _reading(ReadingOptions, SPELLING), total=False)  # type: ignore[misc]
+Reading = TypedDict("Reading", _reading(TableOptions), total=False)  # type: ignore[misc]
 
 
 class Problem(Document):
@@ -70,20 +95,36 @@ class Scope(Request):
     version: Ref | None = Field(None, description="By default, the newest.")
 
 
-class Question(Scope):
+class _AboutCases(Scope):
+    reading: Spelling | None = Field(None, description="How the texts of a case are spelt.")
+
+
+class Question(_AboutCases):
     case: Case
 
 
 class Classify(Question):
+    id: Key | None = Field(None, description="Your own key for the case, kept with its record.")
     record: bool = False
 
 
-class Batch(Scope):
+class Batch(_AboutCases):
     cases: list[Case] = Field(max_length=MAX_CASES)
+    ids: list[Key | None] | None = Field(None, description="Your own key for each case.")
     record: bool = False
 
 
-class Explain(Scope):
+# In a query string, an option that takes one text or several is always a list.
+@_with_options(_reading(ReadingOptions) | dict.fromkeys(["na", "ignore"], list[str] | None))
+class CaseFile(Document):
+    """The name of a file of cases, and how to read and answer it."""
+
+    name: FileName
+    goal: str | None = None
+    version: str | None = None
+
+
+class Explain(_AboutCases):
     """Either a `case`, or the number of a `record` to explain as it was."""
 
     case: Case | None = None
@@ -102,7 +143,7 @@ class Query(Question):
     seconds: float | None = Field(None, gt=0, le=30)
 
 
-class Consult(Scope):
+class Consult(Question):
     """The answers so far, and the attributes whose value cannot be had."""
 
     case: Case = Field(default_factory=dict)
@@ -138,6 +179,10 @@ class RecordSearch(Document):
     limit: int = Field(50, ge=1, le=MAX_LISTED)
     version: str | None = None
     goal: str | None = None
+    id: str | None = Field(None, description="The caller's key for the case.")
+    case_id: str | None = Field(None, description="The same, as a record calls it.")
+    attribute: str | None = Field(None, description="Only cases in which this has `value`.")
+    value: str | None = None
     status: str | None = None
     decision: str | None = None
     since: str | None = None
@@ -149,35 +194,17 @@ class Entry(Request):
     author: Line | None = None
 
 
-class Reading(Request):
-    """Options of `read_table`."""
-
-    decision: str | list[str] | None = None
-    id: str | None = None
-    ignore: list[str] | None = None
-    symbolic: bool | None = None
-    missing: Literal["value", "any", "drop"] | None = None
-    na: list[str] | None = None
-    types: dict[str, Kind] | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    header: bool | None = None
-
-
 class Read(Request):
     upload: str
-    reading: Reading = Reading()
+    reading: Reading | None = None
 
 
+@_with_options({name: Union[*each.types, None] for name, each in LEARNERS.options().items()})
 class Learn(Read, Entry):
-    method: Literal["cover", "minimal", "possible", "weighted"] = "cover"
-    precision: float | None = None
-    min_support: int | None = Field(None, ge=1, lt=1 << 31)
-    max_length: int | None = Field(None, ge=0, lt=1 << 31)
-    max_rules: int | None = Field(None, ge=1, lt=1 << 31)
+    """An upload to learn, with any options of its method."""
+
+    method: str | None = Field(None, description=f"One of {', '.join(LEARNERS)}.")
+    append: bool = Field(False, description="Add the rows to the decision's stored table.")
     seconds: float | None = Field(None, gt=0)
 
 
@@ -194,6 +221,10 @@ class File(Request):
         if ":" in name:
             raise PydanticCustomError("name", "expected a name without a colon")
         return name
+
+
+class Merge(File):
+    based_on: int = Field(ge=0, description="The version that `text` is an edit of; 0 for none.")
 
 
 class Add(File, Entry):
@@ -215,156 +246,8 @@ class Tag(Request):
     version: Ref | None = None
 
 
-class Decision(Document):
-    name: str
-    policy: str
-    values: list[str]
-    rules: int
-    learned: bool
-
-
-class Overview(Document):
-    """A base at a glance. `version` is null while it is empty; `job` is one that is running."""
-
-    name: str
-    version: int | None
-    read_only: bool
-    recording: bool
-    decide_only: bool
-    goals: list[str]
-    decisions: list[Decision]
-    files: list[str]
-    job: int | None
-
-
-class Health(Document):
-    status: Literal["ok"]
-
-
-class FiredRule(Rule):
-    overruled: bool
-
-
-class Step(Document):
-    """The first of the `count` rules that fired for one decision."""
-
-    attribute: str
-    rules: list[FiredRule]
-    count: int
-
-
-class Derivation(Answer):
-    """An answer in words, as a picture, and step by step from the goal."""
-
-    sentence: str
-    svg: str
-    steps: list[Step]
-
-
-class ToldObstacle(Obstacle):
-    message: str
-
-
-class Obstacles(Document):
-    """What `kb explain --why-not` adds to a derivation, from a search of three seconds."""
-
-    why_not: str
-    obstacles: list[ToldObstacle]
-    changes: list[dict[str, Shown | None]]
-    smallest: bool
-
-
-class ShortDiff(Diff):
-    """As `kb diff` prints it, but with only the first 1,000 rules added and removed."""
-
-    n_added: int
-    n_removed: int
-
-
-class RulePage(Document):
-    """Some of the `count` rules that were found, among `total`."""
-
-    rules: list[Rule]
-    count: int
-    total: int
-    complete: bool
-    version: int
-
-
-class Column(Document):
-    name: str
-    kind: Kind
-
-
-class Grid(Document):
-    """Some of `count` rows, as text; the decision is last. Rows of one `group` look alike."""
-
-    columns: list[Column]
-    hidden: int = Field(description="How many more columns there are.")
-    objects: Objects
-    rows: list[list[str | None]]
-    groups: list[int | None] | None = None
-    count: int
-
-
-class Region(Document):
-    value: str
-    objects: int
-    lower: int
-    upper: int
-
-
-class Survey(Document):
-    source: str
-    description: Description
-    regions: list[Region]
-    importance: list[tuple[str, float]]
-
-
-class Uploaded(Document):
-    upload: str
-
-
-class Sample(Grid):
-    """How an upload was read: its first rows, the columns left out, and each guess."""
-
-    unused: list[str]
-    classes: int
-    notes: list[str]
-
-
-class Job(Document):
-    job: int
-    state: Literal["running", "done", "cancelled", "failed"]
-    step: str
-    done: int
-    total: int | None
-    version: Version | None
-    error: str | None
-
-
 class RecordPage(Document):
     """Recorded decisions, newest first. Pass `next` as `before` for the page after."""
 
-    records: list[Record]
+    records: list[Record]  # type: ignore[valid-type]
     next: int | None
-
-
-class Text(Document):
-    """The content of a file."""
-
-    format: str
-    text: str
-
-
-class Affected(Document):
-    name: str
-    through: list[str]
-    rules: list[str]
-
-
-class Impact(Document):
-    """What `kb graph --impact` prints."""
-
-    attribute: str
-    decisions: list[Affected]

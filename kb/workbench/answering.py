@@ -1,130 +1,239 @@
 """The routes that answer cases."""
 
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from xml.etree.ElementTree import tostring
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 
-from kb.documents import expert, rules, service
+from kb.documents import model_of, service
 from kb.errors import CaseError
 from kb.render.diagram import derivation as diagram_of
 from kb.render.svg import svg
 from kb.rules.dialogue.consultation import Consultation
 from kb.rules.dialogue.explanation import Explanation
-from kb.rules.dialogue.why_not import WhyNot
+from kb.rules.dialogue.why_not import WhyNot, fixed_inputs
 from kb.rules.dialogue.why_not import why_not as obstacles_to
-from kb.rules.inference.answer import Answer, document
-from kb.rules.inference.policies import Verdict
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.node import invalid
+from kb.rules.inference.single_case import typed_case
+from kb.rules.inference.system import RuleSystem
+from kb.rules.model.rule import Rule
+from kb.rules.model.ruleset import RuleListing
+from kb.rules.policies.verdict import Status
 from kb.runtime.budget import DEFAULT_SECONDS
+from kb.runtime.results import Result, json_fields
 from kb.workbench.replies import ExactRoute, Json, Refusal, blaming
 from kb.workbench.service import PROMPT_SECONDS, Served, Service, answer_with, decide_only
+from kb.workbench.uploads import BYTES, Upload
+
+if TYPE_CHECKING:
+    import polars as pl
 
 router = APIRouter(tags=["Answer"], route_class=ExactRoute)
 
 _RULES_A_STEP = 20
+_ERRORS_SHOWN = 5
 
 
-@router.post("/classify", response_model=rules.Answer)
+@json_fields("answer", inline=["answer"], optional=["id"])
+class KeyedAnswer(NamedTuple):
+    """An answer, with the caller's key for its case."""
+
+    answer: Answer
+    id: str | int | None
+
+
+@json_fields(schema="service/answers")
+@dataclass(frozen=True)
+class Answers(Result):
+    answers: list[KeyedAnswer]
+
+
+@json_fields(schema="service/answered-file")
+@dataclass(frozen=True)
+class AnsweredFile(Result):
+    """The cases with their answers as CSV, how many got each status, and the first errors."""
+
+    text: str
+    statuses: dict[Status, int]
+    errors: list[str]
+
+
+@json_fields("rule", "overruled", inline=["rule"])
+class ShownRule(NamedTuple):
+    rule: Rule
+    overruled: bool
+
+
+class ShownStep(NamedTuple):
+    """The first of the `count` rules that fired for one attribute, and the rest in words."""
+
+    attribute: str
+    rules: list[ShownRule]
+    count: int  # type: ignore[assignment]
+    working: list[str]
+
+
+@json_fields("answer", "sentence", "svg", "steps", inline=["answer"], schema="service/derivation")
+@dataclass(frozen=True)
+class Derivation(Result):
+    """An answer in words, as a picture, and step by step from the goal."""
+
+    answer: Answer
+    sentence: str
+    svg: str
+    steps: list[ShownStep]
+
+
+@router.post("/classify", response_model=model_of(KeyedAnswer))
 async def classify(served: Served, request: Request, asked: service.Classify) -> Json:
     """Answer one case."""
-    if asked.version is None:
+    record = served.records(asked.record, decide_only=decide_only(request))
+    if asked.version is None and asked.reading is None:
         answer = answer_with(await served.newest(), asked.case, asked.goal)
     else:
         answer = await run_in_threadpool(served.answer, asked)
-    if served.records(asked.record, decide_only=decide_only(request)):
-        await served.keep(answer)
-    return Json(answer.to_json())
+    if record and answer.status != "invalid":
+        await served.keep(answer, asked.id)
+    return Json(KeyedAnswer(answer, asked.id))
 
 
-@router.post("/batch", response_model=rules.Answers)
+@router.post("/batch", response_model=model_of(Answers))
 def batch(served: Served, request: Request, asked: service.Batch) -> Json:
     """Answer up to 10,000 cases, in order and with one version. A bad case is `invalid`."""
     record = served.records(asked.record, decide_only=decide_only(request))
+    if asked.ids is not None and len(asked.ids) != len(asked.cases):
+        raise Refusal(422, f"expected {len(asked.cases)} ids, found {len(asked.ids)}", "ids")
     system = served.system(asked.version)
     with blaming("goal"):
         goal = system.plan(asked.goal)[-1].name
-    invalid = document(goal, Verdict("invalid", ()), None, (), (), system.version)
-    results: list[Answer | dict[str, object]] = []
-    for case in asked.cases:
-        try:
-            results.append(system.classify(case, goal))
-        except CaseError as error:
-            results.append(invalid | {"error": str(error)})
-    if record:
-        served.base.record_answers([each for each in results if isinstance(each, Answer)])
-    return Json({"answers": [r.to_json() if isinstance(r, Answer) else r for r in results]})
+    answers = [
+        KeyedAnswer(_answer_or_invalid(system, case, goal, asked.reading or {}), key)
+        for case, key in zip(asked.cases, asked.ids or [None] * len(asked.cases), strict=True)
+    ]
+    if record and (valid := [each for each in answers if each.answer.status != "invalid"]):
+        served.base.record_answers([each.answer for each in valid], [each.id for each in valid])
+    return Json(Answers(answers))
 
 
-@router.post("/explain", response_model=rules.Explanation | expert.WhyNot)
+@router.post("/cases", response_model=model_of(AnsweredFile), openapi_extra=BYTES)
+async def cases(
+    served: Served, request: Request, asked: Annotated[service.CaseFile, Query()]
+) -> Json:
+    """Answer each row of the file that is the body. The suffix of `name` tells its format."""
+    async with served.uploads.borrowed(asked.name, request.stream()) as file:
+        return Json(await run_in_threadpool(_answer_file, served, file, asked))
+
+
+@router.post("/explain", response_model=model_of(Explanation))
 def explain(served: Served, request: Request, asked: service.Explain) -> Json:
     """Answer a case with its whole derivation and, given `why_not`, what blocks that value."""
-    if asked.record is not None and decide_only(request):
+    if (asked.case is None) == (asked.record is None):
+        raise Refusal(422, "give either a case or the number of a record", "case")
+    if asked.record is None:
+        system, recorded = served.system(asked.version), None
+        answer = answer_with(system, asked.case or {}, asked.goal, asked.reading)
+    elif decide_only(request):
         raise Refusal(403, "this token sees no records", "record")
-    answer = _answer_or_record(served, asked)
+    else:
+        version = asked.version and served.system(asked.version).version
+        with blaming("record"):
+            past = served.base.explain(record=asked.record, goal=asked.goal, version=version)
+        answer, recorded = past.answer, past.recorded
     obstacles = None if asked.why_not is None else _why_not(answer, asked.why_not, asked.fixed)
-    return Json(Explanation(answer, obstacles, rows=not decide_only(request)).to_json())
+    return Json(Explanation(answer, obstacles, recorded=recorded, rows=not decide_only(request)))
 
 
-@router.post("/query", response_model=rules.Rules)
+@router.post("/query", response_model=model_of(RuleListing))
 def query(served: Served, asked: service.Query) -> Json:
     """List the minimal rules of the stored table that fit a case, stored or not."""
     system = served.system(asked.version)
     with blaming("goal"):
         goal = system.learned_goal(asked.goal)
-        answer_with(system, asked.case, goal)
+        case = answer_with(system, asked.case, goal, asked.reading).case
         found = served.base.query(
-            asked.case, goal=goal, version=system.version, limit=asked.limit, seconds=asked.seconds
+            case, goal=goal, version=system.version, limit=asked.limit, seconds=asked.seconds
         )
     return Json(found.to_json())
 
 
-@router.post("/consult", response_model=expert.Consultation)
+@router.post("/consult", response_model=model_of(Consultation))
 def consult(served: Served, asked: service.Consult) -> Json:
     """Tell what to ask next. The server keeps no state: send all the replies each time."""
-    system = served.system(asked.version)
-    answer_with(system, asked.case, asked.goal)
+    answer = served.answer(asked)
+    case = typed_case(answer.system, asked.case, **asked.reading or {})
     with blaming("skipped"):
-        return Json(Consultation(system, asked.goal, asked.case, asked.skipped).to_json())
+        return Json(Consultation(answer.system, answer.goal, case, asked.skipped))
 
 
-@router.post("/derivation", response_model=service.Derivation)
+@router.post("/derivation", response_model=model_of(Derivation))
 def derivation(served: Served, asked: service.Question) -> Json:
     """Answer a case for people to read: in words, as SVG, and with up to 20 rules a step."""
-    explanation = Explanation(served.answer(asked), rows=False)
+    explanation = Explanation(answer := served.answer(asked), rows=False)
     steps = [
-        {
-            "attribute": name,
-            "rules": [u.rule.to_json() | {"overruled": u.overruled} for u in uses[:_RULES_A_STEP]],
-            "count": len(uses),
-        }
-        for name, uses in ((n, step.uses) for n, step in explanation.steps.items())
+        ShownStep(
+            name,
+            [ShownRule(use.rule, use.overruled) for use in step.uses[:_RULES_A_STEP]],
+            len(step.uses),
+            [
+                *(f"{use.rule.id} gives {use.working}" for use in step.uses if use.working),
+                *explanation.remarks(step),
+            ],
+        )
+        for name, step in explanation.steps.items()
     ]
-    answer = explanation.answer
     picture = tostring(svg(diagram_of(explanation), brief=True), "unicode")
-    return Json({**answer.to_json(), "sentence": answer.sentence, "svg": picture, "steps": steps})
+    return Json(Derivation(answer, answer.sentence, picture, steps))
 
 
-@router.post("/why-not", response_model=service.Obstacles)
+@router.post("/why-not", response_model=model_of(WhyNot))
 def why_not(served: Served, asked: service.WhyNot) -> Json:
-    """Tell in words what blocks a value, and which changes to the case would give it."""
-    found = _why_not(served.answer(asked), asked.why_not, asked.fixed, PROMPT_SECONDS)
-    return Json(found)
+    """Tell what blocks a value, and which changes would give it, from a search of three seconds."""
+    return Json(_why_not(served.answer(asked), asked.why_not, asked.fixed, PROMPT_SECONDS))
 
 
 def _why_not(
     answer: Answer, value: object, fixed: list[str], seconds: float = DEFAULT_SECONDS
 ) -> WhyNot:
     with blaming("fixed"):
-        answer.system.read(dict.fromkeys(fixed))
+        fixed_inputs(answer, fixed)
     with blaming("why_not"):
         return obstacles_to(answer, value, fixed=fixed, seconds=seconds)
 
 
-def _answer_or_record(served: Service, asked: service.Explain) -> Answer:
-    if (asked.case is None) == (asked.record is None):
-        raise Refusal(422, "give either a case or the number of a record", "case")
-    if asked.record is None:
-        return answer_with(served.system(asked.version), asked.case or {}, asked.goal)
-    version = asked.version and served.system(asked.version).version
-    with blaming("record"):
-        return served.base.explain(record=asked.record, goal=asked.goal, version=version).answer
+def _answer_or_invalid(system: RuleSystem, case: dict[str, Any], goal: str, reading: Any) -> Answer:
+    try:
+        return system.classify(typed_case(system, case, **reading), goal)
+    except CaseError as error:
+        result = invalid(str(error))
+        return Answer(system, goal, {}, {}, result, {goal: result})
+
+
+def _answer_file(served: Service, file: Upload, asked: service.CaseFile) -> AnsweredFile:
+    from kb.tables.writing import write_frames
+
+    system = served.system(asked.version)
+    with blaming("goal"):
+        goal = system.plan(asked.goal)[-1].name
+    reading = asked.model_dump(exclude={"name", "goal", "version"}, exclude_none=True)
+    statuses: Counter[Any] = Counter()
+    errors: list[str] = []
+
+    def frames() -> Iterator["pl.DataFrame"]:
+        for part in served.base.answer_cases(
+            file.path, goal=goal, version=system.version, record=served.record, **reading
+        ):
+            statuses.update(part.answers.n_by_status)
+            found = (each.error for each in part.answers.outcomes if each.error)
+            errors.extend(map(file.renamed, islice(found, _ERRORS_SHOWN - len(errors))))
+            yield part.to_frame(inputs=True)
+
+    output = file.path.with_name("answers.csv")
+    with blaming("body"), file.under_its_name():
+        write_frames(frames(), output)
+    return AnsweredFile(output.read_text("utf-8"), dict(statuses), errors)

@@ -52,7 +52,7 @@ def create_app(
     """Return the ASGI application of a base.
 
     Args:
-        path: The base, which need not exist unless it is `read_only`.
+        path: The base, which need not exist unless it is `read_only`; or a file or folder of rules.
         record: Keep every answer of classify and batch, even if `read_only`.
         read_only: Refuse every request to change the base.
         token: What a request must bear to do anything.
@@ -69,6 +69,9 @@ def create_app(
     if token and token == decide_token:
         raise OptionError(f"{option_text('decide_token')} must differ from {option_text('token')}")
     base = KnowledgeBase(path)
+    if record and base.read_only:
+        raise OptionError(f"{path} holds only rules, so nothing can be recorded in it")
+    read_only = read_only or base.read_only
     if read_only:
         base.system()
     elif not base.path.absolute().parent.is_dir():
@@ -91,13 +94,21 @@ def create_app(
         redoc_url=None,
         lifespan=lifespan,
         responses=_PROBLEM,
-        exception_handlers=dict.fromkeys(REFUSALS, on_refusal),
+        exception_handlers={**dict.fromkeys(REFUSALS, on_refusal), 404: _not_found},
     )
     app.state.service = service
     for module in (answering, browsing, auditing, changing):
         app.include_router(module.router, prefix="/api")
     pages = _add_pages(app)
     return Guard(app, token=token, decide_token=decide_token, hosts=allow_hosts, pages=pages)
+
+
+async def _not_found(request: Request, error: Exception) -> Response:
+    """Give a browser the workbench, which says that there is no such page."""
+    if "text/html" not in request.headers.get("accept", "") or "/api/" in request.url.path:
+        return await on_refusal(request, error)
+    page = files("kb.workbench").joinpath("static/index.html").read_bytes()
+    return Response(page, 404, _PAGE_HEADERS, "text/html")
 
 
 def _add_pages(app: FastAPI) -> Collection[str]:

@@ -1,16 +1,23 @@
 """The routes that check a base, compare its versions, and tell what it has decided."""
 
 from dataclasses import replace
-from typing import Annotated
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
-from kb.documents import checking, history, service
+from kb.documents import model_of, service
 from kb.render.report import page
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
 from kb.rules.proofs.diffing import diff as compare
-from kb.workbench.replies import Json, blaming
+from kb.rules.proofs.findings import Findings
+from kb.runtime.results import json_fields
+from kb.storage.history import Log
+from kb.storage.verification import Verification
+from kb.workbench.editing import likely_slips
+from kb.workbench.replies import PRIVATE, Json, Text, blaming
 from kb.workbench.service import PROMPT_SECONDS, Served
 
 router = APIRouter(tags=["Audit"])
@@ -18,7 +25,20 @@ router = APIRouter(tags=["Audit"])
 Seconds = Annotated[float, Query(gt=0, le=120)]
 
 
-@router.get("/check", response_model=checking.Findings)
+@json_fields(inline=["diff"], schema="service/short-diff")
+class ShortDiff(NamedTuple):
+    """As `kb diff` prints it, but with only the first 1,000 rules added and removed.
+
+    In a preview, `doubts` point out names and values that may be slips.
+    """
+
+    diff: Diff
+    n_added: int
+    n_removed: int
+    doubts: list[str]
+
+
+@router.get("/check", response_model=model_of(Findings))
 def check(
     served: Served,
     goal: str | None = None,
@@ -32,14 +52,13 @@ def check(
     return Json(found.to_json())
 
 
-@router.get("/versions", response_model=history.Log)
+@router.get("/versions", response_model=model_of(Log))
 def versions(served: Served) -> Json:
     """List all versions, oldest first."""
-    log = served.base.log() if served.base.exists else []
-    return Json({"versions": [each.to_json() for each in log]})
+    return Json(Log(served.base.log() if served.base.exists else []))
 
 
-@router.get("/diff", response_model=service.ShortDiff)
+@router.get("/diff", response_model=model_of(ShortDiff))
 def diff(
     served: Served,
     before: str,
@@ -50,49 +69,68 @@ def diff(
     """Tell what changed between two versions, and for which cases the answer differs."""
     old, new = served.system(before, field="before"), served.system(after, field="after")
     with blaming("goal"):
-        return _shortened(compare(old, new, goal=goal, seconds=seconds))
+        return _shortened(compare(old, new, goal=goal, seconds=seconds), [])
 
 
-@router.post("/preview", response_model=service.ShortDiff)
+@router.post("/preview", response_model=model_of(ShortDiff))
 def preview(served: Served, asked: service.File) -> Json:
     """Tell what adding these written rules would change, and store nothing."""
     old = served.system() if served.base.exists else RuleSystem({})
     with blaming("text"):
         new = served.base.preview(asked.name, text=asked.text)
-    return _shortened(compare(old, new, seconds=PROMPT_SECONDS))
+    return _shortened(compare(old, new, seconds=PROMPT_SECONDS), list(likely_slips(old, new)))
 
 
 @router.get("/records", response_model=service.RecordPage)
 def records(served: Served, asked: Annotated[service.RecordSearch, Query()]) -> Json:
     """List recorded decisions, newest first."""
     served.system(asked.version)
-    filters = asked.model_dump(exclude_none=True)
+    filters = asked.model_dump(exclude={"id", "attribute", "value"}, exclude_none=True)
     filters["limit"] += 1
-    with blaming("since"):
-        served.base.decisions(since=asked.since, after=1 << 62)
-    with blaming("until"):
+    if asked.id is not None:
+        filters["case_id"] = asked.id
+    if asked.attribute is not None and asked.value is not None:
+        filters["case"] = {asked.attribute: asked.value}
+    for field in ("since", "until"):
+        with blaming(field):
+            served.base.decisions(
+                **{key: filters[key] for key in filters.keys() & {field}}, before=1
+            )
+    with blaming("value" if "case" in filters else "id"):
         found = served.base.decisions(newest_first=True, **filters)
     shown = found[: asked.limit]
     following = shown[-1].record if len(found) > len(shown) else None
     return Json({"records": [each.to_json() for each in shown], "next": following})
 
 
-@router.get("/verify", response_model=history.Verification)
+@router.get("/verify", response_model=model_of(Verification))
 def verify(served: Served) -> Json:
     """Check the file, and the hash chain over its versions and recorded decisions."""
     served.system()
     return Json(served.base.verify().to_json())
 
 
-@router.get("/report", response_model=service.Text)
+@router.get("/report", response_model=model_of(Text))
 def report(served: Served, version: str | None = None) -> Json:
     """Return the page that `kb report` writes."""
     base = served.base
     text = page(served.system(version), base.log(), base.verify(), name=base.path.name)
-    return Json({"format": "html", "text": text})
+    return Json(Text("html", text))
 
 
-def _shortened(found: Diff) -> Json:
+@router.get("/export", response_class=Response)
+def export(
+    served: Served, to: str, goal: str | None = None, version: str | None = None
+) -> Response:
+    """Return the file that `kb export` writes."""
+    number = served.system(version).version
+    with TemporaryDirectory(prefix="kb-") as folder, blaming("to"):
+        output = Path(folder, "export")
+        served.base.export(output, to=to, goal=goal, version=number)
+        return Response(output.read_bytes(), headers=PRIVATE, media_type="application/octet-stream")
+
+
+def _shortened(found: Diff, doubts: list[str]) -> Json:
     most = service.MAX_LISTED
     short = replace(found, added=found.added[:most], removed=found.removed[:most])
-    return Json({**short.to_json(), "n_added": len(found.added), "n_removed": len(found.removed)})
+    return Json(ShortDiff(short, len(found.added), len(found.removed), doubts))

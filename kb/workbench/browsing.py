@@ -1,61 +1,114 @@
 """The routes that show what a base holds."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Query, Request
 
-from kb.documents import analysis, model_of, service
+from kb.documents import model_of, service
 from kb.errors import KBError
+from kb.exchange.exporting import FORMATS
+from kb.reduction.reduct_list import Reducts
 from kb.render.graphs import draw
-from kb.rules.dialogue.forms import Form
+from kb.rules.dialogue.forms import Form, choices
 from kb.rules.dialogue.forms import form as form_of
 from kb.rules.induction.survey import Survey, supporting_rows
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.impact import Impact
 from kb.rules.inference.impact import impact as impact_of
+from kb.rules.inference.node import Node
 from kb.rules.inference.system import RuleSystem
+from kb.rules.model.rule import Rule
 from kb.rules.searching import search
-from kb.workbench.replies import Json, Refusal, blaming
+from kb.runtime.results import json_fields
+from kb.workbench.replies import Json, Refusal, Text, blaming
 from kb.workbench.service import Served, Service, decide_only
 
 router = APIRouter(tags=["Browse"])
 
 
-@router.get("/health", response_model=service.Health)
+@json_fields(schema="service/health")
+class Health(NamedTuple):
+    status: Literal["ok"] = "ok"
+
+
+class DecisionSummary(NamedTuple):
+    """What can be a goal. A formula has no `policy`, and computed `values` are not listed.
+
+    A `learned` decision has the `source` and the number of `rows` of its table, and `choice` tells
+    how its method did on held-out rows.
+    """
+
+    name: str
+    policy: str | None
+    values: tuple[str, ...]
+    rules: int
+    learned: bool = False
+    source: str | None = None
+    rows: int = 0
+    choice: str | None = None
+
+
+@json_fields(schema="service/overview")
+class Overview(NamedTuple):
+    """A base at a glance. `version` is null while it is empty; `job` is one that is running.
+
+    `formats` are those of exports, with their suffixes.
+    """
+
+    name: str
+    version: int | None
+    read_only: bool
+    recording: bool
+    decide_only: bool
+    goals: tuple[str, ...]
+    decisions: list[DecisionSummary]
+    files: list[str]
+    job: int | None
+    formats: dict[str, str]
+
+
+@json_fields(schema="service/rule-page")
+class RulePage(NamedTuple):
+    """Some of the `count` rules that were found, among `total`, and all formulas that were."""
+
+    rules: list[Rule]
+    formulas: list[str]
+    count: int  # type: ignore[assignment]
+    total: int
+    complete: bool
+    version: int | None
+
+
+@router.get("/health", response_model=model_of(Health))
 def health(served: Served) -> Json:
     """Tell whether the base can be read. This needs no token, and so tells nothing else."""
     try:
         served.check_readable()
     except (KBError, Refusal):
         raise Refusal(503, "the base cannot be read") from None
-    return Json({"status": "ok"})
+    return Json(Health())
 
 
-@router.get("/base", response_model=service.Overview)
-def base(served: Served, request: Request) -> Json:
-    """Tell the newest version, its decisions and its files of written rules."""
-    system = served.system() if served.base.exists else RuleSystem({})
-    decisions = [
-        {
-            "name": name,
-            "policy": decision.policy.name,
-            "values": decision.values,
-            "rules": len(set(decision.rules.ids)),
-            "learned": decision.rules.origin is not None,
-        }
-        for name, decision in system.decisions.items()
-    ]
-    job = served.jobs.running
+@router.get("/base", response_model=model_of(Overview))
+def base(served: Served, request: Request, version: str | None = None) -> Json:
+    """Tell a version's decisions, and its files of written rules."""
+    system = served.system(version) if served.base.exists else RuleSystem({})
+    job, limited = served.jobs.running, decide_only(request)
+    nodes = (node for name, node in system.nodes.items() if name not in system.hidden)
+    files = [name for name, rules in system.sources.items() if not rules.origin]
     return Json(
-        {
-            "name": served.base.path.name,
-            "version": system.version,
-            "read_only": served.read_only,
-            "recording": served.record,
-            "decide_only": decide_only(request),
-            "goals": system.goals,
-            "decisions": decisions,
-            "files": [name for name, rules in system.sources.items() if not rules.origin],
-            "job": job and job.number,
-        }
+        Overview(
+            served.base.path.name,
+            system.version,
+            served.read_only,
+            served.record,
+            limited,
+            system.goals,
+            [summary(system, node, table=not limited) for node in nodes],
+            [] if limited else files,
+            job.number if job and not limited else None,
+            {name: suffix for suffix, name in FORMATS.items()},
+        )
     )
 
 
@@ -69,23 +122,18 @@ def form(
         return Json(form_of(system, goal, spans=not decide_only(request)))
 
 
-@router.get("/rules", response_model=service.RulePage)
+@router.get("/rules", response_model=model_of(RulePage))
 def rules(served: Served, asked: Annotated[service.RuleSearch, Query()]) -> Json:
     """Search, sort and page through the rules."""
     system = served.system(asked.version)
     with blaming("goal"):
         held = system.rules if asked.goal is None else system.rules_of(asked.goal)
     options = asked.model_dump(include={"conclusion", "kind", "sort", "descending"})
-    places = search(held, asked.search, **options)
-    return Json(
-        {
-            "rules": [rule.to_json() for rule in held.pick(places[_span(asked)])],
-            "count": len(places),
-            "total": len(held),
-            "complete": held.complete,
-            "version": system.version,
-        }
-    )
+    indices = search(held, asked.search, **options)
+    found = held.pick(indices[_span(asked)])
+    texts = (formula.text for formula in held.formulas if not formula.hidden)
+    formulas = [text for text in texts if asked.search.casefold() in text.casefold()]
+    return Json(RulePage(found, formulas, len(indices), len(held), held.complete, system.version))
 
 
 @router.get("/file", response_model=service.File)
@@ -97,19 +145,19 @@ def file(served: Served, name: str, version: str | None = None) -> Json:
     return Json({"name": name, "text": text})
 
 
-@router.get("/table", response_model=service.Survey)
+@router.get("/table")
 def table(served: Served, goal: str | None = None, version: str | None = None) -> Json:
     """Describe the table that a decision was learned from, and approximate its classes."""
     return Json(_survey(served, goal, version).to_json())
 
 
-@router.get("/reducts", response_model=analysis.Reducts)
+@router.get("/reducts", response_model=model_of(Reducts))
 def reducts(served: Served, goal: str | None = None, version: str | None = None) -> Json:
     """List up to 1,000 reducts of that table, from a search of three seconds."""
     return Json(_survey(served, goal, version).reducts.to_json())
 
 
-@router.get("/rows", response_model=service.Grid)
+@router.get("/rows")
 def rows(served: Served, asked: Annotated[service.RowSearch, Query()]) -> Json:
     """Page through a table, its inconsistent rows, or the rows that support a rule."""
     if asked.rule is None:
@@ -122,7 +170,7 @@ def rows(served: Served, asked: Annotated[service.RowSearch, Query()]) -> Json:
     return Json({**survey.rows(found[_span(asked)]), "count": len(found)})
 
 
-@router.get("/graph", response_model=service.Text)
+@router.get("/graph", response_model=model_of(Text))
 def graph(
     served: Served,
     format: Literal["svg", "dot", "graphml", "mermaid"] = "svg",
@@ -133,16 +181,30 @@ def graph(
 ) -> Json:
     """Draw what depends on what."""
     system = served.system(version)
-    with blaming("goal" if goal is not None and goal not in system.decisions else "impact"):
+    with blaming("goal" if goal is not None and goal not in system.nodes else "impact"):
         text = draw(system, format=format, goal=goal, impact=impact, rules=rules)
-    return Json({"format": format, "text": text})
+    return Json(Text(format, text))
 
 
-@router.get("/impact", response_model=service.Impact)
+@router.get("/impact", response_model=model_of(Impact))
 def impact(served: Served, attribute: str, version: str | None = None) -> Json:
     """List the decisions and rules that an attribute bears on."""
     with blaming("attribute"):
         return Json(impact_of(served.system(version), attribute).to_json())
+
+
+def summary(system: RuleSystem, node: Node, *, table: bool = True) -> DecisionSummary:
+    """Describe a decision or a formula; without `table`, nothing that it was learned from."""
+    declared = choices(system.attributes[node.name])
+    if not isinstance(node, Decision):
+        return DecisionSummary(node.name, None, declared, 0)
+    values = declared if node.computed or node.policy.result_kind else node.values
+    origin, n_rules = node.rules.origin, len(set(node.rules.ids))
+    found = DecisionSummary(node.name, node.policy.name, values, n_rules, origin is not None)
+    if origin is None or not table:
+        return found
+    stored = origin.table()
+    return found._replace(source=stored.source, rows=len(stored), choice=None)
 
 
 def written_text(system: RuleSystem, name: str) -> str | None:

@@ -1,79 +1,145 @@
 """The routes that lead to a new version. A read-only server refuses them all."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request
 
-from kb.documents import history, service
-from kb.rules.induction.methods import induce
+from kb.documents import model_of, service
+from kb.rules.induction.methods import LEARNERS
 from kb.rules.induction.survey import grid
-from kb.rules.model.ruleset import RuleSet
+from kb.rules.inference.system import RuleSystem
+from kb.runtime.results import json_fields
 from kb.storage.history import Version
-from kb.workbench.browsing import written_text
+from kb.tables.table import Table
+from kb.workbench.browsing import DecisionSummary, summary, written_text
+from kb.workbench.editing import merged
+from kb.workbench.jobs import Job, Learned
 from kb.workbench.replies import Json, Refusal, blaming
 from kb.workbench.service import Served, Service, changes_allowed
+from kb.workbench.uploads import BYTES
 
 router = APIRouter(tags=["Change"], dependencies=[Depends(changes_allowed)])
 
 _SAMPLE_ROWS = 8
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
-@router.post(
-    "/uploads",
-    response_model=service.Uploaded,
-    openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
-)
+class Method(NamedTuple):
+    name: str
+    about: str
+
+
+@json_fields(schema="service/methods")
+class Methods(NamedTuple):
+    """The methods of learning. The first is the default."""
+
+    methods: list[Method]
+
+
+@json_fields(schema="service/uploaded")
+class Uploaded(NamedTuple):
+    upload: str
+
+
+@json_fields(inline=["rows"])
+class Sample(NamedTuple):
+    """How an upload was read: its first rows, the columns left out, and each guess.
+
+    Learning it `replaces` a decision's stored table. `cycle` are those of its columns that the base
+    derives from its decision, so that they stand in the way.
+    """
+
+    rows: dict[str, Any]
+    count: int  # type: ignore[assignment]
+    unused: list[str]
+    classes: int
+    notes: list[str]
+    replaces: DecisionSummary | None
+    cycle: list[str]
+
+
+@json_fields(schema="service/merged")
+class Merged(NamedTuple):
+    """An edit joined with the file of the newest `version`, which is `theirs`."""
+
+    text: str
+    clashes: int
+    theirs: str
+    version: int | None
+
+
+@router.get("/methods", response_model=model_of(Methods))
+def methods() -> Json:
+    """List the methods of learning."""
+    summaries = {name: str(each.__doc__).splitlines()[0] for name, each in LEARNERS.items()}
+    return Json(Methods([Method(n, text[0].upper() + text[1:]) for n, text in summaries.items()]))
+
+
+@router.post("/uploads", response_model=model_of(Uploaded), openapi_extra=BYTES)
 async def upload(served: Served, name: Annotated[service.FileName, Query()], body: Request) -> Json:
     """Take the bytes of a table, up to 256 MiB. The suffix of `name` tells their format."""
-    return Json({"upload": await served.uploads.add(name, body.stream())})
+    return Json(Uploaded(await served.uploads.add(name, body.stream())))
 
 
-@router.post("/read", response_model=service.Sample)
+@router.post("/read")
 def read(served: Served, asked: service.Read) -> Json:
     """Show how an upload is read with these options."""
     with blaming("reading"):
-        table = served.uploads[asked.upload].table(asked.reading)
-        sample = grid(table, range(min(len(table), _SAMPLE_ROWS)))
-    about = {"count": len(table), "classes": len(table.require_decision().values)}
-    return Json({**sample, **about, "unused": table.unused, "notes": table.notes})
-
-
-@router.post("/learn", response_model=service.Job, status_code=202)
-def learn(served: Served, asked: service.Learn) -> Json:
-    """Start learning from an upload, in place of any earlier table of its decision."""
-    file = served.uploads[asked.upload]
-    options = asked.model_dump(
-        exclude={"upload", "reading", "message", "author"}, exclude_none=True
+        table = served.uploads[asked.upload].table(_set(asked.reading))
+        decision = table.require_decision()
+    system = served.system() if served.base.exists else RuleSystem({})
+    before = system.decisions.get(decision.name)
+    return Json(
+        Sample(
+            grid(table, range(min(len(table), _SAMPLE_ROWS))),
+            len(table),
+            list(table.unused),
+            len(decision.values),
+            list(table.notes),
+            summary(system, before) if before and before.rules.origin else None,
+            _derived_from_its_decision(system, table),
+        )
     )
 
-    def find() -> RuleSet:
-        rules = induce(file.table(asked.reading), **options)
-        rules.counts  # noqa: B018 - count the evidence while the job can still be cancelled
-        return rules
 
-    def store(rules: RuleSet) -> Version:
-        version = served.base.keep(rules, message=asked.message, author=asked.author)
-        served.look()
-        return version
+@router.post("/learn", response_model=model_of(Job), status_code=202)
+def learn(served: Served, asked: service.Learn) -> Json:
+    """Start learning from an upload: in place of any table of its decision, or added to that."""
+    file, reading = served.uploads[asked.upload], _set(asked.reading)
+    options = asked.model_dump(exclude={"upload", "reading"}, exclude_none=True)
 
-    return Json(served.jobs.start(find, store).to_json(), 202)
+    def run() -> Learned:
+        table = file.table(reading)
+        version = served.base.learn(table, **options)
+        system, name = served.look(), table.require_decision().name
+        return Learned(version, name, summary(system, system.nodes[name]).choice)
+
+    return Json(served.jobs.start(run), 202)
 
 
-@router.get("/jobs/{job}", response_model=service.Job)
+@router.get("/jobs/{job}", response_model=model_of(Job))
 async def progress(served: Served, job: int) -> Json:
     """Tell how far learning has come."""
-    return Json(served.jobs[job].to_json())
+    return Json(served.jobs[job])
 
 
-@router.delete("/jobs/{job}", response_model=service.Job, status_code=202)
+@router.delete("/jobs/{job}", response_model=model_of(Job), status_code=202)
 async def cancel(served: Served, job: int) -> Json:
     """Ask learning to stop. A job that ends as `cancelled` has stored nothing."""
     served.jobs[job].stop.set()
-    return Json(served.jobs[job].to_json(), 202)
+    return Json(served.jobs[job], 202)
 
 
-@router.post("/add", response_model=history.Version)
+@router.post("/merge", response_model=model_of(Merged))
+def merge(served: Served, asked: service.Merge) -> Json:
+    """Join an edit of written rules with what others have saved since, and store nothing."""
+    newest = served.system()
+    since = served.system(asked.based_on, field="based_on") if asked.based_on else RuleSystem({})
+    before, theirs = (written_text(each, asked.name) or "" for each in (since, newest))
+    return Json(Merged(*merged(before, asked.text, theirs), theirs, newest.version))
+
+
+@router.post("/add", response_model=model_of(Version))
 def add(served: Served, asked: service.Add) -> Json:
     """Store written rules, in place of any that have this name."""
     with served.editing:
@@ -83,7 +149,7 @@ def add(served: Served, asked: service.Add) -> Json:
             return _made(served, served.base.add(asked.name, text=asked.text, **_entry(asked)))
 
 
-@router.post("/remove", response_model=history.Version)
+@router.post("/remove", response_model=model_of(Version))
 def remove(served: Served, asked: service.Remove) -> Json:
     """Take out files of rules, learned decisions, or single rules by id."""
     served.system()
@@ -91,20 +157,20 @@ def remove(served: Served, asked: service.Remove) -> Json:
         return _made(served, served.base.remove(*asked.names, **_entry(asked)))
 
 
-@router.post("/restore", response_model=history.Version)
+@router.post("/restore", response_model=model_of(Version))
 def restore(served: Served, asked: service.Restore) -> Json:
     """Make a new version that is like an earlier one."""
     served.system(asked.version)
     return _made(served, served.base.restore(asked.version, **_entry(asked)))
 
 
-@router.post("/tag", response_model=history.Version)
+@router.post("/tag", response_model=model_of(Version))
 def tag(served: Served, asked: service.Tag) -> Json:
     """Give a version a name that never moves."""
     version = served.system(asked.version).version
     with blaming("name"):
         number = served.base.tag(asked.name, version)
-    return Json(served.base.log()[number - 1].to_json())
+    return Json(served.base.log()[number - 1])
 
 
 def _check_unchanged(served: Service, name: str, since: int) -> None:
@@ -114,10 +180,24 @@ def _check_unchanged(served: Service, name: str, since: int) -> None:
         raise Refusal(409, cause, "based_on")
 
 
-def _entry(asked: service.Entry) -> dict[str, str]:
+def _entry(asked: service.Entry) -> dict[str, Any]:
     return asked.model_dump(include={"message", "author"}, exclude_none=True)
 
 
 def _made(served: Service, version: Version) -> Json:
     served.look()
-    return Json(version.to_json())
+    return Json(version)
+
+
+def _set(reading: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Leave out the options that are null, as a form sends those that it does not set."""
+    return {name: value for name, value in (reading or {}).items() if value is not None}
+
+
+def _derived_from_its_decision(system: RuleSystem, table: Table) -> list[str]:
+    decision = table.require_decision().name
+    return [
+        name
+        for name in table.names
+        if name in system.nodes and any(decision in node.inputs for node in system.plan(name))
+    ]

@@ -12,6 +12,7 @@ from kb.documents.service import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 from kb.workbench.replies import Refusal, refuse
 
 HEALTH = "/api/health"
+_TAKING_FILES = ("/api/uploads", "/api/cases")
 # All that the bearer of the decide token may use.
 DECIDING = frozenset(
     f"/api/{route}"
@@ -50,11 +51,11 @@ class Guard:
         if scope["type"] == "http":
             headers: dict[bytes, bytes] = dict(scope["headers"])
             path = scope["path"].removeprefix(scope.get("root_path", ""))
-            most = MAX_UPLOAD_BYTES if path == "/api/uploads" else MAX_BODY_BYTES
+            most = MAX_UPLOAD_BYTES if path in _TAKING_FILES else MAX_BODY_BYTES
             length = headers.get(b"content-length", b"")
             try:
                 if not self._is_ours(headers.get(b"host", b"")):
-                    cause = "this server does not go by that name; see --allow-host"
+                    cause = "this server does not go by that name; allow it as a host"
                     raise Refusal(403, cause, "Host")
                 if path not in self._public:
                     _check_origin(headers)

@@ -3,68 +3,68 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kb.errors import KBError, LimitError
-from kb.rules.model.ruleset import RuleSet
-from kb.runtime.budget import Budget, watching
+from kb.runtime.budget import watching
+from kb.runtime.results import Result, json_fields
 from kb.storage.history import Version
 from kb.workbench.replies import Refusal
 
 _MAX_KEPT = 20
-_SECONDS_TO_CANCEL = 5
 _log = logging.getLogger("kb")
 
 
-class Job:
-    """Finds rules and then stores them, unless it is cancelled before it starts to store."""
+class Learned(NamedTuple):
+    """The version that a job made, for which `decision`, and how its method was chosen."""
 
-    def __init__(
-        self, number: int, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]
-    ):
+    version: Version
+    decision: str
+    choice: str | None
+
+
+@json_fields(
+    *("job", "state", "step", "done", "total", "version", "decision", "choice", "error"),
+    renamed={"job": "number"},
+    schema="service/job",
+)
+class Job(Result):
+    """Learning, which has `done` so much of the `total` of its `step`."""
+
+    number: int
+    state: Literal["running", "done", "cancelled", "failed"] = "running"
+    step: str = "Reading the table"
+    done: int = 0
+    total: int | None = None
+    version: Version | None = None
+    decision: str | None = None
+    choice: str | None = None
+    error: str | None = None
+
+    def __init__(self, number: int, learn: Callable[[], Learned]) -> None:
         self.number, self.stop = number, threading.Event()
-        self.state: Literal["running", "done", "cancelled", "failed"] = "running"
-        self._progress: tuple[str, int, int | None] = ("Reading the table", 0, None)
-        self.storing = False
-        self._version: Version | None = None
-        self._error: str | None = None
-        self.thread = threading.Thread(target=self._run, args=(find, store), daemon=True)
+        self.thread = threading.Thread(target=self._run, args=(learn,), daemon=True)
 
-    def to_json(self) -> dict[str, object]:
-        state, (what, done, total) = self.state, self._progress
-        return {
-            "job": self.number,
-            "state": state,
-            "step": what,
-            "done": done,
-            "total": total,
-            "version": self._version and self._version.to_json(),
-            "error": self._error,
-        }
-
-    def _report(self, what: str, done: int, total: int | None) -> None:
-        """Note the progress; also end a cancelled job in steps that have no budget to watch."""
-        self._progress = what, done, total
+    def _report(self, step: str, done: int, total: int | None) -> None:
+        """Note the progress, or end a cancelled job. Learning reports before it stores."""
+        self.step, self.done, self.total = step, done, total
         if self.stop.is_set():
             raise LimitError("learning was cancelled")
 
-    def _run(self, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]) -> None:
+    def _run(self, learn: Callable[[], Learned]) -> None:
         try:
             with watching(self._report) as watch:
                 watch.stop = self.stop
-                rules = find()
-                # A search that is stopped returns what it has, which must not be stored.
-                Budget().check("learning")
-            self.storing, self._progress = True, ("Storing the rules", 0, None)
-            self._version, self.state = store(rules), "done"
+                self.version, self.decision, self.choice = learn()
+            self.state = "done"
         except KBError as error:
-            self._error = None if self.stop.is_set() else str(error)
+            self.error = None if self.stop.is_set() else str(error)
         except Exception:
-            self._error = "learning failed unexpectedly; the server's log tells more"
+            self.error = "learning failed unexpectedly; the server's log tells more"
             _log.exception("learning failed")
         finally:
             if self.state != "done":
-                self.state = "failed" if self._error else "cancelled"
+                self.state = "failed" if self.error else "cancelled"
 
 
 class Jobs:
@@ -78,11 +78,11 @@ class Jobs:
     def running(self) -> Job | None:
         return next((job for job in list(self._jobs.values()) if job.state == "running"), None)
 
-    def start(self, find: Callable[[], RuleSet], store: Callable[[RuleSet], Version]) -> Job:
+    def start(self, learn: Callable[[], Learned]) -> Job:
         with self._lock:
             if busy := self.running:
                 raise Refusal(409, f"job {busy.number} is still learning; wait, or cancel it")
-            job = Job(max(self._jobs, default=0) + 1, find, store)
+            job = Job(max(self._jobs, default=0) + 1, learn)
             self._jobs[job.number] = job
             self._jobs.pop(job.number - _MAX_KEPT, None)
         job.thread.start()
@@ -97,6 +97,4 @@ class Jobs:
         """Cancel the running job; if it is already storing its rules, let it finish."""
         if job := self.running:
             job.stop.set()
-            job.thread.join(_SECONDS_TO_CANCEL)
-            if job.storing:
-                job.thread.join()
+            job.thread.join()

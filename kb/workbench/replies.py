@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,10 +12,10 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from kb.errors import KBError, StorageError
-from kb.runtime.results import Result
+from kb.runtime.results import json_fields, to_json
 from kb.runtime.text import dumps
 
-_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+PRIVATE = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 
 
 class _ExactRequest(Request):
@@ -43,9 +43,18 @@ class Json(Response):
     def __init__(
         self, content: object, status_code: int = 200, headers: Mapping[str, str] | None = None
     ) -> None:
-        document = content.to_json() if isinstance(content, Result) else content
-        super().__init__(dumps(document).encode(errors="replace"), status_code, headers)
-        self.raw_headers += _HEADERS
+        document = content if isinstance(content, dict) else to_json(content)
+        super().__init__(
+            dumps(document).encode(errors="replace"), status_code, {**PRIVATE, **(headers or {})}
+        )
+
+
+@json_fields(schema="service/text")
+class Text(NamedTuple):
+    """The content of a file."""
+
+    format: str
+    text: str
 
 
 class Refusal(HTTPException):
@@ -87,7 +96,9 @@ def _refusal(error: Exception, field: str | None = None) -> Refusal:
             return Refusal(400, f"the body is not JSON: {first['ctx']['error']}", part)
         field = ".".join(map(str, path)) or part
         cause = first["msg"]
-        if isinstance(first.get("input"), bytes):
+        if first["type"] == "string_pattern_mismatch":
+            cause = "expected the name of a file, without a folder"
+        elif isinstance(first.get("input"), bytes):
             cause = "expected JSON, sent with Content-Type: application/json"
         return Refusal(422, f"{field}: {cause[0].lower()}{cause[1:]}", field)
     if isinstance(error, StorageError):

@@ -1,5 +1,6 @@
 """Listening on an address."""
 
+import contextvars
 import ipaddress
 import socket
 from collections.abc import Callable, Collection
@@ -8,7 +9,6 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from kb.errors import OptionError
-from kb.runtime.budget import watching
 from kb.runtime.files import PathLike
 from kb.runtime.options import option_text
 from kb.workbench.app import create_app
@@ -58,9 +58,8 @@ def serve(
         if ready:
             name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
             ready(f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/")
-        # Requests must not report their progress to whoever watches the caller.
-        with watching():
-            server_for(app).run([listener])
+        # Requests must not report progress to whoever watches the caller, nor name its flags.
+        contextvars.Context().run(server_for(app).run, [listener])
 
 
 def listen(host: str, port: int) -> socket.socket:

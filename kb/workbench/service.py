@@ -3,18 +3,20 @@
 import asyncio
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from kb.base import KnowledgeBase, Ref
 from kb.documents.service import Question
-from kb.errors import CaseError, KBError
+from kb.errors import KBError, StorageError
 from kb.rules.induction.survey import Survey
 from kb.rules.inference.answer import Answer
+from kb.rules.inference.single_case import typed_case
 from kb.rules.inference.system import Case, RuleSystem
 from kb.rules.proofs.checking import check
 from kb.workbench.jobs import Jobs
@@ -37,7 +39,7 @@ class Service:
         self.findings = lru_cache(4)(check)
         self._newest: RuleSystem | None = None
         self._looking, self._next_look = False, 0.0
-        self._unkept: list[Answer] = []
+        self._unkept: dict[Answer, str | int | None] = {}
         self._keeping = asyncio.Lock()
 
     def system(self, version: Ref = None, *, field: str = "version") -> RuleSystem:
@@ -70,8 +72,10 @@ class Service:
 
     def check_readable(self) -> None:
         """Raise KBError unless the base can answer, or has yet to be made."""
-        if self._newest or self.base.exists:
+        if self.base.exists:
             self.look()
+        elif self._newest:
+            raise StorageError(f"{self.base.path}: the base is gone")
 
     def prepare(self) -> None:
         """Load the rules and the first table, so that no request waits for their libraries."""
@@ -82,7 +86,8 @@ class Service:
                 self.survey(system.table(name)).description  # noqa: B018
 
     def answer(self, question: Question) -> Answer:
-        return answer_with(self.system(question.version), question.case, question.goal)
+        system = self.system(question.version)
+        return answer_with(system, question.case, question.goal, question.reading)
 
     def records(self, asked: bool, *, decide_only: bool) -> bool:
         """Tell whether an answer is to be recorded, given whether the request asked for that."""
@@ -93,33 +98,33 @@ class Service:
                 raise Refusal(403, "this token records only on a server that records all", "record")
         return asked or self.record
 
-    async def keep(self, answer: Answer) -> None:
+    async def keep(self, answer: Answer, key: str | int | None) -> None:
         """Record an answer. Those that come during one commit share the next."""
-        self._unkept.append(answer)
+        self._unkept[answer] = key
         async with self._keeping:
             if answer.record is None:
-                # If the commit that took this answer failed, it is no longer in the list.
-                some, self._unkept = list(dict.fromkeys([answer, *self._unkept])), []
-                await run_in_threadpool(self.base.record_answers, some)
+                # If the commit that took this answer failed, it is no longer waiting.
+                keys, self._unkept = {answer: key} | self._unkept, {}
+                await run_in_threadpool(self.base.record_answers, [*keys], [*keys.values()])
 
     def close(self) -> None:
         self.jobs.close()
         self.uploads.close()
 
 
-def answer_with(system: RuleSystem, case: Case, goal: str | None) -> Answer:
+def answer_with(
+    system: RuleSystem, case: Case, goal: str | None, reading: Mapping[str, Any] | None = None
+) -> Answer:
     """Answer a case, or refuse it naming the field at fault."""
     try:
-        values = system.read(case)
-    except CaseError:
+        return system.classify(typed_case(system, case, **reading or {}), goal)
+    except KBError:
         for name, raw in case.items():
             with blaming(f"case.{name}"):
-                system.read({name: raw})
-        raise
-    if goal not in system.decisions and (goal is not None or len(system.goals) != 1):
+                system.read(typed_case(system, {name: raw}, **reading or {}))
         with blaming("goal"):
             system.plan(goal)
-    return system.answer(values, goal)
+        raise
 
 
 async def _service(request: Request) -> Service:

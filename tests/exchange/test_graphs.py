@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
-from kb.documents.service import Impact
+from kb.documents import model_of
 from kb.errors import LimitError
 from kb.render.graphs import draw
 from kb.render.layout import layered
+from kb.rules.inference.impact import Impact
 from kb.rules.language.parsing import parse_rules
 from kb.rules.model.rule import quote
 
@@ -119,7 +120,7 @@ def test_the_command(run, folder):
         run("graph", "b.kb", "age=70", "--output", f"g.{suffix}")
         assert (folder / f"g.{suffix}").read_text(encoding="utf-8").startswith(start)
     assert run("graph", "b.kb").stdout.startswith("flowchart LR")
-    impact = Impact(**run("graph", "b.kb", "--impact", "pregnant", "--json"))
+    impact = model_of(Impact)(**run("graph", "b.kb", "--impact", "pregnant", "--json"))
     assert [(each.name, each.rules) for each in impact.decisions] == [
         ("risk", ["old", "young"]),
         ("advice", ["urgent"]),

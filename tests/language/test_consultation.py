@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from kb.documents import model_of
 from kb.errors import CaseError, OptionError
 from kb.rules.dialogue.consultation import Consultation
+from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from tests.plain_rules import INPUTS, completions, plain_systems
 
@@ -23,7 +24,7 @@ otherwise advice = rest
 
 
 def start(text, **case):
-    return Consultation(parse_rules(text.encode(), "t.rules").system, None, case)
+    return Consultation(RuleSystem({"t": parse_rules(text.encode(), "t.rules")}), None, case)
 
 
 def extensions(case, names):

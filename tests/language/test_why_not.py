@@ -13,13 +13,16 @@ from kb.rules.dialogue.counterfactuals import smallest_changes
 from kb.rules.dialogue.explanation import Explanation
 from kb.rules.dialogue.nearness import nearest_rows
 from kb.rules.dialogue.why_not import why_not
+from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.runtime.budget import Budget
 from tests.plain_rules import INPUTS, partial_cases, plain_systems
 
 
 def ask(text, case, value, goal=None):
-    return why_not(parse_rules(text.encode(), "t.rules").system.classify(case, goal), value)
+    return why_not(
+        RuleSystem({"t": parse_rules(text.encode(), "t.rules")}).classify(case, goal), value
+    )
 
 
 def gives(answer, value):
@@ -114,7 +117,9 @@ def test_many_rules_stand_between_a_case_and_the_default():
 
 def test_a_search_cut_short_claims_no_proof():
     lines = [f"if x{i} > 0 then d = p\nif x{i} <= 0 then d = q" for i in range(21)]
-    system = parse_rules("\n".join(["policy d: vote", *lines]).encode(), "t.rules").system
+    system = RuleSystem(
+        {"t": parse_rules("\n".join(["policy d: vote", *lines]).encode(), "t.rules")}
+    )
     answer = system.classify({f"x{i}": 0 for i in range(21)})
     ways, proved = smallest_changes(answer, {"p"}, Budget(), steps=4000)
     assert (len(ways[0]), proved) == (11, False)
@@ -134,7 +139,7 @@ def test_a_rule_that_could_not_help_is_not_listed():
 
 def test_changes_under_learned_rules_are_smallest_among_known_values(data):
     table = kb.read_table(data / "weather.csv", symbolic=True)
-    system = kb.induce(table, method="minimal").system
+    system = RuleSystem({"t": kb.induce(table, method="minimal")})
     names = system.inputs()
     rows = product(*(system.attributes[name].values for name in names))
     answers = [system.classify(dict(zip(names, row, strict=True))) for row in rows]
@@ -177,3 +182,33 @@ def test_the_command_adds_obstacles_and_changes_to_the_explanation(run, write):
         run("explain", "b.kb", "age=40", "--why-not", "p", "--json")
     )
     assert ([each.rule for each in found.obstacles], found.changes) == (["old"], [{"age": 65}])
+
+
+def test_a_scored_rule_counts_for_the_value_that_it_favours():
+    text = """policy d: vote
+        prior: always d in {bad, good} score 1.1, 0
+        rich: if income > 5 then d in {bad, good} score 0, 2
+        owns: if home = own then d = bad score -1
+        even: if income > 1 then d in {bad, good} score 1, 1
+        late: if late = yes then d = good score -3"""
+    found = ask(text, {"income": 9, "home": "own", "late": "no"}, "bad")
+    assert [(each.kind, each.rule.id) for each in found.obstacles] == [
+        ("outvoted", "rich"),
+        ("outvoted", "owns"),
+        ("failed", "late"),
+    ]
+    assert "Rule prior fires and counts for it" in str(found)
+
+
+def test_fixed_inputs_and_declared_ranges_are_respected():
+    text = """attribute income: number from 0 to 900
+        if age >= 65 then risk = high
+        if risk = high or income > 500 then d = p
+        if income > 1000 then d = q"""
+    system = RuleSystem({"t": parse_rules(text.encode(), "t.rules")})
+    answer = system.classify({"age": 40, "income": 100})
+    assert why_not(answer, "p", fixed=["age"]).changes == [{"income": 501}]
+    assert why_not(answer, "p", fixed="risk").changes == [{"income": 501}]
+    for value, fixed in [("p", ["age", "income"]), ("q", [])]:
+        found = why_not(answer, value, fixed=fixed)
+        assert (found.changes, found.smallest) == ([], True)

@@ -1,6 +1,7 @@
 """What the API answers, against the library and the models of /openapi.json."""
 
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import kb
-from kb.documents import analysis, checking, expert, history, model_of, rules, service
-from kb.rules.dialogue.forms import Form
+from kb.documents import model_of, service
 from kb.runtime.budget import Budget
 from kb.runtime.text import dumps
+from kb.workbench import answering, auditing, browsing, changing
+from kb.workbench.jobs import Job
+from tests.generated import ROOT
 
 CASE = {"age": 35, "amount": 60_000, "debt_ratio": 0.2, "guarantor": "no"}
 CASE |= {"late_payments": 0, "years_employed": 6, "home": "rent"}
@@ -56,43 +59,154 @@ def test_answers_are_those_of_the_library(api, loan):
 
 def test_every_reply_fits_its_model(api):
     asked = {"case": CASE}
-    ok(api.post("/api/classify", json=asked | {"record": True}))
-    for path, body, model in [
-        ("base", None, service.Overview),
-        ("form", None, model_of(Form)),
-        ("rules", None, service.RulePage),
-        ("file?name=loan.rules", None, service.File),
-        ("table", None, service.Survey),
-        ("reducts", None, analysis.Reducts),
-        ("rows?rule=r1", None, service.Grid),
-        ("graph", None, service.Text),
-        ("report", None, service.Text),
-        ("impact?attribute=home", None, service.Impact),
-        ("check", None, checking.Findings),
-        ("versions", None, history.Log),
-        ("diff?before=1", None, service.ShortDiff),
-        ("records", None, service.RecordPage),
-        ("verify", None, history.Verification),
-        ("batch", {"cases": [CASE, {"age": "x"}]}, rules.Answers),
-        ("consult", {}, expert.Consultation),
-        ("derivation", asked, service.Derivation),
-        ("why-not", asked | {"why_not": "decline"}, service.Obstacles),
-        ("tag", {"name": "live"}, history.Version),
+    edit = {"name": "more.rules", "text": "always tea = yes"}
+    upload = ok(api.post("/api/uploads?name=a.csv", content=b"a,b\n1,x\n2,y\n"))
+    ok(api.post("/api/classify", json=asked | {"record": True, "id": 7}))
+    routes = (*answering.router.routes, *browsing.router.routes)
+    routes += (*auditing.router.routes, *changing.router.routes)
+    models = {route.path: route.response_model for route in routes}
+    for path, body in [
+        *((each, None) for each in ("base", "form", "rules", "table", "reducts", "graph")),
+        *((each, None) for each in ("report", "check", "versions", "records", "verify")),
+        *((each, None) for each in ("health", "methods", "file?name=loan.rules", "diff?before=1")),
+        *((each, None) for each in ("rows?rule=r1", "impact?attribute=home")),
+        *((each, asked) for each in ("classify", "query", "derivation")),
+        *((each, asked | {"why_not": "decline"}) for each in ("explain", "why-not")),
+        ("batch", {"cases": [CASE, {"age": "x"}], "ids": ["a", None]}),
+        ("consult", {}),
+        ("preview", edit),
+        ("merge", edit | {"based_on": 1}),
+        ("read", upload),
+        ("tag", {"name": "live"}),
     ]:
-        model.model_validate(
-            ok(api.request("GET" if body is None else "POST", f"/api/{path}", json=body))
-        )
+        reply = ok(api.request("GET" if body is None else "POST", f"/api/{path}", json=body))
+        if model := models["/" + path.partition("?")[0]]:
+            model.model_validate(reply)
     described = ok(api.get("/openapi.json"))["paths"]["/api/classify"]["post"]
     assert "Classify" in json.dumps(described["requestBody"])
     assert "Answer" in json.dumps(described["responses"]["200"])
     assert api.get("/docs").status_code == 404
 
 
-def test_a_batch_keeps_unknown_and_missing_apart(api, loan):
+def test_numbers_are_read_with_all_their_digits_and_integers_written_so(connect, folder):
+    text = "let total = a + b\nif total > 0.3 then over = true\notherwise over = false"
+    kb.KnowledgeBase("b.kb").add("t.rules", text=text)
+    api = connect("b.kb")
+
+    def ask(case):
+        headers = {"Content-Type": "application/json"}
+        reply = api.post("/api/classify", content=f'{{"case": {case}}}', headers=headers)
+        answer = json.loads(reply.text, parse_float=str)
+        return answer["value"], answer["values"]["total"]
+
+    assert ask('{"a": 0.1, "b": 0.2}') == (False, "0.3")
+    assert ask('{"a": 0.1, "b": 0.20000000000000000001}') == (True, "0.3")
+    assert ask('{"a": 612345678901234567, "b": 1}') == (True, 612345678901234568)
+
+
+def test_cases_take_the_reading_options_of_files(connect, run):
+    text = "if amount > 1000 and day < 2024-03-01 then d = p\notherwise d = q"
+    kb.KnowledgeBase("b.kb").add("t.rules", text=text)
+    api, case = connect("b.kb"), {"amount": "1.500", "day": "03/02/2024"}
+    reading = {"decimal": ",", "date_order": "dmy"}
+    assert ok(api.post("/api/classify", json={"case": case, "reading": reading}))["value"] == "p"
+    batch = ok(api.post("/api/batch", json={"cases": [case, {"day": "x"}], "reading": reading}))
+    assert [each["status"] for each in batch["answers"]] == ["decided", "invalid"]
+    words = ("amount=1.500", "day=03/02/2024", "--decimal", ",", "--date-order", "dmy")
+    assert run("classify", "b.kb", *words).stdout == "d is p.\n"
+    content = b"who;amount;day\nann;1.500;03/02/2024\nbo;x;03/02/2024\n"
+    found = ok(api.post("/api/cases", params={"name": "my.csv", **reading}, content=content))
+    assert found["statuses"] == {"decided": 1, "invalid": 1}
+    assert found["text"].splitlines()[1].startswith("ann,1.500,03/02/2024,decided,p")
+    assert found["errors"] == ["line 3: amount: expected a number, found 'x'"]
+
+
+def test_a_case_is_found_by_its_key_or_a_value(api, loan, run, write):
+    answer = ok(api.post("/api/classify", json={"case": CASE, "id": 17, "record": True}))
+    assert (answer["id"], answer["record"]) == (17, 1)
+    cases = {"cases": [{"age": "x"}, {"age": 9}], "ids": ["a", "b"], "record": True}
+    assert [each["id"] for each in ok(api.post("/api/batch", json=cases))["answers"]] == ["a", "b"]
+    run("classify", loan.path, "age=10", "--record", "--case-id", "c")
+    keyed = write("c.csv", "who,age\n007,11\n")
+    shown = run("classify", loan.path, "--cases", keyed, "--record", "--id", "who").stdout
+    assert shown == "007: loan is decline.\n"
+    for search, numbers in [
+        *[("id=17", [1]), ("id=a", []), ("id=b", [2]), ("case_id=c", [3]), ("id=007", [4])],
+        ("attribute=age&value=9", [2]),
+    ]:
+        found = ok(api.get(f"/api/records?{search}"))["records"]
+        assert [each["record"] for each in found] == numbers
+    assert ok(api.post("/api/batch", json=cases | {"ids": ["a"]}), 422)["field"] == "ids"
+
+
+def test_a_column_that_was_left_out_is_never_shown(connect, run, write):
+    rows = (f"Person {n},p{n}@example.org,{n % 2 == 0},{n % 2}" for n in range(40))
+    run("learn", "b.kb", write("t.csv", "\n".join(["name,email,smoker,ill", *rows])))
+    api, asked = connect("b.kb"), {"case": {"smoker": True}}
+    shown = [
+        *(api.get(f"/api/{each}") for each in ("rows", "rows?rule=r1", "table", "form", "report")),
+        api.post("/api/explain", json=asked),
+    ]
+    assert all(reply.is_success for reply in shown)
+    text = "".join(reply.text for reply in shown) + run("explain", "b.kb", "smoker=true").stdout
+    assert ("Person" in text, "example.org" in text, "smoker" in text) == (False, False, True)
+
+
+def test_a_folder_of_rules_is_served_read_only(connect, folder):
+    api = connect(ROOT / "examples" / "falls")
+    answer = ok(api.post("/api/classify", json={"case": {"falls": 2, "walking_aid": True}}))
+    assert (answer["value"], ok(api.get("/api/base"))["read_only"]) == ("high", True)
+    inputs = {each["name"]: each for each in ok(api.get("/api/form"))["inputs"]}
+    assert (inputs["weight"]["high"], inputs["walking_aid"]["values"]) == (250, ["true", "false"])
+    assert (inputs["bmi"]["derived"], inputs["weight"]["optional"]) == (True, False)
+
+
+def test_likely_slips_are_pointed_out_before_saving(api):
+    file = ok(api.get("/api/file?name=loan.rules"))
+    assert ok(api.post("/api/preview", json=file))["doubts"] == []
+    for slip, hint in [
+        ("if amont > 40000 then loan = refer", "did you mean amount?"),
+        ("if age > 90 then loan = refr", "did you mean refer?"),
+        ("if home = rennt then loan = refer", "did you mean rent?"),
+    ]:
+        reply = api.post("/api/preview", json=file | {"text": f"{file['text']}\n{slip}"}).json()
+        assert hint in "".join(reply.get("doubts") or [reply["error"]])
+
+
+def test_two_edits_of_a_file_are_merged(api):
+    file = ok(api.get("/api/file?name=loan.rules"))
+    theirs = file["text"].replace("50000", "70000")
+    ok(api.post("/api/add", json=file | {"text": theirs}))
+
+    def merge(old, new):
+        edit = {"text": file["text"].replace(old, new), "based_on": 2}
+        return ok(api.post("/api/merge", json=file | edit))
+
+    found = merge("age < 18", "age < 21")
+    assert (found["text"], found["clashes"]) == (theirs.replace("age < 18", "age < 21"), 0)
+    found = merge("50000", "60000")
+    assert found["clashes"] == 1
+    assert re.search(r"<<<.*\n.*60000.*\n=+\n.*70000.*\n>>>", found["text"])
+
+
+def test_reading_a_table_tells_what_it_would_replace_or_clash_with(api, loan):
+    def read(content):
+        upload = ok(api.post("/api/uploads?name=a.csv", content=content))
+        return upload, ok(api.post("/api/read", json=upload))
+
+    lines = (ROOT / "examples/loan/history.csv").read_bytes().splitlines(keepends=True)
+    assert read(b"loan,age,grade\nrefer,1,A\nrefer,1,B\n")[1]["cycle"] == ["loan"]
+    upload, sample = read(b"".join(lines[:2]))
+    assert (sample["replaces"]["rows"], sample["cycle"]) == (300, [])
+    job = finished(api, ok(api.post("/api/learn", json=upload | {"append": True}), 202)["job"])
+    assert (job["error"], job["decision"], len(loan.table())) == (None, "credit", 301)
+
+
+def test_a_batch_decides_no_case_that_lacks_its_facts(api, loan):
     cases = [CASE, {}, dict.fromkeys(CASE), {"age": "old"}, {"age": 17}]
     answers = ok(api.post("/api/batch", json={"cases": cases, "record": True}))["answers"]
     assert [each["status"] for each in answers] == [
-        "decided", "needs_input", "decided", "invalid", "decided",
+        "decided", "needs_input", "needs_input", "invalid", "decided",
     ]  # fmt: skip
     assert "age" in answers[3]["error"]
     assert [each.get("record") for each in answers] == [1, 2, 3, None, 4]
@@ -165,10 +279,12 @@ def test_learning_makes_a_base_that_did_not_exist(connect, folder, data):
     assert ok(api.get("/api/base"))["version"] is None
     assert "empty" in ok(api.post("/api/classify", json={"case": {}}), 404)["error"]
     upload = ok(api.post("/api/uploads?name=my flu.csv", content=content))
-    sample = service.Sample(**ok(api.post("/api/read", json=upload)))
-    assert (sample.count, sample.columns[-1].name) == (6, "flu")
+    sample = ok(api.post("/api/read", json=upload))
+    assert (sample["count"], sample["columns"][-1]["name"]) == (6, "flu")
     assert not (folder / "new.kb").exists()
-    job = service.Job(**finished(api, start_learning(api, "my flu.csv", content, message="first")))
+    job = model_of(Job)(
+        **finished(api, start_learning(api, "my flu.csv", content, message="first"))
+    )
     assert (job.state, job.version.source, job.version.message) == ("done", "my flu.csv", "first")
     assert job.version.sha256 == kb.read_table(data / "flu.csv").digest
     assert ok(api.get("/api/rows?inconsistent=true"))["objects"] == [2, 5]
@@ -183,15 +299,15 @@ def test_a_bad_table_is_refused_under_its_own_name(api):
 def test_learning_holds_up_no_answer_and_stores_nothing_if_cancelled(api, loan, data, monkeypatch):
     searching = threading.Event()
 
-    def search_until_stopped(table, **options):
-        rules, budget = kb.induce(table, **options), Budget(60)
+    def search_until_stopped(table, *_, **__):
+        rules, budget = kb.induce(table), Budget(60)
         budget.report("Searching", 1, 2)
         searching.set()
         while not budget.expired:
             time.sleep(0.005)
         return rules
 
-    monkeypatch.setattr("kb.workbench.changing.induce", search_until_stopped)
+    monkeypatch.setattr("kb.rules.induction.learning.learn", search_until_stopped)
     content = (data / "flu.csv").read_bytes()
     job = start_learning(api, "flu.csv", content)
     assert searching.wait(60)
@@ -218,7 +334,11 @@ BAD = [
     ("classify", "[]", "body", "object"),
     ("classify", "{}", "case", "required"),
     ("classify", '{"case": {}, "gaol": "x"}', "gaol", "not permitted"),
-    ("classify", '{"case": {"age": {"a": 1}}}', "case.age", "expected a number"),
+    ("classify", '{"case": {"age": [1]}}', "case.age", "expected a number"),
+    ("classify", '{"case": {}, "id": " "}', "id", "1 to 200"),
+    ("classify", '{"case": {}, "reading": {"sheet": 1}}', "reading.sheet", "not permitted"),
+    ("read", '{"upload": "x", "reading": {"query": "select 1"}}', "reading.query", "not permitted"),
+    ("add", '{"name": "a/b", "text": ""}', "name", "without a folder"),
     ("classify", '{"case": {"age": NaN}}', "case.age", "finite"),
     ("classify", '{"case": {"age": "old"}}', "case.age", "expected a number"),
     ("query", '{"case": {"agee": 1}}', "case.agee", "did you mean 'age'"),

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import combinations, islice, product
@@ -21,7 +21,12 @@ from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
 from kb.values.spelling import folded
 from kb.values.typed import from_python
 
-_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
 _COMPARED = re.compile(r"\s*(<=|>=|<|>)\s*(.+)")
 # Where nothing can be proved, this many cases are tried.
 _MAX_TRIES = 5_000
@@ -36,9 +41,8 @@ class Aim:
 
     def allows(self, value: Any) -> bool:
         """Tell whether a value of the goal, as rules see it, would do."""
-        op, wanted = self.condition.op, self.condition.value
-        if op in _COMPARISONS:
-            return value is not None and _COMPARISONS[op](value, wanted)
+        if compare := _COMPARISONS.get(self.condition.op):
+            return value is not None and compare(value, self.condition.value)
         return value in self.condition.values
 
     def is_met(self, answer: Answer) -> bool:

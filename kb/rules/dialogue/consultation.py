@@ -67,7 +67,7 @@ class Consultation(Result):
 
     >>> from kb.rules.language.parsing import parse_rules
     >>> rules = parse_rules(b"if wet = yes and cold = yes then road = icy", "road.rules")
-    >>> talk = Consultation(rules.system)
+    >>> talk = Consultation(RuleSystem({"road.rules": rules}))
     >>> while not talk.done:
     ...     talk.answer("yes")
     >>> talk.case, talk.result.decisions

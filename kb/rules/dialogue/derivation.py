@@ -106,8 +106,8 @@ def _fired(use: Use, answer: Answer, decision: str) -> FiredRule:
         fired["overruled"] = True
     if use.working:
         fired["working"] = use.working
-    if use.effect:
-        fired["effect"] = use.effect
+    if use.rule.effect:
+        fired["effect"] = use.rule.effect
     if use.rows is not None:
         fired["objects"] = answer.system.table(decision).objects(use.rows)
     return fired

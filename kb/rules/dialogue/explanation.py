@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from kb.rules.dialogue.chances import evidence_lines
 from kb.rules.dialogue.derivation import DerivationNode, derivation
 from kb.rules.dialogue.facts import Facts
-from kb.rules.dialogue.odds import evidence_lines
 from kb.rules.dialogue.steps import Step, Use, steps_of
 from kb.rules.dialogue.why_not import WhyNot
 from kb.rules.inference.answer import Answer, sentence
@@ -141,14 +141,14 @@ class Explanation(Result):
             yield f"  It fires because no other rule for {name} does."
         if use.working:
             yield f"  It gives {use.working}"
-        if use.effect:
-            yield f"  It {use.effect}."
+        if use.rule.effect:
+            yield f"  It {use.rule.effect}."
         if rule.because:
             yield f"  Reason: {rule.because}"
         if use.rows is None or rule.evidence is None or rule.support is None:
             return
         table = self.answer.system.table(name)
-        if use.effect:
+        if use.rule.effect:
             yield f"  It fits {counted(rule.evidence.matched, 'row')} of {table.source}."
             return
         support = f"  It is supported by {counted(rule.support, 'row')} of {table.source}"

@@ -18,7 +18,7 @@ from kb.rules.model.expression_text import expression_text
 from kb.rules.model.rule import Rule, literal, quote
 from kb.runtime.bits import members
 from kb.runtime.text import listed
-from kb.values.attribute import Value
+from kb.values.attribute import Kind, Value
 from kb.values.structured import number_text, plain_text, to_json_value
 from kb.values.typed import AnyValue, to_python
 
@@ -77,7 +77,8 @@ class Facts:
         derived = name in self.answer.results
         if derived and self.answer.results[name].error:
             return "invalid"
-        texts = (value_text(each, cut=derived) for each in self.values(name))
+        kind = self._system.kinds.get(name, "date")
+        texts = (value_text(kind, each, cut=derived) for each in self.values(name))
         return listed(texts, last="or", most=8) or "unknown"
 
     def working(self, name: str) -> str:
@@ -153,15 +154,15 @@ def _tested_parts(test: Expression) -> list[Expression]:
     return [test]
 
 
-def value_text(value: Value | None, *, cut: bool = False) -> str:
+def value_text(kind: Kind, value: Value | None, *, cut: bool = False) -> str:
     """Write a value of the engine. With `cut`, a long fraction ends in "…".
 
-    >>> value_text(None), value_text("very high"), value_text(2 / 3, cut=True)
-    ('missing', '"very high"', '0.6666…')
+    >>> value_text("symbol", "very high"), value_text("number", 2 / 3, cut=True)
+    ('"very high"', '0.6666…')
     """
     if value is None:
         return "missing"
-    if isinstance(value, AnyValue):
+    if isinstance(value, AnyValue) or kind in ("date", "time"):
         return _shortened(str(value))
     return _cut(to_python("number", value)) if cut and isinstance(value, float) else literal(value)
 

@@ -99,7 +99,7 @@ def attributes_of(decision: Decision, rule: int) -> list[str]:
 
 
 def row_cells(decision: Decision, table: Table) -> dict[str, Ints]:
-    """Return the rows of the goal's table that have one of `values`, the most alike first."""
+    """Return, for the columns that a decision tests, the cell that each row is in."""
     partitions = {name: masks.partition for name, masks in decision.index.masks.items()}
     return {
         c.name: partitions[c.name].cells([None, *c.values])[c.codes]

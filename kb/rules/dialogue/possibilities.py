@@ -11,6 +11,7 @@ from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import Condition
+from kb.rules.model.valueset import ValueSet
 from kb.runtime.numbers import exact_number, to_decimal
 from kb.values.attribute import Attribute, Value, write_value
 
@@ -38,21 +39,25 @@ def possibilities(
     if attribute.kind == "interval":
         return list(dict.fromkeys(value for each in conditions for value in each.values))
     partition = DomainPartition(attribute, conditions)
-    here = partition.cell(near)
+    here, named = partition.cell(near), set(partition.points)
     found = {
         c: value for c, value in partition.examples().items() if value is not None and c != here
     }
     if not partition.ordered:
-        order = sorted(found, key=lambda cell: (found[cell] not in attribute.known, cell == 0))
+        order = sorted(
+            found, key=lambda cell: (found[cell] not in attribute.known, found[cell] not in named)
+        )
     elif near is None:
-        order = sorted(found, key=lambda cell: cell % 2 == 0)
+        order = sorted(found, key=lambda cell: found[cell] not in named)
     else:
         order = sorted(found, key=lambda cell: abs(cell - here))
         for cell in found:
-            if cell % 2 == 0:
-                edge, sign = (cell // 2, -1) if cell < here else (cell // 2 - 1, 1)
-                close = _beside(attribute, partition.points[edge], sign, near)
-                inside = (v for v in close if partition.cell(v) == cell and _readable(attribute, v))
+            values = ValueSet(partition, frozenset({cell}))
+            bounds = next(values.ranges())
+            facing = (each for each in bounds if each.op == ("<" if cell < here else ">"))
+            for bound in facing:
+                close = _beside(attribute, bound.values[0], -1 if cell < here else 1, near)
+                inside = (v for v in close if v in values and _readable(attribute, v))
                 found[cell] = next(inside, found[cell])
     return [found[cell] for cell in order if _readable(attribute, found[cell])]
 

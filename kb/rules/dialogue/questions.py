@@ -112,18 +112,30 @@ def _within_reach(answer: Answer, skipped: Collection[str]) -> set[str]:
 def _shares(answer: Answer, decision: Decision, names: list[str]) -> dict[str, float]:
     """Rate the open attributes of one decision.
 
-    Each rule that could still fire divides its support among the attributes that it waits for.
+    Each rule that could still fire divides its weight among the attributes that it waits for.
     Where the decision has a table, information gain over the rows that still fit comes first.
     """
     pending, n_rules = answer.results[decision.name].pending, len(decision.rules)
     masks = decision.index.masks
     waiting = (masks[name].tested & pending if name in masks else 0 for name in names)
     tests = np.array([_flags(rules, n_rules) for rules in waiting])
-    nearness = tests @ (decision.rules.counts.by_value.sums() / np.maximum(1, tests.sum(0)) ** 2)
+    nearness = tests @ (_weights(decision) / np.maximum(1, tests.sum(0)) ** 2)
     shares = _NEARNESS * nearness / (nearness.sum() or 1)
     if decision.rules.origin:
         shares += _gains(answer, decision, names) * tests.any(axis=1)
     return dict(zip(names, shares.tolist(), strict=True))
+
+
+def _weights(decision: Decision) -> Floats:
+    """Return each rule's support or, in a sum, its points. Computed points count as the most."""
+    if not (decision.policy.result_kind and decision.policy.reads_values):
+        return decision.rules.counts.by_value.sums().astype(np.float64)
+    conclusions = decision.rules.conclusions
+    points = np.array(
+        [0.0 if each.computed else abs(float(each.values[0])) for each in conclusions]
+    )
+    points[[each.computed for each in conclusions]] = points.max() or 1.0
+    return points[decision.rules.concludes]
 
 
 def _is_open(answer: Answer, name: str) -> bool:

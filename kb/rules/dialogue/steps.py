@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from kb.rules.dialogue.facts import Facts
 from kb.rules.dialogue.nearness import Failure, Misses, ascending
-from kb.rules.dialogue.odds import effect
 from kb.rules.inference.evidence import supporters
 from kb.rules.model.rule import Rule
 from kb.rules.policies.verdict import SCORE_UNITS
@@ -23,7 +22,7 @@ class Use:
     """A rule that fired.
 
     `inputs` are the attributes that it reads, and `working` the arithmetic of its conclusion. If it
-    was learned, `rows` of the decision's table support it, and `effect` tells what its scores mean.
+    was learned, `rows` of the decision's table support it.
     """
 
     rule: Rule
@@ -31,7 +30,6 @@ class Use:
     inputs: list[str]
     working: str | None
     rows: list[int] | None
-    effect: str | None
 
 
 @json_fields("id", "text", "failed")
@@ -80,7 +78,6 @@ class Step:
                     inputs=self._facts.attributes(read),
                     working=self._facts.working(computed[0]) if computed else None,
                     rows=rows.get(rule.id),
-                    effect=effect(decision, rule),
                 )
             )
         if decision.policy.by_majority:
@@ -91,11 +88,11 @@ class Step:
     def other_inputs(self) -> list[str]:
         """The attributes that matter to the step, though no rule that fired reads them."""
         settled = self.result.verdict.status not in ("needs_input", "conflict", "invalid")
-        if self.decision and settled and self.result.fired & self.decision.ordinary:
-            return []
+        inputs = self._system.nodes[self.name].inputs
+        if self.decision and settled:
+            inputs = () if self.result.fired & self.decision.ordinary else self.decision.tested
         read = {name for use in self.uses for name in use.inputs}
-        inputs = self._facts.attributes(self._system.nodes[self.name].inputs)
-        return [name for name in inputs if name not in read]
+        return [name for name in self._facts.attributes(inputs) if name not in read]
 
     @cached_property
     def near_misses(self) -> list[NearMiss]:

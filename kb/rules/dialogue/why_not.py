@@ -16,6 +16,7 @@ from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
 from kb.rules.model.rule import Rule, literal, quote
+from kb.runtime.bits import members
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
@@ -172,7 +173,8 @@ class WhyNot(Result):
 
     def _change(self, name: str, value: Value | None) -> str:
         case, attribute = self.answer.known, self.answer.system.attributes[name]
-        old, new = value_text(case[name]) if name in case else "unknown", value_text(value)
+        old = value_text(attribute.kind, case[name]) if name in case else "unknown"
+        new = value_text(attribute.kind, value)
         if (
             attribute.kind == "symbol"
             and attribute.values
@@ -197,11 +199,12 @@ def why_not(
         OptionError: The goal can have no such value.
         CaseError: A name in `fixed` is unknown.
     """
-    aim, fixed = read_aim(answer, value), fixed_inputs(answer, fixed)
+    names = (fixed,) if isinstance(fixed, str) else tuple(fixed)
+    aim, inputs = read_aim(answer, value), fixed_inputs(answer, names)
     if aim.is_met(answer):
         return WhyNot(answer, aim, [], [], True)
-    changes = find_changes(answer, aim, fixed, Budget(seconds))
-    return WhyNot(answer, aim, list(_obstacles(answer, aim)), *changes, fixed)
+    changes = find_changes(answer, aim, inputs, Budget(seconds))
+    return WhyNot(answer, aim, list(_obstacles(answer, aim)), *changes, names)
 
 
 def fixed_inputs(answer: Answer, names: Collection[str]) -> tuple[str, ...]:
@@ -210,7 +213,7 @@ def fixed_inputs(answer: Answer, names: Collection[str]) -> tuple[str, ...]:
     Raises:
         CaseError: A name is unknown.
     """
-    system, kept = answer.system, {names} if isinstance(names, str) else set(names)
+    system, kept = answer.system, set(names)
     for name in kept - system.attributes.keys():
         raise CaseError(unknown_name("attribute", name, system.attributes))
     for name in reversed(answer.results):
@@ -238,7 +241,10 @@ def _obstacles(answer: Answer, aim: Aim) -> Iterator[Obstacle]:
             yield from _arithmetic(facts, name, wishes)
         if isinstance(node, Decision) and not node.policy.result_kind and wishes[name]:
             step = _Step(facts, node, wishes[name])
-            yield from step.opposed()
+            for obstacle in step.opposed():
+                yield obstacle
+                for each in _read_by(facts, [obstacle.rule] if obstacle.rule else []):
+                    wishes.setdefault(each, [])
             yield from step.failed(wishes)
 
 
@@ -251,11 +257,17 @@ def _arithmetic(facts: Facts, name: str, wishes: dict[str, list[Wish]]) -> Itera
     else:
         read = decision.concluded_formulas(result.fired & ~result.overruled)
         lines = [*map(facts.working, read), *filter(None, [facts.total(name)])]
+        read += _read_by(facts, decision.rules.pick(sorted(members(result.fired))))
     for each in facts.attributes(read):
         wishes.setdefault(each, [])
-    if name in system.attributes:
+    only_states_it = decision and not lines and not decision.policy.result_kind
+    if name in system.attributes and not only_states_it:
         head = f"{quote(name)} is {facts.value_text(name)}{':' if lines else '.'}"
         yield Obstacle("computed", name, (), working="\n  ".join([head, *lines]))
+
+
+def _read_by(facts: Facts, rules: list[Rule]) -> list[str]:
+    return facts.attributes(each.attribute for rule in rules for each in rule.conditions)
 
 
 def _steps_in_conflict(answer: Answer, name: str) -> list[str]:

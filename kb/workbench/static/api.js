@@ -9,11 +9,16 @@ export class Problem extends Error {
 
 /** Add parameters to a path, leaving out the empty ones. */
 export function url(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value || value === 0);
+  const given = Object.entries(parameters).filter(([, value]) => value);
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-export async function send(method, path, body) {
+/** Read JSON. A number with more digits than JavaScript's numbers hold stays its text. */
+export const parse = (text) =>
+  JSON.parse(text, (key, value, { source } = {}) =>
+    (typeof value === "number" && /^[^e]{16}/i.test(source ?? "") && String(value) !== source ? source : value));
+
+async function request(method, path, body) {
   const token = sessionStorage.getItem("token");
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   if (body && !(body instanceof Blob)) {
@@ -23,11 +28,12 @@ export async function send(method, path, body) {
   const reply = await fetch(`/api/${path}`, { method, headers, body }).catch(() => {
     throw new Problem(0, { error: "The server does not answer. Is kb serve still running?" });
   });
-  const found = await reply.json().catch(() => ({ error: `The server failed (${reply.status}).` }));
-  if (!reply.ok) throw new Problem(reply.status, found);
-  return found;
+  if (reply.ok) return reply;
+  throw new Problem(reply.status, await reply.json().catch(() => ({ error: `The server failed (${reply.status}).` })));
 }
 
+export const send = async (method, path, body) => parse(await (await request(method, path, body)).text());
+export const getFile = async (path, parameters) => (await request("GET", url(path, parameters))).blob();
 export const get = (path, parameters) => send("GET", url(path, parameters));
 export const post = (path, body) => send("POST", path, body);
 

@@ -7,8 +7,9 @@ import decide from "./decide.js";
 import { fill, h } from "./dom.js";
 import graph from "./graph.js";
 import versions from "./history.js";
+import { follow, unseenJob } from "./jobs.js";
 import learn from "./learn.js";
-import { empty, field, heading, link, problem } from "./parts.js";
+import { empty, field, heading, link, problem, refocus } from "./parts.js";
 import rules from "./rules.js";
 
 const VIEWS = { learn, data, rules, decide, graph, check, history: versions };
@@ -23,12 +24,15 @@ async function render({ focus = true } = {}) {
   try {
     content = await view(await overview());
   } catch (error) {
-    content = error.status === 401 ? signIn() : problem(error);
+    content = error.status === 401 ? signIn() : h(".stack", {}, problem(error), h(".tools", {}, link("/", "Start afresh")));
   }
   if (mine !== turn) return;
+  const sameView = shownAddress && new URL(shownAddress).pathname === location.pathname;
+  const focused = sameView && main.contains(document.activeElement) && document.activeElement;
   shownAddress = location.href;
   fill(main, content).ariaBusy = "false";
-  if (focus) main.focus({ preventScroll: true });
+  if (focused) refocus(main, focused);
+  else if (focus) main.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
@@ -37,12 +41,16 @@ async function overview() {
   const state = base.version ? `version ${base.version}` : "empty";
   document.getElementById("base-name").textContent = base.name;
   document.getElementById("base-state").textContent = state + (base.read_only ? " · read-only" : "");
+  document.getElementById("sign-out").hidden = !sessionStorage.getItem("token");
+  for (const each of document.querySelectorAll("nav a")) each.hidden = base.decide_only && each.pathname !== "/decide";
+  if (base.job ?? unseenJob()) follow(base.job ?? unseenJob());
   return base;
 }
 
 function view(base) {
   if (location.pathname === "/") history.replaceState(null, "", base.version ? "/decide" : "/learn");
   const name = location.pathname.slice(1);
+  if (!Object.hasOwn(VIEWS, name)) throw new Error("There is no such page.");
   const parameters = Object.fromEntries(new URLSearchParams(location.search));
   for (const each of document.querySelectorAll("nav a")) {
     each.ariaCurrent = each.pathname === location.pathname ? "page" : null;
@@ -92,6 +100,10 @@ addEventListener("click", (event) => {
 document.querySelector(".skip").addEventListener("click", (event) => {
   event.preventDefault();
   main.focus();
+});
+document.getElementById("sign-out").addEventListener("click", () => {
+  sessionStorage.clear();
+  location.assign("/");
 });
 addEventListener("go", (event) => open(event.detail));
 addEventListener("changed", () => overview().catch(() => {}));

@@ -15,12 +15,14 @@ export default function data(base, parameters) {
   }
   const scope = { goal: parameters.goal ?? learned[0], version: base.version };
   const choose = select(learned, scope.goal, (goal) => go(url("/data", { goal })));
+  const { choice } = base.decisions.find((each) => each.name === scope.goal) ?? {};
   const survey = get("table", scope);
   const told = (show) => region(async () => show(await survey));
   return [
     heading("Data", `The table that ${scope.goal} was learned from.`, learned.length > 1 && field("Decision", choose)),
     h(".stack", {},
       told(figures),
+      choice && h("p.notice", {}, choice),
       h(".columns", {},
         card("How sure can the table be?",
           "For each outcome: the rows that surely have it (its lower approximation), and those that only may, as they look like rows with another outcome (its boundary).",
@@ -45,7 +47,7 @@ function figures({ description: about, regions: classes }) {
     figure(number(about.conditions.length), "columns to decide by"),
     figure(number(classes.length), "outcomes"),
     figure(number(about.missing), "missing cells"),
-    figure(percent(about.positive / about.objects), "of rows have a sure outcome"));
+    figure(percent(about.positive / about.objects), "of rows are contradicted by no other row"));
 }
 
 const bar = (label, value, ...parts) =>

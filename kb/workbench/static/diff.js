@@ -5,17 +5,18 @@ import { counted, h, number } from "./dom.js";
 import { caseChips, link, muted, ruleText, statusBadge } from "./parts.js";
 
 const MOST_RULES = 30;
+const SETTINGS = { formulas: "formula", policies: "policy", declarations: "attribute", assertions: "assertion" };
 
 export function difference(diff) {
-  const settings = [...diff.policies.map((each) => ["policy", each]), ...diff.declarations.map((each) => ["attribute", each])];
+  const settings = Object.entries(SETTINGS).flatMap(([key, what]) => (diff[key] ?? []).map((each) => [what, each]));
   return [
     verdict(diff),
-    diff.changes.length > 0 && h("ul.cases", {}, diff.changes.map((each) => change(each, diff.versions[1]))),
+    diff.changes.length > 0 && h("ul.cases", {}, diff.changes.map((each) => change(each, diff.versions))),
     diff.changes.length > 0 && !diff.complete && muted("More cases may differ than these."),
     changedRules("removed", "−", diff.removed, diff.n_removed),
     changedRules("added", "+", diff.added, diff.n_added),
     settings.length > 0 && [
-      h("h3", {}, "Declarations"),
+      h("h3", {}, "Formulas and declarations"),
       h("ul.notes", {}, settings.slice(0, MOST_RULES).map(([what, { attribute, before, after }]) =>
         h("li", {}, `${what} ${attribute}: ${before ?? "none"} → ${after ?? "none"}`))),
       settings.length > MOST_RULES && muted(`And ${number(settings.length - MOST_RULES)} more.`),
@@ -29,13 +30,14 @@ function verdict({ equivalent, cut_short: cause }) {
   return h("p.notice.warn", {}, `It is not known whether any answer changes: ${cause}.`);
 }
 
-function change(each, version) {
+function change(each, versions) {
   const answer = (status, values) => [status !== "decided" && statusBadge(status), " ", h("b", {}, values.join(", "))];
   return h("li", {},
     h("div", {},
       h("p", {}, `${each.goal}: `, answer(each.before_status, each.before), " → ", answer(each.after_status, each.after)),
       caseChips(each.witness)),
-    version && link(decideUrl(each.witness, { goal: each.goal, version }), "Open in Decide", "small"));
+    h("span.tools", {}, versions.filter(Boolean).map((version) =>
+      link(decideUrl(each.witness, { goal: each.goal, version }), `Open in version ${version}`, "small"))));
 }
 
 function changedRules(what, sign, rules, count) {

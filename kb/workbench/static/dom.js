@@ -50,5 +50,5 @@ export function percent(share) {
 /** Write the value of a case. */
 export function shown(value) {
   if (value === null) return "missing";
-  return Array.isArray(value) ? `[${value}]` : String(value);
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
 }

@@ -3,15 +3,16 @@
 import { get, go, post } from "./api.js";
 import { difference } from "./diff.js";
 import { debounced, fill, h } from "./dom.js";
-import { button, card, field, heading, link, muted, region } from "./parts.js";
+import { button, card, field, heading, link, muted, notice, region } from "./parts.js";
 
-const IMPORTED = /\.(dmn|xml|json)$/i;
-const LANGUAGE = `attribute age: integer
+const IMPORTED = /\.(dmn|xml|json|xlsx|csv)$/i;
+const LANGUAGE = `attribute age: integer from 0 to 120
 attribute pregnant: yes, no
+let bmi = weight / height ^ 2
 policy advice: priority
 
-frail: if age >= 65 or pregnant = yes then risk = high
-if 18 <= age < 65 and pregnant = no then risk = low
+frail: if age >= 65 or pregnant = yes or bmi < 16 then risk = high
+otherwise risk = low
 if risk = high then advice = "see a doctor" priority 10
   because "guideline 4.2"
 otherwise advice = rest`;
@@ -24,14 +25,33 @@ export default async function editor(base, file) {
   const locked = base.read_only || imported;
   const code = codeArea(saved, locked);
   saved = code.text.value;
+  let basedOn = base.version ?? 0;
+  let doubts = [];
+  const clash = h("div");
   const content = () => ({ name: name.value, text: code.text.value });
   const unsaved = () => code.text.value !== saved;
 
   const save = button("Save as a new version", async () => {
-    await post("add", { ...content(), message: message.value, based_on: base.version ?? 0 });
-    saved = code.text.value;
-    go("/rules?kind=written");
+    const asked = { ...content(), based_on: basedOn };
+    if (doubts.length && !confirm(`${doubts.join("\n")}\n\nSave all the same?`)) return;
+    try {
+      basedOn = (await post("add", { ...asked, message: message.value })).version;
+    } catch (error) {
+      if (error.field !== "based_on") throw error;
+      return fill(clash, notice("Someone has saved this file since you opened it.", button("Merge their changes into mine", merge, "small")));
+    }
+    [saved, file, name.disabled] = [asked.text, asked.name, true];
+    dispatchEvent(new Event("changed"));
+    // What was typed while the file was being saved stays, to be saved next.
+    if (!unsaved()) go("/rules?kind=written");
   }, "primary");
+  async function merge() {
+    const merged = await post("merge", { ...content(), based_on: basedOn });
+    [basedOn, saved, code.text.value] = [merged.version, merged.theirs, merged.text];
+    fill(clash, merged.clashes > 0 && notice("You both changed the same lines. Keep one side of each part between <<<<<<< and >>>>>>>."));
+    code.text.dispatchEvent(new Event("input"));
+    code.text.focus();
+  }
   save.disabled = true;
   const effect = region(async () => {
     const asked = content();
@@ -41,7 +61,8 @@ export default async function editor(base, file) {
     try {
       const diff = await post("preview", asked);
       save.disabled = asked.text !== code.text.value;
-      return difference(diff);
+      doubts = diff.doubts;
+      return [doubts.map((each) => h("p.problem.past", { role: "alert" }, each)), difference(diff)];
     } catch (error) {
       if (asked.text === code.text.value) code.mark(error);
       return muted("Mend the mistake to see what would change.");
@@ -55,7 +76,7 @@ export default async function editor(base, file) {
   code.text.addEventListener("input", oninput);
   name.addEventListener("input", oninput);
 
-  const top = heading(file || "Write rules", "A written rule can build on a learned decision, and takes a learned rule's place if it has its id.", link("/rules", "Back to the rules"));
+  const top = heading(file || "Write rules", "A written rule can build on a learned decision.", link("/rules", "Back to the rules"));
   top.addEventListener("leaving", (event) => unsaved() && event.preventDefault());
   return [
     top,
@@ -64,6 +85,7 @@ export default async function editor(base, file) {
         !file && field("File name", name),
         imported && muted("These rules were imported. To change them, edit that file and add it again."),
         code.element,
+        clash,
         !locked && h(".tools.bottom", {}, field("Why this change? (optional)", message), save),
         h("details.more", { open: !file }, h("summary", {}, "The rule language by example"), h("pre.scroll", {}, LANGUAGE))),
       !locked && card("What would change", null, effect)),

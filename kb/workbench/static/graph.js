@@ -14,15 +14,21 @@ export default function graph(base, { goal, impact, rules }) {
   const details = [["", "Automatic"], ["false", "Attributes only"], ["true", "Every rule"]];
   const save = ([format, title, suffix]) =>
     button(title, async () => download(`graph.${suffix}`, (await get("graph", { ...state, format })).text), "small");
+  const drawing = region(async () => picture(await get("graph", state), (name) => change({ impact: name })));
+  const zoom = (factor) => {
+    const svg = drawing.querySelector("svg");
+    if (svg) svg.style.width = `${svg.getBoundingClientRect().width * factor}px`;
+  };
   return [
     heading("Graph", "Inputs are on the left, and each decision follows what it depends on. Choose an attribute to see what it bears on.",
       impact && link(url("/graph", { goal, rules }), "Show everything"),
       goals.length > 1 && field("Decision", select([["", "All"], ...goals], goal, (name) => change({ goal: name }))),
       few && field("Detail", select(details, rules, (value) => change({ rules: value })))),
     h(".stack", {},
-      h(".card", {},
-        region(async () => picture(await get("graph", state), (name) => change({ impact: name }))),
-        h(".tools.spaced", {}, h("span.muted", {}, "Download as"), FORMATS.map(save))),
+      h(".card", {}, drawing,
+        h(".tools.spaced", {},
+          button("Zoom in", () => zoom(1.4), "small"), button("Zoom out", () => zoom(1 / 1.4), "small"),
+          h("span.muted", {}, "Download as"), FORMATS.map(save))),
       impact && card(`What ${impact} bears on`, null, region(async () => affected(await get("impact", { attribute: impact }))))),
   ];
 }
@@ -33,7 +39,7 @@ function picture({ text }, choose) {
     const { name } = node.dataset;
     const open = () => (node.matches(".rule") ? go(url("/rules", { search: name })) : choose(name));
     Object.assign(node, { tabIndex: 0, role: "link", onclick: open });
-    node.onkeydown = (event) => event.key === "Enter" && open();
+    node.addEventListener("keydown", (event) => event.key === "Enter" && open());
   }
   return element;
 }

@@ -1,10 +1,18 @@
 // The control for one attribute. Its value is undefined while unknown, and null if missing.
 
+import { parse } from "./api.js";
 import { h, shown } from "./dom.js";
 import { select } from "./parts.js";
 
 const MOST_OPTIONS = 40;
-const HINTS = { number: "a number", integer: "a whole number", date: "such as 2024-01-31", interval: "such as [2,6]" };
+const HINTS = {
+  number: "a number",
+  integer: "a whole number",
+  date: "such as 2024-01-31",
+  time: "such as 08:30",
+  interval: "such as [2,6]",
+  any: 'such as [1, 2] or {"a": 1}',
+};
 let lists = 0;
 
 export function control(input, value, onchange) {
@@ -12,21 +20,31 @@ export function control(input, value, onchange) {
   return h("span", {}, (listed ? choice : text)(input, value, onchange));
 }
 
-function choice({ values, derived }, value, onchange) {
-  const all = [...new Set([undefined, ...values, value ?? null, null])];
-  const label = (each) => (each === undefined ? (derived ? "let the rules decide" : "–") : each === null ? "(missing)" : shown(each));
-  return select(all.map((each, at) => [String(at), label(each)]), String(all.indexOf(value)), (at) => onchange(all[at]));
+function choice({ values, derived, optional }, value, onchange) {
+  const current = value === null ? (optional ? null : undefined) : value === undefined ? value : shown(value);
+  const all = [...new Set([undefined, ...values, current, ...(optional ? [null] : [])])];
+  const label = (each) => (each === undefined ? (derived ? "let the rules decide" : "–") : each ?? "(missing)");
+  return select(all.map((each, at) => [String(at), label(each)]), String(all.indexOf(current)), (at) => onchange(all[at]));
 }
 
-function text({ kind, values, span }, value, onchange) {
+function text({ kind, values, span, low, high, optional }, value, onchange) {
   const list = `choices-${++lists}`;
-  const read = (typed) => (typed === "" ? undefined : typed === "?" ? null : typed);
+  function read(typed) {
+    if (typed === "") return undefined;
+    if (typed === "?") return optional ? null : undefined;
+    try {
+      return kind === "any" ? parse(typed) : typed;
+    } catch {
+      return typed;
+    }
+  }
+  const range = low !== null && high !== null ? [low, high] : span;
   return [
     h("input", {
       list: values.length ? list : null,
-      value: value === undefined ? "" : value === null ? "?" : shown(value),
-      placeholder: span ? span.join(" to ") : HINTS[kind],
-      title: "Leave empty if unknown; type ? if there is no value.",
+      value: value === undefined ? "" : value === null ? (optional ? "?" : "") : shown(value),
+      placeholder: range ? range.join(" to ") : HINTS[kind],
+      title: `Leave empty if unknown${optional ? "; type ? if there is no value" : ""}.`,
       autocomplete: "off",
       oninput: ({ target }) => onchange(read(target.value.trim())),
     }),

@@ -1,19 +1,13 @@
 // Learn: choose a file, see how it is read, and follow the learning.
 
 import { get, post, send, url } from "./api.js";
-import { counted, fill, h, number } from "./dom.js";
-import {
-  button, card, empty, field, grid, heading, link, muted, noteList, problem, region, replace, select,
-} from "./parts.js";
+import { counted, fill, h } from "./dom.js";
+import { follow, markSeen, progressText, unseenJob } from "./jobs.js";
+import { button, card, empty, field, grid, heading, link, muted, noteList, problem, region, replace, select } from "./parts.js";
+import { dropZone, readingOptions } from "./upload.js";
 
-const METHODS = [
-  ["cover", "A few exact rules", "Short rules that together explain every row. Start here."],
-  ["weighted", "Scored rules", "A handful of rules that vote. Best for large or noisy tables."],
-  ["minimal", "Every minimal rule", "All that the table supports. There may be very many."],
-  ["possible", "Every possible rule", "Also those that contradictory rows support only in part."],
-];
-const KINDS = [["symbol", "category"], "number", ["integer", "whole number"], "date", "interval"];
-const LAYOUT = ["separator", "header", "encoding", "sheet"];
+const KINDS = [["symbol", "category"], "number", ["integer", "whole number"], ["boolean", "true or false"], "date", ["time", "time of day"], "interval"];
+const LAYOUT = ["separator", "header", "encoding", "sheet", "skip"];
 // Pawlak's six patients.
 const EXAMPLE = `headache,muscle_pain,temperature,flu
 no,yes,high,yes
@@ -24,45 +18,36 @@ yes,no,high,no
 no,yes,normal,no
 `;
 
-export default function learn(base) {
+// One stage serves every visit to this view, so that an upload and its choices outlast leaving it.
+const page = { base: null, stage: h(".stack"), busy: false };
+
+export default async function learn(base) {
   const top = heading("Learn", "Turn a table of past cases into rules. Each row is a case, and one column is its outcome.");
   if (base.read_only) return [top, empty("This server is read-only, so it cannot learn.")];
-  const stage = h(".stack");
-  const page = { base, stage };
-  if (base.job) follow(page, base.job, () => fill(stage, dropZone(page)));
-  else fill(stage, dropZone(page));
-  return [top, stage];
-}
-
-function dropZone(page) {
-  const status = h("div");
-  async function take(file) {
-    if (!file) return;
-    fill(status, h("p.waiting", {}, `Sending ${file.name}…`));
-    try {
-      const { upload } = await send("POST", url("uploads", { name: file.name }), file);
-      fill(page.stage, review(page, upload, file.name));
-      page.stage.querySelector("button").focus();
-    } catch (error) {
-      fill(status, problem(error));
-    }
+  Object.assign(page, { base, methods: page.methods ?? (await get("methods")).methods });
+  if (!page.busy) {
+    if (unseenJob()) watch(unseenJob(), start);
+    else start();
+  } else if (page.done) {
+    Object.assign(page, { busy: false, done: false });
+    markSeen();
   }
-  const over = (event) => {
-    event.preventDefault();
-    zone.classList.toggle("over", event.type === "dragover");
-    if (event.type === "drop") take(event.dataTransfer.files[0]);
-  };
-  const zone = h("label.drop", { ondragover: over, ondragleave: over, ondrop: over },
-    h("strong", {}, "Drop a spreadsheet here"),
-    h("span.button.primary", {}, "Choose a file"),
-    h("small", {}, "CSV, Excel, Parquet, JSON or ARFF, up to 256 MiB"),
-    h("input.unseen", { type: "file", onchange: (event) => take(event.target.files[0]) }));
-  const example = button("Try a small example", () => take(new File([EXAMPLE], "flu.csv")));
-  return [zone, status, h(".tools.centred", {}, example, link("/rules?file=", "Write rules instead"))];
+  return [top, page.stage];
 }
 
-function review(page, upload, name) {
-  const options = { method: "cover" };
+function start() {
+  page.busy = false;
+  const zone = dropZone("Drop a spreadsheet here", async (file) => {
+    const { upload } = await send("POST", url("uploads", { name: file.name }), file);
+    page.busy = true;
+    fill(page.stage, review(upload, file.name)).querySelector("button").focus();
+  });
+  const example = button("Try a small example", () => zone.send(new File([EXAMPLE], "flu.csv")));
+  replace(page.stage, [zone, h(".tools.centred", {}, example, link("/rules?file=", "Write rules instead"))]);
+}
+
+function review(upload, name) {
+  const options = {};
   let reading = {};
   let good = null;
   const change = (changes) => {
@@ -75,10 +60,11 @@ function review(page, upload, name) {
     const same = Object.keys(changes).every((key) => !LAYOUT.includes(key));
     change(same ? changes : { ...changes, decision: null, types: null, ignore: null });
   };
-  const more = readingOptions(reread);
-  const outcome = h(".outcome");
+  const more = readingOptions(reread, (text, choice) =>
+    field("A missing cell", choice("missing", [["", "is a value of its own"], ["any", "matches anything"], ["drop", "drops its row"]])));
+  const outcome = h(".outcome.stack");
   const sample = region(async () => {
-    start.disabled = true;
+    learnButton.disabled = true;
     let failure;
     try {
       good = { reading, read: await post("read", { upload, reading }) };
@@ -89,16 +75,20 @@ function review(page, upload, name) {
       // A choice that the table does not bear is taken back.
       reading = good.reading;
     }
-    start.disabled = false;
-    replace(outcome, outcomeChoice(page.base, good, change));
+    learnButton.disabled = false;
+    options.append = null;
+    replace(outcome, [outcomeChoice(good, change), inTheWay(good.read, options, sample.refresh)]);
     return [failure, howRead(good, change)];
   }, "Reading…", false);
   async function begin() {
-    const { job } = await post("learn", { upload, reading, ...options });
-    follow(page, job, () => fill(page.stage, steps));
+    const { replaces, cycle } = good.read;
+    if (cycle.length) throw new Error(`First remove ${cycle.join(" and ")}, or leave it out of this table.`);
+    if (replaces && options.append === null) throw new Error("Choose whether to add these rows or to replace the stored table.");
+    const { job } = await post("learn", { upload, reading, ...options, append: Boolean(options.append) });
+    watch(job, () => fill(page.stage, steps));
   }
-  const start = button("Learn the rules", begin, "primary");
-  const another = button("Choose another file", () => fill(page.stage, dropZone(page)));
+  const learnButton = button("Learn the rules", begin, "primary");
+  const another = button("Choose another file", start);
   const message = h("input", { maxLength: 2000, oninput: () => (options.message = message.value) });
   const steps = [
     h("section.card", {},
@@ -109,7 +99,7 @@ function review(page, upload, name) {
       h(".stack", {},
         outcome,
         methods(options),
-        h(".tools.bottom", {}, field("A note for the history (optional)", message), start))),
+        h(".tools.bottom", {}, field("A note for the history (optional)", message), learnButton))),
   ];
   sample.refresh();
   return steps;
@@ -141,73 +131,83 @@ function howRead({ read, reading }, change) {
   ];
 }
 
-function outcomeChoice(base, { read, reading }, change) {
+function outcomeChoice({ read, reading }, change) {
   const { name } = read.columns.at(-1);
   const choose = (decision) => change({ decision, types: without(reading.types, decision) });
-  const known = base.decisions.some((each) => each.name === name && each.learned);
   const hint = [
     `It has ${counted(read.classes, "value")}.`,
     read.classes > 20 && 2 * read.classes > read.count && " Nearly every row differs: is this the right column?",
-    known && " This table will replace its earlier one, which stays in History.",
   ];
-  const names = read.columns.map((column) => column.name);
+  const names = read.columns.map((column) => column.name).sort((a, b) => a.localeCompare(b));
   return field("The outcome to decide", select(names, name, choose), hint);
 }
 
-function readingOptions(change) {
-  const text = (key, placeholder, read = (value) => value) =>
-    h("input", { placeholder, onchange: ({ target }) => change({ [key]: target.value ? read(target.value) : null }) });
-  const choice = (key, values, read = (value) => value) =>
-    select(values, "", (value) => change({ [key]: value ? read(value) : null }));
-  const guess = ["", "guess"];
-  return h("details.more", {}, h("summary", {}, "Reading options"),
-    h(".fields", {},
-      field("Separator", choice("separator", [guess, [",", "comma"], [";", "semicolon"], ["\t", "tab"], ["|", "bar"]])),
-      field("First row", choice("header", [guess, ["true", "column names"], ["false", "data"]], JSON.parse)),
-      field("Encoding", text("encoding", "utf-8")),
-      field("Sheet", text("sheet", "the first with a table")),
-      field("Decimal mark", choice("decimal", [guess, [".", "point"], [",", "comma"]])),
-      field("Dates", choice("date_order", [guess, ["dmy", "day first"], ["mdy", "month first"]])),
-      field("Also means missing", text("na", "such as NA, -999", (value) => value.split(","))),
-      field("A missing cell", choice("missing", [["", "is a value of its own"], ["any", "matches anything"], ["drop", "drops its row"]]))));
-}
-
-const methods = (options) =>
-  h("fieldset.choices", {}, h("legend", {}, "The kind of rules"),
-    METHODS.map(([value, title, about]) =>
+const radios = (legend, name, choices, onchange) =>
+  h("fieldset.choices", {}, h("legend", {}, legend),
+    choices.map(({ value, title, about, checked }) =>
       h("label.choice", {},
-        h("input", { type: "radio", name: "method", checked: value === options.method, onchange: () => (options.method = value) }),
+        h("input", { type: "radio", name, checked, onchange: () => onchange(value) }),
         h("span", {}, h("strong", {}, title), h("small", {}, about)))));
 
-async function follow({ stage }, id, back) {
+/** What the base already holds that this table would replace, or clash with. */
+function inTheWay({ replaces, cycle, columns, count }, options, reread) {
+  const outcome = columns.at(-1).name;
+  const remove = (name) => button(`Remove the decision ${name}`, async () => {
+    await post("remove", { names: [name] });
+    dispatchEvent(new Event("changed"));
+    reread();
+  }, "small");
+  return [
+    cycle.map((name) => h(".problem.heading", {},
+      h("span", {}, `The base decides ${name} from ${outcome}, so it cannot also learn ${outcome} from ${name}.`), remove(name))),
+    replaces && radios(`${outcome} was already learned from ${replaces.source}`, "append", [
+      { value: true, title: "Add these rows", about: `Learn again from all ${counted(replaces.rows + count, "row")}.` },
+      { value: false, title: "Replace it", about: `${replaces.source} goes, with its ${counted(replaces.rows, "row")} and ${counted(replaces.rules, "rule")}. History keeps it.` },
+    ], (append) => (options.append = append)),
+  ];
+}
+
+/** The first method is the default. It is not sent, so that added rows keep the stored method. */
+const methods = (options) =>
+  radios("The kind of rules", "method",
+    page.methods.map(({ name, about }, at) => ({ value: at ? name : null, title: name, about, checked: !at })),
+    (method) => (options.method = method));
+
+async function watch(id, back) {
+  const { stage } = page;
   const step = h("p.about", { role: "status" }, "Starting…");
   const bar = h("progress", { "aria-label": "Progress" });
   const cancel = button("Cancel", () => send("DELETE", `jobs/${id}`));
-  fill(stage, card("Learning", null, step, bar, h(".tools.spaced", {}, cancel)));
-  cancel.focus();
-  let job;
-  do {
-    await new Promise((done) => setTimeout(done, 150));
-    job = await get(`jobs/${id}`).catch((error) => ({ state: "failed", error: error.message }));
-    step.textContent = job.step + (job.done ? `: ${number(job.done)}` : "") + (job.total ? ` of ${number(job.total)}` : "");
+  const show = ({ detail: job }) => {
+    step.textContent = job.state === "running" ? progressText(job) : "";
     if (job.total) bar.value = job.done / job.total;
     else bar.removeAttribute("value");
-  } while (job.state === "running" && stage.isConnected);
+  };
+  page.busy = true;
+  fill(stage, card("Learning", null, step, bar, h(".tools.spaced", {}, cancel)));
+  cancel.focus();
+  addEventListener("job", show);
+  const job = await follow(id);
+  removeEventListener("job", show);
   if (job.state === "done") {
-    dispatchEvent(new Event("changed"));
-    fill(stage, learned(job.version)).querySelector("a").focus();
+    fill(stage, learned(job)).querySelector("a").focus();
+    // A result that ends out of sight waits for the next visit.
+    Object.assign(page, { busy: !stage.isConnected, done: !stage.isConnected });
   } else {
     back();
     stage.prepend(job.error ? problem(new Error(job.error)) : h("p.notice", { role: "status" }, "Cancelled. Nothing was stored."));
   }
+  if (stage.isConnected || job.state !== "done") markSeen();
 }
 
-const learned = (version) =>
+const learned = ({ version, decision: goal, choice }) =>
   card(`Learned ${counted(version.rules, "rule")} from ${version.source}`,
     `They are stored as version ${version.version}.` +
       (version.complete ? "" : " The search reached its limit, so there are more rules than these."),
-    h(".tools", {},
-      link("/decide", "Decide a case", "primary"),
-      link("/rules", "Read the rules"),
-      link("/data", "Explore the data")),
+    choice && h("p.notice", {}, choice),
+    h(".tools.spaced", {},
+      link(url("/decide", { goal }), "Decide a case", "primary"),
+      link(url("/rules", { goal }), "Read the rules"),
+      link(url("/data", { goal }), "Explore the data"),
+      button("Learn another table", start)),
     noteList(version.notes));

@@ -15,6 +15,7 @@ export const empty = (text, actions) =>
   h(".card.empty", {}, h("p", {}, text), actions && h(".tools", {}, actions));
 
 export const problem = (error) => h("p.problem", { role: "alert" }, error.message);
+export const notice = (text, ...actions) => h(".notice.warn.heading", {}, h("span", {}, text), actions);
 export const muted = (...text) => h("p.muted", {}, text);
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, {}, text);
 export const link = (href, text, look = "plain") => h(`a.button.${look}`, { href }, text);
@@ -74,11 +75,19 @@ export function region(load, waiting = "Working…", now = true) {
 /** Replace content, and keep the keyboard's place in it. */
 export function replace(element, content) {
   const focused = element.contains(document.activeElement) && document.activeElement;
+  const across = element.querySelector(".scroll:not(.picture)")?.scrollLeft;
   fill(element, content);
-  if (!focused) return;
-  const controls = [...element.querySelectorAll(":is(button, input, select):enabled")];
-  const same = controls.find((each) => each.textContent === focused.textContent && each.ariaLabel === focused.ariaLabel);
-  (element.querySelector("[autofocus]") ?? same ?? controls[0])?.focus({ preventScroll: true });
+  if (across) element.querySelector(".scroll:not(.picture)")?.scrollTo(across, 0);
+  if (focused) refocus(element, focused);
+}
+
+/** Give the focus to the control that is like one that has been replaced. */
+export function refocus(element, before) {
+  const controls = [...element.querySelectorAll(":is(button, input, select):enabled, a[href]")];
+  const name = (each) => each.ariaLabel ?? each.labels?.[0]?.firstElementChild?.textContent ?? each.textContent;
+  const same = controls.find((each) => each.tagName === before.tagName && name(each) === name(before));
+  const next = element.querySelector("[autofocus]") ?? same ?? Object.assign(element, { tabIndex: -1 });
+  next.focus({ preventScroll: true });
 }
 
 export function pager(offset, size, count, turn) {
@@ -118,9 +127,9 @@ export function pagedRows(parameters, size) {
   return rows;
 }
 
-/** The guesses made in reading a table, without their advice on options of the command. */
+/** The guesses made in reading a table, without their advice on options to type. */
 export const noteList = (notes) =>
-  notes.length > 0 && h("ul.notes", {}, notes.map((note) => h("li", {}, note.replace(/; [^;]*--[a-z][^;]*$/, ""))));
+  notes.length > 0 && h("ul.notes", {}, notes.map((note) => h("li", {}, note.replace(/; [^;]*(?:--[a-z]|\b[a-z_]+=)[^;]*$/, ""))));
 
 const WORDS = /("(?:\\.|[^"\\])*"|(?<!\S)(?:if|then|and|in|not|is|missing|always|otherwise|priority|score)(?!\S))/;
 
@@ -131,20 +140,22 @@ export const ruleText = (text) =>
 export const ruleLink = (id) => h("a.id", { href: url("/rules", { search: id }) }, id);
 
 /** A rule with its evidence. A learned one opens to show the rows that support it. */
-function ruleItem(rule, { version, stored = true } = {}) {
-  const sure = rule.certainty && Math.max(...Object.values(rule.certainty));
+function ruleItem(rule, { version, stored = true, actions } = {}) {
+  // A scored rule only shifts the odds, so the share of its rows is no certainty.
+  const sure = rule.certainty && !rule.scores ? Math.max(...Object.values(rule.certainty)) : 1;
   const line = [
     h("span.id", {}, rule.id),
-    h("span.text", {}, ruleText(rule.text), rule.because && h("small", {}, `Because: ${rule.because}`)),
+    h("span.text", {}, ruleText(rule.text),
+      rule.effect && h("small", {}, `It ${rule.effect}.`), rule.because && h("small", {}, `Because: ${rule.because}`)),
     h("span.facts", {},
       rule.overruled && badge("overruled", "warn"),
-      rule.certainty && sure < 1 && badge(`${percent(sure)} certain`, "warn"),
+      sure < 1 && badge(`${percent(sure)} certain`, "warn"),
       rule.support === null ? badge("written") : counted(rule.support, "row")),
   ];
-  if (!stored || !rule.support) return h("li", {}, h(".line", {}, line));
+  if (!stored || rule.support === null) return h("li", {}, h(".line", {}, line));
   const details = h("details", {}, h("summary.line", {}, line));
   const about = `These rows support the rule: ${percent(rule.coverage)} of all with that outcome.`;
-  const show = () => details.append(h(".evidence", {}, muted(about), pagedRows({ rule: rule.id, version }, 8)));
+  const show = () => details.append(h(".evidence", {}, actions?.(rule), muted(about), pagedRows({ rule: rule.id, version }, 8)));
   details.addEventListener("toggle", show, { once: true });
   return h("li", {}, details);
 }
@@ -167,6 +178,7 @@ const STATUSES = {
   conflict: ["Conflict", "bad"],
   needs_input: ["Needs more input", "plain"],
   no_match: ["No rule fits", "plain"],
+  invalid: ["Invalid", "bad"],
 };
 export const statusBadge = (status) => badge(...STATUSES[status]);
 export const statusOptions = Object.entries(STATUSES).map(([status, [text]]) => [status, text]);
@@ -181,5 +193,14 @@ export function diagram(text) {
       edge.classList.toggle("lit", edge.dataset.from === node || edge.dataset.to === node);
     }
   };
-  return h(".scroll.picture", { tabIndex: 0, onpointerover: light, onfocusin: light }, picture);
+  const frame = h(".scroll.picture", { tabIndex: 0, onpointerover: light, onfocusin: light }, picture);
+  // Bring the decision into view, once the picture has a size.
+  const sized = new ResizeObserver(() => {
+    const goal = picture.querySelector(".focus, .goal")?.getBoundingClientRect();
+    if (!goal?.height) return;
+    frame.scrollBy(0, goal.top - frame.getBoundingClientRect().top - frame.clientHeight / 2);
+    sized.disconnect();
+  });
+  sized.observe(frame);
+  return frame;
 }

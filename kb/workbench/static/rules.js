@@ -1,9 +1,9 @@
 // Rules: search, sort and filter them; or, given a file, edit it.
 
-import { get, remember, url } from "./api.js";
+import { get, go, post, remember, url } from "./api.js";
 import { counted, debounced, h, number } from "./dom.js";
 import editor from "./editor.js";
-import { field, heading, link, muted, pager, region, ruleList, select } from "./parts.js";
+import { button, field, heading, link, muted, pager, region, ruleList, ruleText, select } from "./parts.js";
 
 const PAGE = 50;
 const KINDS = [["", "All"], ["learned", "Learned"], ["written", "Written"], ["certain", "Certain"], ["uncertain", "Uncertain"]];
@@ -27,7 +27,8 @@ export default function rules(base, parameters) {
     const found = page.count < page.total ? `${number(page.count)} of ` : "";
     return [
       h("p.muted", { role: "status" }, found + counted(page.total, "rule"), !page.complete && " (learning was cut short)"),
-      page.count ? ruleList(page.rules, page) : muted("No rule fits this search."),
+      page.formulas.length > 0 && h("ul.rules", {}, page.formulas.map((text) => h("li", {}, h(".line", {}, ruleText(text))))),
+      page.count ? ruleList(page.rules, { version: page.version, actions: base.read_only ? null : removal }) : !page.formulas.length && muted("No rule fits this search."),
       pager(Number(state.offset ?? 0), PAGE, page.count, (offset) => {
         change({ offset });
         scrollTo(0, 0);
@@ -38,9 +39,21 @@ export default function rules(base, parameters) {
   return [
     heading("Rules", "Open a learned rule to see the rows behind it.",
       files, !base.read_only && link("/rules?file=", "Write rules", "primary")),
-    h(".card", {}, filters(base, state, change), list),
+    h(".card", {}, filters(base, state, change), list, !base.read_only && sources(base)),
   ];
 }
+
+const remove = (name, title) => button(title, async () => {
+  if (!confirm(`${title}? This makes a new version, and History keeps the one before.`)) return;
+  await post("remove", { names: [name] });
+  go(location.pathname + location.search);
+}, "small");
+
+const removal = (rule) => h(".tools", {}, remove(rule.id, `Remove rule ${rule.id}`));
+
+const sources = ({ files, decisions }) =>
+  h("details.more", {}, h("summary", {}, "Remove a file or a learned decision"),
+    h(".tools.spaced", {}, [...files, ...decisions.filter((each) => each.learned).map((each) => each.name)].map((name) => remove(name, `Remove ${name}`))));
 
 function filters(base, state, change) {
   const search = h("input", { type: "search", value: state.search, maxLength: 200, placeholder: "A column, a value, a rule's id…" });
