@@ -124,11 +124,11 @@ class Addition:
             if not any(path.is_relative_to(each) for path in read):
                 raise RuleError(
                     f"{each}: found no rules; expected the rule language in a .rules file, DMN, or "
-                    "a decision table, whose outputs have names such as 'then fare'"
+                    "a decision table with an output such as 'then fare'. For examples, use learn"
                 )
 
     def _part(self, file: RuleFile) -> Part:
-        path, folder = (each and self._relative(each) for each in (file.path, file.folder))
+        path, folder = (self._relative(p) if p else None for p in (file.path, file.folder))
         return Part("", path=path, folder=folder)
 
     def _relative(self, path: Path) -> str:

@@ -1,6 +1,6 @@
 """Answering cases, and recording the answers."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from itertools import repeat
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from kb.base.opening import Opened, Ref
 from kb.errors import OptionError
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.replay import as_recorded
-from kb.rules.inference.system import Case
+from kb.rules.inference.replay import agrees, as_recorded
+from kb.rules.inference.system import Case, Extra
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
@@ -30,19 +30,23 @@ class Asking(Opened):
 
     def classify(
         self,
-        case: Case,
+        case: object,
         *,
         goal: str | None = None,
         version: Ref = None,
+        extra: Extra = "forbid",
         record: bool = False,
         case_id: CaseId | None = None,
     ) -> Answer:
         """Answer one case.
 
         Args:
-            case: The values, by the names of their attributes.
+            case: The values, by the names of their attributes: a dict, which may have nested
+                parts, a dataclass, a pydantic model or a row of a frame.
             goal: The decision to answer.
             version: The version to ask.
+            extra: With "ignore", the case may have keys that the rules do not use. They are never
+                recorded, and a near miss of an attribute's name is still an error.
             record: Keep the case and the answer in the base, before the answer is returned.
             case_id: Your own key for the case, to find or erase its record by.
 
@@ -52,12 +56,35 @@ class Asking(Opened):
         Raises:
             CaseError: The case names an unknown attribute, or has a value that does not suit one.
         """
-        if case_id is not None and not record:
-            raise OptionError(f"{option_text('case_id')} goes with {option_text('record', True)}")
-        answer = self._store.system(version).classify(case, goal)
-        if record:
-            self.record_answers([answer], [case_id])
+        answer = self._store.system(version).classify(case, goal, extra=extra)
+        if record or case_id is not None:
+            self._record_case([answer], record, case_id)
         return answer
+
+    def decide(
+        self,
+        case: object,
+        goals: Iterable[str] | None = None,
+        *,
+        version: Ref = None,
+        extra: Extra = "forbid",
+        record: bool = False,
+        case_id: CaseId | None = None,
+    ) -> dict[str, Answer]:
+        """Answer one case for several `goals`, with the other arguments of `classify`.
+
+        Returns:
+            The answer for each goal; by default for each decision that no other depends on.
+        """
+        answers = self._store.system(version).decide(case, goals, extra=extra)
+        if record or case_id is not None:
+            self._record_case(list(answers.values()), record, case_id)
+        return answers
+
+    def _record_case(self, answers: Sequence[Answer], record: bool, case_id: CaseId | None) -> None:
+        if not record:
+            raise OptionError(f"{option_text('case_id')} goes with {option_text('record', True)}")
+        self.record_answers(answers, [case_id] * len(answers))
 
     def record_answers(
         self, answers: Sequence[Answer], case_ids: Sequence[CaseId | None] | None = None
@@ -156,13 +183,14 @@ class Asking(Opened):
 
     def explain(
         self,
-        case: Case | None = None,
+        case: object = None,
         *,
         why_not: object = None,
         fixed: Collection[str] = (),
         record: int | None = None,
         goal: str | None = None,
         version: Ref = None,
+        extra: Extra = "forbid",
     ) -> "Explanation":
         """Derive the answer to a case, or to a recorded one.
 
@@ -174,6 +202,7 @@ class Asking(Opened):
                 asked, and the explanation says so if the record holds another answer.
             goal: The decision to explain.
             version: The version to ask.
+            extra: As for `classify`.
 
         Returns:
             The answer with the rules, formulas and rows behind it.
@@ -185,16 +214,19 @@ class Asking(Opened):
 
         recorded = None
         if record is None:
-            answer = self.classify(case or {}, goal=goal, version=version)
-        elif case:
+            answer = self.classify(
+                {} if case is None else case, goal=goal, version=version, extra=extra
+            )
+        elif case is not None and case != {}:
             raise OptionError("explain either a case or a record, not both")
         else:
             with self._store.database.reading() as connection:
                 past = records.get(connection, record)
-            system, recorded = self.system(version or past.version), past.answer
-            asked = goal or recorded["goal"]
+            system, asked = self.system(version or past.version), goal or past.answer["goal"]
             answer = system.classify(as_recorded(system, past, asked), asked)
             answer.record = record
+            if not agrees(system, past.answer, answer.status, answer.decisions):
+                recorded = past.answer
         if why_not is None:
             return Explanation(answer, recorded=recorded)
         from kb.rules.dialogue.why_not import why_not as obstacles

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -55,7 +56,8 @@ def rules(
     Example: kb rules flu.csv --method minimal
     """
     from kb.rules.induction.working import rule_steps
-    from kb.rules.listing import advice, summary
+    from kb.rules.listing import advice
+    from kb.rules.model.printing import summary
 
     if (steps or markdown) and (count or output):
         raise click.UsageError(
@@ -85,7 +87,7 @@ def rules(
 
 def say_rules(found: "RuleSet", *, as_json: bool, join: bool = False) -> None:
     """Print rules in the rule language, under a comment that counts them."""
-    from kb.rules.listing import summary
+    from kb.rules.model.printing import summary
 
     if as_json:
         emit_list("rules", (rule.to_json() for rule in found), **found.to_json(listing=False))
@@ -99,7 +101,8 @@ def say_rules(found: "RuleSet", *, as_json: bool, join: bool = False) -> None:
 
 
 def _lines(found: "RuleSet", join: bool) -> Iterator[str]:
-    from kb.rules.listing import joined_lines, lines
+    from kb.rules.listing import joined_lines
+    from kb.rules.model.printing import lines
 
     return joined_lines(found) if join else lines(found)
 
@@ -108,8 +111,9 @@ def _lines(found: "RuleSet", join: bool) -> Iterator[str]:
 def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
     from kb.runtime.files import replacing
 
+    inputs = [source, *Path(source).rglob("*")]
     declared: set[str] = set()
-    with replacing(output, inputs=[source]) as draft, draft.open("w", encoding="utf-8") as stream:
+    with replacing(output, inputs=inputs) as draft, draft.open("w", encoding="utf-8") as stream:
 
         def write(some: "RuleSet") -> None:
             new = [line for line in some.declarations() if line not in declared]

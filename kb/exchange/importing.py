@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,14 +42,16 @@ Sources = dict[str, RuleSet]
 class Reader(NamedTuple):
     """A format. A file has it if it has one of the `suffixes`, or its content has this `start`.
 
-    `read` is given the attributes of the rest of the base, and returns no source if the file
-    holds no rules. In a folder, a file with one of the suffixes is read if it has the `mark`.
+    `read` is given the attributes of the rest of the base, which matter if it `uses_known`, and
+    returns no source if the file holds no rules. In a folder, a file with one of the suffixes is
+    read if it has the `mark`.
     """
 
     read: Callable[[RuleFile, Sequence[Attribute]], Sources]
     suffixes: tuple[str, ...]
     start: bytes | None = None
     mark: bytes = b""
+    uses_known: bool = False
 
 
 def _read_text(file: RuleFile, known: Sequence[Attribute]) -> Sources:
@@ -58,9 +61,16 @@ def _read_text(file: RuleFile, known: Sequence[Attribute]) -> Sources:
 
 
 def _read_dmn(file: RuleFile, _: Sequence[Attribute]) -> Sources:
-    from kb.exchange.dmn_rules import read_dmn
+    from kb.exchange.dmn_reader import read_dmn
 
-    return {file.name: read_dmn(file.content, file.label)}
+    return {file.name: read_dmn(file.content, file.label, file.path and file.path.parent)}
+
+
+def _read_sheets(file: RuleFile, known: Sequence[Attribute]) -> Sources:
+    from kb.exchange.sheet_rules import read_decision_tables
+
+    rules = read_decision_tables(file.content, file.label, known)
+    return {} if rules is None else {file.name: rules}
 
 
 def _read_json(file: RuleFile, _: Sequence[Attribute]) -> Sources:
@@ -70,12 +80,14 @@ def _read_json(file: RuleFile, _: Sequence[Attribute]) -> Sources:
     return {table_source(r.origin.decision) if r.origin else name: r for name, r in found}
 
 
-_TEXT = Reader(_read_text, (".rules",))
+_TEXT = Reader(_read_text, (".rules",), uses_known=True)
+_SHEETS = Reader(_read_sheets, (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods"), uses_known=True)
 # No text in the rule language starts with a bracket. XML may be UTF-16.
 READERS = (
     Reader(_read_dmn, (".dmn",), rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff\0)?\s*<"),
     Reader(_read_dmn, (".xml",), mark=b"/DMN/"),
     Reader(_read_json, (".json",), rb"(\xef\xbb\xbf)?\s*\{", b'"kb-export-'),
+    _SHEETS,
     _TEXT,
 )
 
@@ -91,8 +103,14 @@ def surely_holds_rules(path: PathLike) -> bool:
     reader = _by_suffix(Path(path))
     if reader is None or not os.path.isfile(path):
         return os.path.isdir(path)
-    with open(path, "rb") as stream:
-        return reader.mark in stream.read(_MARK_WITHIN)
+    with suppress(OSError), open(path, "rb") as stream:
+        start = stream.read(_MARK_WITHIN)
+        if reader is not _SHEETS:
+            return reader.mark in start
+        # A table of objects may be very large, and only a workbook must be read to its end.
+        rest = b"" if Path(path).suffix.lower() in (".csv", ".tsv") else stream.read()
+        return _is_decision_table(RuleFile("", str(path), start + rest))
+    return False
 
 
 def find_files(given: Iterable[PathLike]) -> tuple[list[RuleFile], list[str]]:
@@ -151,7 +169,9 @@ def read_files(files: Sequence[RuleFile], others: Mapping[str, RuleSet]) -> list
         for index, file in enumerate(files):
             known = [a for a in attributes if n_mentions[a.name] > int(a.name in mentions[index])]
             reader = _reader(file)
-            if read_with[index] is None or (reader is _TEXT and read_with[index] != known):
+            if read_with[index] is None or (
+                reader.uses_known and results[index] and read_with[index] != known
+            ):
                 results[index], read_with[index] = _attempt(reader, file, known), known
                 settled = False
         if settled:
@@ -183,9 +203,11 @@ def _linked(others: Mapping[str, RuleSet], new: Sources) -> list[Attribute]:
 def _mentioned(sources: Iterable[RuleSet]) -> set[str]:
     names: set[str] = set()
     for rules in sources:
-        names.update(each.name for each in (*rules.attributes, *rules.formulas))
-        names.update(each.attribute for each in (*rules.conditions, *rules.conclusions))
-        names.update(name for each in rules.formulas for name in free_names(each.expression))
+        names.update(each.name for each in rules.attributes)
+        names.update(each.attribute for each in rules.conditions)
+        names.update(each.attribute for each in rules.conclusions)
+        for formula in rules.formulas:
+            names.update([formula.name, *free_names(formula.expression)])
     return names
 
 
@@ -195,7 +217,16 @@ def _by_suffix(path: Path) -> Reader | None:
 
 def _reader(file: RuleFile) -> Reader:
     by_start = (each for each in READERS if each.start and re.match(each.start, file.content))
-    return next(by_start, None) or _by_suffix(Path(file.label)) or _TEXT
+    reader = next(by_start, None) or _by_suffix(Path(file.label)) or _TEXT
+    # A base shows a sheet in the rule language, and so it comes back from an editor.
+    edited = reader is _SHEETS and file.path is None and not _is_decision_table(file)
+    return _TEXT if edited else reader
+
+
+def _is_decision_table(file: RuleFile) -> bool:
+    from kb.exchange.sheet_rules import has_decision_table
+
+    return has_decision_table(file.content, file.label)
 
 
 def _file(path: Path, name: str, folder: Path | None) -> RuleFile:

@@ -145,7 +145,8 @@ def load(connection: Connection, digest: str, known: Stored | None = None) -> St
         DamageError: It does not match its digest.
     """
     damage = DamageError("a stored table was changed or deleted")
-    bodies, wanted = [], digest
+    bodies: list[str] = []
+    wanted: str | None = digest
     while wanted is not None and not (known and wanted == known.digest):
         row = connection.exec_driver_sql(
             "SELECT parent, body FROM datasets WHERE digest = ?", (wanted,)

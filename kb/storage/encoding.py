@@ -5,7 +5,7 @@ The names of the classes below, and of their fields, are therefore part of the s
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -78,8 +78,10 @@ def decode(stored: Any) -> Any:
 
 def encode_fields(item: Any) -> dict[str, Any]:
     """Return the JSON of each field of a dataclass or named tuple, less a node's offset."""
-    names = [each.name for each in fields(item) if each.compare] if is_dataclass(item) else None
-    return {name: encode(getattr(item, name)) for name in names or getattr(item, "_fields", ())}
+    names = (
+        item._fields if hasattr(item, "_fields") else [f.name for f in fields(item) if f.compare]
+    )
+    return {name: encode(getattr(item, name)) for name in names}
 
 
 def decode_attribute(stored: Mapping[str, Any]) -> Attribute:

@@ -148,7 +148,7 @@ class TableEraser:
         frame = self._frame(dataset)
         for number, *_ in frame.filter(test).rows():
             self._rows_to_go.setdefault(use.digest, []).append(number)
-            row = frame.filter(number == _NUMBER).select(_described(dataset))
+            row = frame.filter(_NUMBER.eq(number)).select(_described(dataset))
             cells = row.row(0, named=True)
             sighting = _Sighting(number, cells, len(_rows_with(frame, cells)) == 1)
             if sighting not in self._sightings[use.source]:
@@ -164,7 +164,7 @@ class TableEraser:
             dataset = self._dataset(use)
             # Ids that the caller chose are what people know objects by, and may be numbers too.
             name = None if datasets.guessed_ids(dataset) else datasets.ids_name(dataset)
-            self._mark(use, (number == _NUMBER) & (pl.col(name).is_null() if name else True))
+            self._mark(use, _NUMBER.eq(number) & (pl.col(name).is_null() if name else True))
         if len(self._sightings) > 1:
             goals = (name.removeprefix(table_source("")) for name in self._sightings)
             raise OptionError(
@@ -288,7 +288,7 @@ def _rows_with(frame: pl.DataFrame, cells: dict[str, Any]) -> list[int]:
             frame = frame.filter(column.is_null())
         elif isinstance(cell, list) or isinstance(cell, str) != (column.dtype == pl.String):
             frame = frame.filter(
-                pl.Series([_same(each, cell) for each in column.to_list()], dtype=bool)
+                pl.Series([_same(each, cell) for each in column.to_list()], dtype=pl.Boolean)
             )
         else:
             frame = frame.filter(column == cell)

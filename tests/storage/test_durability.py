@@ -1,6 +1,7 @@
 """Killed writers, a full disk, writers at once, and a folder that cannot be written to."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -55,6 +56,81 @@ def test_a_writer_killed_at_200_moments_leaves_whole_versions(folder):
     assert int(n_journals) > 0, "no kill fell inside a transaction"
     verified = kb.KnowledgeBase("b.kb").verify()
     assert (verified.ok, verified.n_versions) == (True, int(n_versions))
+
+
+# A forked writer does a job to its end, and counts the statements from its write lock on. Others
+# then do it again, each in a folder of its own, and are killed at statements across that count.
+KILLS = """
+    import shutil, sqlite3
+    import kb.rules.induction.learning, kb.rules.inference.case_files, kb.storage.erasing_rows
+    from kb.storage import database
+
+    ROW = {"smoker": ["no"], "city": ["Alta"], "ill": ["no"]}
+    CASES = [{"smoker": "no"}] * 99
+    JOBS = {
+        "migration": lambda base: base.tag("approved"),
+        "learn": lambda base: base.learn(kb.read_table(ROW, symbolic=True), append=True),
+        "recording": lambda base: base.classify_many(CASES, goal="ill", record=True),
+        "erase": lambda base: base.erase(object="Wilhelmina Osk", before="2999-01-01"),
+    }
+    # Pages then reach the file long before the commit, so that a kill leaves it half written.
+    database._SETTINGS += ("cache_spill = ON", "cache_size = 1")
+    connect, statements, fatal = sqlite3.connect, [], None
+
+    def trace(statement):
+        if statements or statement == "BEGIN IMMEDIATE":
+            statements.append(statement)
+        if len(statements) == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(trace)
+        return connection
+
+    def attempt(job, name):
+        os.makedirs(f"{job}/{name}")
+        path = shutil.copy("start.kb", f"{job}/{name}/b.kb")
+        if (child := os.fork()) == 0:
+            JOBS[job](kb.KnowledgeBase(path))
+            with open("counts", "w") as counts:
+                print(statements.index("COMMIT") + 1, len(statements), file=counts)
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == (signal.SIGKILL if fatal else 0)
+
+    sqlite3.connect = traced
+    for job in JOBS:
+        fatal = None
+        attempt(job, "whole")
+        commit, last = map(int, open("counts").read().split())
+        for fatal in {commit // 3, 2 * commit // 3, commit, min(commit + 1, last), last}:
+            attempt(job, fatal)
+"""
+
+
+@posix
+def test_a_kill_in_a_migration_learning_recording_or_an_erasure_leaves_all_or_nothing(
+    data, folder, sql, traces
+):
+    head = kb.KnowledgeBase(shutil.copy(data / "format-1-names.kb", "start.kb")).verify().head
+
+    def state(path):
+        base = kb.KnowledgeBase(path)
+        verified = base.verify(head)
+        assert verified.problems == ()
+        versions = [(len(base.table(version=v.version)), v.tags) for v in base.log()]
+        kept = traces(path, "Wilhelmina", "Tromso", '"DE"')
+        return sql(path, "PRAGMA user_version"), versions, verified.n_records, kept
+
+    python(KILLS)
+    start = state("start.kb")
+    for job in ("migration", "learn", "recording", "erase"):
+        whole = state(f"{job}/whole/b.kb")
+        assert whole != start
+        assert any(folder.glob(f"{job}/*/b.kb-journal")), "no kill fell inside the transaction"
+        for path in folder.glob(f"{job}/*/b.kb"):
+            assert state(path) in (start, whole), path
+    assert whole[-1] == []
 
 
 @posix
@@ -116,7 +192,7 @@ def test_a_base_in_a_read_only_folder_can_be_read():
         said = python(
             """
             base.add("a.rules", text=rules("x"))
-            base.classify({"a": "v1"})
+            base.classify({"a": "v1"}), base.verify()
             os.chmod("b.kb", 0o444), os.chmod(".", 0o555)
             if os.geteuid() == 0:  # root may write anywhere
                 os.seteuid(65534)

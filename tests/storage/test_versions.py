@@ -1,37 +1,21 @@
-"""Versions, tags, rule ids, sharing, records and the hash chain."""
+"""Versions, tags, rule ids, and what versions share."""
 
+import json
 import shutil
-import sqlite3
-from contextlib import closing
+import zlib
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import kb
 from kb.documents import model_of
-from kb.documents.history import Records
 from kb.errors import OptionError, StorageError
-from kb.rules.inference.replay import Replay
+from kb.storage import datasets, patches
 from kb.storage.history import Log
 
 HIGH = {"headache": "no", "muscle_pain": "yes", "temperature": "high"}
-
-
-@pytest.fixture
-def flu(data):
-    return kb.read_table(data / "flu.csv")
-
-
-@pytest.fixture
-def base(folder, flu):
-    with kb.KnowledgeBase("b.kb") as base:
-        base.learn(flu, method="minimal", message="first survey", author="clinic")
-        yield base
-
-
-def sql(path, statement):
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(statement).fetchall()
 
 
 def test_the_log_tells_who_stored_what(base, flu, run):
@@ -93,7 +77,7 @@ def test_append_adds_rows_and_keeps_the_method(base, write, run):
     assert len(base.table(version=1)) == 6
 
 
-def test_remove_takes_out_rules_files_and_decisions(base):
+def test_remove_takes_out_rules_files_and_decisions(base, sql):
     base.add("a.rules", text="if flu = yes then advice = rest\nif flu = no then advice = work\n")
     base.remove("r1", "w2")
     assert [rule.id for rule in base.rules()] == ["r2", "r3", "r4", "r5", "r6", "r7", "w1"]
@@ -129,41 +113,114 @@ def test_small_edits_and_appends_do_not_copy_a_large_table(folder):
     assert size() < 1.4 * before
 
 
-def test_records_are_kept_filtered_explained_and_replayed(base, flu, data, run):
-    assert run("classify", "b.kb", "muscle_pain=no", "--record", "--json")["record"] == 1
-    answers = run("classify", "b.kb", "--cases", data / "flu.csv", "--record", "--json")["answers"]
-    assert [answer["record"] for answer in answers] == [2, 3, 4, 5, 6, 7]
-    base.learn(flu.take([0, 1, 2, 3, 5]), method="minimal")
+def test_one_more_row_takes_at_most_8_kb_while_the_rules_stay(folder):
+    rng = np.random.default_rng(0)
+    columns = {f"a{at}": [f"v{n}" for n in rng.integers(0, 6, 5_000)] for at in range(40)}
+    columns["d"] = [f"c{hash_ % 3}" for hash_ in map(zlib.crc32, _joined(columns, 3))]
+    table = kb.read_table(columns)
+    base, file = kb.KnowledgeBase("b.kb"), folder / "b.kb"
+    base.learn(table, method="cover", attributes=["a0", "a1", "a2"])
+    assert len(base.rules()) > 100
+    for row in range(6):
+        size = file.stat().st_size
+        base.learn(table.take([row]), append=True)
+        assert file.stat().st_size - size <= 8_000
+    whole = table.take([*range(5_000), *range(6)])
+    again = kb.KnowledgeBase("b.kb")
+    assert again.table().to_frame().equals(whole.to_frame())
+    induced = kb.induce(whole, method="cover", attributes=["a0", "a1", "a2"])
+    assert {r.text: r.evidence for r in again.rules()} == {r.text: r.evidence for r in induced}
 
-    def numbers(*filters):
-        found = Records.model_validate(run("decisions", "b.kb", *filters, "--json"))
-        return [each.record for each in found.records]
 
-    assert numbers("--status", "ambiguous") == [1, 3, 6]
-    assert numbers("--decision", "no", "headache=no") == [7]
-    assert numbers("--until", "2000-01-01") == numbers("--version", "2") == []
-    assert numbers("--since", "2000-01-01", "--limit", "2") == [1, 2]
-    explained = run("explain", "b.kb", "--record", 1, "--json")
-    assert (explained["version"], explained["derivation"]["rules"][0]["objects"]) == (1, [2, 5])
-    assert run("replay", "b.kb", "--version", 1, "--json")["changed"] == 0
-    replay = model_of(Replay).model_validate(run("replay", "b.kb", "--json"))
-    assert (replay.replayed, replay.changed, replay.changes[0].after) == (7, 3, ["yes"])
-    assert "no record 8" in run("explain", "b.kb", "--record", 8, status=2).stderr
+def _joined(columns, n):
+    return ("".join(cells).encode() for cells in zip(*list(columns.values())[:n], strict=True))
+
+
+def test_many_appends_are_stored_afresh_past_the_limits(base, flu, sql, monkeypatch):
+    monkeypatch.setattr(datasets, "MAX_APPENDED_ROWS", 3)
+    monkeypatch.setattr(datasets, "MAX_PATCHES", 2)
+    for row in range(6):
+        base.learn(flu.take([row]), append=True)
+    whole = flu.take([*range(6)] * 2).to_frame()
+    again = kb.KnowledgeBase("b.kb")
+    assert all(again.table(version=v).to_frame().equals(whole.head(5 + v)) for v in range(1, 8))
+    assert sql("b.kb", "SELECT parent IS NULL FROM datasets") == [(1,), (0,), (0,)] * 2 + [(1,)]
+    assert (sql("b.kb", "SELECT count(*) FROM chunks"), again.verify().ok) == ([(2,)], True)
+
+
+documents = st.recursive(
+    st.none() | st.integers(0, 2) | st.sampled_from("ab"),
+    lambda inner: st.lists(inner, max_size=5) | st.dictionaries(st.sampled_from("xy"), inner),
+    max_leaves=12,
+)
+
+
+@given(documents, documents)
+def test_a_patch_turns_one_document_into_the_other(old, new):
+    old, new = {"all": old}, {"all": new}
+    patches.apply(old, json.loads(json.dumps(list(patches.edits(old, new)))))
+    assert json.dumps(old) == json.dumps(new)
+
+
+COMPUTING = """
+attribute account: integer from 1 to 999999999999999999999
+attribute born: date
+optional attribute note: symbol
+attribute tier: low < high
+let sizes = [1.50, {a: @"P1Y", b: @"PT1H"}, null]
+let total = sum(for n in 1..3 return n * weight) + (if born < 2020-01-01 then 0.1 else -2)
+policy points: sum
+if account > 612345678901234567890 or total / 2 >= 7 then points = weight * 2 and tier = high
+otherwise tier = low
+attribute weight: number from 0 to 9
+assert either: if account > 612345678901234567890 or total / 2 > 8 then tier = high
+assert more: points increases with account
+"""
+
+
+def described(rules):
+    return list(rules), rules.attributes, rules.policies, rules.formulas, rules.assertions
+
+
+def test_formulas_assertions_and_long_numbers_come_back_as_they_were(folder, write):
+    expected = described(kb.load(write("a.rules", COMPUTING)).preview("a.rules").sources["a.rules"])
+    kb.KnowledgeBase("b.kb").add("a.rules")
+    kb.KnowledgeBase("b.kb").export("all.json")
+    kb.KnowledgeBase("c.kb").add("all.json")
+    for name in ("b.kb", "c.kb"):
+        assert described(kb.KnowledgeBase(name).system().sources["a.rules"]) == expected
+    case = {"born": "2021-01-01", "weight": 1, "account": "612345678901234567891"}
+    assert kb.load("c.kb").classify(case, goal="points").value == 2
+
+
+def test_weights_orders_and_long_cells_come_back_as_they_were(folder, write):
+    rows = "1,612345678901234567,lo,no\n2.5,612345678901234568,hi,yes\n3,7,lo,no\n"
+    options = {"weight": "n", "order": {"level": ["lo", "hi"]}, "types": {"account": "integer"}}
+    table = kb.read_table(write("t.csv", f"n,account,level,d\n{rows}"), **options)
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(table.take([0, 1]))
+    base.learn(table.take([2]), append=True)
+    base.export("all.json")
+    kb.KnowledgeBase("c.kb").add("all.json")
+    for stored in (kb.KnowledgeBase(name).table() for name in ("b.kb", "c.kb")):
+        assert stored.weights.tolist() == [1, 2.5, 3]
+        assert [list(c.values) for c in stored.columns] == [list(c.values) for c in table.columns]
+        assert stored.conditions[1].attribute.order == ("lo", "hi")
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda path: path.write_text("a,b\n1,2\n" * 100), "not a knowledge base"),
-        (lambda path: path.write_text("x"), "not a knowledge base"),
-        (lambda path: sql(path, "CREATE TABLE notes (text)"), "another program's file"),
-        (lambda path: sql(shutil.copy("b.kb", path), "PRAGMA user_version = 99"), "newer kb"),
+        (lambda path, _: path.write_text("a,b\n1,2\n" * 100), "not a knowledge base"),
+        (lambda path, _: path.write_text("x"), "not a knowledge base"),
+        (lambda path, sql: sql(path, "CREATE TABLE notes (text)"), "another program's file"),
+        (lambda path, sql: sql(shutil.copy("b.kb", path), "PRAGMA user_version = 99"), "newer kb"),
     ],
 )
 def test_a_file_that_is_no_base_of_ours_is_refused_untouched(
-    base, make, message, folder, data, run
+    base, make, message, folder, data, run, sql
 ):
-    make(path := folder / "other.kb")
+    make(path := folder / "other.kb", sql)
     before = path.read_bytes()
     for words in (["learn", path, data / "flu.csv"], ["classify", path, "a=b"], ["log", path]):
         assert message in run(*words, status=2).stderr

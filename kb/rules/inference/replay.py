@@ -45,7 +45,7 @@ class Change(TypedDict):
     after_status: Status
 
 
-@json_fields(verbatim=["changes"], schema="history/replay")
+@json_fields(schema="history/replay")
 @dataclass(frozen=True)
 class Replay(Result):
     """What `kb replay` prints: how many records were `replayed`, and how many `changed`.
@@ -65,7 +65,7 @@ def replay(system: RuleSystem, records: Iterable[Recorded]) -> Replay:
     for each in records:
         was, (status, decisions) = each.answer, _answer(system, each)
         n_replayed += 1
-        if status == was["status"] and _same(system, was["goal"], was["decisions"], decisions):
+        if agrees(system, was, status, decisions):
             continue
         n_changed += 1
         if n_changed <= MAX_CHANGES_LISTED:
@@ -110,12 +110,17 @@ def _answer(system: RuleSystem, recorded: Recorded) -> tuple[Status, list[str]]:
     return answer.status, list(answer.decisions)
 
 
-def _same(system: RuleSystem, goal: str, before: list[str], after: list[str]) -> bool:
-    """Tell whether two answers have the same values, however spelt: 19.90 is 19.9."""
-    if before == after or goal not in system.attributes or len(before) != len(after):
-        return before == after
-    read = system.attributes[goal].read
+def agrees(
+    system: RuleSystem, recorded: Mapping[str, Any], status: str, decisions: Sequence[str]
+) -> bool:
+    """Tell whether an answer is the recorded one, however its values are spelt: 19.90 is 19.9."""
+    if status != recorded["status"]:
+        return False
+    if list(decisions) == recorded["decisions"]:
+        return True
+    if (attribute := system.attributes.get(recorded["goal"])) is None:
+        return False
     try:
-        return list(map(read, before)) == list(map(read, after))
+        return [*map(attribute.read, decisions)] == [*map(attribute.read, recorded["decisions"])]
     except CaseError:
         return False

@@ -1,0 +1,153 @@
+"""Personal data: what is never stored, what `erase` takes out, and a base to ship."""
+
+import pytest
+
+import kb
+from kb.documents import model_of
+from kb.errors import OptionError
+from kb.storage import datasets
+from kb.storage.erasure import Erasure
+
+PEOPLE = """name,email,smoker,city,ill
+Quentin Abara,qa@example.org,yes,Oslo,yes
+Rosalind Tey,rt@example.org,no,Oslo,no
+Wilhelmina Osk,wo@example.org,yes,Tromso,yes
+Bartholomew Ix,bi@example.org,no,Bergen,no
+Perpetua Vane,pv@example.org,no,Bergen,no
+Thaddeus Orrin,to@example.org,yes,Bergen,yes
+"""
+LATER = "name,email,smoker,city,ill\nEvander Quill,eq@example.org,no,Kirkenes,no\n"
+
+
+@pytest.fixture
+def people(write):
+    return write("people.csv", PEOPLE)
+
+
+@pytest.fixture
+def clinic(people, write, run, monkeypatch):
+    monkeypatch.setattr(datasets, "ROWS_A_CHUNK", 4)
+    run("learn", "b.kb", people, "--id", "name", "--ignore", "email")
+    run("add", "b.kb", write("a.rules", "if ill = yes then advice = rest"))
+    run("learn", "b.kb", write("later.csv", LATER), "--append")
+    return kb.KnowledgeBase("b.kb")
+
+
+def objects(base, version):
+    table = base.table(version=version)
+    return table.objects(range(len(table)))
+
+
+@pytest.mark.parametrize("options", [[], ["--ignore", "name"]])
+def test_a_column_that_is_left_out_is_not_stored(people, write, run, traces, options):
+    run("learn", "b.kb", people, *options)
+    run("learn", "b.kb", write("later.csv", LATER), "--append")
+    assert traces("b.kb", "Quentin", "Evander", "example.org", "Oslo") == ["Oslo"]
+
+
+@pytest.mark.parametrize("who", [("Wilhelmina Osk", "Tromso"), ("Evander Quill", "Kirkenes")])
+def test_an_erased_row_leaves_every_version_and_the_file(clinic, run, traces, who):
+    head, rules = clinic.verify().head, [each.line for each in clinic.rules()]
+    expected = [[name for name in objects(clinic, v) if name != who[0]] for v in (1, 2, 3)]
+    held = kb.KnowledgeBase("b.kb").system()
+    assert traces("b.kb", *who) == list(who)
+    erased = model_of(Erasure).model_validate(run("erase", "b.kb", "--object", who[0], "--json"))
+    assert traces("b.kb", *who, "Quentin") == ["Quentin"]
+    assert [objects(clinic, version) for version in (1, 2, 3)] == expected
+    assert len(held.table("ill")) == 6
+    assert [each.line for each in clinic.rules()] == rules
+    assert erased.rules == list(
+        clinic.classify({"smoker": "yes" if "W" in who[0] else "no"}, goal="ill").rules
+    )
+    verified = clinic.verify(head)
+    assert (verified.problems, verified.erasures[0].rows) == ((), 1)
+    assert all(old != new for old, new in verified.erasures[0].replaced)
+    assert "erasure 1, " in run("verify", "b.kb").stdout
+    assert who[0] not in run("explain", "b.kb", "smoker=yes").stdout
+
+
+def test_a_base_goes_on_after_erasures(clinic, people, write, run, traces):
+    clinic.erase(object="Quentin Abara")
+    clinic.erase(object="Rosalind Tey")
+    clinic.restore(1)
+    run("learn", "b.kb", "later.csv", "--append")
+    assert traces("b.kb", "Quentin", "Rosalind") == []
+    assert sum(each.support for each in clinic.rules()) == len(clinic.table()) == 5
+    run("learn", "b.kb", people, "--id", "name", "--ignore", "email")
+    assert [len(objects(clinic, version)) for version in (1, 6)] == [4, 6]
+    assert clinic.verify().ok
+
+
+def test_a_row_without_an_id_is_known_by_its_number_and_then_by_its_cells(base, flu):
+    cells = flu.to_frame()
+    base.learn(kb.read_table(cells.reverse()))
+    base.learn(kb.read_table(cells.slice(1)))
+    base.learn(flu)
+    erased = base.erase(object=1)
+    assert objects(base, 1) == objects(base, 4) == [2, 3, 4, 5, 6]
+    assert objects(base, 2) == objects(base, 3) == [1, 2, 3, 4, 5]
+    assert [note[:9] for note in erased.notes] == ["version 3"]
+    base.erase(object=1, version=3)
+    assert objects(base, 3) == [2, 3, 4, 5]
+
+
+def test_of_two_equal_rows_only_the_one_asked_for_goes(base, flu):
+    base.learn(flu.take([0]), append=True)
+    base.erase(object=7)
+    assert objects(base, 1) == objects(base, 2) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_number_that_several_tables_have_needs_a_goal(base, data):
+    base.learn(kb.read_table(data / "weather.csv"))
+    with pytest.raises(OptionError, match="flu or play"):
+        base.erase(object=2)
+    base.erase(object=2, goal="play")
+    assert (len(base.table(goal="flu")), len(base.table(goal="play"))) == (6, 13)
+
+
+def test_erased_records_leave_the_file_with_their_keys(clinic, traces, run):
+    keys = [f"customer-{number % 100:03}-key" for number in range(300)]
+    answers = [clinic.classify({"smoker": "no", "city": key.upper()}) for key in keys]
+    clinic.record_answers(answers, keys)
+    head = clinic.verify().head
+    assert "3 recorded decisions" in run("erase", "b.kb", "--case-id", keys[99]).stdout
+    assert traces("b.kb", keys[99], keys[99].upper(), keys[98]) == [keys[98]]
+    assert clinic.classify({"smoker": "no"}, record=True).record == 301
+    with pytest.raises(OptionError, match="record 100 is gone, by erasure 1"):
+        clinic.explain(record=100)
+    with pytest.raises(OptionError, match="nothing was erased"):
+        clinic.erase(before=clinic.record(1).created)
+    with pytest.raises(OptionError, match="nothing was erased"):
+        clinic.erase(before="2999-01-01", goal="ill")
+    assert clinic.erase(before="2999-01-01").records == 298
+    assert traces("b.kb", "customer", "CUSTOMER") == []
+    verified = clinic.verify(head)
+    assert (verified.problems, verified.n_records, len(verified.erasures)) == ((), 0, 2)
+
+
+def test_an_erasure_tells_where_the_key_still_stands_and_never_keeps_it(clinic, traces):
+    with pytest.raises(OptionError, match="must not name the key"):
+        clinic.erase(object="Quentin Abara", message="Quentin Abara asked")
+    clinic.restore(3, message="for Quentin Abara")
+    assert clinic.erase(object="Quentin Abara").notes == ["Quentin Abara still stands in the log"]
+    for nothing in ({}, {"object": "Quentin Abara"}, {"object": 2}, {"case_id": "x"}):
+        with pytest.raises(OptionError):
+            clinic.erase(**nothing)
+    assert len(clinic.verify().erasures) == 1
+
+
+def test_a_shipped_base_answers_and_explains_without_rows_or_records(clinic, run, traces):
+    clinic.classify({"smoker": "yes"}, record=True, case_id="customer-1")
+    run("export", "b.kb", "--to", "kb", "--output", "ship.kb")
+    shipped = kb.KnowledgeBase("ship.kb")
+    assert traces("ship.kb", "Quentin", "Evander", "customer-1", "people.csv") == []
+    assert list(shipped.rules()) == list(clinic.rules())
+    for case in ({"smoker": "yes"}, {"city": "Oslo"}):
+        ours, theirs = (each.classify(case, goal="ill").to_json() for each in (clinic, shipped))
+        assert ours | {"version": 1} == theirs
+    assert "if smoker = yes then ill = yes" in run("explain", "ship.kb", "smoker=yes").stdout
+    assert (shipped.verify().ok, shipped.decisions()) == (True, [])
+    for words in (["table"], ["query", "smoker=yes"], ["learn", "later.csv", "--append"]):
+        assert "holds no rows" in run(words[0], "ship.kb", *words[1:], status=2).stderr
+    shipped.add("b.rules", text="if ill = no then advice = work")
+    assert shipped.rules().ids[-2:] == ["w1", "w2"]

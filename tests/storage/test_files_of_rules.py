@@ -1,0 +1,145 @@
+"""Several files, folders, and rules that stand for a base."""
+
+import shutil
+
+import pytest
+
+import kb
+from kb.errors import OptionError, RuleError, StorageError
+
+
+@pytest.fixture
+def put(folder):
+    def put(name, text):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+        return name
+
+    return put
+
+
+@pytest.fixture
+def regions(put):
+    return [put(f"{each}/policy.rules", f"if a = x then {each} = y") for each in ("eu", "us")]
+
+
+def sources(path="b.kb"):
+    return sorted(kb.KnowledgeBase(path).system().sources)
+
+
+def test_a_file_never_replaces_another_of_its_name_unasked(regions, run, monkeypatch):
+    eu, us = regions
+    run("add", "b.kb", eu)
+    assert "from eu/policy.rules" in run("add", "b.kb", us, status=2).stderr
+    monkeypatch.chdir("us")
+    run("add", "../b.kb", "policy.rules", status=2)
+    assert "replaces the file policy.rules\n" in run("add", "../b.kb", f"../{eu}").stderr
+    said = run("add", "../b.kb", "policy.rules", "--replace").stderr
+    assert "that came from eu/policy.rules; drops w1" in said
+
+
+def test_files_of_one_name_that_are_added_together_both_stay(regions):
+    base = kb.KnowledgeBase("b.kb")
+    assert base.add(*regions).rules == 2
+    base.add(regions[0])
+    base.add("us/policy.rules", text="if a = z then us = y")
+    assert (sources(), len(base.log())) == (regions, 3)
+    later = kb.KnowledgeBase("c.kb")
+    later.add(regions[0])
+    later.add(*regions)
+    assert sources("c.kb") == ["policy.rules", "us/policy.rules"]
+
+
+def test_a_file_that_has_moved_replaces_itself(regions):
+    kb.KnowledgeBase("b.kb").add(regions[0])
+    shutil.move("eu", "europe")
+    assert kb.KnowledgeBase("b.kb").add("europe/policy.rules").replaced == ["policy.rules"]
+
+
+def test_a_folder_is_mirrored_as_one_version(put, folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add(put("other.rules", "if a = x then other = y"))
+    put("rules/a.rules", "named: if a = x then d = y")
+    put("rules/more/b.rules", "if d = y then e = z")
+    for name in ("README.md", "tests.json", "junit.xml", ".hidden/c.rules", "tests.csv"):
+        put(f"rules/{name}", "a,d\nx,y\n")
+    first = base.add("rules")
+    assert (first.version, first.rules, first.source) == (2, 2, "rules")
+    assert sources() == ["a.rules", "more/b.rules", "other.rules"]
+    assert "tests.csv" in first.notes[0]
+    (folder / "rules/a.rules").rename("rules/renamed.rules")
+    (folder / "rules/more/b.rules").unlink()
+    second = base.add("rules/")
+    assert (sources(), second.replaced) == (
+        ["other.rules", "renamed.rules"],
+        ["a.rules", "more/b.rules"],
+    )
+    assert "takes out the file a.rules with 1 rule: the folder no longer has it" in second.notes
+
+
+def test_a_folder_is_mirrored_from_another_checkout(put):
+    for name in ("old/a", "old/b", "new/a"):
+        put(f"{name}.rules", f"if a = x then {name[-1]}d = y")
+    base = kb.KnowledgeBase("b.kb")
+    base.add("old")
+    with pytest.raises(OptionError, match="replace=True"):
+        base.add("new")
+    base.add("new", replace=True)
+    assert sources() == ["a.rules"]
+
+
+def test_a_folder_without_rules_or_with_a_mistake_changes_nothing(put, folder):
+    base = kb.KnowledgeBase("b.kb")
+    put("rules/a.rules", "if a = x then d = y")
+    base.add("rules")
+    put("rules/b.rules", "if a = then")
+    with pytest.raises(RuleError, match=r"b\.rules, line 1"):
+        base.add("rules")
+    for file in (folder / "rules").iterdir():
+        file.unlink()
+    with pytest.raises(RuleError, match="found no rules"):
+        base.add("rules")
+    with pytest.raises(RuleError, match="not a file of rules"):
+        base.add("b.kb")
+    assert len(base.log()) == 1
+
+
+@pytest.mark.parametrize("names", ["abc", "cba"])
+def test_files_know_each_other_in_any_order(put, names):
+    texts = [
+        "attribute cost: number",
+        "let limit = cost * 2",
+        "attribute spent: number\nif spent = limit then d = full",
+    ]
+    for name, text in zip(names, texts, strict=True):
+        put(f"rules/{name}.rules", text)
+    assert kb.load("rules").classify({"cost": 2, "spent": 4}).value == "full"
+
+
+def test_a_decision_table_is_rules_and_a_table_of_examples_is_not(put, run):
+    put("rules/fares.csv", "age,then fare\n< 16,free\n>= 16,full\n")
+    put("rules/tests.csv", "age,fare\n3,free\n30,full\n")
+    assert run("add", "b.kb", "rules", "--json")["notes"] == ["no rules are in rules/tests.csv"]
+    assert run("rules", "rules/fares.csv").stdout == run("rules", "b.kb").stdout
+    assert "support" in run("rules", "rules/tests.csv").stdout
+    assert "use learn" in run("classify", "rules/tests.csv", "age=3", status=2).stderr
+    base = kb.KnowledgeBase("b.kb")
+    base.add("fares.csv", text=base.system().sources["fares.csv"].text.replace("full", "half"))
+    assert base.classify({"age": 30}).value == "half"
+
+
+def test_rules_stand_for_a_base_and_nothing_is_stored(put, run, folder):
+    put("rules/a.rules", "if a = x then d = y\notherwise d = n")
+    put("rules/tests.csv", "a,d\nx,y\nz,n\n")
+    before = sorted(folder.rglob("*"))
+    for path in ("rules", "rules/a.rules"):
+        assert run("classify", path, "a=x", "--json")["value"] == "y"
+        assert run("rules", path, "--json")["count"] == 2
+        for words in (["test", "rules/tests.csv"], ["explain", "a=z"], ["log"], ["graph"]):
+            run(words[0], path, *words[1:])
+        for words in (["classify", "a=x", "--record"], ["add", "rules"], ["tag", "t"]):
+            assert "nothing can be stored" in run(words[0], path, *words[1:], status=2).stderr
+        assert "is an input" in run("rules", path, "--output", "rules/a.rules", status=2).stderr
+    assert sorted(folder.rglob("*")) == before
+    with pytest.raises(StorageError, match="no such"):
+        kb.load("absent.rules")

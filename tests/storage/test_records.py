@@ -1,0 +1,144 @@
+"""Recorded decisions: what they keep, and how they are found and replayed."""
+
+import subprocess
+import sys
+import uuid
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+
+import kb
+from kb.documents import model_of
+from kb.documents.history import Records
+from kb.errors import OptionError
+from kb.rules.inference.replay import Replay
+from kb.rules.inference.system import RuleSystem
+from kb.storage import records
+
+HIGH = {"headache": "no", "muscle_pain": "yes", "temperature": "high"}
+
+
+def test_records_are_kept_filtered_explained_and_replayed(base, flu, data, run):
+    assert run("classify", "b.kb", "muscle_pain=no", "--record", "--json")["record"] == 1
+    answers = run("classify", "b.kb", "--cases", data / "flu.csv", "--record", "--json")["answers"]
+    assert [answer["record"] for answer in answers] == [2, 3, 4, 5, 6, 7]
+    base.learn(flu.take([0, 1, 2, 3, 5]), method="minimal")
+
+    def numbers(*filters):
+        found = Records.model_validate(run("decisions", "b.kb", *filters, "--json"))
+        assert found.count == len(found.records)
+        return [each.record for each in found.records]
+
+    assert numbers("--status", "ambiguous") == [1, 3, 6]
+    assert numbers("--decision", "no", "headache=no") == [7]
+    assert numbers("--until", "2000-01-01") == numbers("--version", "2") == []
+    assert numbers("--goal", "other") == numbers("--since", "2999-01-01") == []
+    assert numbers("--since", "2000-01-01", "--limit", "2") == [1, 2]
+    day = base.record(7).created[:10]
+    assert numbers("--since", day, "--until", day)[-1] == 7
+    explained = run("explain", "b.kb", "--record", 1, "--json")
+    assert (explained["version"], explained["derivation"]["rules"][0]["objects"]) == (1, [2, 5])
+    assert run("replay", "b.kb", "--version", 1, "--json")["changed"] == 0
+    replay = model_of(Replay).model_validate(run("replay", "b.kb", "--json"))
+    assert (replay.replayed, replay.changed, replay.changes[0]["after"]) == (7, 3, ["yes"])
+    assert "no record 8" in run("explain", "b.kb", "--record", 8, status=2).stderr
+
+
+def test_records_come_page_by_page_while_others_write(base, monkeypatch):
+    monkeypatch.setattr(records, "PAGE_SIZE", 2)
+    base.record_answers([base.classify(HIGH) for _ in range(5)])
+    found = base.iter_decisions()
+    assert next(found).record == 1
+    base.classify(HIGH, record=True)
+    assert [each.record for each in found] == [2, 3, 4, 5, 6]
+    newest = base.decisions(newest_first=True, before=6, after=1)
+    assert [each.record for each in newest] == [5, 4, 3, 2]
+    assert len(base.decisions(limit=3)) == 3
+
+
+def test_a_case_is_found_by_its_key_through_an_index(base, write, run, sql):
+    key = uuid.uuid4()
+    for case_id in (17, key, None, " 17 "):
+        base.classify(HIGH, record=True, case_id=case_id)
+    cases = write("c.csv", "who,temperature\n007,high\n17,normal\n")
+    base.classify_many(cases, record=True, id="who")
+    assert [each.case_id for each in base.decisions()] == ["17", str(key), None, "17", "007", "17"]
+    assert [each.record for each in base.decisions(case_id=17)] == [1, 4, 6]
+    assert "record 5 (007), " in run("decisions", "b.kb", "--case-id", "007").stdout
+    assert base.replay(case_id=key).replayed == 1
+    (plan,) = sql("b.kb", "EXPLAIN QUERY PLAN SELECT * FROM records WHERE case_id = 'x'")
+    assert "records_by_case_id" in plan[-1]
+
+
+@pytest.mark.parametrize("case_id", ["", " ", "x" * 1001, 1.5, ["a"]])
+def test_a_bad_key_is_refused_and_nothing_is_kept(base, case_id):
+    with pytest.raises(OptionError, match="key of a case"):
+        base.record_answers([base.classify(HIGH)] * 2, ["fine", case_id])
+    assert base.decisions() == []
+
+
+def test_a_key_without_a_record_and_an_unknown_filter_are_refused(base):
+    with pytest.raises(OptionError, match="goes with record=True"):
+        base.classify(HIGH, case_id="a")
+    with pytest.raises(OptionError, match="did you mean 'status'"):
+        base.decisions(statsu="decided")
+
+
+def test_a_record_has_every_attribute_of_the_base_and_no_other_column(folder, write):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="attribute region: symbol\nif age > 17 then adult = yes")
+    base.classify_many(write("c.csv", "email,age,region\na@example.org,30,north\n"), record=True)
+    assert base.record(1).case == {"age": 30, "region": "north"}
+    base.add("a.rules", text="if age > 17 and region = north then adult = yes")
+    assert base.replay().changed == 0
+
+
+def test_a_record_keeps_exact_values_and_the_value_of_its_answer(folder):
+    base = kb.KnowledgeBase("b.kb")
+    text = "attribute items: any\nif x > 0.1 then total = sum(items.price) + x"
+    base.add("a.rules", text=text)
+    items = [{"price": Decimal("0.10"), "on": date(2024, 1, 31)}]
+    case = {"x": Decimal("0.10000000000000000001"), "items": items}
+    base.classify(case, record=True)
+    base.classify({"x": 1, "items": []}, record=True)
+    (record,) = base.decisions(case=case)
+    assert (record.case["items"], record.answer["value"]) == (items, 0.2)
+    assert record.to_json()["case"]["items"] == [{"price": 0.1, "on": "2024-01-31"}]
+    assert base.explain(record=1).answer.value == Decimal("0.20000000000000000001")
+    assert base.replay().changed == 0
+
+
+def test_a_replay_reads_the_clock_of_the_record(folder, monkeypatch):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if a = x then d = old")
+    base.classify({"a": "x"}, record=True)
+    base.add("a.rules", text="if a = x and today() < 2500-01-01 then d = old\notherwise d = new")
+    base.classify({"a": "x"}, record=True)
+    base.classify_many([{"a": "x"}], record=True)
+    monkeypatch.setattr(RuleSystem, "now", lambda _: datetime(2600, 1, 1).isoformat())
+    assert base.classify({"a": "x"}).value == "new"
+    assert (base.replay().replayed, base.replay().changed) == (3, 0)
+    assert base.explain(record=2).answer.value == "old"
+
+
+def test_a_replay_counts_a_lost_goal_and_an_unreadable_case_as_changes(folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if a = x then d = y\nif b = x then e = y")
+    base.classify({"a": "x"}, goal="d", record=True, case_id="k")
+    base.classify({"b": "x"}, goal="e", record=True)
+    base.add("a.rules", text="if b > 1 then e = y")
+    changes = base.replay().changes
+    assert [(c["after_status"], c.get("case_id")) for c in changes] == [
+        ("no_match", "k"),
+        ("invalid", None),
+    ]
+
+
+def test_no_answer_is_shown_before_it_is_kept(base, write):
+    cases = write("c.csv", "temperature\n" + "normal\n" * 15_000)
+    command = [sys.executable, "-m", "kb", "classify", "b.kb", "--cases", cases, "--record"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout.readline().startswith(b"1: flu is no")
+        process.kill()
+    assert base.record(15_000).answer["decisions"] == ["no"]
