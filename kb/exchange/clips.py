@@ -1,149 +1,205 @@
-"""A goal as a CLIPS program: a `case` fact goes through numbered stages, and gets an `answer`."""
+"""A goal as a CLIPS program, in which each `case` fact gets an `answer` fact."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
 from textwrap import wrap
 
-from kb.exchange.clauses import AS_READ, SEPARATOR, Names, Refusal, scalar
-from kb.exchange.network import network
-from kb.exchange.nodes import Formula, Node, Ref, Result, Row
-from kb.rules.inference.system import RuleSystem
+from kb.exchange.formats import AS_READ, STATUSES, BinaryArithmeticFormat
+from kb.exchange.program.branches import without_branches
+from kb.exchange.program.goal import Engine, Program
+from kb.exchange.program.inlining import shortened
+from kb.exchange.program.trees import (
+    SEPARATOR,
+    Items,
+    Names,
+    Premise,
+    Refusal,
+    among,
+    comparison,
+    constant_text,
+    kind_of,
+)
+from kb.rules.model.expression import (
+    NULL,
+    And,
+    Arithmetic,
+    Call,
+    Compare,
+    Constant,
+    Expression,
+    If,
+    In,
+    Name,
+    Negate,
+    Not,
+    Or,
+)
+from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition, quote
 from kb.values.attribute import NUMERIC
 
 _ABOUT = (
     "Assert case facts, each with its own id, and (run). Each gets an answer fact. The status is "
-    "decided, ambiguous, conflict or no_match, or invalid for a symbol outside its declared list. "
-    f"The decision is nil unless decided. {AS_READ} All but numbers are strings. A slot that is "
-    "left out, or nil, is a missing value."
+    f"{STATUSES}. The decision is nil unless decided. {AS_READ} All but numbers are strings. A slot "
+    "that is left out, or nil, is a blank."
 )
-_ENGINE = f"""\
-(deftemplate answer (slot id) (slot status) (slot decision))
-
-; Stage n computes the fact (value <id> n <result>). Each row of it that matches makes a hit.
-(defrule start (case (id ?id)) (not (answer (id ?id))) => (assert (stage ?id 1)))
-
-(defrule first-hit (declare (salience -1))
-  (hit ?id ?n first ?row ?) ?later <- (hit ?id ?n first ?other&:(> ?other ?row) ?)
-  => (retract ?later))
-
-(defrule join-hits (declare (salience -1))
-  ?one <- (hit ?id ?n collect ?row ?x) ?two <- (hit ?id ?n collect ?other&:(> ?other ?row) ?y)
-  (not (hit ?id ?n collect ?between&:(< ?row ?between ?other) ?))
-  => (retract ?one ?two) (assert (hit ?id ?n collect ?row (str-cat ?x "{SEPARATOR}" ?y))))
-
-(defrule next-stage (declare (salience -2))
-  ?stage <- (stage ?id ?n) ?hit <- (hit ?id ?n ? ? ?result)
-  => (retract ?stage ?hit) (assert (value ?id ?n ?result) (stage ?id (+ ?n 1))))
-
-(defrule no-hit (declare (salience -3))
-  (stage ?id ?n) => (assert (hit ?id ?n first 0 nil)))
-
-(defrule tidy (declare (salience 1))
-  (answer (id ?id)) ?value <- (value ?id ? ?) => (retract ?value))
-"""
-
-
-def to_clips(system: RuleSystem, goal: str | None) -> str:
-    """Return a program that answers facts of the template `case`."""
-    inputs, nodes = network(system, goal)
-    program = _Program(system, [each.name for each in inputs], nodes)
-    about = [f"The decision {quote(nodes[-1].name)}, exported by kb.", *wrap(_ABOUT, 96)]
-    lines = [
-        *(f"; {line}" for line in about),
-        "",
-        "(deftemplate case",
-        "  (slot id (default-dynamic (gensym*)))",
-    ]
-    for each in inputs:
-        kinds = "INTEGER FLOAT" if each.kind in NUMERIC else "STRING"
-        lines.append(
-            f"  (slot {program.slots[each.name]} (type {kinds} SYMBOL) (allowed-symbols nil)"
-            f" (default nil))  ; {quote(each.name)}"
-        )
-    lines += [")", _ENGINE]
-    for node in nodes:
-        lines += [f"; {quote(node.name)}", *program.rules(node), ""]
-    last = len(nodes)
-    lines.append(
-        f"(defrule answer ?stage <- (stage ?id {last + 1})\n"
-        f"  (value ?id {last - 1} ?status) (value ?id {last} ?decision)\n"
-        "  => (retract ?stage) (assert (answer (id ?id) (status ?status) (decision ?decision))))\n"
-    )
-    if re.search("[\0\b]", text := "\n".join(lines)):
-        raise Refusal("its strings cannot hold the characters NUL and backspace")
-    return text
+_FUNCTIONS = {
+    "sum": "+ 0",
+    "nearest": "round",
+    "lower case": "lowcase",
+    "string length": "str-length",
+    "trim": "kb-trim",
+    "digits": "kb-digits",
+}
+# The functions that a program may need, by name.
+_LIBRARY = {
+    "kb-trim": """(?text)
+  (while (eq (sub-string 1 1 ?text) " ") (bind ?text (sub-string 2 (str-length ?text) ?text)))
+  (while (eq (sub-string (str-length ?text) (str-length ?text) ?text) " ")
+    (bind ?text (sub-string 1 (- (str-length ?text) 1) ?text)))
+  ?text""",
+    "kb-digits": """(?text ?start ?length)
+  (string-to-field (sub-string ?start (+ ?start ?length -1) ?text))""",
+    "kb-join": f"""($?items)
+  (bind ?text "")
+  (foreach ?item ?items (if (neq ?item nil) then (bind ?text (str-cat ?text "{SEPARATOR}" ?item))))
+  (sub-string {len(SEPARATOR) + 1} (str-length ?text) ?text)""",
+    "kb-boolean": """(?text)
+  (switch (lowcase (str-cat ?text)) (case "true" then TRUE) (case "false" then FALSE) (default ?text))""",
+    "kb-has-form": """(?text $?forms)
+  (bind ?form "")
+  (loop-for-count (?at (str-length ?text))
+    (bind ?mark (sub-string ?at ?at ?text))
+    (bind ?form (str-cat ?form (if (str-index ?mark "0123456789") then "0" else ?mark))))
+  (and (member$ ?form ?forms) (not (str-index ".000000" ?text))
+    (not (str-index "T00:00:00;" (str-cat ?text ";"))))""",
+}
+_WELL_FORMED = {
+    "boolean": "(or (eq {0} TRUE) (eq {0} FALSE))",
+    "date": '(kb-has-form {0} "0000-00-00" "0000-00-00T00:00:00" "0000-00-00T00:00:00.000000")',
+    "time": '(kb-has-form {0} "00:00:00" "00:00:00.000000")',
+    "interval": '(and (eq (str-index "[" {0}) 1) (not (str-index " " {0})))',
+}
 
 
-class _Program:
-    def __init__(self, system: RuleSystem, inputs: list[str], nodes: list[Node]) -> None:
-        names = Names(["id"])
-        self.slots = {
-            name: names.fresh(re.sub(r"^(?![^\W\d])|[^\w-]", "_", name)) for name in inputs
+@dataclass(frozen=True)
+class Clips(BinaryArithmeticFormat):
+    """One goal, as a program for CLIPS."""
+
+    suffix = ".clp"
+    engine = Engine(feel=False)
+
+    def text(self, program: Program) -> str:
+        program = shortened(without_branches(program))
+        writer = _Writer(program)
+        rule = writer.rule()
+        about = [f"The decision {quote(program.goal)}, exported by kb.", *wrap(_ABOUT, 96)]
+        answer = " ".join(f"(slot {word})" for word in program.outputs)
+        parts = [
+            "\n".join(f"; {line}" for line in about),
+            writer.template(),
+            f"(deftemplate answer (slot id) {answer})",
+            *(f"(deffunction {f} {body})" for f, body in _LIBRARY.items() if f"({f} " in rule),
+            rule,
+        ]
+        if re.search("[\0\b]", text := "\n\n".join(parts)):
+            raise Refusal("its strings cannot hold the characters NUL and backspace")
+        return text + "\n"
+
+
+class _Writer:
+    def __init__(self, program: Program) -> None:
+        self._program, (stage,) = program, program.stages
+        self._trees, names = stage.trees, Names(["id"])
+        self._names = {
+            name: names.fresh(re.sub(r"^(?![^\W\d])|[^\w-]", "_", name))
+            for name in [*(each.name for each in program.inputs), *self._trees]
         }
-        self.stages = {node.name: stage for stage, node in enumerate(nodes, 1)}
-        self.kinds = {name: system.attributes[name].kind for name in inputs}
-        self.kinds |= {node.name: node.kind for node in nodes}
 
-    def rules(self, node: Node) -> Iterator[str]:
-        stage = self.stages[node.name]
-        if isinstance(node, Formula):
-            terms = [self._variable(name) for name in node.uses]
-            if node.weights:
-                terms = [f"(* {w} {term})" for w, term in zip(node.weights, terms, strict=True)]
-            result = f"({'+ 0' if node.weights else 'max'} {' '.join(terms)})"
-            yield (
-                f"(defrule stage-{stage} (stage ?id {stage}) {self._patterns(node.uses)}\n"
-                f"  => (assert (hit ?id {stage} first 1 {result})))"
+    def template(self) -> str:
+        lines = ["(deftemplate case", "  (slot id (default-dynamic (gensym*)))"]
+        for each in self._program.inputs:
+            types = "INTEGER FLOAT" if each.kind in NUMERIC else "STRING"
+            symbols = "nil TRUE FALSE" if each.kind == "boolean" else "nil"
+            lines.append(
+                f"  (slot {self._names[each.name]} (type {types} SYMBOL) (allowed-symbols {symbols})"
+                f" (default nil))  ; {quote(each.name)}"
             )
-            return
-        default = [] if node.default is None else [Row((), node.default)]
-        for number, row in enumerate([*node.rows, *default], 1):
-            refs = [str(test.value) for test in row.tests if isinstance(test.value, Ref)]
-            patterns = self._patterns([*(test.attribute for test in row.tests), *refs])
-            tests = "".join(f"\n  (test {self._test(test)})" for test in row.tests)
-            note = f" {_literal(row.note)}" if row.note else ""
-            yield (
-                f"(defrule stage-{stage}-{number}{note} (stage ?id {stage}) {patterns}{tests}\n"
-                f"  => (assert (hit ?id {stage} {node.hit} {number} {_literal(row.result)})))"
-            )
+        return "\n".join([*lines, ")"])
 
-    def _patterns(self, names: list[str]) -> str:
-        variables = {name: self._variable(name) for name in names}
-        slots = [f"({self.slots[n]} {v})" for n, v in variables.items() if n in self.slots]
-        values = [
-            f"(value ?id {self.stages[n]} {v})" for n, v in variables.items() if n in self.stages
+    def rule(self) -> str:
+        inputs = [(self._names[each.name], each.kind) for each in self._program.inputs]
+        slots = "".join(f" ({slot} ?{slot})" for slot, _ in inputs)
+        answer = (f"({word} ?{self._names[name]})" for word, name in self._program.outputs.items())
+        lines = [
+            f"(defrule answer\n  (case (id ?id){slots})\n  (not (answer (id ?id)))\n  =>",
+            *(f"(bind ?{slot} (kb-boolean ?{slot}))" for slot, kind in inputs if kind == "boolean"),
+            *(f"(bind ?{self._names[name]} {self._write(t)})" for name, t in self._trees.items()),
+            f"(assert (answer (id ?id) {' '.join(answer)})))",
         ]
-        return " ".join([f"(case (id ?id) {' '.join(slots)})", *values] if slots else values)
+        return "\n  ".join(lines)
 
-    def _variable(self, name: str) -> str:
-        return f"?in-{self.slots[name]}" if name in self.slots else f"?v{self.stages[name]}"
+    def _write(self, tree: Expression) -> str:
+        match tree:
+            case Name(name):
+                return f"?{self._names[name]}"
+            case Constant():
+                return _literal(tree)
+            case Test(Condition(name, "missing")):
+                return f"(eq ?{self._names[name]} nil)"
+            case Test(Condition(name) as condition):
+                test = comparison(condition, self._program.kinds[name])
+                return f"(and (neq ?{self._names[name]} nil) {self._write(test)})"
+            case Premise(condition, _, rule, note):
+                return (
+                    f"\n    ; {quote(rule)}: {' '.join(note.split())}\n    {self._write(condition)}"
+                )
+            case Not(operand):
+                return self._call("not", [operand])
+            case And(operands):
+                return self._call("and", operands)
+            case Or(operands):
+                return self._call("or", operands)
+            case Compare():
+                return self._comparison(tree)
+            case In(operand, options) if kind_of(operand, self._program.kinds) in NUMERIC:
+                return self._call("or", (among(operand, [each]) for each in options))
+            case In(operand, options):
+                return f"(not {self._call('neq', [operand, *options])})"
+            case Arithmetic(op, left, right):
+                # A product of integers would wrap around.
+                return self._call("* 1.0" if op == "*" else op, [left, right])
+            case Negate(operand):
+                return self._call("- 0", [operand])
+            case If(condition, then, otherwise):
+                parts = [self._write(each) for each in (condition, then, otherwise)]
+                return "(if {} then {} else {})".format(*parts)
+            case Items(conditions, values):
+                return self._call("kb-join", map(If, conditions, values, [NULL] * len(values)))
+            case Call("well formed", (Name(name),)):
+                return _WELL_FORMED[self._program.kinds[name]].format(f"?{self._names[name]}")
+            case Call(function, arguments):
+                return self._call(_FUNCTIONS.get(function, function), arguments)
+        raise AssertionError(tree)
 
-    def _test(self, test: Condition) -> str:
-        own, kind = self._variable(test.attribute), self.kinds[test.attribute]
-        if test.op == "missing":
-            return f"(eq {own} nil)"
-        if not test.values:
-            return "(eq 0 1)" if test.op == "in" else f"(neq {own} nil)"
-        values = [
-            self._variable(value) if isinstance(value, Ref) else _literal(scalar(value))
-            for value in test.values
-        ]
-        if test.op in ("!=", "not in"):
-            holds = f"({'<>' if kind in NUMERIC else 'neq'} {own} {' '.join(values)})"
-        elif test.op in ("=", "in"):
-            equal = [f"({'=' if kind in NUMERIC else 'eq'} {own} {value})" for value in values]
-            holds = f"(or {' '.join(equal)})" if len(equal) > 1 else equal[0]
-            if kind not in NUMERIC:
-                return holds
-        elif kind == "date":
-            holds = f"({test.op} (str-compare {own} {values[0]}) 0)"
-        else:
-            holds = f"({test.op} {own} {values[0]})"
-        return f"(and (neq {own} nil) {holds})"
+    def _comparison(self, tree: Compare) -> str:
+        operands = [tree.left, tree.right]
+        if kind_of(tree.left, self._program.kinds) in NUMERIC:
+            return self._call("<>" if tree.op == "!=" else tree.op, operands)
+        if tree.op in ("=", "!="):
+            return self._call("eq" if tree.op == "=" else "neq", operands)
+        return f"({tree.op} {self._call('str-compare', operands)} 0)"
+
+    def _call(self, function: str, arguments: Iterable[Expression]) -> str:
+        return f"({' '.join([function, *map(self._write, arguments)])})"
 
 
-def _literal(value: Result) -> str:
-    if isinstance(value, str):
-        return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return repr(value)
+def _literal(node: Constant) -> str:
+    if node.value is None or isinstance(node.value, bool):
+        return {None: "nil", True: "TRUE", False: "FALSE"}[node.value]
+    text = constant_text(node)
+    if isinstance(node.value, Decimal):
+        return text if abs(node.value) < 2**63 else repr(float(node.value))
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,157 +1,153 @@
-"""A goal as a DMN 1.3 model: one table for each decision where that is exact, else a network."""
+"""A goal as a DMN 1.3 model.
+
+The rules of each decision are the rows of a table, which lists those that fire. Formulas in FEEL
+apply the policy to that list. A table with another hit policy could not tell a conflict from a
+gap, and validators warn of any that has gaps or overlaps.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
 from xml.etree.ElementTree import Element
 
-from kb.exchange.clauses import AS_READ, Names, never_branches
-from kb.exchange.dmn_cells import KEYWORDS, write_constant, write_entry
+from kb.exchange.dmn_writing import KEYWORDS, FeelWriter, RuleTable, feel_type
+from kb.exchange.formats import AS_READ, STATUSES, RunnableFormat
 from kb.exchange.markup import child, document
-from kb.exchange.network import network, plain_table
-from kb.exchange.nodes import Formula, Network, Node, Ref, Row, Table
-from kb.rules.inference.decision import Decision
-from kb.rules.inference.system import RuleSystem
-from kb.rules.model.rule import Condition, quote
-from kb.values.attribute import NUMERIC, Attribute
+from kb.exchange.program.branches import without_branches
+from kb.exchange.program.goal import Engine, Program
+from kb.exchange.program.inlining import shortened
+from kb.exchange.program.trees import Names, Premise, comparison, names_in
+from kb.rules.model.expression import Constant, Expression
+from kb.rules.model.formula import Test
+from kb.rules.model.rule import quote
 
 # Of the attributes `name` and `kind`, which keep what FEEL has no way to say.
 EXTENSION = "urn:rough-kb:dmn"
-
-_PLAIN = (
-    "A result means decided, and null or an empty list no_match. A conflict breaks the hit policy "
-    "ANY, which the engine reports as an error. A collected list may repeat a value."
-)
+# The type of a column of text. For a column of `string`, Drools asks for a list of all values.
+_TEXT_TYPE = "tText"
 
 
-def to_dmn(system: RuleSystem, goal: str | None) -> str:
-    """Return a model whose last decision is the goal."""
-    plain = _plain(system, goal)
-    model = _Model(plain or network(system, goal))
-    *_, status, decision = [None, *(model.names[node.name] for node in model.nodes)]
-    meaning = (
-        f"The decision {status} is decided, ambiguous, conflict or no_match, or invalid for a "
-        f"symbol outside its declared list; {decision} is null or empty unless decided."
-    )
-    name = model.nodes[-1].name
-    root = Element(
-        "definitions",
-        {"xmlns": "https://www.omg.org/spec/DMN/20191111/MODEL/", "xmlns:kb": EXTENSION},
-        id="definitions",
-        name=name,
-        namespace=f"{EXTENSION}:model",
-        exporter="kb",
-    )
-    about = f"The decision {quote(name)}. {_PLAIN if plain else meaning} {AS_READ}"
-    child(root, "description", f"{about} A missing value is null.")
-    for attribute in model.inputs:
-        model.element(root, "inputData", attribute.name)
-    for node in model.nodes:
-        model.decision(root, node, plain=plain is not None)
-    return document(root)
+@dataclass(frozen=True)
+class Dmn(RunnableFormat):
+    """One goal, as a model in DMN 1.3."""
 
+    suffix = ".dmn"
+    engine = Engine()
 
-def _plain(system: RuleSystem, goal: str | None) -> Network | None:
-    """Return a table for each decision, if hit policies can say all that the policies do."""
-    *steps, last = plan = system.plan(goal)
-    said = last.rules.conclusions
-    single = all(len(each.values) == 1 for each in said)
-    collects = last.policy.name == "collect" and all(
-        len(each.values) == 1 for each in said if each.otherwise
-    )
-    native = collects or (single and last.policy.name == "agree") or never_branches(last)
-    if not native or not all(map(never_branches, steps)):
-        return None
-    tables: list[Node] = [_table(each, system.attributes[each.name], each is last) for each in plan]
-    return Network([system.attributes[name] for name in system.inputs(goal)], tables)
-
-
-def _table(decision: Decision, attribute: Attribute, last: bool) -> Table:
-    table = plain_table(decision, attribute, feeding=not last)
-    if decision.policy.name == "priority":
-        return table
-    return table._replace(hit="collect" if decision.policy.name == "collect" else "any")
+    def text(self, program: Program) -> str:
+        return document(
+            _Model(shortened(without_branches(program), keep=program.attributes)).root()
+        )
 
 
 class _Model:
-    def __init__(self, computed: Network) -> None:
-        self.inputs, self.nodes = computed
-        self.attributes = {each.name: each for each in self.inputs}
-        self.attributes |= {node.name: Attribute(node.name, node.kind) for node in self.nodes}
-        names = Names(KEYWORDS)
-        # The goal and its status choose before the nodes that serve them.
-        order = [each.name for each in (*self.inputs, *self.nodes[::-1])]
-        self.names = {name: names.fresh(re.sub(r"^(?![^\W\d])|\W", "_", name)) for name in order}
-        self.ids = {each.name: f"input_{n}" for n, each in enumerate(self.inputs, 1)}
-        self.ids |= {each.name: f"decision_{n}" for n, each in enumerate(self.nodes, 1)}
+    def __init__(self, program: Program) -> None:
+        self._program, (stage,) = program, program.stages
+        self._trees, self._kinds = stage.trees, program.kinds
+        self._inputs = [each.name for each in program.inputs]
+        self._fresh = Names([*KEYWORDS, _TEXT_TYPE]).fresh
+        # Attributes and outputs choose their names before what serves them.
+        first = [*self._inputs, *program.outputs.values()]
+        first += [name for name in self._trees if name in program.attributes]
+        self._names = {
+            name: self._identifier(name) for name in dict.fromkeys([*first, *self._trees])
+        }
+        self._ids = Names(["definitions"])
+        self._writer = FeelWriter(self._names, self._kinds, with_times=self._names_a_time())
+        self._tables: dict[str, RuleTable] = {}
+        self._id_of = {name: self._id(name) for name in self._names.values()}
 
-    def element(self, root: Element, tag: str, name: str, *, typed: bool = True) -> Element:
-        element = child(root, tag, id=self.ids[name], name=self.names[name])
-        if self.names[name] != name:
+    def root(self) -> Element:
+        goal, status = (self._names[self._program.outputs[w]] for w in ("decision", "status"))
+        root = Element(
+            "definitions",
+            {"xmlns": "https://www.omg.org/spec/DMN/20191111/MODEL/", "xmlns:kb": EXTENSION},
+            id="definitions",
+            name=goal,
+            namespace=f"{EXTENSION}:model",
+            exporter="kb",
+        )
+        about = (
+            f"The decision {quote(self._program.goal)}. {status} is {STATUSES}. {goal} is null "
+            f"unless decided. {AS_READ} A blank is null."
+        )
+        child(root, "description", about)
+        child(child(root, "itemDefinition", name=_TEXT_TYPE), "typeRef", "string")
+        for name in self._inputs:
+            self._variable(root, "inputData", name)
+        formulas = {name: self._with_tables(tree) for name, tree in self._trees.items()}
+        for decision, table in self._tables.items():
+            self._table(root, decision, table)
+        goal_last = sorted(formulas, key=lambda name: name == self._program.goal)
+        for name in goal_last:
+            element = self._variable(root, "decision", name)
+            self._require(element, [formulas[name]])
+            child(child(element, "literalExpression"), "text", self._writer.text(formulas[name]))
+        return root
+
+    def _with_tables(self, tree: Expression) -> Expression:
+        """Move the conditions of each rule to a row of its decision's table."""
+        if not isinstance(tree, Premise):
+            return tree.with_children(self._with_tables)
+        if tree.decision not in self._tables:
+            name = self._identifier(f"{tree.decision} rules")
+            key = Names(self._names).fresh(name)
+            self._names[key], self._id_of[name] = name, self._id(name)
+            self._tables[tree.decision] = RuleTable(key, self._writer, self._kinds)
+        return self._tables[tree.decision].add(tree)
+
+    def _table(self, root: Element, decision: str, table: RuleTable) -> None:
+        name = self._names[table.name]
+        own = self._id_of[name]
+        element = child(root, "decision", id=own, name=name)
+        child(element, "description", f"The rules of {quote(decision)} that fire.")
+        child(element, "variable", name=name, typeRef="Any")
+        self._require(element, table.columns)
+        grid = child(element, "decisionTable", id=self._id(f"{own}_table"), hitPolicy="COLLECT")
+        for column in table.columns:
+            text, kind = self._writer.text(column), self._writer.type_of(column)
+            clause = child(grid, "input", id=self._id(f"{own}_input"), label=text)
+            typed = _TEXT_TYPE if kind == "string" else kind
+            expression = child(clause, "inputExpression", id=self._id(f"{own}_of"), typeRef=typed)
+            child(expression, "text", text)
+        child(grid, "output", id=self._id(f"{own}_output"), label="rule")
+        for row in table.rows.values():
+            rule = child(grid, "rule", id=self._id(f"{own}_row"))
+            child(rule, "description", "; ".join(row.notes))
+            for column in table.columns:
+                child(child(rule, "inputEntry"), "text", row.cells.get(column, "-"))
+            child(child(rule, "outputEntry"), "text", self._writer.text(Constant(row.label)))
+
+    def _variable(self, root: Element, tag: str, name: str) -> Element:
+        written, kind = self._names[name], self._kinds[name]
+        element = child(root, tag, id=self._id_of[written], name=written)
+        if written != name and name in self._program.attributes:
             element.attrib |= {"label": name, "kb:name": name}
-        child(element, "variable", name=self.names[name], **(self._type(name) if typed else {}))
+        exact = {"kb:kind": kind} if kind in ("integer", "interval") else {}
+        type_name = feel_type(kind, with_times=self._writer.with_times)
+        child(element, "variable", name=written, typeRef=type_name, **exact)
         return element
 
-    def decision(self, root: Element, node: Node, *, plain: bool) -> None:
-        lists = isinstance(node, Table) and node.hit == "collect"
-        element = self.element(root, "decision", node.name, typed=not lists)
-        for name in node.uses:
-            required = "requiredInput" if self.ids[name].startswith("input") else "requiredDecision"
-            child(child(element, "informationRequirement"), required, href=f"#{self.ids[name]}")
-        if isinstance(node, Formula):
-            child(child(element, "literalExpression"), "text", self._formula(node))
-        elif node.uses or plain:
-            self._table(element, node, plain)
-        else:
-            result = node.rows[0].result if node.rows else node.default
-            text = "null" if result is None else write_constant(result)
-            child(child(element, "literalExpression"), "text", text)
+    def _require(self, element: Element, trees: Iterable[Expression]) -> None:
+        for name in dict.fromkeys(name for tree in trees for name in names_in(tree)):
+            if name in self._names:
+                tag = "requiredInput" if name in self._inputs else "requiredDecision"
+                href = f"#{self._id_of[self._names[name]]}"
+                child(child(element, "informationRequirement"), tag, href=href)
 
-    def _formula(self, formula: Formula) -> str:
-        names = [self.names[name] for name in formula.uses]
-        if formula.weights is None:
-            return f"max({', '.join(names)})"
-        terms = (f"{w} * {name}" for w, name in zip(formula.weights, names, strict=True))
-        return " + ".join(terms).replace("+ -", "- ")
+    def _names_a_time(self) -> bool:
+        """FEEL cannot compare a date with a date and time, so a model has only one of the types."""
+        for tree in self._trees.values():
+            for node in tree.walk():
+                is_date = isinstance(node, Test) and self._kinds[node.condition.attribute] == "date"
+                parts = comparison(node.condition, "date").walk() if is_date else [node]  # type: ignore[attr-defined]
+                if any(isinstance(getattr(each, "value", None), datetime) for each in parts):
+                    return True
+        return False
 
-    def _table(self, decision: Element, table: Table, declaring: bool) -> None:
-        tested = list(dict.fromkeys(test.attribute for row in table.rows for test in row.tests))
-        rows, default = list(table.rows), table.default
-        if table.hit == "first" and default is not None:
-            rows, default = [*rows, Row((), default)], None
-        element = child(decision, "decisionTable", hitPolicy=table.hit.upper())
-        for name in tested:
-            column, attribute = (
-                child(element, "input", label=self.names[name]),
-                self.attributes[name],
-            )
-            child(child(column, "inputExpression", **self._type(name)), "text", self.names[name])
-            if declaring and attribute.declared and attribute.values:
-                values = ", ".join([*map(write_constant, attribute.values), "null"])
-                child(child(column, "inputValues"), "text", values)
-        own = self.names[table.name]
-        output = child(element, "output", label=own, name=own, **self._type(table.name))
-        if default is not None:
-            child(child(output, "defaultOutputEntry"), "text", write_constant(default))
-        for number, row in enumerate(rows, 1):
-            tests: dict[str, list[Condition]] = {name: [] for name in tested}
-            for test in row.tests:
-                tests[test.attribute].append(test)
-            if all(cells := [self._cell(some) for some in tests.values()]):
-                rule = child(element, "rule", id=f"{self.ids[table.name]}_rule_{number}")
-                if row.note:
-                    child(rule, "description", row.note)
-                for cell in cells:
-                    child(child(rule, "inputEntry"), "text", cell)
-                child(child(rule, "outputEntry"), "text", write_constant(row.result))
+    def _identifier(self, name: str) -> str:
+        return self._fresh(re.sub(r"^(?![^\W\d])|\W+", "_", name))
 
-    def _cell(self, tests: Sequence[Condition]) -> str | None:
-        if not tests:
-            return "-"
-        if isinstance(tests[0].value, Ref):
-            return f"{tests[0].op} {self.names[tests[0].value]}"
-        return write_entry(tests, self.attributes[tests[0].attribute])
-
-    def _type(self, name: str) -> dict[str, str]:
-        kind = self.attributes[name].kind
-        exact = {"kb:kind": kind} if kind in ("integer", "date") else {}
-        return {"typeRef": "number" if kind in NUMERIC else "string", **exact}
+    def _id(self, wish: str) -> str:
+        return self._ids.fresh(re.sub(r"\W", "_", wish, flags=re.ASCII))

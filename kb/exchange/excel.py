@@ -1,10 +1,12 @@
 """Rules and attributes as a workbook for people to read."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
+from io import BytesIO
 
-from kb.exchange.clauses import SEPARATOR, Refusal
+from kb.exchange.formats import Format
+from kb.exchange.program.trees import SEPARATOR, Refusal
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import premise_text
@@ -29,18 +31,31 @@ _RULES = {
 _ATTRIBUTES = {"attribute": 24, "role": 10, "kind": 10, "policy": 12, "declared": 11, "values": 70}
 
 
-def write_workbook(system: RuleSystem, goal: str | None, path: Path) -> None:
+@dataclass(frozen=True)
+class Excel(Format):
+    """The rules and the attributes, as a workbook."""
+
+    suffix = ".xlsx"
+
+    def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        file = BytesIO()
+        _write_workbook(system, goal, file)
+        return file.getvalue()
+
+
+def _write_workbook(system: RuleSystem, goal: str | None, file: BytesIO) -> None:
     """Write the sheets Rules and Attributes. Text is never a formula, a link or a number."""
     from xlsxwriter import Workbook
 
-    plan = list(system.decisions.values()) if goal is None else system.plan(goal)
+    nodes = system.nodes.values() if goal is None else system.plan(goal)
+    plan = [each for each in nodes if isinstance(each, Decision)]
     if sum(len(each.rules) for each in plan) > _MAX_ROWS:
         raise Refusal(f"a sheet holds {_MAX_ROWS:,} rules")
     sheets = [
         ("Rules", _RULES, _rules(plan)),
         ("Attributes", _ATTRIBUTES, _attributes(system, plan)),
     ]
-    with path.open("wb") as file, Workbook(file, {"constant_memory": True}) as book:
+    with Workbook(file, {"constant_memory": True}) as book:
         # A fixed date, so that the same rules give the same bytes.
         book.set_properties({"created": datetime(2000, 1, 1)})
         bold, share = book.add_format({"bold": True}), book.add_format({"num_format": "0.0%"})

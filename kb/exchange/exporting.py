@@ -2,27 +2,28 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Unpack
 
-from kb.errors import OptionError, check_choice
-from kb.exchange.clauses import Refusal
-from kb.exchange.clips import to_clips
-from kb.exchange.dmn import to_dmn
-from kb.exchange.excel import write_workbook
-from kb.exchange.pmml import to_pmml
-from kb.exchange.sql import to_sql
+from kb.errors import OptionError
+from kb.exchange.formats import Format
+from kb.exchange.options import ExportOptions
+from kb.exchange.program.trees import Refusal
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.files import PathLike, replacing
+from kb.runtime.options import Registry, option_text
 from kb.runtime.text import listed
 
-# Each format, by its usual suffix.
-FORMATS = {
-    ".sql": "sql",
-    ".dmn": "dmn",
-    ".clp": "clips",
-    ".pmml": "pmml",
-    ".json": "json",
-    ".xlsx": "xlsx",
-}
+FORMATS: Registry[Format] = Registry(
+    "format",
+    {
+        "sql": "kb.exchange.sql.query:Sql",
+        "dmn": "kb.exchange.dmn:Dmn",
+        "clips": "kb.exchange.clips:Clips",
+        "pmml": "kb.exchange.pmml:Pmml",
+        "json": "kb.exchange.formats:Json",
+        "xlsx": "kb.exchange.excel:Excel",
+    },
+)
 
 
 def export(
@@ -30,36 +31,37 @@ def export(
     output: PathLike,
     *,
     to: str | None = None,
-    inputs: Iterable[PathLike | None] = (),
     goal: str | None = None,
+    inputs: Iterable[PathLike | None] = (),
+    **options: Unpack[ExportOptions],
 ) -> None:
-    """Write `output` in the format `to`; by default that of its suffix. Never over `inputs`.
+    """Write the rules to a file, whole or not at all.
 
-    SQL, DMN, CLIPS and PMML answer one goal. Excel shows all rules unless a goal is given, and JSON
-    is always the whole system. Raises OptionError, with the reason, if the result would differ.
+    Args:
+        system: The rules.
+        output: The file to write.
+        to: A name in `FORMATS`; by default the format with the suffix of `output`.
+        goal: The decision that SQL, DMN, CLIPS or PMML answer, or whose rules Excel shows.
+        inputs: Files that must not be overwritten.
+        **options: Those of the format.
+
+    Raises:
+        OptionError: An option is wrong, or the file would not answer as `kb` does.
+        StorageError: The file cannot be written.
     """
-    to = to or FORMATS.get(Path(output).suffix.lower())
-    if to is None:
-        raise OptionError(
-            f"{output}: give --to, or a name that ends in {listed(FORMATS, last='or')}"
-        )
-    check_choice("format", to, FORMATS.values())
+    to = to or _format_of(output)
     try:
-        with replacing(output, inputs=inputs) as draft:
-            if to == "xlsx":
-                write_workbook(system, goal, draft)
-            else:
-                draft.write_bytes(_WRITERS[to](system, goal).encode())
+        content = FORMATS.create(to, options).content(system, goal)
     except Refusal as refusal:
         raise OptionError(f"cannot export to {to}: {refusal}") from None
+    with replacing(output, inputs=inputs) as draft:
+        draft.write_bytes(content)
 
 
-def _to_json(system: RuleSystem, goal: str | None) -> str:
-    from kb.exchange.json_format import to_json
-
-    if goal is not None:
-        raise Refusal("it holds the whole version, so leave out --goal")
-    return to_json(system)
-
-
-_WRITERS = {"sql": to_sql, "dmn": to_dmn, "clips": to_clips, "pmml": to_pmml, "json": _to_json}
+def _format_of(output: PathLike) -> str:
+    by_suffix = {cls.suffix: name for name, cls in FORMATS.items()}
+    if name := by_suffix.get(Path(output).suffix.lower()):
+        return name
+    raise OptionError(
+        f"{output}: give {option_text('to')}, or a name that ends in {listed(by_suffix, last='or')}"
+    )

@@ -1,15 +1,46 @@
 """A goal as PMML 4.4: derived fields weigh the rules, and a rule set names the answer."""
 
-from itertools import count, groupby
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
 from xml.etree.ElementTree import Element
 
-from kb.exchange.clauses import AS_READ, SEPARATOR, Names, Refusal, scalar
+from kb.exchange.formats import AS_READ, STATUSES, BinaryArithmeticFormat
 from kb.exchange.markup import child, document
-from kb.exchange.network import network
-from kb.exchange.nodes import Formula, Node, Ref, Result, Row, Table
-from kb.rules.inference.system import RuleSystem
+from kb.exchange.program.branches import without_branches
+from kb.exchange.program.goal import UNDECIDED, Engine, Program
+from kb.exchange.program.inlining import shortened
+from kb.exchange.program.trees import (
+    SEPARATOR,
+    Items,
+    Names,
+    Premise,
+    Refusal,
+    comparison,
+    constant_text,
+    kind_of,
+)
+from kb.rules.model.expression import (
+    FALSE,
+    NULL,
+    And,
+    Arithmetic,
+    Call,
+    Compare,
+    Constant,
+    Expression,
+    If,
+    In,
+    Name,
+    Negate,
+    Not,
+    Or,
+)
+from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition, quote
-from kb.values.attribute import NUMERIC, Kind, write_value
+from kb.rules.policies.logic import number
+from kb.values.attribute import Kind
 
 _FUNCTIONS = {
     "=": "equal",
@@ -18,172 +49,199 @@ _FUNCTIONS = {
     "<=": "lessOrEqual",
     ">": "greaterThan",
     ">=": "greaterOrEqual",
-    "in": "isIn",
-    "not in": "isNotIn",
+    "nearest": "rint",
+    "trim": "trimBlanks",
+    "lower case": "lowercase",
+    "string length": "stringLength",
 }
-# First-hit tables become chains of `if`, which an engine walks by recursion.
-_LONGEST_CHAIN = 16
+_DATA_TYPES = {"number": "double", "integer": "double", "boolean": "boolean"}
+_OPTYPES = {"double": "continuous", "dateTime": "ordinal", "time": "ordinal"}
+_CLOCK = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?"
+_FORMS = {
+    "date": rf"^\d{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])(T{_CLOCK})?$",
+    "time": f"^{_CLOCK}$",
+    "interval": r"^\[[^ ,]+,[^ ,]+\]$",
+}
 _ESCAPED = frozenset("<>&\r")
 
 
-def to_pmml(system: RuleSystem, goal: str | None) -> str:
-    """Return a model with the output fields `status` and `decision`."""
-    inputs, nodes = network(system, goal)
-    names = Names([*(each.name for each in inputs), *(node.name for node in nodes[:-1])])
-    target, answer = nodes[-1].name, names.fresh(f"{nodes[-1].name} answer")
-    outputs = {names.fresh("status"): nodes[-2].name, names.fresh("decision"): answer}
-    if target in outputs:
-        target = names.fresh(target)
-    status, decision = outputs
-    about = (
-        f"The decision {quote(nodes[-1].name)}. The output {status} is decided, ambiguous, "
-        "conflict or no_match, or invalid for a symbol outside its declared list. The output "
-        f"{decision} is missing unless decided. {AS_READ}"
-    )
-    root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
-    child(child(root, "Header", description=about), "Application", name="kb")
-    fields = child(root, "DataDictionary", numberOfFields=str(len(inputs) + 1))
-    for each in inputs:
-        child(fields, "DataField", name=each.name, **_typed(each.kind))
-    child(fields, "DataField", name=target, **_typed("symbol"))
-    model = child(root, "RuleSetModel", modelName=target, functionName="classification")
-    schema = child(model, "MiningSchema")
-    for each in inputs:
-        child(schema, "MiningField", name=each.name)
-    child(schema, "MiningField", name=target, usageType="target")
-    output, derived = child(model, "Output"), child(model, "LocalTransformations")
-    for name, source in outputs.items():
-        field = child(
-            output, "OutputField", name=name, feature="transformedValue", **_typed("symbol")
+@dataclass(frozen=True)
+class Pmml(BinaryArithmeticFormat):
+    """One goal, as a model in PMML 4.4."""
+
+    suffix = ".pmml"
+    engine = Engine(feel=False, long_integers=False)
+
+    def text(self, program: Program) -> str:
+        return document(_Model(shortened(without_branches(program))).root())
+
+
+class _Model:
+    def __init__(self, program: Program) -> None:
+        self._program, (stage,) = program, program.stages
+        self._trees, self._kinds = stage.trees, program.kinds
+        self._fields = {each.name: each.name for each in program.inputs}
+        self._names = Names(self._fields)
+        self._outputs = {self._names.fresh(word): name for word, name in program.outputs.items()}
+        self._target = self._names.fresh(program.goal)
+        self._fields |= {name: self._names.fresh(name) for name in self._trees}
+        self._derived = Element("LocalTransformations")
+        self._cast_fields: dict[tuple[Expression, str], str] = {}
+
+    def root(self) -> Element:
+        program = self._program
+        status, decision, *_ = self._outputs
+        about = (
+            f"The decision {quote(program.goal)}. The output {status} is {STATUSES}. The output "
+            f"{decision} is missing unless decided. {AS_READ}"
         )
-        child(field, "FieldRef", field=source)
-    dates = {each.name for each in (*inputs, *nodes) if each.kind == "date"}
-    writer = _Writer({name: names.fresh(f"{name} as a number") for name in sorted(dates)})
-    for each in inputs:
-        derived.extend(writer.dated(each.name))
-    for node in [*nodes[:-1], nodes[-1]._replace(name=answer)]:
-        child(derived, "DerivedField", name=node.name, **_typed(node.kind)).append(
-            writer.node(node)
-        )
-        derived.extend(writer.dated(node.name))
-    rules = child(model, "RuleSet")
-    child(rules, "RuleSelectionMethod", criterion="firstHit")
-    assert isinstance(nodes[-1], Table)
-    for value in (str(row.result) for row in nodes[-1].rows):
-        rule = child(rules, "SimpleRule", score=value)
-        child(rule, "SimplePredicate", field=answer, operator="equal", value=value)
-    return document(root)
+        root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
+        child(child(root, "Header", description=about), "Application", name="kb")
+        fields = child(root, "DataDictionary", numberOfFields=str(len(program.inputs) + 1))
+        model = child(root, "RuleSetModel", modelName=self._target, functionName="classification")
+        schema = child(model, "MiningSchema")
+        for each in program.inputs:
+            child(fields, "DataField", name=each.name, **_typed(_data_type(each.kind)))
+            child(schema, "MiningField", name=each.name)
+        child(fields, "DataField", name=self._target, **_typed("string"))
+        child(schema, "MiningField", name=self._target, usageType="target")
+        output = child(model, "Output")
+        for word, name in self._outputs.items():
+            typed = _typed(_data_type(self._kinds[name]))
+            field = child(output, "OutputField", name=word, feature="transformedValue", **typed)
+            field.append(self._write(Name(name)))
+        for name, tree in self._trees.items():
+            self._derive(self._fields[name], _data_type(self._kinds[name]), self._write(tree))
+        model.extend([self._derived, self._rule_set()])
+        return root
+
+    def _rule_set(self) -> Element:
+        """The target is the decided class. In any other case it is the status."""
+        status, decision = (self._fields[self._program.outputs[w]] for w in ("status", "decision"))
+        rules = Element("RuleSet", defaultScore="decided", defaultConfidence="1")
+        child(rules, "RuleSelectionMethod", criterion="firstHit")
+        scores = [(status, word) for word in UNDECIDED]
+        scores += [(decision, value) for value in self._program.classes]
+        for field, value in scores:
+            rule = child(rules, "SimpleRule", score=value)
+            child(rule, "SimplePredicate", field=field, operator="equal", value=value)
+        return rules
+
+    def _write(self, tree: Expression) -> Element:
+        match tree:
+            case Name(name):
+                return Element("FieldRef", field=self._fields[name])
+            case Constant():
+                return _constant(tree)
+            case Test(Condition(name, "missing")):
+                return self._apply("isMissing", [Name(name)])
+            case Test(Condition(name) as condition):
+                test = comparison(condition, self._kinds[name])
+                return self._write(If(Test(Condition(name, "missing")), FALSE, test))
+            case Premise(condition):
+                return self._write(condition)
+            case Not(operand):
+                return self._apply("not", [operand])
+            case And(operands):
+                return self._apply("and", operands)
+            case Or(operands):
+                return self._apply("or", operands)
+            case Compare(op, left, right):
+                return _applied(_FUNCTIONS[op], map(self._comparable, (left, right)))
+            case In(operand, options):
+                return _applied("isIn", map(self._comparable, (operand, *options)))
+            case Arithmetic(op, left, right):
+                return self._apply(op, [left, right])
+            case Negate(operand):
+                return self._apply("-", [number(0), operand])
+            case If(condition, then, otherwise):
+                return self._apply(
+                    "if", [condition, then, otherwise][: 2 if otherwise == NULL else 3]
+                )
+            case Items(conditions, values):
+                return self._items(conditions, values)
+            case Call("well formed", (Name(name),)):
+                form = _FORMS.get(self._kinds[name])
+                return self._write(
+                    Call("matches", (Name(name), Constant(form))) if form else Constant(True)
+                )
+            case Call("digits", (text, start, length)):
+                return self._cast(Call("substring", (text, start, length)), "double")
+            case Call(function, arguments):
+                return self._apply(_FUNCTIONS.get(function, function), arguments)
+        raise AssertionError(tree)
+
+    def _comparable(self, tree: Expression) -> Element:
+        """PMML orders no text, so a date or a time takes its own type."""
+        match kind_of(tree, self._kinds), tree:
+            case "date", Constant(date() as day):
+                full = day if isinstance(day, datetime) else datetime.combine(day, time())
+                return _literal(full.isoformat(), "dateTime")
+            case "date", _:
+                at_midnight = Call(
+                    "replace", (tree, Constant("^(.{10})$"), Constant("$1T00:00:00"))
+                )
+                return self._cast(at_midnight, "dateTime")
+            case "time", _:
+                return self._cast(tree, "time")
+        return self._write(tree)
+
+    def _items(self, conditions: Sequence[Expression], values: Sequence[Expression]) -> Element:
+        """Join by way of a filler, as some engines take an empty constant for a missing value."""
+        filler = Constant("\ue000")
+        parts = [
+            If(condition, Call("concat", (Constant(f"{filler.value}{SEPARATOR}"), value)), filler)
+            for condition, value in zip(conditions, values, strict=True)
+        ]
+        pattern = f"^{filler.value}+({SEPARATOR})?()|{filler.value}"
+        joined = Call("concat", (filler, filler, *parts))
+        return self._write(Call("replace", (joined, Constant(pattern), Constant("$2"))))
+
+    def _cast(self, tree: Expression, data_type: str) -> Element:
+        """Only a field converts a value to another type."""
+        if (tree, data_type) not in self._cast_fields:
+            name = self._cast_fields[tree, data_type] = self._names.fresh(f"as {data_type}")
+            self._derive(name, data_type, self._write(tree))
+        return Element("FieldRef", field=self._cast_fields[tree, data_type])
+
+    def _derive(self, name: str, data_type: str, expression: Element) -> None:
+        child(self._derived, "DerivedField", name=name, **_typed(data_type)).append(expression)
+
+    def _apply(self, function: str, arguments: Iterable[Expression]) -> Element:
+        return _applied(function, map(self._write, arguments))
 
 
-class _Writer:
-    """PMML orders no text, so each date has a second field, named in `dates`, that is a number."""
-
-    def __init__(self, dates: dict[str, str]) -> None:
-        self.dates = dates
-
-    def dated(self, name: str) -> list[Element]:
-        """Derive the digits of a date down to seconds, and a last 5 for any part of a second."""
-        if name not in self.dates:
-            return []
-        marked = _apply("replace", _field(name), _constant(r"\..*"), _constant("5"))
-        digits = _without(marked, "[^0-9]")
-        padded = _apply("concat", digits, _constant("0" * 7))
-        number = _apply("substring", padded, _constant(1), _constant(15))
-        field = Element("DerivedField", _typed("number"), name=self.dates[name])
-        field.append(_apply("if", _apply("isNotMissing", _field(name)), number))
-        return [field]
-
-    def node(self, node: Node) -> Element:
-        if isinstance(node, Formula):
-            if node.weights is None:
-                return _apply("max", *map(_field, node.uses))
-            terms = zip(node.weights, node.uses, strict=True)
-            return _apply("sum", *(_apply("*", _constant(w), _field(name)) for w, name in terms))
-        if node.hit == "collect":
-            rows = (row._replace(result=f"{SEPARATOR}{row.result}") for row in node.rows)
-            used = {character for row in node.rows for character in str(row.result)}
-            filler = _constant(blank := next(c for c in map(chr, count(0xE000)) if c not in used))
-            joined = _apply("concat", filler, *(self._chain([[row]], filler) for row in rows))
-            text = _without(_without(joined, blank), f"^{SEPARATOR}")
-            return _apply("if", self._any(list(node.rows)), text)
-        runs = [list(run) for _, run in groupby(node.rows, lambda row: row.result)]
-        return self._chain(runs, _constant(node.default))
-
-    def _chain(self, runs: list[list[Row]], default: Element) -> Element:
-        """Give the result of the first run of rows with a match."""
-        if len(runs) > _LONGEST_CHAIN:
-            first, rest = runs[: len(runs) // 2], runs[len(runs) // 2 :]
-            hit = self._any([row for run in first for row in run])
-            return _apply("if", hit, self._chain(first, default), self._chain(rest, default))
-        for run in reversed(runs):
-            default = _apply("if", self._any(run), _constant(run[0].result), default)
-        return default
-
-    def _any(self, rows: list[Row]) -> Element:
-        every = (_joined("and", [*map(self._test, row.tests)], "true") for row in rows)
-        return _joined("or", list(every), "false")
-
-    def _test(self, test: Condition) -> Element:
-        name, values = test.attribute, [scalar(value) for value in test.values]
-        if test.op == "missing":
-            return _apply("isMissing", _field(name))
-        if name in self.dates:
-            name, values = self.dates[name], [_date_number(str(value)) for value in values]
-        others = (_field(each) if isinstance(each, Ref) else _constant(each) for each in values)
-        present = _apply("isNotMissing", _field(name))
-        if not values:
-            return _truth("false") if test.op == "in" else present
-        holds = _apply(_FUNCTIONS[test.op], _field(name), *others)
-        return _apply("if", present, holds, _truth("false"))
+def _data_type(kind: Kind) -> str:
+    return _DATA_TYPES.get(kind, "string")
 
 
-def _without(text: Element, pattern: str) -> Element:
-    """Delete by way of an empty group, as an empty constant would be a missing value."""
-    return _apply("replace", text, _constant(f"{pattern}()"), _constant("$1"))
+def _typed(data_type: str) -> dict[str, str]:
+    return {"optype": _OPTYPES.get(data_type, "categorical"), "dataType": data_type}
 
 
-def _date_number(text: str) -> float:
-    if "." in text:
-        raise Refusal(f"it cannot compare parts of a second, as in {text}")
-    return float("".join(filter(str.isdigit, text)).ljust(15, "0"))
-
-
-def _typed(kind: Kind) -> dict[str, str]:
-    if kind in NUMERIC:
-        return {"optype": "continuous", "dataType": "double"}
-    return {"optype": "categorical", "dataType": "string"}
-
-
-def _joined(function: str, terms: list[Element], empty: str) -> Element:
-    return _apply(function, *terms) if len(terms) > 1 else terms[0] if terms else _truth(empty)
-
-
-def _apply(function: str, *arguments: Element) -> Element:
+def _applied(function: str, arguments: Iterable[Element]) -> Element:
     element = Element("Apply", function=function)
-    element.extend(arguments)
+    element.extend(list(arguments))
     return element
 
 
-def _field(name: str) -> Element:
-    return Element("FieldRef", field=str(name))
-
-
-def _truth(text: str) -> Element:
-    element = Element("Constant", dataType="boolean")
-    element.text = text
-    return element
-
-
-def _constant(value: Result | None) -> Element:
-    if value is None:
+def _constant(node: Constant) -> Element:
+    if node.value is None:
         return Element("Constant", missing="true")
-    if value == "":
+    text = constant_text(node)
+    if isinstance(node.value, bool | Decimal):
+        return _literal(text, "boolean" if isinstance(node.value, bool) else "double")
+    if not text:
         raise Refusal("it takes the empty symbol for a missing value")
-    if isinstance(value, str) and not _ESCAPED.isdisjoint(value):
-        # PMML4S cuts the text of an element at an escaped character, but not that of an attribute.
-        element = _apply("trimBlanks", _constant(None))
-        element.set("mapMissingTo", value)
-        return element
-    element = Element("Constant", dataType="string" if isinstance(value, str) else "double")
-    element.text = write_value(value)
+    if _ESCAPED.isdisjoint(text):
+        return _literal(text, "string")
+    # PMML4S cuts the text of an element at an escaped character, but not that of an attribute.
+    element = _applied("trimBlanks", [_constant(NULL)])
+    element.set("mapMissingTo", text)
+    return element
+
+
+def _literal(text: str, data_type: str) -> Element:
+    element = Element("Constant", dataType=data_type)
+    element.text = text
     return element

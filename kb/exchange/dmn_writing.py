@@ -1,0 +1,244 @@
+"""The expressions of a program as FEEL, and its rules as the rows of a decision table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import MAX_PREC, Context, Decimal
+from typing import NamedTuple
+
+from kb.exchange.program.trees import (
+    WIDTH,
+    Items,
+    Names,
+    Premise,
+    Refusal,
+    Verbatim,
+    comparison,
+    constant,
+    kind_of,
+)
+from kb.rules.model.expression import (
+    NULL,
+    And,
+    Call,
+    Compare,
+    Constant,
+    Expression,
+    FeelType,
+    If,
+    In,
+    InstanceOf,
+    ListOf,
+    Loop,
+    Name,
+    Not,
+    Or,
+    substitute,
+)
+from kb.rules.model.expression_text import RESERVED, expression_text
+from kb.rules.model.formula import Test
+from kb.rules.model.rule import Condition
+from kb.rules.policies.logic import all_of, number
+from kb.values.attribute import Kind
+from kb.values.structured import feel_text
+
+# Words that cannot be names, and the functions and variables that a model uses.
+KEYWORDS = RESERVED | {
+    *("not", "of", "external", "item", "fired", "date", "time", "string", "replace", "decimal"),
+    *("sum", "min", "max", "all", "any", "abs", "exp", "floor", "ceiling", "modulo", "count"),
+    *("concatenate", "contains", "mean", "median", "product", "now", "today"),
+}
+_TYPES = {"symbol": "string", "interval": "string", "integer": "number", "any": "Any"}
+_ALL_DIGITS = Context(prec=MAX_PREC)
+_UNPRINTABLE = re.compile("[\x00-\x1f\ufffe\uffff]")
+
+
+def feel_type(kind: Kind, *, with_times: bool) -> str:
+    return "date and time" if kind == "date" and with_times else _TYPES.get(kind, kind)
+
+
+@dataclass(frozen=True)
+class _Text(Expression):
+    """A literal, as it is written."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class _Fired(Expression):
+    """Whether a row of a table matches."""
+
+    table: Name
+    label: str
+
+
+class FeelWriter:
+    """Translates expressions, given the name in the model and the kind of each name.
+
+    `with_times` tells whether the model's dates have a time of day.
+    """
+
+    def __init__(
+        self, names: Mapping[str, str], kinds: Mapping[str, Kind], *, with_times: bool
+    ) -> None:
+        self._names, self._kinds, self.with_times = names, kinds, with_times
+
+    def text(self, tree: Expression) -> str:
+        return expression_text(self._feel(tree), standard=True)
+
+    def type_of(self, tree: Expression) -> str:
+        return feel_type(kind_of(tree, self._kinds), with_times=self.with_times)
+
+    def _feel(self, tree: Expression) -> Expression:
+        match tree:
+            case Name(name):
+                return Name(self._names[name])
+            case Constant(value):
+                return _Text(self._literal(value, with_time=self.with_times))
+            case Verbatim(formula):
+                renamed = {name: Name(written) for name, written in self._names.items()}
+                return self._with_literals(substitute(formula, renamed))
+            case Test(Condition(name, "missing")):
+                return self._feel(Compare("=", Name(name), NULL))
+            case Not(Test(Condition(name, "missing"))):
+                return self._feel(Compare("!=", Name(name), NULL))
+            case Test(Condition(name) as condition):
+                test = comparison(condition, self._kinds[name])
+                return self._feel(all_of([Compare("!=", Name(name), NULL), test]))
+            case _Fired(table, label):
+                return self._feel(Call("list contains", (table, Constant(label))))
+            case Or(operands) if len(rows := [e for e in operands if isinstance(e, _Fired)]) > 2:
+                return self._any_fired(rows, [e for e in operands if not isinstance(e, _Fired)])
+            case And(operands) | Or(operands) if len(operands) > WIDTH:
+                return self._feel(
+                    Call("all" if isinstance(tree, And) else "any", (ListOf(operands),))
+                )
+            case Items(conditions, values):
+                pairs = zip(conditions, values, strict=True)
+                parts = tuple(If(when, ListOf((value,)), ListOf(())) for when, value in pairs)
+                return self._feel(Call("concatenate", parts) if parts else ListOf(()))
+            case Call():
+                return self._call(tree)
+        return tree.with_children(self._feel)
+
+    def _call(self, call: Call) -> Expression:
+        match call:
+            case Call("nearest", (operand,)):
+                call = Call("decimal", (operand, number(0)))
+            case Call("floor" | "ceiling" as function, (operand, places)) if places == number(0):
+                call = Call(function, (operand,))
+            case Call("trim", (text,)):
+                call = Call("replace", (text, Constant("^ +| +$"), Constant("")))
+            case Call("well formed", (operand,)):
+                return self._feel(self._well_formed(operand))
+            case Call("years and months duration" | "today") if self.with_times:
+                raise Refusal("it counts years and months only between dates without a time of day")
+        return call.with_children(self._feel)
+
+    def _well_formed(self, operand: Expression) -> Expression:
+        type_name = self.type_of(operand)
+        typed = InstanceOf(operand, FeelType(type_name))
+        if type_name not in ("time", "date and time"):
+            return typed
+        # Drools compares whole seconds.
+        return And((typed, Not(Call("contains", (Call("string", (operand,)), Constant("."))))))
+
+    def _any_fired(self, rows: Sequence[_Fired], others: Sequence[Expression]) -> Expression:
+        labels = defaultdict(list)
+        for table, label in ((each.table, each.label) for each in rows):
+            labels[table].append(self._feel(Constant(label)))
+        tests = [
+            Loop(
+                "some", ("fired",), (self._feel(table),), In(Name("fired"), (ListOf(tuple(some)),))
+            )
+            for table, some in labels.items()
+        ]
+        parts = (*tests, *map(self._feel, others))
+        return Or(parts) if len(parts) > 1 else parts[0]
+
+    def _with_literals(self, tree: Expression) -> Expression:
+        if isinstance(tree, Constant):
+            return _Text(self._literal(tree.value, with_time=False))
+        return tree.with_children(self._with_literals)
+
+    def _literal(self, value: object, *, with_time: bool) -> str:
+        match value:
+            case str():
+                escaped = re.sub(r'["\\]', r"\\\g<0>", value)
+                return '"' + _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", escaped) + '"'
+            case Decimal():
+                # The numbers of DMN 1.3 have no exponent.
+                return format(value.normalize(_ALL_DIGITS), "f")
+            case datetime() | time() if value.microsecond:
+                raise Refusal(f"it cannot compare parts of a second, as in {value.isoformat()}")
+            case datetime() | time() if value.tzinfo:
+                return feel_text(value)
+            case datetime():
+                return f'date and time("{value.isoformat()}")'
+            case date() if with_time:
+                return f'date and time("{value.isoformat()}T00:00:00")'
+            case date() | time():
+                return f'{type(value).__name__}("{value.isoformat()}")'
+        return feel_text(value)
+
+
+class _Row(NamedTuple):
+    label: str
+    cells: dict[Expression, str]
+    notes: list[str]
+
+
+class RuleTable:
+    """A table with a row for each distinct premise, whose output is the id of its rule.
+
+    A column is an attribute, or a test of one that a cell cannot state without doubt about null.
+    """
+
+    def __init__(self, name: str, writer: FeelWriter, kinds: Mapping[str, Kind]) -> None:
+        self.name, self._writer, self._kinds = name, writer, kinds
+        self.columns: dict[Expression, None] = {}
+        self.rows: dict[frozenset[tuple[Expression, str]], _Row] = {}
+        self._labels = Names()
+
+    def add(self, premise: Premise) -> Expression:
+        """Add a rule's row, and return the expression that tells whether it matches."""
+        by_name = defaultdict(list)
+        for node in premise.condition.walk():
+            if isinstance(node, Test):
+                by_name[node.condition.attribute].append(node.condition)
+        cells = dict(self._cell(name, conditions) for name, conditions in by_name.items())
+        key = frozenset(cells.items())
+        if key not in self.rows:
+            label = self._labels.fresh(premise.rule or f"row {len(self.rows) + 1}")
+            self.rows[key] = _Row(label, cells, [])
+            self.columns |= dict.fromkeys(cells)
+        if premise.note not in self.rows[key].notes:
+            self.rows[key].notes.append(premise.note)
+        return _Fired(Name(self.name), self.rows[key].label)
+
+    def _cell(self, name: str, conditions: list[Condition]) -> tuple[Expression, str]:
+        """Return the column and the cell for a rule's conditions on one attribute."""
+        kind, conditions = self._kinds[name], sorted(set(conditions), key=lambda each: each.op)
+        texts = [
+            [self._writer.text(constant(kind, value)) for value in sorted(set(each.values))]
+            for each in conditions
+        ]
+        match [each.op for each in conditions]:
+            case ["holds"]:
+                return Name(name), "true"
+            case ["=" | "in"] if (
+                texts[0] and kind != "any" and not (kind == "boolean" and texts[0][1:])
+            ):
+                return Name(name), ", ".join(texts[0])
+            case ["<" | "<=" | ">" | ">=" as op]:
+                return Name(name), f"{op} {texts[0][0]}"
+            case ["<" | "<=" as below, ">" | ">=" as above]:
+                if conditions[1].values[0] < conditions[0].values[0]:  # type: ignore[operator]
+                    opening, closing = "[" if above == ">=" else "(", "]" if below == "<=" else ")"
+                    return Name(name), f"{opening}{texts[1][0]}..{texts[0][0]}{closing}"
+        return all_of(map(Test, conditions)), "true"

@@ -1,0 +1,182 @@
+"""Writing out the branches of ambiguous steps, for engines that hold one value for each name."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kb.exchange.program.definitions import Split, Stage, Trees
+from kb.exchange.program.goal import OVERRIDING, Program
+from kb.exchange.program.trees import (
+    Names,
+    Premise,
+    Refusal,
+    Verbatim,
+    comparison,
+    first_of,
+    names_in,
+    truth,
+)
+from kb.rules.feel import compile_expression
+from kb.rules.model.expression import (
+    FALSE,
+    NULL,
+    TRUE,
+    And,
+    Compare,
+    Constant,
+    Expression,
+    If,
+    Name,
+    Not,
+    Or,
+    substitute,
+)
+from kb.rules.model.formula import Test
+from kb.rules.model.rule import quote
+from kb.rules.policies.logic import all_of, any_of, choice, negation
+from kb.runtime.options import option_text
+
+MAX_BRANCHES = 2_000
+
+
+class _Branch(NamedTuple):
+    """Whether a case takes a branch, and the copies there of the names that vary by branch."""
+
+    taken: Expression
+    copies: dict[str, str]
+
+
+def without_branches(program: Program) -> Program:
+    """Return a program of one stage, in which what follows a split is repeated for each value."""
+    if len(program.stages) == 1:
+        return program
+    unrolled = _Unrolling(program)
+    for stage in program.stages:
+        for name, tree in stage.trees.items():
+            unrolled.add(name, tree)
+        if stage.split:
+            unrolled.split(stage.split)
+    unrolled.merge(program.outputs["status"], program.outputs["decision"])
+    return program._replace(stages=[Stage(unrolled.trees)], kinds=unrolled.kinds)
+
+
+class _Unrolling:
+    def __init__(self, program: Program) -> None:
+        self.trees: Trees = {}
+        self.kinds = dict(program.kinds)
+        self._names, self._outputs = Names(program.kinds), set(program.outputs.values())
+        self._branches = [_Branch(TRUE, {})]
+
+    def add(self, name: str, tree: Expression) -> None:
+        """Define a name once for each way in which the branches differ in what it reads."""
+        varying = [
+            each for each in dict.fromkeys(names_in(tree)) if each in self._branches[0].copies
+        ]
+        if not varying and name not in self._outputs:
+            self.trees[name] = tree
+            return
+        made: dict[tuple[str, ...], str] = {}
+        by_tree: dict[Expression, str] = {}
+        for _, copies in self._branches:
+            if (key := tuple(copies[each] for each in varying)) not in made:
+                made[key] = self._copy(name, self._within(tree, copies), by_tree)
+            copies[name] = made[key]
+
+    def split(self, split: Split) -> None:
+        branches, by_tree = [], dict[Expression, str]()
+        for taken, copies in self._branches:
+            for when, value in split.choices:
+                further = all_of([taken, self._within(when, copies)])
+                if further != FALSE:
+                    copy = self._copy(split.name, self._within(value, copies), by_tree)
+                    flag = self._flag(f"{split.name} branch", further)
+                    branches.append(_Branch(flag, {**copies, split.name: copy}))
+            if len(branches) > MAX_BRANCHES:
+                raise Refusal(
+                    f"the steps up to {quote(split.name)} may be ambiguous in more than "
+                    f"{MAX_BRANCHES:,} ways; export to SQL, or choose an earlier "
+                    f"{option_text('goal')}"
+                )
+        self._branches = branches
+
+    def merge(self, status: str, decision: str) -> None:
+        """A case has the status and the decision that all its branches have, or is ambiguous."""
+        flags = defaultdict(list)
+        for taken, copies in self._branches:
+            flags[copies[status], copies[decision]].append(taken)
+        ends = [
+            (self._flag(f"{decision} branch", any_of(some)), Name(word), Name(value))
+            for (word, value), some in flags.items()
+        ]
+        word, value = Name(self._new(status)), Name(self._new(decision))
+        self.trees[word.name] = first_of([(taken, own) for taken, own, _ in ends])
+        self.trees[value.name] = first_of([(taken, own) for taken, _, own in ends])
+        choices = [
+            (any_of(all_of([taken, _is(own, each)]) for taken, own, _ in ends), Constant(each))
+            for each in OVERRIDING
+        ]
+        differs = any_of(
+            all_of([taken, If(_is(word, "decided"), _other(own, answer, value), unlike)])
+            for taken, own, answer in ends
+            for unlike in [Compare("!=", own, word)]
+        )
+        self.trees[status] = first_of([*choices, (differs, Constant("ambiguous"))], word)
+        self.trees[decision] = If(_is(Name(status), "decided"), value, NULL)
+
+    def _within(self, tree: Expression, copies: Mapping[str, str]) -> Expression:
+        """Return an expression as it is in a branch, with what is constant there worked out."""
+        match tree:
+            case Name(name) if name in copies:
+                known = self.trees[copies[name]]
+                return known if known in (TRUE, FALSE) else Name(copies[name])
+            case Test(condition) if condition.attribute in copies:
+                name = copies[condition.attribute]
+                condition = condition._replace(attribute=name)
+                known = self.trees[name]
+                if not isinstance(known, Constant):
+                    return Test(condition)
+                if known == NULL:
+                    return truth(condition.op == "missing")
+                test = compile_expression(comparison(condition, self.kinds[name]))
+                return Constant(test({name: known.value}))
+            case Verbatim(formula):
+                return Verbatim(substitute(formula, {a: Name(b) for a, b in copies.items()}))
+        match tree := tree.with_children(lambda child: self._within(child, copies)):
+            case And(operands):
+                return all_of(operands)
+            case Or(operands):
+                return any_of(operands)
+            case Not(operand):
+                return negation(operand)
+            case If(condition, then, otherwise):
+                return choice(condition, then, otherwise)
+            case Premise(Constant() as settled):
+                return settled
+        return tree
+
+    def _copy(self, name: str, tree: Expression, by_tree: dict[Expression, str]) -> str:
+        if tree not in by_tree:
+            by_tree[tree] = self._new(name)
+            self.trees[by_tree[tree]] = tree
+        return by_tree[tree]
+
+    def _flag(self, label: str, tree: Expression) -> Expression:
+        if isinstance(tree, Constant | Name):
+            return tree
+        name = self._names.fresh(label)
+        self.kinds[name], self.trees[name] = "boolean", tree
+        return Name(name)
+
+    def _new(self, like: str) -> str:
+        name = self._names.fresh(like)
+        self.kinds[name] = self.kinds[like]
+        return name
+
+
+def _is(status: Expression, word: str) -> Expression:
+    return Compare("=", status, Constant(word))
+
+
+def _other(status: Expression, answer: Expression, first: Expression) -> Expression:
+    """Return whether a branch fails to be decided for the `first` answer."""
+    return If(_is(status, "decided"), Compare("!=", answer, first), TRUE)

@@ -1,0 +1,249 @@
+"""A written formula as expressions in which no operator meets a missing value or a fault."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+from kb.exchange.program.calendar import date_part, whole_units
+from kb.exchange.program.definitions import Definitions
+from kb.exchange.program.doubles import ROUNDINGS
+from kb.exchange.program.trees import Refusal, kind_of, missing
+from kb.rules.feel import Fault, compile_expression
+from kb.rules.model.expression import (
+    FALSE,
+    NULL,
+    TRUE,
+    And,
+    Arithmetic,
+    Between,
+    Call,
+    Compare,
+    Constant,
+    Expression,
+    If,
+    In,
+    ListOf,
+    Name,
+    Negate,
+    Not,
+    Or,
+    Path,
+    UnaryTest,
+    free_names,
+)
+from kb.rules.model.expression_text import expression_text
+from kb.rules.policies.logic import all_of, any_of, choice, negation, number
+from kb.values.attribute import NUMERIC
+
+# Functions of FEEL that have a value whenever their arguments have.
+_TOTAL_IN_FEEL = frozenset(
+    {"now", "today", "day of week", "day of year", "month of year", "week of year"}
+    | {"string length", "upper case", "lower case", "contains", "starts with", "ends with"}
+    | {"substring before", "substring after", "count", "list contains"}
+)
+_OF_ITEMS = frozenset({"sum", "min", "max", "mean", "median", "product"})
+_ZERO = number(0)
+
+
+class Computed(NamedTuple):
+    """An expression that may be evaluated unless it is `absent`: missing, or at `fault`."""
+
+    tree: Expression
+    absent: Expression = FALSE
+    fault: Expression = FALSE
+
+
+class FormulaLowering:
+    """Lowers the parts of one formula.
+
+    `faults` tell of earlier steps whether they have one. With `feel`, the engine has FEEL's
+    functions; else it has only arithmetic.
+    """
+
+    def __init__(
+        self, name: str, program: Definitions, faults: Mapping[str, Expression], *, feel: bool
+    ) -> None:
+        self._name, self._program, self._faults, self._feel = name, program, faults, feel
+
+    def lower(self, node: Expression) -> Computed:
+        """Return an expression's value. Raises Refusal if the engine would give another."""
+        if not free_names(node):
+            return self._constant(node)
+        match node:
+            case Name(name):
+                fault = self._faults.get(name, FALSE)
+                return Computed(node, _either([missing(name), fault]), fault)
+            case Compare("=" | "!=" as op, left, right) if NULL in (left, right):
+                _, absent, fault = self.lower(right if left == NULL else left)
+                return Computed(absent if op == "=" else negation(absent), fault, fault)
+            case And(operands):
+                return self._conjunction(operands)
+            case Or(operands):
+                return self.lower(Not(And(tuple(map(Not, operands)))))
+            case If(condition, then, otherwise):
+                return self._choice(*map(self.lower, (condition, then, otherwise)))
+            case In(operand, tests):
+                return self.lower(Or(tuple(_passes(operand, test) for test in tests)))
+            case Call(function, (ListOf(items),)) if function in _OF_ITEMS and items:
+                return self.lower(Call(function, items))
+            case Call("round", arguments):
+                return self.lower(Call("round half up", arguments))
+            case Call(function, (operand,)) if function in ROUNDINGS:
+                return self.lower(Call(function, (operand, _ZERO)))
+            case Call("odd" | "even" as function, (operand,)):
+                rest = Call("modulo", (operand, number(2)))
+                return self.lower(Compare("=", rest, number(int(function == "odd"))))
+            case Not() | Compare() | Arithmetic() | Negate() | Call() | Path():
+                return self._operation(node)
+        raise _refusal(node)
+
+    def _constant(self, node: Expression) -> Computed:
+        try:
+            value = compile_expression(node)({})
+        except Fault:
+            return Computed(NULL, TRUE, TRUE)
+        if value is None:
+            return Computed(NULL, TRUE)
+        if not self._feel and kind_of(Constant(value), {}) == "any":
+            raise _refusal(node)
+        if getattr(value, "tzinfo", None):
+            raise _refusal(node)
+        return Computed(Constant(value))
+
+    def _operation(self, node: Expression) -> Computed:
+        """An operation is missing if an operand is."""
+        parts = [self.lower(child) for child in node.children()]
+        absent = _either(each.absent for each in parts)
+        fault = _either(each.fault for each in parts)
+        if absent == TRUE:
+            return Computed(NULL, absent, fault)
+        trees = iter([each.tree for each in parts])
+        tree, fails = self._supported(node.with_children(lambda _: next(trees)), node)
+        fails = self._flag(
+            "has no result", choice(absent, FALSE, fails) if fails != FALSE else FALSE
+        )
+        return Computed(tree, _either([absent, fails]), _either([fault, fails]))
+
+    def _supported(self, node: Expression, written: Expression) -> tuple[Expression, Expression]:
+        """Return an operation as the engine can do it, and the condition under which it fails."""
+        kinds = [kind_of(child, self._program.kinds) for child in node.children()]
+        numeric = bool(kinds) and NUMERIC.issuperset(kinds)
+        match node:
+            case Not(operand):
+                return negation(operand), FALSE
+            case Compare(op) if "any" not in kinds or self._feel:
+                # Engines differ in how they sort text.
+                if op in ("=", "!=") or "symbol" not in kinds:
+                    return node, FALSE
+            case Arithmetic("/", _, divisor) | Call("modulo", (_, divisor)) if numeric:
+                return node, _is_zero(divisor)
+            case Arithmetic("**", base, exponent) if numeric and self._is_whole(exponent):
+                if isinstance(exponent, Constant):
+                    return node, _is_zero(base) if exponent.value < 0 else FALSE  # type: ignore[operator]
+                return node, all_of([_is_zero(base), Compare("<", exponent, _ZERO)])
+            case Arithmetic("+" | "-" | "*") | Negate() | Call("abs") if numeric:
+                return node, FALSE
+            case Arithmetic("+" | "-", left, right) if self._feel and _adds_alike(
+                left, right, kinds
+            ):
+                return node, FALSE
+            case Call(function, (_, Constant(Decimal() as places))) if function in ROUNDINGS:
+                if numeric and places in range(-15, 16):
+                    return node, FALSE
+            case Call("sum" | "min" | "max" as function, operands) if numeric:
+                return (node if len(operands) > 1 else operands[0]), FALSE
+            case Call("mean", operands) if numeric:
+                return Arithmetic("/", Call("sum", operands), number(len(operands))), FALSE
+            case Call(function, (Name(),)) if self._feel and function in _OF_ITEMS:
+                return self._of_list(node)
+            case Call(function) if self._feel and function in _TOTAL_IN_FEEL:
+                return node, FALSE
+            case Call("years" | "months" | "days" as unit, (start, end)):
+                return whole_units(unit, start, end, feel=self._feel)
+            case Path(operand, "year" | "month" | "day" as part) if kinds == ["date"]:
+                return (node if self._feel else date_part(operand, part)), FALSE
+        raise _refusal(written)
+
+    def _of_list(self, call: Call) -> tuple[Expression, Expression]:
+        """A function of a list has no value if the list is empty or has a missing item."""
+        (items,) = call.arguments
+        empty = Compare("=", Call("count", (items,)), _ZERO)
+        return If(Or((empty, Call("list contains", (items, NULL)))), NULL, call), FALSE
+
+    def _is_whole(self, tree: Expression) -> bool:
+        match tree:
+            case Constant(Decimal() as value):
+                return value == value.to_integral_value()
+            case Name(name):
+                return self._program.kinds[name] == "integer"
+            case Negate() | Arithmetic("+" | "-" | "*"):
+                return all(map(self._is_whole, tree.children()))
+        return False
+
+    def _conjunction(self, operands: Sequence[Expression]) -> Computed:
+        """It is false from the first false operand on, and else missing if an operand is."""
+        parts = [self.lower(each) for each in operands]
+        if all(each.absent == FALSE for each in parts):
+            return Computed(all_of(each.tree for each in parts))
+        refuted: list[Expression] = []
+        faults = []
+        for part in parts:
+            faults.append(all_of([negation(any_of(refuted)), part.fault]))
+            refuted.append(self._flag("fails", choice(part.absent, FALSE, negation(part.tree))))
+        holds, fault = negation(any_of(refuted)), self._flag("has a fault", any_of(faults))
+        absent = any_of([fault, all_of([holds, _either(each.absent for each in parts)])])
+        return Computed(holds, self._flag("is missing", absent), fault)
+
+    def _choice(self, condition: Computed, then: Computed, otherwise: Computed) -> Computed:
+        yes = self._flag("if", choice(condition.absent, FALSE, condition.tree))
+        no = all_of([negation(condition.absent), negation(yes)])
+        absent = [condition.absent, all_of([yes, then.absent]), all_of([no, otherwise.absent])]
+        faults = [condition.fault, all_of([yes, then.fault]), all_of([no, otherwise.fault])]
+        return Computed(
+            choice(yes, then.tree, otherwise.tree),
+            self._flag("is missing", any_of(absent)),
+            self._flag("has a fault", any_of(faults)),
+        )
+
+    def _flag(self, label: str, tree: Expression) -> Expression:
+        return self._program.define(f"{self._name} {label}", tree)
+
+
+def _passes(operand: Expression, test: Expression) -> Expression:
+    match test:
+        case UnaryTest(op, bound):
+            return Compare(op, operand, bound)
+        case Between(low, high, low_included, high_included):
+            above = Compare(">=" if low_included else ">", operand, low)
+            return And((above, Compare("<=" if high_included else "<", operand, high)))
+        case ListOf(items):
+            return Or(tuple(_passes(operand, item) for item in items))
+        case Constant(None):
+            raise _refusal(In(operand, (test,)))
+        case Constant():
+            return Compare("=", operand, test)
+    raise _refusal(In(operand, (test,)))
+
+
+def _adds_alike(left: Expression, right: Expression, kinds: list[str]) -> bool:
+    """Tell whether all engines agree on a sum that is not of numbers: texts, or a date and days."""
+    if kinds == ["date", "any"] and isinstance(right, Constant):
+        return not getattr(right.value, "seconds", 0) and not isinstance(right.value, date)
+    return kinds == ["symbol", "symbol"]
+
+
+def _is_zero(tree: Expression) -> Expression:
+    if isinstance(tree, Constant):
+        return TRUE if tree == _ZERO else FALSE
+    return Compare("=", tree, _ZERO)
+
+
+def _either(flags: Iterable[Expression]) -> Expression:
+    """Return whether any flag holds, naming each only once."""
+    parts = (part for flag in flags for part in (flag.operands if type(flag) is Or else (flag,)))
+    return any_of(dict.fromkeys(parts))
+
+
+def _refusal(node: Expression) -> Refusal:
+    return Refusal(f"it has no exact form for {expression_text(node)}")

@@ -1,0 +1,391 @@
+"""Lowering a goal, with all the steps that it depends on, to one program."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kb.exchange.program.definitions import Definitions, Stage
+from kb.exchange.program.doubles import DoubleDefinitions
+from kb.exchange.program.estimates import EstimateLowering
+from kb.exchange.program.formulas import FormulaLowering
+from kb.exchange.program.inputs import forbidden, misspelt
+from kb.exchange.program.trees import (
+    Items,
+    Premise,
+    Refusal,
+    Verbatim,
+    constant_text,
+    first_of,
+    missing,
+    where_present,
+)
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.system import RuleSystem
+from kb.rules.model.expression import (
+    CLOCK,
+    FALSE,
+    NULL,
+    TRUE,
+    Call,
+    Compare,
+    Constant,
+    Expression,
+    If,
+    Name,
+    Not,
+    free_names,
+)
+from kb.rules.model.formula import Formula, Test
+from kb.rules.model.ids import UNNAMED
+from kb.rules.model.rule import quote
+from kb.rules.policies.logic import Part, all_of, any_of, choice, negation, number
+from kb.rules.policies.lowering import Lowering, Offer
+from kb.values.attribute import Attribute, Kind
+
+# If one branch of a case has such a status, the case has. The first counts most.
+OVERRIDING = ("invalid", "needs_input", "conflict")
+UNDECIDED = (*OVERRIDING, "no_match", "ambiguous")
+
+
+class Program(NamedTuple):
+    """What answers one goal.
+
+    Attributes:
+        attributes: The names of all the attributes of the base.
+        outputs: The definitions that hold `status`, `decision`, `probability` and `reasons`.
+        classes: All that the decision may be, where that is one of some texts.
+    """
+
+    goal: str
+    inputs: list[Attribute]
+    attributes: Collection[str]
+    stages: list[Stage]
+    outputs: dict[str, str]
+    kinds: dict[str, Kind]
+    classes: list[str]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What the engine behind a format can do. This one has FEEL's types and decimal arithmetic."""
+
+    feel: bool = True
+    long_integers: bool = True
+
+    def read(self, program: Definitions, attribute: Attribute, named: set[str]) -> Expression:
+        """Define what is needed to read an input, and return whether it cannot be read.
+
+        `named` are the symbols that rules and formulas compare it with.
+        """
+        return misspelt(attribute, named)
+
+
+class _Outcome(NamedTuple):
+    """A step in one branch. Its value is that of the first of the `choices` that holds."""
+
+    matched: Expression
+    choices: Sequence[tuple[Expression, Expression]]
+    ambiguous: Expression = FALSE
+
+
+def lower_goal(
+    system: RuleSystem,
+    goal: str | None,
+    engine: Engine,
+    *,
+    decimals: int | None = None,
+    probabilities: bool = False,
+) -> Program:
+    """Return the program that gives the status and the decision of a case.
+
+    A goal that was learned as scores also has the outputs `probability` and `reasons`, and with
+    `probabilities` any learned goal has.
+
+    Raises:
+        Refusal: The engine would not answer as `kb` does.
+    """
+    if engine.feel:
+        program = Definitions(system.typed, system.kinds)
+    else:
+        program = DoubleDefinitions(
+            system.typed, system.kinds, decimals=decimals, long_integers=engine.long_integers
+        )
+    return _GoalLowering(system, goal, engine, program, probabilities).lower()
+
+
+class _GoalLowering:
+    """A step in conflict or at fault needs no branches: whatever rests on it shares its status."""
+
+    def __init__(
+        self,
+        system: RuleSystem,
+        goal: str | None,
+        engine: Engine,
+        program: Definitions,
+        probabilities: bool,
+    ) -> None:
+        self.system, self.engine, self.program = system, engine, program
+        self.plan, self.probabilities = system.plan(goal), probabilities
+        self.goal = self.plan[-1].name
+        self.inputs = [system.attributes[name] for name in system.inputs(goal)]
+        self.conflicts: dict[str, Expression] = {}
+        self.faults: dict[str, Expression] = {}
+        self.classes: list[str] = []
+        self.estimates: dict[str, Expression] = {}
+        self.outputs = {
+            "status": program.names.fresh(f"{self.goal} status"),
+            "decision": self.goal,
+        }
+
+    def lower(self) -> Program:
+        program, goal = self.program, self.goal
+        unreadable = self._read_inputs()
+        *steps, _ = self.plan
+        for step in steps:
+            with self._naming(step.name):
+                self._pass_on(step.name, self._outcome(step.name))
+        with self._naming(goal):
+            outcome = self._outcome(goal)
+            value = self._answer(outcome)
+        unknown = (each for each in self.inputs if not self.system.may_be_missing(each.name, goal))
+        statuses = {
+            "invalid": any_of([*unreadable, self.faults[goal], *program.limits]),
+            "needs_input": any_of(missing(each.name) for each in unknown),
+            "conflict": self.conflicts[goal],
+            "no_match": negation(outcome.matched),
+            "ambiguous": outcome.ambiguous,
+        }
+        status = self.outputs["status"]
+        program.kinds[status] = "symbol"
+        trees = program.stages[-1].trees
+        trees[status] = first_of(
+            [(when, Constant(word)) for word, when in statuses.items()], Constant("decided")
+        )
+        decided = Compare("=", Name(status), Constant("decided"))
+        trees[goal] = If(decided, value, NULL)
+        for word, tree in self.estimates.items():
+            kind: Kind = "number" if word == "probability" else "any"
+            named = program.define_as_is(f"{goal} {word}", If(decided, tree, NULL), kind)
+            self.outputs[word] = named.name
+        return Program(
+            goal,
+            self.inputs,
+            self.system.attributes,
+            program.stages,
+            self.outputs,
+            program.kinds,
+            self.classes,
+        )
+
+    @contextmanager
+    def _naming(self, step: str) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            name = step if step in self.system.hidden else quote(step)
+            raise Refusal(f"in {name}, {refusal}") from None
+
+    def _read_inputs(self) -> list[Expression]:
+        named: dict[str, set[str]] = defaultdict(set)
+        for node in self.plan:
+            if isinstance(node, Decision):
+                for condition in node.rules.conditions:
+                    named[condition.attribute].update(map(str, condition.values))
+            else:
+                parts = self.system.formulas[node.name].formula.expression.walk()
+                texts = {p.value for p in parts if type(p) is Constant and type(p.value) is str}
+                for name in node.inputs:
+                    named[name] |= texts
+        faults = []
+        for each in self.inputs:
+            if each.kind == "any" and not self.engine.feel:
+                raise Refusal(f"it has no lists, records or durations, as {each.name} may be")
+            if each.kind != "any":
+                unreadable = self.engine.read(self.program, each, named[each.name])
+                fault = first_of([(unreadable, TRUE)], forbidden(each))
+                if fault != FALSE:
+                    faults.append(self.program.define_as_is(f"{each.name} is invalid", fault))
+        return list(faults)
+
+    def _outcome(self, name: str) -> _Outcome:
+        if name in self.system.decisions:
+            return self._decision(self.system.decisions[name])
+        return self._formula(self.system.formulas[name].formula)
+
+    def _pass_on(self, name: str, outcome: _Outcome) -> None:
+        if outcome.ambiguous == FALSE:
+            self.program.set(name, first_of(outcome.choices))
+            return
+        none = negation(any_of(when for when, _ in outcome.choices))
+        self.program.split(name, [*outcome.choices, (self._define(name, "is missing", none), NULL)])
+
+    def _answer(self, outcome: _Outcome) -> Expression:
+        """Return the goal's value. Without types, all but a computed number is text."""
+        program, value = self.program, first_of(outcome.choices)
+        kind = program.kinds[self.goal]
+        if not self.engine.feel and kind != "any":
+            if all(isinstance(each, Constant) for _, each in outcome.choices):
+                choices = [(when, _as_text(each)) for when, each in outcome.choices]
+                value, kind = first_of(choices), "symbol"
+                self.classes = [str(text.value) for _, text in choices]
+            elif kind == "boolean":
+                truth = self._define(self.goal, "value", value)
+                text = If(truth, Constant("true"), Constant("false"))
+                value, kind = choice(outcome.matched, text, NULL), "symbol"
+        name = program.names.fresh(f"{self.goal} value")
+        program.kinds[name] = program.kinds[self.goal] = kind
+        program.set(name, value)
+        if isinstance(program, DoubleDefinitions):
+            program.check_answer(name)
+        return Name(name)
+
+    def _formula(self, formula: Formula) -> _Outcome:
+        name, read = formula.name, free_names(formula.expression)
+        conflict = any_of(self.conflicts.get(each, FALSE) for each in read)
+        self.conflicts[name] = self._define(name, "rests on a conflict", conflict)
+        if CLOCK in read and not self.engine.feel:
+            raise Refusal("it does not read the clock; give the date as an input")
+        if formula.lenient and self.engine.feel:
+            tree: Expression = Verbatim(formula.expression)
+            fault = any_of(self.faults.get(each, FALSE) for each in read)
+        elif formula.lenient:
+            raise Refusal("it cannot run a formula from DMN, where a fault is null")
+        else:
+            lowering = FormulaLowering(name, self.program, self.faults, feel=self.engine.feel)
+            tree, absent, fault = lowering.lower(formula.expression)
+            if self.program.kinds[name] == "integer" and tree != NULL:
+                broken = Compare("!=", tree, Call("floor", (tree, number(0))))
+                fault = any_of([fault, choice(absent, FALSE, broken)])
+            tree = choice(absent, NULL, tree)
+        self.faults[name] = self._define(name, "has a fault", fault)
+        if name != self.goal:
+            return _Outcome(TRUE, [(TRUE, tree)])
+        value = self.program.names.fresh(f"{name} formula")
+        self.program.kinds[value] = self.program.kinds[name]
+        return _Outcome(Not(missing(value)), [(TRUE, self.program.set(value, tree))])
+
+    def _decision(self, decision: Decision) -> _Outcome:
+        name = decision.name
+        rules, verdict = decision.lower(_premises(decision))
+        parts = _Parts(self.program, rules)
+        conflict = any_of([verdict.conflict, rules.rests_on(self.conflicts)])
+        self.conflicts[name] = self._define(name, "is in conflict", parts.resolve(conflict))
+        self.faults[name] = self._define(
+            name, "has a fault", parts.resolve(rules.rests_on(self.faults))
+        )
+        choices = [
+            (self._define(name, f"is {term.text or 'computed'}", parts.resolve(when)), value)
+            for term, when in verdict.offers
+            for value in [self._value(decision, term.text, parts.resolve(term.value))]
+        ]
+        matched = self._define(name, "is matched", parts.resolve(verdict.matched))
+        if name == self.goal:
+            self._estimate(decision, parts, verdict.offers, choices)
+        if decision.policy.lists:
+            choices = [(matched, self._list(decision, choices))]
+        return _Outcome(matched, choices, parts.resolve(verdict.ambiguous))
+
+    def _value(self, decision: Decision, text: str | None, value: Expression) -> Expression:
+        as_text = decision.item_kind == "interval" or (
+            decision.name == self.goal and decision.misfit
+        )
+        return Constant(text) if text is not None and as_text else value
+
+    def _list(self, decision: Decision, choices: list[tuple[Expression, Expression]]) -> Items:
+        conditions, values = tuple(c for c, _ in choices), tuple(v for _, v in choices)
+        if decision.computed and not (self.engine.feel and decision.policy.ordered):
+            raise Refusal("it cannot list computed values")
+        if self.engine.feel:
+            return Items(conditions, values)
+        if decision.name != self.goal:
+            raise Refusal("it has no lists for other rules to read")
+        return Items(conditions, tuple(map(_as_text, values)))
+
+    def _estimate(
+        self,
+        decision: Decision,
+        parts: "_Parts",
+        offers: Sequence[Offer],
+        choices: list[tuple[Expression, Expression]],
+    ) -> None:
+        learned = decision.name in decision.rules.classes
+        possible = learned and len(self.program.stages) == 1
+        possible &= not (decision.computed or decision.policy.lists or decision.policy.result_kind)
+        if self.probabilities and not possible:
+            raise Refusal(
+                "only one of a table's classes, after no ambiguous step, has a probability"
+            )
+        ballots = self.system.ballots(decision.name) if possible else None
+        if ballots is None or (ballots.are_objects and not self.probabilities):
+            return
+        alternatives = defaultdict(list)
+        for rule, first in enumerate(decision.first_alternative.tolist()):
+            alternatives[first].append(parts.rules.in_force(rule))
+        in_force = {
+            rule: self._define(decision.name, f"rule {rule + 1} votes", parts.resolve(any_of(some)))
+            for rule, some in alternatives.items()
+        }
+        chosen = {
+            str(offer.term.text): when for offer, (when, _) in zip(offers, choices, strict=True)
+        }
+        lowering = EstimateLowering(self.program, ballots, in_force, chosen)
+        self.estimates = {"probability": lowering.probability(), "reasons": lowering.reasons()}
+
+    def _define(self, step: str, label: str, tree: Expression) -> Expression:
+        return self.program.define(f"{step} {label}", tree)
+
+
+class _Parts:
+    """Moves the definitions that a policy has made into the program."""
+
+    def __init__(self, program: Definitions, rules: Lowering) -> None:
+        self.rules, self._program = rules, program
+        self._resolved: dict[str, Expression] = {}
+
+    def resolve(self, tree: Expression) -> Expression:
+        """Return an expression of the policy as one of the program."""
+        if len(self._resolved) < len(self.rules.definitions):
+            for label, part in list(self.rules.definitions.items())[len(self._resolved) :]:
+                self._resolved[label] = self._program.define(label, self._resolve(part))
+        return self._resolve(tree)
+
+    def _resolve(self, tree: Expression) -> Expression:
+        """A policy compares and adds a computed value even where it is missing and so unused."""
+        match tree:
+            case Part(label):
+                return self._resolved[label]
+            case Premise() | Test():
+                return tree
+            case Compare():
+                test = tree.with_children(self._resolve)
+                for name in free_names(tree):
+                    test = where_present(name, test)  # type: ignore[assignment]
+                return test
+            case Call("sum", terms):
+                return Call("sum", tuple(self._or_zero(term) for term in terms))
+        return tree.with_children(self._resolve)
+
+    def _or_zero(self, term: Expression) -> Expression:
+        amount = term.then if isinstance(term, If) else term
+        if isinstance(amount, Name):
+            return If(missing(amount.name), number(0), self._resolve(term))
+        return self._resolve(term)
+
+
+def _premises(decision: Decision) -> list[Expression]:
+    premises: list[Expression] = []
+    for rule in decision.rules:
+        condition = all_of(map(Test, rule.conditions))
+        note = f"then {rule.conclusion.text}" + (
+            f", because {rule.because}" if rule.because else ""
+        )
+        name = "" if rule.id.startswith(UNNAMED) else rule.id
+        premises.append(Premise(condition, decision.name, name, note) if rule.conditions else TRUE)
+    return premises
+
+
+def _as_text(value: Expression) -> Constant:
+    assert isinstance(value, Constant)
+    return Constant(constant_text(value))

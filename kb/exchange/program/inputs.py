@@ -1,0 +1,93 @@
+"""What an exported program checks of its inputs."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from kb.errors import CaseError
+from kb.exchange.program.trees import among, constant, where_present
+from kb.rules.model.expression import Arithmetic, Call, Compare, Constant, Expression, Name, Not
+from kb.rules.policies.logic import all_of, any_of, negation, number
+from kb.values.attribute import Attribute
+from kb.values.spelling import USUAL_NA
+
+_TRUTH_WORDS = ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0")
+
+
+class Spellings(NamedTuple):
+    """How else the symbols that matter to a program may be written.
+
+    A text that is not among the `exact` stands for the symbol that `others` gives for it, once it
+    is trimmed and, with `any_case`, in lower case.
+    """
+
+    exact: list[str]
+    others: dict[str, str]
+    any_case: bool
+
+    def key(self, text: Expression) -> Expression:
+        """Return the form of a trimmed text under which `others` has it."""
+        return Call("lower case", (text,)) if self.any_case else text
+
+
+def spellings(attribute: Attribute, named: Collection[str]) -> Spellings:
+    """Ask the attribute's own reader how the symbols `named`, or true and false, may be spelt.
+
+    Symbols that only a table has are left out, so that none of them reaches a file.
+    """
+    symbols = sorted({*named, *(attribute.values if attribute.declared else ())})
+    if attribute.kind == "boolean":
+        symbols = ["false", "true"]
+    any_case = any(
+        _reads_as(attribute, each.swapcase()) == each != each.swapcase() for each in symbols
+    )
+    texts = [*(each.strip() for each in symbols), *_TRUTH_WORDS]
+    readings = {text.lower() if any_case else text: _reads_as(attribute, text) for text in texts}
+    others = {text: each for text, each in readings.items() if each in symbols}
+    alike = (each for each in attribute.values if each.lower() in others)
+    return Spellings(sorted({*symbols, *alike}), others, any_case)  # type: ignore[arg-type]
+
+
+def blanks(attribute: Attribute) -> list[str]:
+    """Return the texts that stand for a blank."""
+    return [
+        text for text in sorted({*attribute.na, *USUAL_NA}) if _reads_as(attribute, text) is None
+    ]
+
+
+def misspelt(attribute: Attribute, named: Collection[str]) -> Expression:
+    """Return whether an input is not as `kb` has read it, for an engine that reads no text."""
+    name = Name(attribute.name)
+    if attribute.kind in ("number", "integer"):
+        tests = [among(name, (constant("number", each) for each in sorted(attribute.na_numbers)))]
+    elif attribute.kind != "symbol":
+        tests = [Not(Call("well formed", (name,)))]
+    elif attribute.declared:
+        tests = []
+    else:
+        spelt = spellings(attribute, named)
+        marks = [text for text in blanks(attribute) if text in attribute.na]
+        other = among(spelt.key(Call("trim", (name,))), map(Constant, [*spelt.others, *marks]))
+        tests = [all_of([negation(among(name, map(Constant, spelt.exact))), other])]
+    return where_present(attribute.name, any_of(tests))
+
+
+def forbidden(attribute: Attribute) -> Expression:
+    """Return whether an input has a value that its declaration forbids."""
+    name, tests = Name(attribute.name), []
+    if attribute.kind == "symbol" and attribute.declared and attribute.values:
+        tests.append(negation(among(name, map(Constant, attribute.values))))
+    if attribute.kind == "integer":
+        tests.append(Compare("!=", Arithmetic("-", name, Call("nearest", (name,))), number(0)))
+    if attribute.low is not None:
+        tests.append(Compare("<", name, constant(attribute.kind, attribute.low)))
+    if attribute.high is not None:
+        tests.append(Compare(">", name, constant(attribute.kind, attribute.high)))
+    return where_present(attribute.name, any_of(tests))
+
+
+def _reads_as(attribute: Attribute, text: str) -> object:
+    """Return what a text means; False if it is refused."""
+    with suppress(CaseError):
+        return attribute.read(text)
+    return False

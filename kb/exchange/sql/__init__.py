@@ -1,0 +1,1 @@
+"""A goal as one SELECT that runs on SQLite and on PostgreSQL."""
