@@ -1,4 +1,4 @@
-"""Real engines. Each takes an exported file and cases, and gives a status and decision for each."""
+"""Real engines. Each takes an exported file and cases, and gives the outputs of each by name."""
 
 import importlib.util
 import os
@@ -7,10 +7,14 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
+from decimal import Decimal
 from pathlib import Path
 from xml.etree import ElementTree
 
+from kb.values.attribute import write_value
+
 DMN = "{https://www.omg.org/spec/DMN/20191111/MODEL/}"
+OUTPUTS = ("status", "decision", "probability", "reasons")
 
 
 def installed(module):
@@ -47,28 +51,45 @@ def postgres_server():
             call("pg_ctl", "-m", "immediate", "-w", "stop")
 
 
-def _columns(cases):
-    numeric = {name for case in cases for name in case if isinstance(case[name], float)}
-    return ", ".join(
-        '"{}" {}'.format(name.replace('"', '""'), "FLOAT" if name in numeric else "TEXT")
-        for name in cases[0]
-    )
+def as_text(value):
+    """Write an engine's value as `kb` writes decisions."""
+    if isinstance(value, list):
+        return "; ".join(map(as_text, value))
+    if isinstance(value, Decimal):
+        return format(value, "f").rstrip("0").rstrip(".") if value % 1 else str(int(value))
+    return None if value is None else write_value(value)
 
 
-def in_sqlite(path, cases):
+def _create(cases):
+    def type_of(name):
+        values = [case[name] for case in cases]
+        types = {bool: "BOOLEAN", float: "FLOAT", int: "BIGINT"}
+        return next((sql for cls, sql in types.items() if cls in map(type, values)), "TEXT")
+
+    columns = ('"{}" {}'.format(name.replace('"', '""'), type_of(name)) for name in cases[0])
+    return f"CREATE TABLE cases ({', '.join(columns)})"
+
+
+def _outputs(cursor):
+    """The outputs are the last columns, so they win over an input of the same name."""
+    names = [each[0] for each in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor]
+
+
+def in_sqlite(path, cases, create=None):
     with closing(sqlite3.connect(":memory:")) as db:
-        db.execute(f"CREATE TABLE cases ({_columns(cases)})")
+        db.execute(create or _create(cases))
         marks = ", ".join("?" * len(cases[0]))
         db.executemany(f"INSERT INTO cases VALUES ({marks})", [[*c.values()] for c in cases])
-        return [row[-2:] for row in db.execute(path.read_bytes().decode())]
+        return _outputs(db.execute(path.read_bytes().decode()))
 
 
-def in_postgres(db, path, cases):
-    db.execute(f"DROP TABLE IF EXISTS cases; CREATE TABLE cases ({_columns(cases)})")
+def in_postgres(db, path, cases, create=None):
+    db.execute(f"DROP TABLE IF EXISTS cases; {create or _create(cases)}")
     with db.cursor().copy("COPY cases FROM STDIN") as copy:
         for case in cases:
             copy.write_row([*case.values()])
-    return [row[-2:] for row in db.execute(path.read_bytes())]
+    return _outputs(db.execute(path.read_bytes()))
 
 
 def in_clips(path, cases, inputs):
@@ -84,56 +105,35 @@ def in_clips(path, cases, inputs):
         )
     engine.run()
     answers = {
-        fact["id"]: (
-            fact["status"],
-            None if type(fact["decision"]) is clips.Symbol else fact["decision"],
-        )
+        fact["id"]: {key: None if type(value) is clips.Symbol else value for key, value in fact}
         for fact in engine.find_template("answer").facts()
     }
     return [answers[number] for number in range(len(cases))]
 
 
 def in_pmml(path, cases):
-    import json
+    from jpmml_evaluator import make_evaluator
 
-    from pypmml import Model
+    model = make_evaluator(path.read_bytes())
+    inputs = [each.name for each in model.getInputFields()]
+    names = dict(zip(OUTPUTS, [each.name for each in model.getOutputFields()], strict=False))
+    results = (model.evaluate({name: case[name] for name in inputs}) for case in cases)
+    return [{word: result[name] for word, name in names.items()} for result in results]
 
-    model = Model.fromString(path.read_bytes().decode())
-    status, decision = model.outputNames
-    given = [{name: value for name, value in case.items() if value is not None} for case in cases]
-    return [(row[status], row[decision]) for row in json.loads(model.predict(json.dumps(given)))]
+
+def dmn_names(model, tag):
+    """Return the names that a model gives to its elements, by those that `kb` has for them."""
+    elements = ElementTree.fromstring(model).findall(f"{DMN}{tag}")
+    return {each.get("label", each.get("name")): each.get("name") for each in elements}
 
 
-def in_dmn(path, cases):
-    """pyDMNrules takes the first hit of an ANY table, so collect them, and check as DMN says."""
-    from pyDMNrules import DMN as Engine
-
-    root = ElementTree.parse(path).getroot()
-    *_, before, last = [None, *root.findall(f"{DMN}decision")]
-    table = last.find(f"{DMN}decisionTable")
-    policy = table.get("hitPolicy")
-    if policy == "ANY":
-        table.set("hitPolicy", "COLLECT")
-    engine = Engine()
-    assert engine.useXML(ElementTree.tostring(root, "unicode")) == {}
-    names = {e.get("label", e.get("name")): e.get("name") for e in root.findall(f"{DMN}inputData")}
+def in_dmn(drools, path, cases):
+    model = path.read_text("utf-8")
+    assert drools.validate(model) == []
+    inputs, goal = dmn_names(model, "inputData"), [*dmn_names(model, "decision").values()][-1]
+    names = {word: goal if word == "decision" else f"{goal}_{word}" for word in OUTPUTS}
     answers = []
     for case in cases:
-        problems, steps = engine.decide({names[name]: case[name] for name in names})
-        assert all(each.startswith("No rules matched") for each in problems.get("errors", ()))
-        steps = steps if isinstance(steps, list) else [steps]
-        results = steps[-1]["Result"] if steps and steps[-1] else {}
-        found = results.get(last.get("name"))
-        values = sorted(set(found)) if isinstance(found, list) else [found] if found else []
-        if before is not None and before.get("name").endswith("_status"):
-            status = results[before.get("name")]
-        else:
-            status = (
-                "conflict"
-                if policy == "ANY" and values[1:]
-                else "decided"
-                if values
-                else "no_match"
-            )
-        answers.append((status, "; ".join(values) if status == "decided" else None))
+        results = drools.evaluate(model, {inputs[name]: case[name] for name in inputs})
+        answers.append({word: results.get(name) for word, name in names.items()})
     return answers

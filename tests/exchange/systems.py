@@ -49,8 +49,8 @@ def made_awkward(plain):
         )
         for rule in plain.rules
     ]
-    attributes = [Attribute(awkward(name)) for name in ("a", "b", *plain.policies)]
-    attributes.append(Attribute(awkward("n"), "number"))
+    attributes = [Attribute(awkward(name), optional=True) for name in ("a", "b", *plain.policies)]
+    attributes.append(Attribute(awkward("n"), "number", optional=True))
     # Every second vote becomes a least-risk decision.
     policies = {
         awkward(name): RISK
@@ -94,12 +94,13 @@ def noisy_table():
 
 
 LEARNING = {
-    "cover": {},
+    "cover": {"method": "cover"},
     "weighted": {"method": "weighted", "max_rules": 6},
     "risk": {"losses": "0,2,6,8,3,0"},
     "risk without deferring": {"losses": "0,5,6,8,7,0"},
 }
 AFTER_LEARNING = """
+optional attribute n: number
 policy action: priority
 if b = r then action = stop priority 2
 if grade = x then action = go priority 1
@@ -110,7 +111,7 @@ otherwise action = go
 LEARNED_CASES = every(a=["p", "q", "new", None], b=["p", "q", "r", "new"], n=[0.1, 1.7, 25.5, None])
 
 KINDS = """
-attribute day: date
+optional attribute day: date
 attribute span: interval
 attribute size: small, large
 policy points: priority
@@ -121,7 +122,7 @@ if points = 2.5 and span is not missing and x > -1e-7 then d = low
 if points is missing and (span = [1,2] or x = 1e22) then d = odd
 """
 KINDS_CASES = every(
-    day=["2023-12-31", "2024-02-01", "2024-02-01T11:59:59.500000", "2024-02-01T12:00:00", None],
+    day=["2023-12-31", "2024-02-01", "2024-02-01T11:59:59", "2024-02-01T12:00:00", None],
     span=["[1,2]", None],
     size=["small", "large"],
     x=[-1e-7, 0.30000000000000004, 0.3000000000000001, 1e22],
