@@ -1,29 +1,33 @@
 """The command that takes rules to other engines."""
 
+from typing import Any
+
 import click
 
 from kb.cli.common import base_argument, goal_option, json_option, version_option
 from kb.cli.output import emit, say
+from kb.cli.registries import registry_options
 
 
 @click.command()
 @base_argument
-@click.option(
-    "--to",
-    metavar="FORMAT",
-    help="sql, dmn, clips, pmml, json or xlsx.  [default: by the suffix of the output]",
-)
 @click.option("-o", "--output", required=True, metavar="FILE", help="The file to write.")
+@registry_options("options", "kb.exchange.exporting:FORMATS", flag="to")
 @goal_option
 @version_option
 @json_option
 def export(
-    path: str, to: str | None, output: str, goal: str | None, version: str | None, as_json: bool
+    path: str,
+    output: str,
+    options: dict[str, Any],
+    goal: str | None,
+    version: str | None,
+    as_json: bool,
 ) -> None:
-    """Write the rules as SQL, DMN, CLIPS, PMML, JSON or Excel.
+    """Write the rules as SQL, DMN, CLIPS, PMML, JSON, Excel or a bare base.
 
-    An export answers complete cases as kb does, or is refused with the reason. JSON holds the
-    whole version, and `kb add` reads it back.
+    Without --to, the suffix of the output tells the format. An export never decides otherwise
+    than kb; what it cannot hold is refused with the reason.
 
     \b
     Example: kb export clinic.kb --output clinic.sql
@@ -32,7 +36,7 @@ def export(
 
     base = KnowledgeBase(path)
     number = base.system(version).version
-    base.export(output, to=to, version=number, goal=goal)
+    base.export(output, version=number, goal=goal, **options)
     if as_json:
         emit({"output": output, "version": number})
     else:

@@ -42,8 +42,8 @@ from kb.values.attribute import NUMERIC
 
 _ABOUT = (
     "Assert case facts, each with its own id, and (run). Each gets an answer fact. The status is "
-    f"{STATUSES}. The decision is nil unless decided. {AS_READ} All but numbers are strings. A slot "
-    "that is left out, or nil, is a blank."
+    f"{STATUSES}. The decision is nil unless decided. {AS_READ} All but numbers are strings. "
+    "A slot that is left out, or nil, is a blank."
 )
 _FUNCTIONS = {
     "sum": "+ 0",
@@ -67,7 +67,8 @@ _LIBRARY = {
   (foreach ?item ?items (if (neq ?item nil) then (bind ?text (str-cat ?text "{SEPARATOR}" ?item))))
   (sub-string {len(SEPARATOR) + 1} (str-length ?text) ?text)""",
     "kb-boolean": """(?text)
-  (switch (lowcase (str-cat ?text)) (case "true" then TRUE) (case "false" then FALSE) (default ?text))""",
+  (switch (lowcase (str-cat ?text))
+    (case "true" then TRUE) (case "false" then FALSE) (default ?text))""",
     "kb-has-form": """(?text $?forms)
   (bind ?form "")
   (loop-for-count (?at (str-length ?text))
@@ -124,8 +125,8 @@ class _Writer:
             types = "INTEGER FLOAT" if each.kind in NUMERIC else "STRING"
             symbols = "nil TRUE FALSE" if each.kind == "boolean" else "nil"
             lines.append(
-                f"  (slot {self._names[each.name]} (type {types} SYMBOL) (allowed-symbols {symbols})"
-                f" (default nil))  ; {quote(each.name)}"
+                f"  (slot {self._names[each.name]} (type {types} SYMBOL)"
+                f" (allowed-symbols {symbols}) (default nil))  ; {quote(each.name)}"
             )
         return "\n".join([*lines, ")"])
 

@@ -1,112 +1,113 @@
-"""Rules and attributes as a workbook for people to read."""
+"""Rules and attributes as a workbook: two sheets for people, and tables that read back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
+from typing import Any
 
 from kb.exchange.formats import Format
 from kb.exchange.program.trees import SEPARATOR, Refusal
-from kb.rules.inference.decision import Decision
+from kb.exchange.sheet_writing import decision_sheets
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.rule import premise_text
+from kb.rules.model.rule import Rule, premise_text
 from kb.values.attribute import write_value
 
 Cells = Sequence[str | float | None]
-_MAX_ROWS, _LONGEST_CELL = 1_048_575, 32_767
+_MAX_ROWS, _MAX_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767
 _MAX_SYMBOLS = 100
-_RULES = {
-    "id": 10,
-    "decision": 16,
-    "if": 70,
-    "then": 20,
-    "score": 12,
-    "priority": 10,
-    "support": 10,
-    "certainty": 12,
-    "strength": 11,
-    "coverage": 12,
-    "because": 50,
-}
-_ATTRIBUTES = {"attribute": 24, "role": 10, "kind": 10, "policy": 12, "declared": 11, "values": 70}
+_RULES = (
+    *("id", "decision", "if", "then", "score", "priority"),
+    *("support", "certainty", "strength", "coverage", "because"),
+)
+_ATTRIBUTES = ("attribute", "role", "kind", "policy", "declared", "values")
+_SHARES = ("certainty", "strength", "coverage")
+_WIDTHS, _USUAL_WIDTH = {"if": 70, "values": 70, "because": 50, "attribute": 24, "then": 20}, 14
 
 
 @dataclass(frozen=True)
 class Excel(Format):
-    """The rules and the attributes, as a workbook."""
+    """The rules as sheets, for people and for `kb add`."""
 
     suffix = ".xlsx"
 
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        from xlsxwriter import Workbook
+
+        if goal is not None:
+            system = system.narrowed(goal)
+        if sum(len(each.rules) for each in system.decisions.values()) > _MAX_ROWS:
+            raise Refusal(f"a sheet holds {_MAX_ROWS:,} rules")
+        rules = (rule for decision in system.decisions.values() for rule in decision.rules)
         file = BytesIO()
-        _write_workbook(system, goal, file)
+        with Workbook(file, {"constant_memory": True}) as book:
+            # A fixed date, so that the same rules give the same bytes.
+            book.set_properties({"created": datetime(2000, 1, 1)})
+            _write_summary(book, "Rules", _RULES, map(_rule, rules))
+            _write_summary(book, "Attributes", _ATTRIBUTES, _attributes(system))
+            # The formulas of a DMN model have no form in the rule language.
+            if not any(each.formula.lenient for each in system.formulas.values()):
+                for title, rows in decision_sheets(system, taken=["Rules", "Attributes"]):
+                    sheet = book.add_worksheet(title)
+                    sheet.set_column(0, len(rows[0]) - 1, 2 * _USUAL_WIDTH)
+                    _write_rows(sheet, rows, 0)
         return file.getvalue()
 
 
-def _write_workbook(system: RuleSystem, goal: str | None, file: BytesIO) -> None:
-    """Write the sheets Rules and Attributes. Text is never a formula, a link or a number."""
-    from xlsxwriter import Workbook
-
-    nodes = system.nodes.values() if goal is None else system.plan(goal)
-    plan = [each for each in nodes if isinstance(each, Decision)]
-    if sum(len(each.rules) for each in plan) > _MAX_ROWS:
-        raise Refusal(f"a sheet holds {_MAX_ROWS:,} rules")
-    sheets = [
-        ("Rules", _RULES, _rules(plan)),
-        ("Attributes", _ATTRIBUTES, _attributes(system, plan)),
-    ]
-    with Workbook(file, {"constant_memory": True}) as book:
-        # A fixed date, so that the same rules give the same bytes.
-        book.set_properties({"created": datetime(2000, 1, 1)})
-        bold, share = book.add_format({"bold": True}), book.add_format({"num_format": "0.0%"})
-        for title, widths, rows in sheets:
-            sheet, row = book.add_worksheet(title), 0
-            sheet.freeze_panes(1, 1)
-            for column, (name, width) in enumerate(widths.items()):
-                shares = name in ("certainty", "strength", "coverage")
-                sheet.set_column(column, column, width, share if shares else None)
-                sheet.write_string(0, column, name, bold)
-            for row, cells in enumerate(rows, 1):
-                for column, cell in enumerate(cells):
-                    if isinstance(cell, int | float):
-                        sheet.write_number(row, column, cell)
-                    elif cell and len(cell) > _LONGEST_CELL:
-                        raise Refusal(f"a cell holds {_LONGEST_CELL:,} characters; see {cells[0]}")
-                    elif cell:
-                        sheet.write_string(row, column, cell)
-            sheet.autofilter(0, 0, row, len(widths) - 1)
+def _write_summary(book: Any, title: str, columns: Sequence[str], rows: Iterable[Cells]) -> None:
+    sheet = book.add_worksheet(title)
+    bold, share = book.add_format({"bold": True}), book.add_format({"num_format": "0.0%"})
+    sheet.freeze_panes(1, 1)
+    for index, name in enumerate(columns):
+        width = _WIDTHS.get(name, _USUAL_WIDTH)
+        sheet.set_column(index, index, width, share if name in _SHARES else None)
+        sheet.write_string(0, index, name, bold)
+    sheet.autofilter(0, 0, _write_rows(sheet, rows, 1), len(columns) - 1)
 
 
-def _rules(plan: Sequence[Decision]) -> Iterator[Cells]:
-    for rule in (rule for decision in plan for rule in decision.rules):
-        said, shares = rule.conclusion, list((rule.certainty or {}).values())
-        yield (
-            rule.id,
-            said.attribute,
-            premise_text(rule.conditions) or ("otherwise" if said.otherwise else "always"),
-            SEPARATOR.join(said.values),
-            SEPARATOR.join(map(write_value, said.scores or ())),
-            said.priority or None,
-            rule.support,
-            shares[0] if len(shares) == 1 else SEPARATOR.join(f"{each:.1%}" for each in shares),
-            rule.strength,
-            rule.coverage,
-            rule.because,
-        )
+def _write_rows(sheet: Any, rows: Iterable[Cells], first: int) -> int:
+    """Write text so that it is never a formula, a link or a number. Return the last row."""
+    row = 0
+    for row, cells in enumerate(rows, first):
+        if len(cells) > _MAX_COLUMNS:
+            raise Refusal(f"a sheet holds {_MAX_COLUMNS:,} columns")
+        for column, cell in enumerate(cells):
+            if isinstance(cell, int | float):
+                sheet.write_number(row, column, cell)
+            elif cell and len(cell) > _LONGEST_CELL:
+                raise Refusal(f"a cell holds {_LONGEST_CELL:,} characters; see {cell[:40]}...")
+            elif cell:
+                sheet.write_string(row, column, cell)
+    return row
 
 
-def _attributes(system: RuleSystem, plan: Sequence[Decision]) -> Iterator[Cells]:
-    used = {name for decision in plan for name in (decision.name, *decision.inputs)}
+def _rule(rule: Rule) -> Cells:
+    said, shares = rule.conclusion, list((rule.certainty or {}).values())
+    return (
+        rule.id,
+        said.attribute,
+        premise_text(rule.conditions) or ("otherwise" if said.otherwise else "always"),
+        SEPARATOR.join(said.values),
+        SEPARATOR.join(map(write_value, said.scores or ())),
+        said.priority or None,
+        rule.support,
+        shares[0] if len(shares) == 1 else SEPARATOR.join(f"{each:.1%}" for each in shares),
+        rule.strength,
+        rule.coverage,
+        rule.because,
+    )
+
+
+def _attributes(system: RuleSystem) -> Iterator[Cells]:
     for name, attribute in system.attributes.items():
-        if name in used:
-            decision, values = system.decisions.get(name), list(attribute.values)
+        if name in system.nodes or system.graph.degree(name):
+            values = list(attribute.values)
             if len(values) > _MAX_SYMBOLS:
                 values[_MAX_SYMBOLS:] = [f"and {len(values) - _MAX_SYMBOLS:,} more"]
-            yield (
-                name,
-                "decision" if decision else "input",
-                attribute.kind,
-                decision.policy.text if decision else None,
-                "yes" if attribute.declared else "no",
-                SEPARATOR.join(values),
-            )
+            role, policy = "input", None
+            if name in system.decisions:
+                role, policy = "decision", system.decisions[name].policy.text
+            elif name in system.formulas:
+                role, policy = "formula", system.formulas[name].formula.text
+            declared = "yes" if attribute.declared else "no"
+            yield name, role, attribute.kind, policy, declared, SEPARATOR.join(values)

@@ -22,6 +22,7 @@ FORMATS: Registry[Format] = Registry(
         "pmml": "kb.exchange.pmml:Pmml",
         "json": "kb.exchange.formats:Json",
         "xlsx": "kb.exchange.excel:Excel",
+        "kb": "kb.exchange.formats:BareBase",
     },
 )
 

@@ -90,6 +90,19 @@ class Json(Format):
         return to_json(system).encode()
 
 
+@dataclass(frozen=True)
+class BareBase(Format):
+    """A base that answers and explains, with no rows and no records."""
+
+    suffix = ".kb"
+
+    def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        from kb.storage.shipping import shipped
+
+        _refuse_goal(goal)
+        return shipped(system)
+
+
 def _refuse_goal(goal: str | None) -> None:
     if goal is not None:
         raise Refusal(f"it holds the whole version, so leave out {option_text('goal')}")

@@ -11,7 +11,7 @@ from kb.rules.proofs.checking import Findings, check
 from kb.runtime.budget import check_limit
 from kb.runtime.files import PathLike, replacing
 from kb.runtime.text import listed
-from kb.storage.chain import Verification
+from kb.storage.verification import Verification
 from kb.storage.history import Version
 
 DEFAULT_LIMIT = 200

@@ -14,7 +14,7 @@ from kb.rules.model.rule import Rule
 from kb.rules.proofs.checking import Findings
 from kb.rules.searching import search
 from kb.runtime.text import counted, listed
-from kb.storage.chain import Verification
+from kb.storage.verification import Verification
 from kb.storage.history import Version
 from kb.values.attribute import write_value
 

@@ -10,7 +10,7 @@ from tests.exchange.drools import PROGRAM, drools_server
 from tests.exchange.systems import answers
 
 SUFFIXES = {"sqlite": "sql", "postgres": "sql", "clips": "clp", "pmml": "pmml", "dmn": "dmn"}
-MODULES = {"postgres": "psycopg", "clips": "clips", "pmml": "jpmml_evaluator"}
+SERVERS = {"postgres": "postgres", "pmml": "java", "dmn": "drools"}
 
 
 class Engine:
@@ -24,7 +24,7 @@ class Engine:
             "sqlite": engines.in_sqlite,
             "postgres": partial(engines.in_postgres, self.server),
             "clips": partial(engines.in_clips, inputs=system.inputs(goal)),
-            "pmml": engines.in_pmml,
+            "pmml": partial(engines.in_pmml, self.server),
             "dmn": partial(engines.in_dmn, self.server),
         }[self.name](self.path, cases)
 
@@ -59,11 +59,16 @@ def postgres(need):
         yield db
 
 
+@pytest.fixture(scope="session")
+def java(need):
+    need(engines.installed("jpmml_evaluator") and shutil.which("java"), "Java and jpmml-evaluator")
+    with engines.java_server() as server:
+        yield server
+
+
 @pytest.fixture(params=SUFFIXES)
 def engine(request, need, tmp_path):
     name = request.param
-    need(name not in MODULES or engines.installed(MODULES[name]), MODULES.get(name))
-    need(name != "pmml" or shutil.which("java"), "Java")
-    fixture = {"postgres": "postgres", "dmn": "drools"}.get(name)
-    server = request.getfixturevalue(fixture) if fixture else None
+    need(name != "clips" or engines.installed("clips"), "clipspy")
+    server = request.getfixturevalue(SERVERS[name]) if name in SERVERS else None
     return Engine(name, tmp_path / f"rules.{SUFFIXES[name]}", server)

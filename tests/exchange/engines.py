@@ -111,13 +111,28 @@ def in_clips(path, cases, inputs):
     return [answers[number] for number in range(len(cases))]
 
 
-def in_pmml(path, cases):
+@contextmanager
+def java_server():
+    """Run Java in a process of its own, where it leaves the signals of the tests alone."""
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    backend = Py4JBackend()
+    try:
+        yield backend
+    finally:
+        backend.destroyGateway()
+
+
+def in_pmml(java, path, cases):
+    import pandas as pd
     from jpmml_evaluator import make_evaluator
 
-    model = make_evaluator(path.read_bytes())
+    model = make_evaluator(str(path), backend=java)
     inputs = [each.name for each in model.getInputFields()]
     names = dict(zip(OUTPUTS, [each.name for each in model.getOutputFields()], strict=False))
-    results = (model.evaluate({name: case[name] for name in inputs}) for case in cases)
+    frame, errors = model.evaluateAll(pd.DataFrame(cases, dtype=object)[inputs], error_col=None)
+    assert errors is None, errors.dropna().tolist()
+    results = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return [{word: result[name] for word, name in names.items()} for result in results]
 
 

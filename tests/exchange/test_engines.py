@@ -88,9 +88,7 @@ def test_every_bound_is_read_as_the_same_float(engine):
     rng = random.Random(0)
     bounds = [rng.uniform(0, 1000) for _ in range(300)] + [0.215658, 2.015658e-7]
     system = written("\n".join(f"if n = {bound!r} then d = x" for bound in bounds))
-    assert engine.check(system, None, every(n=bounds)) == {
-        "decided"
-    }
+    assert engine.check(system, None, every(n=bounds)) == {"decided"}
 
 
 @pytest.mark.parametrize(

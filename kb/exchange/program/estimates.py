@@ -74,7 +74,7 @@ class EstimateLowering:
         return choice(self._decided, Items(tuple(conditions), tuple(names)), NULL)
 
     def _sort_keys(self) -> dict[str, Expression]:
-        """Give each attribute its weight as a whole number, with its turn in a tie as last digit."""
+        """Give each attribute its weight as a whole number, whose last digit breaks ties."""
         rules, tested = self._decision.rules, self._decision.tested
         premises = rules.premises.lists()
         lengths = {rule: len(premises[rule]) for rule in self._votes if premises[rule]}

@@ -65,10 +65,12 @@ def misspelt(attribute: Attribute, named: Collection[str]) -> Expression:
     elif attribute.declared:
         tests = []
     else:
-        spelt = spellings(attribute, named)
+        spelt, trimmed = spellings(attribute, named), Call("trim", (name,))
         marks = [text for text in blanks(attribute) if text in attribute.na]
-        other = among(spelt.key(Call("trim", (name,))), map(Constant, [*spelt.others, *marks]))
-        tests = [all_of([negation(among(name, map(Constant, spelt.exact))), other])]
+        other = [among(spelt.key(trimmed), map(Constant, filter(None, [*spelt.others, *marks])))]
+        if "" in marks:  # PMML has no empty text to compare with
+            other.append(Compare("=", Call("string length", (trimmed,)), number(0)))
+        tests = [all_of([negation(among(name, map(Constant, spelt.exact))), any_of(other)])]
     return where_present(attribute.name, any_of(tests))
 
 

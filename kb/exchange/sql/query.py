@@ -197,7 +197,7 @@ def _named(expression: exp.Expr, name: str) -> exp.Expr:
 
 
 def _short_name(name: str) -> str:
-    """Return a name that leaves room for a number, and is ASCII so that only its case can differ."""
+    """Return a name in ASCII that leaves room for a number."""
     return re.sub(r"\W+", "_", name, flags=re.ASCII)[:50] or "_"
 
 
