@@ -9,6 +9,7 @@ from typing import Any
 from kb.exchange.formats import Format
 from kb.exchange.program.trees import SEPARATOR, Refusal
 from kb.exchange.sheet_writing import decision_sheets
+from kb.rules.inference.node import Node
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule, premise_text
 from kb.values.attribute import write_value
@@ -34,19 +35,19 @@ class Excel(Format):
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
         from xlsxwriter import Workbook
 
-        if goal is not None:
-            system = system.narrowed(goal)
-        if sum(len(each.rules) for each in system.decisions.values()) > _MAX_ROWS:
+        nodes = list(system.nodes.values() if goal is None else system.plan(goal))
+        decisions = [system.decisions[each.name] for each in nodes if each.name in system.decisions]
+        if sum(len(each.rules) for each in decisions) > _MAX_ROWS:
             raise Refusal(f"a sheet holds {_MAX_ROWS:,} rules")
-        rules = (rule for decision in system.decisions.values() for rule in decision.rules)
+        rules = (rule for decision in decisions for rule in decision.rules)
         file = BytesIO()
         with Workbook(file, {"constant_memory": True}) as book:
             # A fixed date, so that the same rules give the same bytes.
             book.set_properties({"created": datetime(2000, 1, 1)})
             _write_summary(book, "Rules", _RULES, map(_rule, rules))
-            _write_summary(book, "Attributes", _ATTRIBUTES, _attributes(system))
+            _write_summary(book, "Attributes", _ATTRIBUTES, _attributes(system, nodes))
             # The formulas of a DMN model have no form in the rule language.
-            if not any(each.formula.lenient for each in system.formulas.values()):
+            if goal is None and not any(each.formula.lenient for each in system.formulas.values()):
                 for title, rows in decision_sheets(system, taken=["Rules", "Attributes"]):
                     sheet = book.add_worksheet(title)
                     sheet.set_column(0, len(rows[0]) - 1, 2 * _USUAL_WIDTH)
@@ -98,9 +99,10 @@ def _rule(rule: Rule) -> Cells:
     )
 
 
-def _attributes(system: RuleSystem) -> Iterator[Cells]:
+def _attributes(system: RuleSystem, nodes: Sequence[Node]) -> Iterator[Cells]:
+    used = {name for node in nodes for name in (node.name, *node.inputs)}
     for name, attribute in system.attributes.items():
-        if name in system.nodes or system.graph.degree(name):
+        if name in used:
             values = list(attribute.values)
             if len(values) > _MAX_SYMBOLS:
                 values[_MAX_SYMBOLS:] = [f"and {len(values) - _MAX_SYMBOLS:,} more"]

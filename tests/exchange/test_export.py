@@ -10,22 +10,22 @@ import polars as pl
 import pytest
 
 import kb
-from kb.documents.exchange import Export, Exported
+from kb.documents.exchange import Export
 from kb.errors import KBError, OptionError, RuleError
 from kb.exchange.exporting import FORMATS, export
-from kb.exchange.importing import read_rules
-from kb.exchange.json_format import to_json
+from kb.exchange.json_format import read_json, to_json
 from kb.rules.inference.system import RuleSystem
 from kb.tables.frames import layout, to_frame
 from tests.exchange import systems
 from tests.exchange.systems import written
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
-def test_the_same_rules_give_the_same_bytes(run, data, folder, suffix):
+@pytest.mark.parametrize("to", [name for name in FORMATS if name != "kb"])
+def test_the_same_rules_give_the_same_bytes(run, data, folder, to):
+    suffix = FORMATS[to].suffix
     run("learn", "b.kb", data / "flu.csv")
-    assert Exported(**run("export", "b.kb", "--output", f"one{suffix}", "--json")).version == 1
-    run("export", "b.kb", "--to", FORMATS[suffix], "--output", "two")
+    assert run("export", "b.kb", "--output", f"one{suffix}", "--json")["version"] == 1
+    run("export", "b.kb", "--to", to, "--output", "two")
     assert (folder / f"one{suffix}").read_bytes() == (folder / "two").read_bytes() != b""
 
 
@@ -36,13 +36,13 @@ def test_the_base_is_never_overwritten_and_the_format_must_be_known(run, data):
     assert "'clips'?" in run("export", "b.kb", "--to", "clip", "-o", "x", status=2).output
 
 
-WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n in range(8))
+WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n in range(11))
 
 
 @pytest.mark.parametrize(
     ("rules", "to", "reason"),
     [
-        *(("if a ~ [1,2] at 0.5 then d = x", to, "similarity") for to in [*FORMATS.values()][:4]),
+        *(("if a ~ [1,2] at 0.5 then d = x", to, "similarity") for to in [*FORMATS][:4]),
         ("if a = p and A = q then d = x", "sql", "cannot tell the columns"),
         ('if a = "\\u0001" then d = x', "pmml", "U.0001"),
         ("policy d: vote\nalways d in {x, y} score 9000000, 0.000000001", "sql", "digits"),
@@ -122,7 +122,7 @@ def exported():
 
 
 def read(document):
-    return RuleSystem(read_rules(json.dumps(document).encode(), "x.json"))
+    return RuleSystem(read_json(json.dumps(document).encode(), "x.json"))
 
 
 def test_evidence_is_counted_afresh(exported):
