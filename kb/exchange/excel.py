@@ -8,7 +8,6 @@ from typing import Any
 
 from kb.exchange.formats import Format
 from kb.exchange.program.trees import SEPARATOR, Refusal
-from kb.exchange.sheet_writing import decision_sheets
 from kb.rules.inference.node import Node
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule, premise_text
@@ -34,6 +33,8 @@ class Excel(Format):
 
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
         from xlsxwriter import Workbook
+
+        from kb.exchange.sheet_writing import decision_sheets
 
         nodes = list(system.nodes.values() if goal is None else system.plan(goal))
         decisions = [system.decisions[each.name] for each in nodes if each.name in system.decisions]

@@ -122,8 +122,8 @@ def _settle(layer: list[_Slot], wanted: list[float]) -> None:
     steps = ((a.height + b.height) / 2 + _ROW_GAP for a, b in pairwise(layer))
     offsets = list(accumulate(steps, initial=0.0))
     pools: list[tuple[float, int]] = []
-    for place, offset in zip(wanted, offsets, strict=True):
-        total, count = place - offset, 1
+    for position, offset in zip(wanted, offsets, strict=True):
+        total, count = position - offset, 1
         while pools and pools[-1][0] / pools[-1][1] > total / count:
             last = pools.pop()
             total, count = total + last[0], count + last[1]

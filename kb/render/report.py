@@ -4,15 +4,17 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from kb.render import report_parts as parts
+from kb.render import report_sections
 from kb.render.elements import tag
+from kb.render.report_data import data
 from kb.rules.inference.system import RuleSystem
-from kb.rules.proofs.checking import Findings, check
+from kb.rules.proofs.checking import check
+from kb.rules.proofs.findings import Findings
 from kb.runtime.budget import check_limit
 from kb.runtime.files import PathLike, replacing
 from kb.runtime.text import listed
-from kb.storage.verification import Verification
 from kb.storage.history import Version
+from kb.storage.verification import Verification
 
 DEFAULT_LIMIT = 200
 
@@ -43,13 +45,15 @@ def page(
     """Tell of a version's graph, findings, rules (`limit` a decision), data and history."""
     check_limit(limit)
     found = check(system)
-    sections = {
-        "Graph": parts.graph(system),
-        "Findings": parts.findings(found),
-        "Rules": parts.rules(system, limit),
-        "Data": parts.data(system),
-        "History": parts.history(versions, verification),
-    }
+    sections = {"Graph": report_sections.graph(system), "Findings": report_sections.findings(found)}
+    if system.assertions:
+        sections["Assertions"] = report_sections.assertions(system, found)
+    if system.formulas.keys() - system.hidden:
+        sections["Formulas"] = report_sections.formulas(system, limit)
+    if system.decisions:
+        sections["Rules"] = report_sections.rules(system, limit)
+    sections["Data"] = data(system)
+    sections["History"] = report_sections.history(versions, verification)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -91,13 +95,13 @@ def _subtitle(system: RuleSystem, versions: Sequence[Version]) -> str:
 
 def _figures(system: RuleSystem, found: Findings, verification: Verification) -> Element:
     n_rules = sum(len(set(each.rules.ids)) for each in system.decisions.values())
-    n_inputs = len({n for d in system.decisions.values() for n in d.inputs} - set(system.decisions))
+    n_inputs = len({name for goal in system.goals for name in system.inputs(goal)})
     n_found = f"{len(found.findings):,}" + ("" if found.complete else " or more")
     figures = [
         ("Rules", f"{n_rules:,}", True),
         ("Decisions", f"{len(system.decisions):,}", True),
         ("Inputs", f"{n_inputs:,}", True),
-        ("Findings", n_found, found.complete and not found.findings),
+        ("Findings", n_found, found.passed),
         ("History", "intact" if verification.ok else "broken", verification.ok),
     ]
     boxes = (

@@ -13,6 +13,8 @@ from kb.render.layout import Box, Point, Size, layered
 COLOURS = {
     "input": ("#ffffff", "#98a2b3"),
     "decision": ("#e6f4f1", "#0f766e"),
+    "formula": ("#eef2ff", "#4f46e5"),
+    "assertion": ("#fdf4ff", "#a21caf"),
     "goal": ("#0f766e", "#0f766e"),
     "focus": ("#fef0c7", "#b54708"),
     "rule": ("#f5f6f8", "#c8ced8"),
@@ -103,12 +105,12 @@ def _node(number: int, node: Node, box: Box, lines: list[tuple[str, bool]]) -> E
             "text",
             line,
             x=box.x + (_PADDING if flush else box.width / 2),
-            y=box.y + 19.5 + place * _LINE_HEIGHT,
+            y=box.y + 19.5 + row * _LINE_HEIGHT,
             fill="#ffffff" if node.kind == "goal" else _INK if bold else _SOFT_INK,
             font_size=_TITLE_SIZE if bold else _DETAIL_SIZE,
             font_weight=600 if bold else 400,
         )
-        for place, (line, bold) in enumerate(lines)
+        for row, (line, bold) in enumerate(lines)
     )
     outline = tag("rect", **box._asdict(), rx=3 if node.is_rule else 10, fill=fill, stroke=stroke)
     if node.kind == "overruled":

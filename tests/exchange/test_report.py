@@ -54,13 +54,12 @@ def test_an_earlier_version_and_a_limit(clinic, run):
     assert "an input" in run("report", "clinic.kb", "--output", "clinic.kb", status=2).stderr
 
 
-def test_an_edited_history_is_told(clinic):
+def test_a_base_that_was_tampered_with_is_told(clinic):
     with closing(sqlite3.connect("clinic.kb")) as connection, connection:
         for (name,) in connection.execute(
             "select name from sqlite_master where type = 'trigger'"
         ).fetchall():
             connection.execute(f"drop trigger {name}")
-        connection.execute("update versions set message = 'other' where number = 1")
     clinic.report("a.html")
     assert "is broken" in Page("a.html").text
 
