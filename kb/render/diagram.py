@@ -193,7 +193,8 @@ def _fact(explanation: Explanation, name: str) -> Node:
         "no_match": "no rule fits" if step.decision else "missing",
     }[status]
     kind: Kind = "decision" if step.decision else "formula"
-    phrases = (step.working,) if step.working and not step.decision else (outcome,)
-    if status != "decided" and outcome not in phrases:
-        phrases = (*phrases, outcome)
-    return Node("goal" if name == explanation.answer.goal else kind, name, phrases)
+    phrases = [outcome]
+    if step.working and not step.decision:
+        # The working ends in the value, if there is one.
+        phrases = [step.working] if status == "decided" else [step.working, outcome]
+    return Node("goal" if name == explanation.answer.goal else kind, name, tuple(phrases))

@@ -48,7 +48,7 @@ def assertions(system: RuleSystem, found: Findings) -> Blocks:
     """What must hold of every complete case, and whether it is proved to."""
     violated = {each.rules[0]: each for each in found.findings if each.kind == "violated"}
     otherwise = "undecided" if "violated" in found.cut_short else "proved"
-    rows = []
+    rows: list[Row] = []
     for each in system.assertions:
         finding = violated.get(each.id)
         text = tag("div", tag("code", each.text), *(_examples(finding) if finding else ()))
@@ -59,7 +59,7 @@ def assertions(system: RuleSystem, found: Findings) -> Blocks:
 
 def formulas(system: RuleSystem, limit: int) -> Blocks:
     named = [each for name, each in system.formulas.items() if name not in system.hidden]
-    rows = ([each.name, each.kind, tag("code", each.formula.text)] for each in named[:limit])
+    rows = ((each.name, each.kind, tag("code", each.formula.text)) for each in named[:limit])
     yield table(["Attribute", "Kind", "Formula"], rows)
     yield from left_out(len(named) - limit, "formula", ": kb rules lists them all")
 

@@ -56,10 +56,7 @@ def test_an_earlier_version_and_a_limit(clinic, run):
 
 def test_a_base_that_was_tampered_with_is_told(clinic):
     with closing(sqlite3.connect("clinic.kb")) as connection, connection:
-        for (name,) in connection.execute(
-            "select name from sqlite_master where type = 'trigger'"
-        ).fetchall():
-            connection.execute(f"drop trigger {name}")
+        connection.execute("create trigger t before insert on records begin select 1; end")
     clinic.report("a.html")
     assert "is broken" in Page("a.html").text
 

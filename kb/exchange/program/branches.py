@@ -148,8 +148,8 @@ class _Unrolling:
                 return any_of(operands)
             case Not(operand):
                 return negation(operand)
-            case If(condition, then, otherwise):
-                return choice(condition, then, otherwise)
+            case If(when, then, otherwise):
+                return choice(when, then, otherwise)
             case Premise(Constant() as settled):
                 return settled
         return tree

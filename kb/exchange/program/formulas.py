@@ -226,7 +226,7 @@ def _passes(operand: Expression, test: Expression) -> Expression:
     raise _refusal(In(operand, (test,)))
 
 
-def _adds_alike(left: Expression, right: Expression, kinds: list[str]) -> bool:
+def _adds_alike(left: Expression, right: Expression, kinds: Sequence[str]) -> bool:
     """Tell whether all engines agree on a sum that is not of numbers: texts, or a date and days."""
     if kinds == ["date", "any"] and isinstance(right, Constant):
         return not getattr(right.value, "seconds", 0) and not isinstance(right.value, date)

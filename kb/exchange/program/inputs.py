@@ -45,7 +45,7 @@ def spellings(attribute: Attribute, named: Collection[str]) -> Spellings:
     readings = {text.lower() if any_case else text: _reads_as(attribute, text) for text in texts}
     others = {text: each for text, each in readings.items() if each in symbols}
     alike = (each for each in attribute.values if each.lower() in others)
-    return Spellings(sorted({*symbols, *alike}), others, any_case)  # type: ignore[arg-type]
+    return Spellings(sorted({*symbols, *alike}), others, any_case)
 
 
 def blanks(attribute: Attribute) -> list[str]:
