@@ -27,13 +27,14 @@ _RANGE = re.compile(rf"([\[(\]])\s*({_END})\s*\.\.\s*({_END})\s*([\])\[])")
 _BARE_RANGE = re.compile(r"()(-?[\d.]*\d)\s*\.\.\s*(-?\d[\d.]*)()")
 # Where commas do not part the tests of a cell. A range may face outwards, as in ]1..2[.
 _PIECE = re.compile(rf"{_STRING}|`[^`]*`|[\[(\]][^\[\](),]*\.\.[^\[\](),]*[\])\[]|.", re.DOTALL)
-_DIGITS_WITH_COMMA = re.compile(r"(?<![\w.,])\d[\d.]*(?:,\d+)+(?:\.\d+)?(?![\w,])|(?<=\.\.)\d+,\d+")
+_DIGITS_WITH_COMMA = re.compile(
+    r"(?<![\w.,])\d(?:[\d.]|[\xa0\u202f'’]\d)*(?:,\d+)+(?:\.\d+)?(?![\w,])|(?<=\.\.)\d+,\d+"
+)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _POINT_OR_THOUSANDS = re.compile(r"(?<![\w,])(?<!\d\.)[1-9]\d{0,2}\.\d{3}(?![\d,])")
 _WORD = re.compile(r"[^\W\d]\w*")
 _OPERATORS = {"==": "=", "<>": "!="}
 _OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-_RESERVED = frozenset({"and", "or", "not", "in", "is", "otherwise"})
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,8 @@ class CellReader:
             return self._formula(text)
         if '"' in text:
             raise ExpressionError(f"expected one text in quotes, found {text[:40]!r}", 0)
-        return _string(text) if text.lower() in _RESERVED else quote(text)
+        # Left bare, a stray word among numbers would become the name of a new attribute.
+        return quote(text) if text in self.names else _string(text)
 
     def _limit(self, text: str) -> str:
         """Translate what a value is compared with by order."""
@@ -176,6 +178,8 @@ class CellReader:
     def _constant(self, text: str) -> str | None:
         if NUMBER.fullmatch(text) or text == "null":
             return text
+        if (number := read_number(text, grouped=True)) is not None and "," not in text:
+            return write_value(number)
         if text.lower() in ("true", "false"):
             return text.lower()
         if re.fullmatch(_STRING, text):

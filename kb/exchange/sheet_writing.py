@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from kb.exchange.sheet_rules import DECLARATIONS
 from kb.rules.inference.system import RuleSystem
-from kb.rules.listing import declarations
 from kb.rules.model.rule import Conclusion, Condition, Rule, premise_text, quote
+from kb.rules.model.ruleset import RuleSet
 from kb.values.attribute import Attribute, Value, write_value
 from kb.values.spelling import NUMBER
 
@@ -27,23 +28,41 @@ class Sheet(NamedTuple):
     rows: list[list[Cell]]
 
 
-def decision_sheets(system: RuleSystem, taken: Collection[str] = ()) -> list[Sheet]:
-    """Return a table for each decision, and a sheet of declarations. No title is one of `taken`."""
+def decision_sheets(
+    system: RuleSystem, taken: Collection[str] = (), goal: str | None = None
+) -> list[Sheet]:
+    """Return a table for each decision, and a sheet of declarations.
+
+    No title is one of `taken`. With a `goal`, only what it depends on is written.
+    """
+    names = list(system.nodes) if goal is None else [node.name for node in system.plan(goal)]
     titles = {title.lower() for title in (*taken, DECLARATIONS, "History")}
-    sheets = []
-    for name, decision in system.decisions.items():
-        title = _title(name, titles)
+    sheets, statements = [], list(_rules_for(system, names, goal).declarations())
+    for name in (name for name in names if name in system.decisions):
+        decision, title = system.decisions[name], _title(name, titles)
         titles.add(title.lower())
         sheets.append(Sheet(title, _table(name, list(decision.rules), system)))
-    statements = list(declarations(system.rules))
-    # A column of priorities would otherwise imply the policy priority.
-    for name, decision in system.decisions.items():
-        has_priorities = any(each.priority for each in decision.rules.conclusions)
-        if has_priorities and not decision.policy.ranked:
+        # Unless a policy is stated, a column of priorities implies one.
+        if any(each.priority for each in decision.rules.conclusions):
             statements.append(f"policy {quote(name)}: {decision.policy.text}")
     if statements:
         sheets.append(Sheet(DECLARATIONS, [[each] for each in dict.fromkeys(statements)]))
     return sheets
+
+
+def _rules_for(system: RuleSystem, names: Collection[str], goal: str | None) -> RuleSet:
+    """Return the rules with only the declarations that the named nodes need."""
+    rules = system.rules
+    if goal is None:
+        return rules
+    used = {each for name in names for each in (name, *system.nodes[name].inputs)}
+    return replace(
+        rules,
+        attributes=tuple(each for each in rules.attributes if each.name in used),
+        policies={name: policy for name, policy in rules.policies.items() if name in used},
+        formulas=tuple(each for each in rules.formulas if each.name in used),
+        assertions=tuple(each for each in rules.assertions if used.issuperset(each.names)),
+    )
 
 
 def _title(name: str, taken: Collection[str]) -> str:

@@ -26,8 +26,9 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'’\s])(?:\d{2,3}\1)*\d{3}(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'’\s])(?:\d{3}\1)*\d{3}(?:,\d*)?"),
 }
-# The minus sign, and the wide forms of East Asian keyboards.
-_ASCII = str.maketrans("−０１２３４５６７８９．，＋－", "-0123456789.,+-")
+# The wide forms of East Asian keyboards.
+_NARROW = {code: code - 0xFEE0 for code in range(ord("！"), ord("～") + 1)}
+_ASCII = {**_NARROW, ord("−"): ord("-")}
 # As accountants write them. With bare digits, (1) and 3- are more likely labels.
 _NEGATIVE = re.compile(r"^(?:\((?!\d+\))([^-+()]+)\)|(?!\d+-)([^-+()]+)-)$")
 _MONTH_NAMES = (
@@ -62,12 +63,13 @@ def composed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Return what spellings have in common if they differ only in case or spacing.
+    """Return what spellings have in common if they differ only in case, spacing or width.
 
     >>> folded("Very  High") == folded("very high")
     True
     """
-    return " ".join(composed(text).casefold().split())
+    narrow = text if text.isascii() else normalize("NFC", text).translate(_NARROW)
+    return " ".join(narrow.casefold().split())
 
 
 def read_boolean(text: str) -> str | None:

@@ -124,6 +124,8 @@ def test_a_cell_is_a_test_or_a_bare_value(cell, meets, fails):
         ("see a doctor (urgent)", "see a doctor (urgent)"),
         ("yes, please", "yes, please"),
         ("A+", "A+"),
+        ("1\xa0250,5", Decimal("1250.5")),
+        ("０", 0),
         ("19.90", Decimal("19.9")),
         ("net price * 0.1", Decimal("0.3")),
         ("max(net price, 5)", 5),
@@ -203,6 +205,7 @@ def test_a_table_without_an_output_holds_no_rules():
         ([["x", "then d"], ["< 5", "a"], ["> 5", None]], "cell B3: expected a value"),
         ([["x", "then d"], ["< 5", "=1+1"]], "cell B2: the formula has no stored result"),
         ([["y", "x", "then d"], [1, "< 5", "a"], [1, "< 2024-01-31", "b"]], "cell B3: "),
+        ([["x", "then d"], ["< 5", 1], ["Total", 1]], "cell A3: "),
         ([["x", None, "then d"], [1, 2, "a"]], "cell B2: its column has no name"),
         ([["x", "then d", "priority"], [1, "a", "top"]], "cell C2: expected a number"),
         ([["id", "x", "then d"], ["r", 1, "a"], ["r", 2, "b"]], "cell A3: row 2 has a rule"),
@@ -267,3 +270,15 @@ def test_written_sheets_read_back(data):
         assert [d.policy for d in before.decisions.values()] == [
             d.policy for d in after.decisions.values()
         ]
+
+
+def test_the_sheets_for_a_goal_hold_only_what_it_needs():
+    system = RuleSystem(place({}, {"rules": parse_rules(WRITTEN.encode(), "all.rules")}, {}))
+    sheets = dict(decision_sheets(system, goal="points"))
+    assert list(sheets) == ["points", "Declarations"]
+    assert "net pay" in str(sheets) and "loan" not in str(sheets)
+
+
+def test_a_table_is_added_to_a_base(write, run):
+    run("add", "b.kb", write("fares.csv", FARES))
+    assert run("classify", "b.kb", "age=30", "member=YES", "--json")["value"] == "half"

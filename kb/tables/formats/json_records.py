@@ -32,6 +32,8 @@ class Json(Format):
             text = stream.read()
         try:
             documents, lines = _documents(source, text)
+            if not documents:
+                raise TableError(f"{source.name}: the table is empty")
             one_record = source.suffix in _LINES_SUFFIXES and list(map(type, documents)) == [dict]
             if len(documents) == 1 and not one_record:
                 raw = _table(source, documents[0])
