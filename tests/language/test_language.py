@@ -86,7 +86,7 @@ def test_printed_declarations_read_back(name, values):
         Attribute(name, "symbol", tuple(values), declared=True, fold=True),
         *(Attribute(name + k, k, declared=True) for k in ("number", "integer", "date", "interval")),
     )
-    policies = {name: Policy("risk", (0, 2, 6, 8, 3, 0)), name + "2": Policy("unite")}
+    policies = {name: Policy("risk", (0, 2, 6, 8, 3, 0)), name + "2": Policy("vote", (0.35,))}
     found = parse(str(RuleSet.of([], attributes, policies)))
     assert (found.attributes, found.policies) == (attributes, policies)
 
@@ -207,6 +207,10 @@ def test_a_name_on_several_lines_is_one_rule():
         ("if a > 1e999 then d = 1", 1, 8, "a number or a date"),
         ("if a > 2024-02-30 then d = 1", 1, 8, "a number or a date"),
         ("if 1 < a > 2 then d = 1", 1, 10, "point one way"),
+        ("if a and b then d = 1", 1, 6, "as in a = true"),
+        ("if a > 1,000 then d = 1", 1, 9, "no commas"),
+        ("always d = if a then 1 else 2", 1, 12, "goes in brackets"),
+        ("policy d: sum 2", 1, 11, "takes nothing"),
         ("if a = missing then d = 1", 1, 8, "'is missing'"),
         ("if a = x android = 1 then d = 1", 1, 10, "found 'android'"),
         ("if a = [6,2] then d = 1", 1, 9, "lower end first"),

@@ -9,7 +9,6 @@ from kb.errors import RuleError
 from kb.runtime.text import listed
 
 _SHOWN_AROUND = 36
-_ATOMS = {"ATOM", "RISK"}
 _NEXT_WORD = re.compile(r'"[^"\n]{0,30}"|[\w.-]{1,30}|.', re.DOTALL)
 _STATEMENT = re.compile(
     r'(if|always|otherwise|attribute|optional|policy|let|assert)\b|([\w.-]+|"[^"\n]*")[ \t]*:',
@@ -25,6 +24,7 @@ _WORDS = {
     "_ATTRIBUTE": "'attribute'",
     "TREND": "'increases'",
     "_WITH": "'with'",
+    "NUMBER": "a number",
     "_COMMA": "a comma",
     "_CLOSE": "')'",
     "_OPEN_SET": "a list such as {a, b}",
@@ -36,7 +36,7 @@ _WORDS = {
 _ATOM_AFTER = {
     **dict.fromkeys(("IF", "_AND", "_OR", "OPEN"), "a condition such as 'age >= 65'"),
     **dict.fromkeys(("_THEN", "ALWAYS", "OTHERWISE"), "a conclusion such as 'risk = high'"),
-    **dict.fromkeys(("SCORE", "PRIORITY", "RISK", "_AT", "_OPEN_INTERVAL"), "a number"),
+    **dict.fromkeys(("SCORE", "PRIORITY", "_AT", "_OPEN_INTERVAL"), "a number"),
     "ORDER": "a number, a date or a name",
     **dict.fromkeys(("_FROM", "_TO"), "a number or a date"),
     **dict.fromkeys(("_LET", "_WITH"), "a name"),
@@ -48,7 +48,9 @@ _HINTS = {
     '"': "the closing quote is absent",
     **dict.fromkeys("'‘’“”", 'use straight double quotes, as in "very high"'),
     "`": "a name in backquotes cannot stand here",
-    "%": "write a share as a number, such as 0.05",
+    "%": "write 0.05 for 5%, and modulo(a, b) for a remainder",
+    **dict.fromkeys("×÷−", "the signs of arithmetic are +, -, *, / and ^"),
+    "between": "write a range as 2 <= x <= 6",
     "&": "write 'and'",
     "|": "write 'or'",
     "[": "write a list as {a, b}, and a range as 2 <= x <= 6",
@@ -93,12 +95,12 @@ def unexpected(
     if new_line and "$END" in accepted:
         wanted = "'if', 'always', 'otherwise', 'let', 'attribute', 'policy' or 'assert'"
         last = None
-    hint = _HINTS.get(found.lower()) or _hint(found, last)
+    hint = _HINTS.get(found.lower()) or _hint(found, last, accepted)
     return f"expected {wanted}, found {found!r}" + (f"; {hint}" if hint else ""), offset
 
 
 def _wanted(accepted: Collection[str], last: Token | None) -> str:
-    if not _ATOMS.isdisjoint(accepted):
+    if "ATOM" in accepted:
         return _ATOM_AFTER.get(last.type if last else "", "a value")
     words = [word for name, word in _WORDS.items() if name in accepted]
     if "$END" in accepted:
@@ -109,13 +111,21 @@ def _wanted(accepted: Collection[str], last: Token | None) -> str:
     return listed(words, last="or") or "a name and a colon"
 
 
-def _hint(found: str, last: Token | None) -> str:
+def _hint(found: str, last: Token | None, accepted: Collection[str]) -> str:
+    if found.lower() == "if" and "FORMULA" in accepted:
+        return "a formula with 'if' goes in brackets"
     if last is None or last.type != "ATOM":
         return ""
     if last.lower() == "not":
         return "to negate a condition, write not(...), '!=', 'not in' or the opposite comparison"
     if last.lower() in ("then", "and", "or", "if"):
         return f"something is absent before '{last}'"
+    if found.lower() in ("and", "or", "then") and "_EQUALS" in accepted:
+        return f"a condition compares, as in {last} = true"
+    if found in "<>" and "SCORE" in accepted:
+        return "a comparison that is concluded goes in brackets"
+    if found == "," and last[-1].isdigit():
+        return "a number has a decimal point, and no commas"
     if found.lower() == "or":
         return "conclude several values with 'in {a, b}'"
     return "" if found.lower() == "then" or found in "=<>(){}]," else _QUOTE_IT

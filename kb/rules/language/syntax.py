@@ -134,8 +134,8 @@ class Builder(Transformer[Token, list[Statement]]):
     def up_to(self, word: Token, high: Token) -> Attribute:
         return self.from_to(word, None, high)
 
-    def policy(self, label: Token, word: Token, atoms: tuple[Token, ...] = ()) -> Declaration:
-        policy = Policy(text_of(word).lower(), tuple(map(number_of, atoms)))
+    def policy(self, label: Token, word: Token, *arguments: Token) -> Declaration:
+        policy = Policy(text_of(word).lower(), tuple(map(number_of, arguments)))
         if policy.name not in POLICIES:
             raise mistake(word, unknown_name("policy", text_of(word), POLICIES))
         try:
