@@ -111,6 +111,8 @@ def test_every_pair_that_clashes_is_told_once(plain, attributes):
 
 @given(plain_systems(most_steps=3, policies=POLICIES), declarations(), st.booleans())
 def test_useless_rules_are_exactly_those_that_listing_shows(plain, attributes, guess):
+    optional = built(plain, attributes).attributes
+    attributes = [replace(each, optional=optional[each.name].optional) for each in attributes]
     system = built(plain, attributes)
     questions = list(product(checked_cases(plain, system), system.decisions))
     answers = [system.classify(*each) for each in questions]

@@ -16,10 +16,13 @@ from kb.rules.proofs.terms import FALSE, TRUE, Choice, Prop, Term, Terms
 Monomial = tuple[Prop, tuple[Term, ...]]
 # Sorted monomials with their coefficients, none of which is 0.
 Polynomial = tuple[tuple[Monomial, Fraction], ...]
+# An argument of a function, and its result.
+Mapped = tuple[Polynomial, Polynomial]
 
 _UNIT: Monomial = (TRUE, ())
 # A product with more monomials than this is not multiplied out.
 _MAX_EXPANDED = 64
+_MAX_ALIKE = 3
 
 
 def constant(value: Fraction | int) -> Polynomial:
@@ -55,6 +58,7 @@ class Algebra:
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
         self._whole: set[Term] = set()
+        self._floors: dict[tuple[Fraction, ...], list[Mapped]] = defaultdict(list)
 
     def variable(self, key: Hashable, *, whole: bool = False) -> Term:
         """Return the number variable that has this key."""
@@ -111,8 +115,21 @@ class Algebra:
         if not (rest := subtract(polynomial, whole)):
             return whole
         term = self.terms.apply("(to_real (to_int {}))", self.term(rest))
-        self._whole.add(term)
+        if term not in self._whole:
+            self._whole.add(term)
+            # Where one formula runs on two cases, the solver would be slow to see this.
+            alike = self._floors[tuple(sorted(weight for _, weight in rest))]
+            for other in alike[-_MAX_ALIKE:]:
+                self.terms.constrain(term, self.keeps_order((rest, of_term(term)), other))
+            alike.append((rest, of_term(term)))
         return add(whole, of_term(term))
+
+    def keeps_order(self, one: Mapped, other: Mapped) -> Prop:
+        """State of two arguments with their results that the function never falls."""
+        return self.terms.all(
+            self.terms.any([-self.at_most(low[0], high[0]), self.at_most(low[1], high[1])])
+            for low, high in ((one, other), (other, one))
+        )
 
     def is_whole(self, polynomial: Polynomial) -> Prop:
         return self.at_most(polynomial, self.floor(polynomial))

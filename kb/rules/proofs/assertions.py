@@ -19,6 +19,7 @@ from kb.rules.proofs.cells import meeting
 from kb.rules.proofs.domains import Partitions
 from kb.rules.proofs.findings import Finding
 from kb.rules.proofs.prover import Prover
+from kb.rules.proofs.solver import Undecided
 from kb.rules.proofs.space import Space
 from kb.rules.proofs.symbolic import Symbolic, known
 from kb.rules.proofs.terms import FALSE, TRUE, Prop, Terms
@@ -102,22 +103,21 @@ class _Invariant:
         goals = [(self._plan, name) for name in self._steps]
         case = prover.find(goals, partial(self._violated, prover), self._shows)
         if case is not None:
+            if not (subjects := self._subjects()) or subjects[0] not in self._system.nodes:
+                raise Undecided(f"no rule concludes {listed(map(quote, subjects), last='or')}")
             case = plausible(self._space, case, self._shows)
             values, assertion = self._decided(case), self._assertion
-            claimed = [n for n in _names(assertion.claim) if n in values and n not in case]
-            visible = [name for name in claimed if name not in self._system.hidden]
+            visible = [name for name in subjects if name in values and name not in case]
             facts = listed(f"{quote(name)} is {_shown(values[name])}" for name in visible)
             message = f"{assertion.text} does not hold" + (f": {facts}." if facts else ".")
-            attribute = next(iter(visible or self._subjects()), assertion.id)
-            witness = to_witness(case, self._partitions)
-            goal = attribute if attribute in self._system.nodes else None
-            yield Finding("violated", attribute, message, (assertion.id,), witness, goal)
+            goal, witness = (visible or subjects)[0], to_witness(case, self._partitions)
+            yield Finding("violated", goal, message, (assertion.id,), witness, goal)
 
     def _subjects(self) -> list[str]:
         """Return the attributes of the claim, steps first."""
         system, names = self._system, _names(self._assertion.claim)
         read = [i for n in names for i in (system.nodes[n].inputs if n in system.hidden else [n])]
-        return sorted(read, key=lambda name: name not in system.nodes)
+        return sorted(dict.fromkeys(read), key=lambda name: name not in system.nodes)
 
     def _may_be_missing(self, name: str) -> bool:
         system = self._system

@@ -18,6 +18,7 @@ from kb.rules.proofs.algebra import (
 from kb.rules.proofs.terms import TRUE, Prop, Term
 
 DAY = 86_400
+_MAX_ORDERED = 8
 _MICROSECOND = timedelta(microseconds=1)
 _DAYS_BEFORE = [0, *accumulate([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])]
 
@@ -52,6 +53,7 @@ class Calendar:
         self._algebra, self._terms = algebra, algebra.terms
         # The variables that count the seconds of less than a day.
         self.times_of_day: set[Term] = set()
+        self._months: dict[Polynomial, Polynomial] = {}
         self._civil: dict[Polynomial, Civil] = {}
 
     def day_number(self, moment: Polynomial) -> Polynomial:
@@ -93,22 +95,25 @@ class Calendar:
 
     def months_between(self, start: Polynomial, end: Polynomial) -> Polynomial:
         """Return the months from one moment to another, whose whole part counts the full ones."""
-        algebra = self._algebra
-        months = subtract(self._in_months(end), self._in_months(start))
-        # This follows from the calendar, but the solver would be slow to see it.
-        in_order = [
-            -self._terms.differ(algebra.compare(op, start, end), algebra.compare(op, (), months))
-            for op in ("<=", ">=")
-        ]
-        term = algebra.term(months)
-        self._terms.constrain(term, self._terms.all(in_order))
-        return of_term(term)
+        return subtract(self._in_months(end), self._in_months(start))
 
     def _in_months(self, moment: Polynomial) -> Polynomial:
         """Place a moment on a scale on which every month has 31 days."""
-        year, month, day, seconds = self.civil(moment)
-        within = add(day, scale(seconds, Fraction(1, DAY)))
-        return add(scale(year, 12), month, scale(within, Fraction(1, 31)))
+        algebra = self._algebra
+        if moment not in self._months:
+            year, month, day, seconds = self.civil(moment)
+            within = add(day, scale(seconds, Fraction(1, DAY)))
+            term = algebra.term(add(scale(year, 12), month, scale(within, Fraction(1, 31))))
+            # The scale keeps the order. That follows, but the solver would be slow to see it.
+            for other, placed in list(self._months.items())[-_MAX_ORDERED:]:
+                for op in ("<=", ">="):
+                    sides = (
+                        algebra.compare(op, moment, other),
+                        algebra.compare(op, of_term(term), placed),
+                    )
+                    self._terms.constrain(term, -self._terms.differ(*sides))
+            self._months[moment] = of_term(term)
+        return self._months[moment]
 
     def _counted(self, year: Polynomial, month: Polynomial, day: Polynomial) -> Polynomial:
         """Return the number of a day."""

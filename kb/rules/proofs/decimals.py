@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from itertools import permutations
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from kb.rules.model.expression import Comparison
@@ -153,11 +153,8 @@ class Decimals:
             return None
         if len(variables) > _MAX_ROUNDINGS_ORDERED:
             return []
-        at_most, unrounded = self.algebra.at_most, self._unrounded
-        return [
-            self._terms.any([-at_most(unrounded[a], unrounded[b]), at_most(of_term(a), of_term(b))])
-            for a, b in permutations(variables, 2)
-        ]
+        roundings = [(self._unrounded[each], of_term(each)) for each in variables]
+        return [self.algebra.keeps_order(*pair) for pair in combinations(roundings, 2)]
 
     def _product(self, one: Number, other: Number) -> Number:
         value = self.algebra.multiply(one.value, other.value)

@@ -5,6 +5,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from random import Random
 
 import numpy as np
 
@@ -59,6 +60,10 @@ class Input:
         return bool(self._variables)
 
     @property
+    def in_formulas(self) -> bool:
+        return self.exact or self._other is not None
+
+    @property
     def range(self) -> tuple[float, float] | None:
         """The least and the greatest number, if both are declared."""
         numbers = [each for each in self.values if isinstance(each, float)]
@@ -67,11 +72,30 @@ class Input:
         first, last = (self._partition.cell(each) for each in (numbers[0], numbers[-1]))
         return (numbers[0], numbers[-1]) if first % 2 and last % 2 else None
 
-    def accepts(self, number: float | None) -> bool:
-        """Return whether a number is of the kind, and in a cell that a case can lie in."""
-        if self._partition is None or not accepts(self._partition.attribute, number):
+    @property
+    def kind(self) -> str | None:
+        return self._partition.attribute.kind if self._partition else None
+
+    def accepts(self, value: Value | None) -> bool:
+        """Return whether a value is of the kind, and in a cell that a case can lie in."""
+        if self._partition is None or not accepts(self._partition.attribute, value):
             return False
-        return self.like([number]) != FALSE
+        return self.like([value]) != FALSE
+
+    def guess(self, random: Random) -> Value | None:
+        """Return some value that a formula may treat otherwise than those of the domain."""
+        value: Value | None = None
+        if self._other and self._partition and self.kind != "interval":
+            parts = [*self._symbols.mentioned, "x", "x" * 40]
+            value = "".join(random.choices(parts, k=random.choice([1, 1, 2])))
+            attribute = self._partition.attribute
+            return (accepts(attribute, value) and attribute.read(value)) or self.unnamed
+        if self.exact and self.kind in NUMERIC:
+            low, high = self.range or (0, random.choice([-10, 1, 10, 100, 10_000]))
+            value = float(round(random.uniform(low, high), random.choice([0, 0, 2])))
+        elif self.exact and self.kind == "date":
+            value = date.fromordinal(random.randint(*_USUAL_DAYS)).isoformat()
+        return value if value is not None and self.accepts(value) else random.choice(self.values)
 
     @cached_property
     def missing(self) -> Prop:

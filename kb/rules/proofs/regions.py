@@ -6,7 +6,9 @@ from operator import and_, or_
 
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
-from kb.rules.model.rule import Condition, Op, premise_text, quote
+from kb.rules.model.partition import DomainPartition
+from kb.rules.model.rule import Condition, premise_text, quote
+from kb.rules.model.valueset import ValueSet
 from kb.rules.proofs.scope import Scope
 from kb.values.attribute import Value
 
@@ -47,7 +49,7 @@ class Regions:
 
     def contains(self, region: Region, values: Values) -> bool:
         return all(
-            name in values and self._cell(name, values[name]) in {self._cell(name, v) for v in some}
+            name in values and values[name] in ValueSet.around(self._partitions[name], some)
             for name, some in region.items()
         )
 
@@ -99,37 +101,21 @@ class Regions:
             if attribute.kind == "boolean" and len(present) == 1:
                 return name if present == ("true",) else f"not({name})"
             return f"{name} is {'not ' if present else ''}missing"
+        if self.by_similarity(name) and present:
+            return Condition(name, "=", present[0]).text
         if not present:
             derived = name in system.decisions
             return f"{quote(name)} has no answer" if derived else Condition(name, "missing").text
-        if self._ranged(name):
-            conditions = self._bounds(name, present[0], present[-1])
-        elif attribute.kind in ("symbol", "any") and not attribute.known.issuperset(present):
-            named = attribute.values or self._partitions[name].points
-            others = tuple(value for value in named if value not in present)
-            conditions = [_among(name, others, "!=", "not in")] if others else []
-        else:
-            conditions = [_among(name, present, "=", "in")]
-        return premise_text(conditions) or f"{quote(name)} is not missing"
-
-    def _bounds(self, name: str, lowest: Value, highest: Value) -> list[Condition]:
-        """Return the conditions for the cells from that of one value to that of another."""
         partition = self._partitions[name]
-        attribute, points = partition.attribute, partition.points
-        low, high = partition.cell(lowest), partition.cell(highest)
-        if low == high and low % 2:
-            return [Condition(name, "=", lowest)]
-        bounds = []
-        if low > 0 and lowest != attribute.low:
-            bounds.append(Condition(name, ">=" if low % 2 else ">", points[(low - 1) // 2]))
-        if high < partition.missing - 1 and highest != attribute.high:
-            bounds.append(Condition(name, "<=" if high % 2 else "<", points[high // 2]))
-        return bounds
-
-
-def _among(name: str, values: tuple[Value, ...], of_one: Op, of_several: Op) -> Condition:
-    return (
-        Condition(name, of_one, *values)
-        if len(values) == 1
-        else Condition(name, of_several, values)
-    )
+        if partition.ordered:
+            cells = range(partition.cell(present[0]), partition.cell(present[-1]) + 1)
+            [bounds] = ValueSet(partition, frozenset(cells)).ranges()
+            ends = {(">=", attribute.low), ("<=", attribute.high)}
+            conditions = tuple(each for each in bounds if (each.op, each.value) not in ends)
+        else:
+            # A table may name symbols that no rule does.
+            named = ("false", "true") if attribute.kind == "boolean" else attribute.values
+            tests = [Condition(name, "in", named), *self._partitions.conditions[name]]
+            partition = DomainPartition(attribute, tests)
+            [conditions] = ValueSet.around(partition, present).to_conditions()
+        return premise_text(conditions) or f"{quote(name)} is not missing"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from random import Random
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ _ROUNDING = "the answer may depend on rounding to 34 digits; narrower ranges can
 _SIMILARITY = "similarity was tried only on the intervals that the rules name"
 # How hard z3 looks for a plainer case than the one that it has, in its own steps.
 _EFFORT = 300_000
-_MAX_GUESSES = 8
+# Where an operation is not followed: how many more cases come from the solver, and at random.
+_MAX_RETRIES, _MAX_GUESSES = 4, 60
 
 
 class Solution(NamedTuple):
@@ -96,7 +98,8 @@ class Space:
             models = self._proposals(props, question, model, plain)
         else:
             return None
-        for solution in (Solution(self.case(each), each) for each in models):
+        solutions = (Solution(self.case(each), each) for each in models)
+        for solution in chain(solutions, self._guesses(question, model)):
             if confirmed(solution):
                 return solution
         raise Undecided(self._unfollowed(question) or reason)
@@ -121,12 +124,21 @@ class Space:
         if plain:
             yield first
         model, others = first, []
-        for _ in range(_MAX_GUESSES if self._unfollowed(question) else 0):
+        for _ in range(_MAX_RETRIES if self._unfollowed(question) else 0):
             assert model is not None
             others.append(-self.exactly(self.case(model)))
             if (model := self.possible(*props, *others)) is None:
                 return
             yield model
+
+    def _guesses(self, question: Question, model: Model) -> Iterator[Solution]:
+        """Yield the case of a model with other values for some inputs."""
+        case, random = self.case(model), Random(0)
+        for _ in range(_MAX_GUESSES if self._unfollowed(question) else 0):
+            self.budget.check("the proof")
+            read = (key for key, each in self.inputs.items() if each.in_formulas)
+            others = {key: self.inputs[key].guess(random) for key in read if random.random() < 0.7}
+            yield Solution(case | others, model)
 
     def _wishes(self, question: Question) -> Iterator[list[Prop]]:
         """Yield what would make a case plain, from most to least."""

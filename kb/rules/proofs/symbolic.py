@@ -170,6 +170,8 @@ class Symbols:
         self.unfollowed: dict[Term, str] = {}
         # The variables that are numbers of the case.
         self.case_numbers: set[Term] = set()
+        # The texts that formulas have, which are worth trying as values.
+        self.mentioned: dict[str, None] = {}
         self._codes: dict[str, int] = {}
         self._texts: list[Term] = []
         self._unknown: dict[Hashable, Symbolic] = {}

@@ -415,6 +415,8 @@ class Translator:
         return self._symbols.select([*firsts, (-some, otherwise)])
 
     def _unknown(self, node: Expression, key: object, forms: Sequence[type] = ()) -> Symbolic:
+        constants = (each.value for each in node.walk() if isinstance(each, tree.Constant))
+        self._symbols.mentioned |= {each: None for each in constants if isinstance(each, str)}
         reason = f"the prover cannot follow {expression_text(node)[:80]}"
         if not forms and isinstance(node, tree.Call) and node.function in FUNCTIONS:
             results = {each for form in FUNCTIONS[node.function] for each in form.result}

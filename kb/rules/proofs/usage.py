@@ -83,12 +83,26 @@ class Usage:
         return Finding("unreachable", rule.decision.name, self._why_never(rule), (rule.id,))
 
     def _if_redundant(self, rule: _Rule) -> Finding | None:
-        if not self._can_apply(rule) or self._shown(rule, self._needed) or self._matters(rule):
+        if not self._can_apply(rule) or self._shown(rule, self._needed):
+            return None
+        if self._alone_allows_a_blank(rule) or self._matters(rule):
             return None
         message = f"Removing {self._named(rule)} alone changes no answer"
         covering = self._covering(rule)
         message += f": it adds nothing to {listed(covering, most=3)}." if covering else "."
         return Finding("redundant", rule.decision.name, message, (rule.id,))
+
+    def _alone_allows_a_blank(self, rule: _Rule) -> bool:
+        """Return whether, without a rule, a blank would be unknown instead of missing."""
+        scope, indices = self._scope, sorted(members(rule.alternatives))
+        declared = {
+            a.name for s in scope.system.sources.values() for a in s.attributes if a.optional
+        }
+        names = _tested_for_missing(rule.decision, indices) & scope.space.inputs.keys() - declared
+        for decision in scope.system.decisions.values() if names else ():
+            others = decision.written & ~(rule.alternatives if decision is rule.decision else 0)
+            names -= _tested_for_missing(decision, sorted(members(others)))
+        return bool(names)
 
     # By the engine
 
@@ -264,6 +278,10 @@ def _hiding(decision: Decision, rule: int, *, alike: bool) -> int:
             for each, level in zip(conclusions, decision.levels, strict=True)
         ]
     )
+
+
+def _tested_for_missing(decision: Decision, rules: Sequence[int]) -> set[str]:
+    return {each.attribute for each in decision.rules.take(rules).conditions if not each.values}
 
 
 def _only(decision: Decision, rules: Sequence[int]) -> Decision:

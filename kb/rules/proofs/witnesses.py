@@ -22,6 +22,7 @@ Shows = Callable[[Values], bool]
 _MAX_VALUES_TRIED, _MIN_TRIALS = 30_000, 30
 _MAX_OTHERS_TRIED = 4
 _MAX_DIGITS = 8
+_RECENT_YEAR = 2025
 
 
 def plausible(space: Space, case: Values, shows: Shows, keep: Collection[str] = ()) -> Values:
@@ -32,6 +33,7 @@ def plausible(space: Space, case: Values, shows: Shows, keep: Collection[str] = 
         return next(trials, None) is not None and not space.budget.expired and shows(other)
 
     case = _pruned(case, [name for name in case if name not in {*keep, CLOCK}], still_shows)
+    case = next(filter(still_shows, _in_recent_years(space, case)), case)
     for name, value in case.items():
         others = ({**case, name: each} for each in _plainer(space.inputs[name], value))
         case = next(filter(still_shows, others), case)
@@ -78,17 +80,32 @@ def _pruned(case: Values, names: Sequence[str], shows: Shows) -> Values:
     return case
 
 
+def _in_recent_years(space: Space, case: Values) -> Iterator[Values]:
+    """Yield the case with all dates that formulas read moved by the same number of years."""
+    read = (name for name in case if space.inputs[name].exact and space.inputs[name].kind == "date")
+    dates = {name: value for name in read if isinstance(value := case[name], str)}
+    latest = max((int(value[:4]) for value in dates.values()), default=_RECENT_YEAR)
+    # By whole leap cycles, so that most days keep their distance.
+    if years := (_RECENT_YEAR - latest) // 4 * 4:
+        moved = {name: f"{int(value[:4]) + years:04}{value[4:]}" for name, value in dates.items()}
+        if all(space.inputs[name].accepts(value) for name, value in moved.items()):
+            yield case | moved
+
+
 def _plainer(given: Input, value: Value | None) -> Iterator[Value | None]:
     """Yield values to try in the place of one, the plainest first."""
     if value is None or value == given.unnamed:
         yield from takewhile(lambda each: each != value, given.values[:_MAX_OTHERS_TRIED])
-    elif isinstance(value, float) and given.exact:
+    elif isinstance(value, float) and (given.exact or value in (given.range or ())):
         for number in dict.fromkeys(_plainer_numbers(given, to_decimal(value))):
             held = exact_number(number)
             if held == value:
                 return
             if given.accepts(held):
                 yield held
+    elif isinstance(value, str) and given.exact and given.kind == "date":
+        firsts = f"{value[:4]}-01-01", f"{value[:7]}-01", value[:10]
+        yield from filter(given.accepts, takewhile(lambda each: each != value, firsts))
     elif isinstance(value, float) and value < 0:
         natural = (each for each in given.values if isinstance(each, float) and each >= 0)
         yield from list(natural)[:_MAX_OTHERS_TRIED]

@@ -1,12 +1,15 @@
 """Written rules held against the declarations and the stored tables."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
 from kb.rules.inference.batch import answer_columns
 from kb.rules.inference.system import RuleSystem
+from kb.rules.model.expression import free_names
+from kb.rules.model.formula import Formula
 from kb.rules.model.inferred_kinds import typed_value
 from kb.rules.model.overrides import stale_overrides
 from kb.rules.model.rule import Conclusion, Condition, Rule, literal, quote
@@ -20,35 +23,33 @@ from kb.tables.table import Cells, Column, Table
 from kb.values.attribute import write_value
 
 MAX_OBJECTS = 100
+_MAX_SHOWN = 5
 
 
 def undeclared(scope: Scope) -> Iterator[Finding]:
     """Yield the values outside a declared list, and the attributes that seem mistyped."""
-    system, decisions = scope.system, {decision.name for decision in scope.decisions}
-    learned = {
-        a.name for rules in system.sources.values() if rules.origin for a in rules.attributes
-    }
-    declared = learned | {name for name, each in system.attributes.items() if each.declared}
+    system, steps = scope.system, {node.name for node in scope.plan.nodes}
+    # A DMN model declares every name that it uses, though not always with a type.
+    stated = (each for rules in system.sources.values() for each in rules.attributes)
+    declared = {*scope.learned, *(each.name for each in stated)}
     for source in system.sources.values():
         if not source.origin:
-            rules = [rule for rule in source if rule.conclusion.attribute in decisions]
-            yield from _undeclared_attributes(system, source, rules, declared)
+            rules = [rule for rule in source if rule.conclusion.attribute in steps]
+            formulas = [f for f in source.formulas if f.name in steps and not f.hidden]
+            users = _users(system, rules, formulas)
+            yield from _undeclared_attributes(system, source, users, declared)
             yield from _undeclared_values(system, rules)
 
 
 def _undeclared_attributes(
-    system: RuleSystem, source: RuleSet, rules: Sequence[Rule], declared: set[str]
+    system: RuleSystem, source: RuleSet, users: Mapping[str, Sequence[str]], declared: set[str]
 ) -> Iterator[Finding]:
     """In a file that declares attributes: names much like a declared one, or rare exceptions."""
     own = {each.name for each in source.attributes if each.declared}
-    inputs = {each.attribute for each in source.conditions} - system.decisions.keys()
+    inputs = users.keys() - system.nodes.keys()
     habitual = len(inputs & own) > len(inputs - declared)
-    users: dict[str, dict[str, None]] = {}
-    for rule in rules if own else ():
-        for name in (*(each.attribute for each in rule.conditions), rule.conclusion.attribute):
-            users.setdefault(name, {})[rule.id] = None
-    candidates = sorted(declared | system.decisions.keys())
-    for name, ids in users.items():
+    candidates = sorted(declared | system.nodes.keys() - system.hidden)
+    for name, ids in users.items() if own else ():
         # A step that some rules conclude and others test is spelt alike in both.
         if name in declared or (name not in inputs and name not in system.goals):
             continue
@@ -57,18 +58,40 @@ def _undeclared_attributes(
         if near or (habitual and name in inputs):
             hint = f"; did you mean {quote(near)}?" if near else "."
             message = f"{quote(name)}, used by {listed(ids, most=3)}, is not declared{hint}"
-            yield Finding("undeclared", name, message, tuple(ids))
+            rules = tuple(each for each in ids if each not in system.formulas)
+            yield Finding("undeclared", name, message, rules)
+
+
+def _users(
+    system: RuleSystem, rules: Sequence[Rule], formulas: Sequence[Formula]
+) -> dict[str, list[str]]:
+    """Return for each attribute the rules and formulas that name it."""
+    users: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def note(name: str, user: str) -> None:
+        for each in system.nodes[name].inputs if name in system.hidden else [name]:
+            users[each][user] = None
+
+    for rule in rules:
+        computed = rule.conclusion.values if rule.conclusion.computed else ()
+        for name in (*(c.attribute for c in rule.conditions), *computed, rule.conclusion.attribute):
+            note(name, rule.id)
+    for formula in formulas:
+        for name in free_names(formula.expression):
+            note(name, formula.name)
+    return {name: list(some) for name, some in users.items() if name in system.attributes}
 
 
 def _undeclared_values(system: RuleSystem, rules: Sequence[Rule]) -> Iterator[Finding]:
-    users: dict[tuple[str, str], dict[str, None]] = {}
+    users: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for rule in rules:
-        parts: list[Condition | Conclusion] = [*rule.conditions, rule.conclusion]
+        stated = [] if rule.conclusion.computed else [rule.conclusion]
+        parts: list[Condition | Conclusion] = [*rule.conditions, *stated]
         for part in parts:
-            attribute = system.attributes[part.attribute]
+            attribute = system.typed[part.attribute]
             for value in part.values if attribute.declared and attribute.kind == "symbol" else ():
                 if typed_value(attribute, value) not in attribute.known:
-                    users.setdefault((attribute.name, write_value(value)), {})[rule.id] = None
+                    users[attribute.name, write_value(value)][rule.id] = None
     for (name, value), ids in users.items():
         known = listed(map(literal, system.attributes[name].values), last="or", most=8)
         message = f"{literal(value)}, used by {listed(ids, most=3)}, is not a declared value"
@@ -84,7 +107,7 @@ def _nearest(name: str, others: Sequence[str]) -> str | None:
 
 
 def stale(scope: Scope) -> Iterator[Finding]:
-    """Yield the written rules that took the place of a learned rule which is gone."""
+    """Yield the written rules that took the index of a learned rule which is gone."""
     decisions = {decision.name for decision in scope.decisions}
     for override in stale_overrides(scope.system.sources):
         if override.decision in decisions:
@@ -97,16 +120,16 @@ def contradicted(scope: Scope) -> Iterator[Finding]:
     written = {name for rules in system.sources.values() if not rules.origin for name in rules.ids}
     origins = [rules.origin for rules in system.sources.values() if rules.origin]
     for decision in scope.decisions:
-        places = [place for place, name in enumerate(decision.rules.ids) if name in written]
-        for origin in origins if places else ():
+        indices = [index for index, name in enumerate(decision.rules.ids) if name in written]
+        for origin in origins if indices else ():
             table = origin.table()
             for column in (*table.conditions, table.require_decision()):
                 if column.name == decision.name:
-                    yield from _contradicted(system, table, column, places, scope.budget)
+                    yield from _contradicted(system, table, column, indices, scope.budget)
 
 
 def _contradicted(
-    system: RuleSystem, table: Table, column: Column, places: list[int], budget: Budget
+    system: RuleSystem, table: Table, column: Column, indices: list[int], budget: Budget
 ) -> Iterator[Finding]:
     given = {
         each.name: _cells(system, each)
@@ -116,16 +139,17 @@ def _contradicted(
     fired = answer_columns(system, column.name, given, len(table), {}, budget).fired
     attribute, rows = system.attributes[column.name], fired.owners
     found = given[column.name].values
-    for place, rule in zip(places, system.decisions[column.name].rules.pick(places), strict=True):
-        if rule.conclusion.scores is not None:
+    for index, rule in zip(indices, system.decisions[column.name].rules.pick(indices), strict=True):
+        if rule.conclusion.scores is not None or rule.conclusion.computed:
             continue
         said = {typed_value(attribute, value) for value in rule.conclusion.values}
         against = np.array([value is not None and value not in said for value in found])
-        matched = rows[fired.items == place]
+        matched = rows[fired.items == index]
         wrong = matched[against[column.codes[matched]]]
         if len(wrong):
             objects = tuple(table.objects(wrong[:MAX_OBJECTS].tolist()))
-            shown = listed([*objects[:5], *[f"{len(wrong) - 5:,} more"] * (len(wrong) > 5)])
+            more = [f"{len(wrong) - _MAX_SHOWN:,} more"] if len(wrong) > _MAX_SHOWN else []
+            shown = listed([*objects[:_MAX_SHOWN], *more])
             message = (
                 f"{rule.id} says {rule.conclusion.text}, but the table differs in {len(wrong):,} "
                 f"of the {counted(len(matched), 'row')} where it applies: {shown}."
