@@ -23,12 +23,3 @@ class Records(Document):
 
     records: list[Record]  # type: ignore[valid-type]
     count: int
-
-
-def __getattr__(name: str) -> Any:  # until the workbench takes these from `model_of`
-    from pkgutil import resolve_name
-
-    home = {"Version": "history", "Log": "history", "Verification": "verification"}
-    if name not in home:
-        raise AttributeError(name)
-    return model_of(resolve_name(f"kb.storage.{home[name]}:{name}"))

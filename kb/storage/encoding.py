@@ -86,4 +86,4 @@ def encode_fields(item: Any) -> dict[str, Any]:
 
 def decode_attribute(stored: Mapping[str, Any]) -> Attribute:
     """Return the attribute that `encode_fields` was given."""
-    return Attribute(**{key: decode(each) for key, each in stored.items()})
+    return Attribute(**{**stored, **{key: decode(stored.get(key)) for key in ("low", "high")}})

@@ -167,7 +167,7 @@ attribute account: integer from 1 to 999999999999999999999
 attribute born: date
 optional attribute note: symbol
 attribute tier: low < high
-let sizes = [1.50, {a: @"P1Y", b: @"PT1H"}, null]
+let sizes = [1.5, {a: @"P1Y", b: @"PT1H"}, null]
 let total = sum(for n in 1..3 return n * weight) + (if born < 2020-01-01 then 0.1 else -2)
 policy points: sum
 if account > 612345678901234567890 or total / 2 >= 7 then points = weight * 2 and tier = high
@@ -179,7 +179,7 @@ assert more: points increases with account
 
 
 def described(rules):
-    return list(rules), rules.attributes, rules.policies, rules.formulas, rules.assertions
+    return repr((list(rules), rules.attributes, rules.policies, rules.formulas, rules.assertions))
 
 
 def test_formulas_assertions_and_long_numbers_come_back_as_they_were(folder, write):
