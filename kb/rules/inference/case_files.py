@@ -95,7 +95,8 @@ def answer_cases(
     plan = system.plan(goal)
     attributes = {name: each for name, each in system.readable.items() if name != plan[-1].name}
     told: set[str] = set()
-    for number, chunk in enumerate(read_cases(cases, attributes, jobs=budget.jobs, **reading)):
+    chunks = read_cases(cases, attributes, whole=system.attributes, jobs=budget.jobs, **reading)
+    for number, chunk in enumerate(chunks):
         if number == 0:
             tested = {name for decision in plan for name in decision.inputs}
             _check_columns(chunk, system.inputs(goal), tested)

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from kb.rules.inference.index import Cells, Index, fire, spans_to_match
+from kb.rules.inference.index import Index, fire, spans_to_match
 from kb.rules.model.rule import Condition, Rule
 from kb.rules.model.ruleset import Counts, RuleSet
 from kb.runtime.bits import Ints
 from kb.runtime.budget import Budget
 from kb.runtime.ragged import Ragged
-from kb.tables.table import Table
+from kb.tables.table import Cells, Table
 
 
 def table_cells(table: Table) -> dict[str, Cells]:

@@ -16,7 +16,7 @@ from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import ONE, Codes, Floats, Ints, Words, n_words, pack, to_int
 from kb.runtime.jit import Kernel, lowest
 from kb.runtime.ragged import Ragged
-from kb.tables.table import Cells as Cells
+from kb.tables.table import Cells
 from kb.values.attribute import Attribute, Value
 
 _CELLS_A_BLOCK = 64
@@ -179,7 +179,7 @@ class Index:
         )
         # Masks for all values at once where they fit in memory; else for a few cases at a time.
         fits = min(n_rows, n_cells) * width <= 4 * _WORDS_A_STEP
-        a_span = max(1, n_cases if fits else 4 * _WORDS_A_STEP // (width * len(self.masks)))
+        a_span = max(1, n_cases if fits else _WORDS_A_STEP // (4 * width * len(self.masks)))
         for start in range(0, n_cases, a_span):
             span = slice(start, min(start + a_span, n_cases))
             rows = [pack(np.ones((1, self.n_rules), np.bool_))]

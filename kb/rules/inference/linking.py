@@ -10,7 +10,7 @@ import numpy as np
 from kb.errors import CaseError, RuleError
 from kb.rules.model.expression import Expression
 from kb.rules.model.formula import Assertion, Formula, Invariant, Test
-from kb.rules.model.inferred_kinds import typed_value as typed_value
+from kb.rules.model.inferred_kinds import typed_value
 from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.values.attribute import Attribute, write_value
