@@ -165,8 +165,7 @@ class ColumnParser:
             return self.shown.setdefault(series.name, decimal)
         doubtful = doubtful_numbers(texts)
         if doubtful and not (decimal := self._customary_decimal(attribute, texts, doubtful)):
-            choices = f"{option_text('decimal', '.')} or {option_text('decimal', ',')}"
-            raise self._doubt(series, doubtful, "may have decimals or thousands", choices)
+            raise self._doubt_on_decimal(series, doubtful)
         return decimal
 
     def _customary_decimal(
@@ -194,6 +193,10 @@ class ColumnParser:
             choices = f"{option_text('date_order', 'dmy')} or {option_text('date_order', 'mdy')}"
             raise self._doubt(series, doubtful, "may have the day or the month first", choices)
         return order
+
+    def _doubt_on_decimal(self, series: pl.Series, texts: Collection[str]) -> TableError:
+        choices = f"{option_text('decimal', '.')} or {option_text('decimal', ',')}"
+        return self._doubt(series, texts, "may have decimals or thousands", choices)
 
     def _doubt(
         self, series: pl.Series, texts: Collection[str], cause: str, choices: str
@@ -248,6 +251,8 @@ class ColumnParser:
         return column_from(attribute, cells)
 
     def _new(self, attribute: Attribute, cells: Sequence[object], codes: Codes) -> Column:
+        if doubtful := self.notes.undecided.get(attribute.name):
+            raise self._doubt_on_decimal(self._series[attribute.name], doubtful)
         if attribute.kind == "symbol":
             cells = [cell if type(cell) is str else _symbol_text(cell) for cell in cells]
         elif attribute.unit != "%" and Percentage in map(type, cells):

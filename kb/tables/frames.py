@@ -26,13 +26,9 @@ def to_frame(table: Table) -> pl.DataFrame:
     """
     columns = table.anonymous().to_frame().get_columns()
     if table.weights is not None:
-        columns.append(pl.Series(_weight_name(table), table.weights))
+        columns.append(pl.Series(table.weight_column, table.weights))
     name = spare_name("#", [series.name for series in columns])
     return pl.DataFrame([pl.Series(name, table.numbers), *columns])
-
-
-def _weight_name(table: Table) -> str:
-    return table.weight_name or spare_name("weight", [column.name for column in table.columns])
 
 
 def layout(table: Table) -> dict[str, Any]:
@@ -48,7 +44,7 @@ def layout(table: Table) -> dict[str, Any]:
         "digest": table.digest,
         "unused": list(table.unused),
         "requested_directions": table.requested_directions,
-        "weight": None if table.weights is None else _weight_name(table),
+        "weight": None if table.weights is None else table.weight_column,
     }
 
 

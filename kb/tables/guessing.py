@@ -38,6 +38,8 @@ class Notes:
     nearly_typed: set[str] = field(default_factory=set)
     # Columns whose decimal mark was chosen by custom alone.
     ambiguous: set[str] = field(default_factory=set)
+    # Columns for whose mark not even custom speaks, with the texts that are in doubt.
+    undecided: dict[str, list[str]] = field(default_factory=dict)
     _lasting: set[str] = field(default_factory=set)
 
     def add(self, text: str, name: str | None = None, *, lasting: bool = False) -> None:
@@ -139,6 +141,8 @@ class Guesser:
         numbers = [read_number(text, decimal, True, unit) for text in texts]
         if None in numbers:
             return None
+        if ambiguous and decimal == "." and self.marks.raw.separator == ";":
+            self.notes.undecided[base.name] = doubtful_numbers(texts)
         grouped = numbers != [read_number(text, decimal, False, unit) for text in texts]
         self._note_spelling(base.name, decimal, grouped, ambiguous)
         if unit:

@@ -183,6 +183,14 @@ class Table:
         """For each condition that has a direction: 1 if it is increasing, -1 if decreasing."""
         return {c.name: c.attribute.direction for c in self.conditions if c.attribute.direction}
 
+    @property
+    def weight_column(self) -> str:
+        """A name under which the weights can stand beside the other columns."""
+        name = self.weight_name or "weight"
+        while any(column.name == name for column in self.columns):
+            name += "#"
+        return name
+
     @cached_property
     def tolerant(self) -> bool:
         """Whether some cell is missing and matches any value, so that blocks overlap."""

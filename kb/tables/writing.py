@@ -17,13 +17,13 @@ import polars as pl
 from kb.errors import LimitError, OptionError
 from kb.runtime.files import PathLike, replacing
 from kb.runtime.text import listed
-from kb.tables.coding import frame_of, series_of
+from kb.tables.coding import frame_of, number_column, series_of
 from kb.tables.decisions import split_decision
 from kb.tables.formats.arff import quoted
 from kb.tables.formats.declared import ROLES
 from kb.tables.formats.escaping import escape_formulas
 from kb.tables.table import Column, Table
-from kb.values.attribute import NUMERIC, write_value
+from kb.values.attribute import NUMERIC, Attribute, write_value
 
 Frames = Iterable[pl.DataFrame]
 Inputs = Iterable[PathLike | None]
@@ -48,14 +48,14 @@ def write_frames(frames: Frames | pl.DataFrame, path: PathLike, *, inputs: Input
 
 
 def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
-    """Write the ids, conditions and decision columns of a table, and never over its source.
+    """Write the ids, conditions, weights and decisions of a table, and never over its source.
 
     ARFF and Parquet record kinds and roles. The other formats hold only names and values, and so
     read back as the same table under the same reading options.
     """
     suffix, inputs = table_suffix(path), [*inputs, table.source]
     decisions = split_decision(table.decision) if table.decision else []
-    columns = [*([table.ids] if table.ids else []), *table.conditions, *decisions]
+    columns = [*([table.ids] if table.ids else []), *table.conditions, *_weights(table), *decisions]
     if suffix not in (".arff", ".parquet"):
         _check_plain(columns, path)
         typed = suffix in (".xlsx", ".json", ".jsonl", ".ndjson")
@@ -71,6 +71,7 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
             "kinds": {column.name: column.attribute.kind for column in columns},
             "decision": [column.name for column in decisions],
             "id": table.ids and table.ids.name,
+            "weight": next((column.name for column in _weights(table)), None),
         }
     )
     with replacing(path, inputs=inputs) as draft, draft.open("wb") as stream:
@@ -78,6 +79,12 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
             _arff(columns, roles, Path(path).stem, stream)
         else:
             frame_of(columns).cast(_closed(columns)).write_parquet(stream, metadata={ROLES: roles})  # type: ignore[arg-type]
+
+
+def _weights(table: Table) -> list[Column]:
+    if table.weights is None:
+        return []
+    return [number_column(Attribute(table.weight_column, "number"), table.weights)]
 
 
 def table_suffix(path: PathLike) -> str:

@@ -65,11 +65,14 @@ def composed(text: str) -> str:
 def folded(text: str) -> str:
     """Return what spellings have in common if they differ only in case, spacing or width.
 
-    >>> folded("Very  High") == folded("very high")
-    True
+    So do 2 and 2.0, since programs write a whole number either way.
+
+    >>> folded("Very  High"), folded("2.0"), folded("2.10")
+    ('very high', '2', '2.10')
     """
     narrow = text if text.isascii() else normalize("NFC", text).translate(_NARROW)
-    return " ".join(narrow.casefold().split())
+    key = " ".join(narrow.casefold().split())
+    return key[:-2] if key.endswith(".0") and key[:-2].removeprefix("-").isdecimal() else key
 
 
 def read_boolean(text: str) -> str | None:

@@ -144,3 +144,10 @@ def test_a_refused_write_leaves_nothing(folder):
     with pytest.raises(OptionError, match=r"ends in \.csv"):
         write_frames([], "out.doc")
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("name", ["out.arff", "out.parquet", "out.csv"])
+def test_weights_are_written(folder, name):
+    write_table(read_table({"n": [2, 0.5], "a": ["x", "y"], "d": ["p", "q"]}, weight="n"), name)
+    back = read_table(name, weight="n" if name == "out.csv" else None)
+    assert (back.names, back.weights.tolist()) == (("a",), [2, 0.5])

@@ -174,7 +174,6 @@ def test_limits(read, monkeypatch):
         (["1", "2", "tall", "3"], ",", ("1", "2", "3", "tall"), "'tall' in line 4 is not a number"),
         (['"1,234"', "12"], ",", (12, 1234), "ambiguous"),
         (["1,234", "12"], ";", (1.234, 12), "ambiguous"),
-        (["1.234", "12"], ";", (1.234, 12), "ambiguous"),
         (["1.234,5", "1.000"], ";", (1000, 1234.5), "thousands"),
         (["5%", "12.5 %"], ",", (5, 12.5), "%"),
         (["13/02/2024", "01/02/2024"], ",", ("2024-02-01", "2024-02-13"), "day first"),
@@ -204,6 +203,8 @@ def test_options_settle_doubtful_values(read):
     assert rows(read(column("01/02/2024"), date_order="mdy"))[0][0] == "2024-01-02"
     assert rows(read(column("1.234"), decimal=","))[0][0] == 1234
     assert rows(read(column('"1,234"'), decimal=","))[0][0] == 1.234
+    with pytest.raises(TableError, match=r"column a: '1.500' in line 3 may have decimals or"):
+        read(column("800", "1.500", separator=";"))
     assert rows(read(column("007"), types={"a": "number"}))[0][0] == 7
     with pytest.raises(TableError, match=r"line 2, column a.*date_order="):
         read(column("01/02/2024"), types={"a": "date"})
@@ -238,7 +239,7 @@ def test_missing_cells_and_decisions(read):
     assert dropped.numbers.tolist() == [3] and noted(dropped, "dropped 2 rows", "lines 2 and 5")
     assert read(text, missing="any").tolerant
     assert (read(text, decision=None).names, len(read(text, decision=None))) == (("region", "d"), 4)
-    assert read("size,d\n1.5,1\n2.5,2.0\n").decision.values == ("1", "2.0")
+    assert read("a,d\nx,2\ny,2.0\nz,2\nx,2.10\ny,2.1\n").decision.values == ("2", "2.1", "2.10")
 
 
 @pytest.mark.parametrize(

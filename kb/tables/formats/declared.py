@@ -89,4 +89,7 @@ def with_roles(raw: Raw, text: str) -> Raw:
     for name, kind in kinds.items():
         if kind in COLUMN_KINDS and (name not in declared or declared[name].kind != kind):
             declared[name] = Attribute(name, kind)
-    return replace(raw, declared=declared, decision=decision, id=id or None, settled=True)
+    weight = roles.get("weight") if roles.get("weight") in names else None
+    return replace(
+        raw, declared=declared, decision=decision, id=id or None, weight=weight, settled=True
+    )
