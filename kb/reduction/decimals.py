@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kb.runtime.bits import Floats, Ints
+from kb.runtime.bits import Codes, Floats, Ints
 from kb.tables.table import Table
 
 # No two decimals of up to 15 digits are the same float.
@@ -42,6 +42,6 @@ def whole_weights(table: Table) -> Ints:
     return rounded.clip(min=1)
 
 
-def sums_by(groups: Ints, weights: Ints, n_groups: int = 0) -> Ints:
+def sums_by(groups: Ints | Codes, weights: Ints, n_groups: int = 0) -> Ints:
     """Add up whole weights by group."""
     return np.bincount(groups, weights, n_groups).astype(np.int64)

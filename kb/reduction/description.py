@@ -1,21 +1,22 @@
 """What a table holds, how consistent it is, and how much each attribute matters."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from kb.reduction.distribution import Group, groups
 from kb.reduction.granules import Granules
-from kb.reduction.measures import Measures, meter
+from kb.reduction.measures import Measures, choose_meter
 from kb.reduction.ordering import Ordering, ordering
+from kb.reduction.relevance import has_measurements, screen
 from kb.reduction.working import Block, Displayed, Grid
 from kb.runtime.budget import Budget
 from kb.runtime.results import json_fields
 from kb.runtime.text import counted, listed
 from kb.tables.discretize import discretize
 from kb.tables.table import Column, Table, as_table
-from kb.values.attribute import Value, write_value
+from kb.values.attribute import Attribute, Value, write_value
 
 MAX_CUTS_LISTED = 100
 MAX_ATTRIBUTES_SHOWN = 40
@@ -23,6 +24,7 @@ MAX_ATTRIBUTES_SHOWN = 40
 _SHOWN_MEASURES = ("dependency", "shannon", "liang", "metric", "consistency", "support")
 _MAX_CLASSES_SHOWN = 5
 _MAX_PAIRS_SHOWN = 8
+_SCREENED = "consistency is that of the values; measures use only the cuts that tests bear out"
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Profile:
     `inner` is the loss when it leaves the measured set, `outer` the gain when it joins that set,
     and `alone` the gain when it joins the empty set. Of the first two, the one that does not
     apply is None. An ordered column runs from `low` to `high`, and its `cuts`, listed up to 100,
-    make so many `ranges`.
+    make so many `ranges`. In a table of measurements, `relevant` says whether it tells more than
+    chance; if not, its significance is 0.
     """
 
     name: str
@@ -47,6 +50,7 @@ class Profile:
     high: float | str | None
     cuts: tuple[Value, ...] | None
     groups: list[Group]
+    relevant: bool | None
 
 
 @json_fields(optional=("ordering",), schema="analysis/description")
@@ -165,20 +169,29 @@ def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Descri
     Raises:
         OptionError: An attribute is unknown.
     """
-    budget = Budget()
-    table = discretize(as_table(table), budget=budget)
-    granules = Granules(table if attributes is None else table.select(attributes), budget)
-    measured = meter(granules, table)
-    inner = dict(zip(granules.table.names, measured.inner(), strict=True))
+    table, budget = as_table(table), Budget()
+    names = table.names if attributes is None else table.select(attributes).names
+    relevant: Sequence[bool | None] = [None] * len(table.conditions)
+    if has_measurements(table):
+        screened = screen(table, budget)
+        shown, measured, relevant = screened.table, screened.silenced, screened.relevant.tolist()
+        notes = (*table.notes, _SCREENED, *filter(None, [screened.note]))
+        granules = Granules(_as_symbols(table.select(names)), budget)
+        meter = choose_meter(Granules(measured.select(names), budget), measured)
+    else:
+        shown = measured = discretize(table, budget=budget)
+        notes, granules = shown.notes, Granules(shown.select(names), budget)
+        meter = choose_meter(granules, measured)
+    inner = dict(zip(names, meter.inner(), strict=True))
     profiles = tuple(
-        _profile(
-            table,
-            column,
-            inner.get(column.name),
-            None if column.name in inner else measured.outer(column),
-            measured.alone(column),
+        replace(
+            _profile(shown, column),
+            inner=inner.get(column.name),
+            outer=None if column.name in inner else meter.outer(measured.conditions[index]),
+            alone=meter.alone(measured.conditions[index]),
+            relevant=relevant[index],
         )
-        for column in table.conditions
+        for index, column in enumerate(shown.conditions)
     )
     decision = table.decision
     positive = int(granules.sizes[granules.consistent].sum()) if decision else None
@@ -188,24 +201,28 @@ def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Descri
         decision=decision.name if decision else None,
         classes=_class_sizes(decision) if decision else {},
         missing=sum(profile.missing for profile in profiles),
-        attributes=granules.table.names,
+        attributes=names,
         granules=len(granules),
         positive=positive,
         consistent=positive == len(table) if decision else None,
-        measures=measured.measures,
+        measures=meter.measures,
         significance=profiles,
-        notes=table.notes + measured.notes,
-        ordering=ordering(granules.table, budget) if decision and table.directions else None,
+        notes=notes + meter.notes,
+        ordering=ordering(table.select(names), budget) if decision and table.directions else None,
     )
 
 
-def _profile(
-    table: Table,
-    column: Column,
-    inner: Measures | None,
-    outer: Measures | None,
-    alone: Measures | None,
-) -> Profile:
+def _as_symbols(table: Table) -> Table:
+    """Return the table in which each number that has no cuts is a value of its own."""
+    columns = (
+        column if column.cuts is not None else replace(column, attribute=Attribute(column.name))
+        for column in table.conditions
+    )
+    return replace(table, conditions=tuple(columns))
+
+
+def _profile(table: Table, column: Column) -> Profile:
+    """Describe the values of a column, with no significance yet."""
     ends = (column.values[0], column.values[-1]) if column.ordered and column.values else ()
     low, high = [end for end in ends if not isinstance(end, tuple)] or (None, None)
     return Profile(
@@ -214,13 +231,14 @@ def _profile(
         values=len(column.values),
         ranges=None if column.cuts is None else len(column.cuts) + 1,
         missing=len(table) - int(np.count_nonzero(column.codes)),
-        inner=inner,
-        outer=outer,
-        alone=alone,
+        inner=None,
+        outer=None,
+        alone=None,
         low=low,
         high=high,
         cuts=column.cuts if len(column.cuts or ()) <= MAX_CUTS_LISTED else None,
         groups=groups(table, column),
+        relevant=None,
     )
 
 

@@ -37,7 +37,7 @@ _MAX_OVERLAP_STEPS = 3_000_000_000
 _STEPS_A_COLUMN = 20_000
 
 
-def meter(granules: Granules, table: Table) -> "BlockMeter | OverlapMeter":
+def choose_meter(granules: Granules, table: Table) -> "BlockMeter | OverlapMeter":
     """Return what measures the granules of some of a table's conditions."""
     if indiscernibility(table).overlapping:
         return OverlapMeter(granules, table)

@@ -25,6 +25,7 @@ CRITERIA: Registry[Criterion] = Registry(
         "vprs-lower": "kb.reduction.criteria.variable_precision:VprsLower",
         "neighbourhood": "kb.reduction.criteria.neighbourhood:Neighbourhood",
         "fuzzy": "kb.reduction.criteria.fuzzy:Fuzzy",
+        "relevant": "kb.reduction.criteria.relevant:Relevant",
         "dominance": "kb.reduction.criteria.dominance:Dominance",
         "risk": "kb.reduction.criteria.least_risk:LeastRisk",
     },

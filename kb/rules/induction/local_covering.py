@@ -1,0 +1,178 @@
+"""Local coverings (Grzymała-Busse, 1992): rules are added one by one until a set is covered.
+
+LEM2 and VC-DomLEM differ in the sets that they cover, and in how a rule chooses its conditions.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from kb.reduction.decimals import whole_weights
+from kb.reduction.working import Block, Grid, Section, braces
+from kb.rules.model.rule import Conclusion, Condition, Rule, premise_text, rule_text
+from kb.rules.model.ruleset import RuleSet
+from kb.runtime.bits import Codes, Flags, Ints
+from kb.runtime.budget import Budget
+from kb.tables.table import MISSING, Table
+
+MAX_ROWS_FOR_WORKING = 60
+_MAX_MEMBERS = 14
+
+
+class Span(NamedTuple):
+    """A condition: the level of an attribute is from `low` to `high`."""
+
+    attribute: int
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The rows to cover with rules for a `conclusion`.
+
+    A rule is valid when the `negatives` that it matches weigh at most `allowed`.
+    """
+
+    conclusion: Conclusion
+    positives: Flags
+    negatives: Flags
+    allowed: int = 0
+
+
+@dataclass
+class Found:
+    """A rule: the spans that it was `grown` by, those that it `kept`, and the positive `rows`."""
+
+    goal: Goal
+    grown: list[Span]
+    kept: list[Span]
+    rows: Ints = field(repr=False)
+    redundant: bool = False
+
+
+class LocalCovering(ABC):
+    """Covers goals with rules over `levels`, of shape (n_attributes, n_rows).
+
+    If `gaps_pass`, a missing cell may be any value: it keeps no negative row out of a rule.
+    `complete` turns false when the time is up.
+    """
+
+    def __init__(self, table: Table, levels: Codes, budget: Budget, *, gaps_pass: bool) -> None:
+        self.table, self.levels, self.budget, self.gaps_pass = table, levels, budget, gaps_pass
+        self.weights = whole_weights(table)
+        self.found: list[Found] = []
+        self.complete = True
+
+    @abstractmethod
+    def grow(self, goal: Goal, uncovered: Flags) -> list[Span]:
+        """Return the spans of a valid rule that matches some uncovered row, in the order chosen."""
+
+    @abstractmethod
+    def conditions(self, span: Span) -> list[Condition]:
+        """Put a span into words."""
+
+    def simplify(self, goal: Goal, spans: Sequence[Span]) -> list[Span]:
+        """Drop, first to last, each span without which the rule stays valid."""
+        negatives = np.flatnonzero(goal.negatives)
+        excluded = [self.excludes(span, negatives) for span in spans]
+        n_excluding, weights = np.sum(excluded, axis=0), self.weights[negatives]
+        kept = []
+        for span, by_this in zip(spans, excluded, strict=True):
+            if weights[n_excluding == by_this].sum() > goal.allowed:
+                kept.append(span)
+            else:
+                n_excluding -= by_this
+        return kept
+
+    def cover(self, goal: Goal) -> None:
+        """Add rules until the goal is covered, and then mark those that are not needed."""
+        uncovered, first = goal.positives.copy(), len(self.found)
+        positives = np.flatnonzero(goal.positives)
+        while uncovered.any():
+            if self.budget.expired:
+                self.complete = False
+                break
+            self.budget.report("Rules found", len(self.found))
+            grown = self.grow(goal, uncovered)
+            kept = self.simplify(goal, grown)
+            self.found.append(Found(goal, grown, kept, self.matching(kept, positives)))
+            uncovered[self.found[-1].rows] = False
+        n_rules = np.zeros(len(uncovered), np.int64)
+        for rule in self.found[first:]:
+            n_rules[rule.rows] += 1
+        for rule in self.found[first:]:
+            rule.redundant = bool((n_rules[rule.rows] > 1).all())
+            n_rules[rule.rows] -= rule.redundant
+
+    def matching(self, spans: Sequence[Span], rows: Ints) -> Ints:
+        """Return those of the rows that meet all the spans."""
+        for attribute, low, high in spans:
+            levels = self.levels[attribute, rows]
+            rows = rows[(levels >= low) & (levels <= high)]
+        return rows
+
+    def excludes(self, span: Span, negatives: Ints) -> Flags:
+        """Flag those of the negative rows that a span keeps out."""
+        levels = self.levels[span.attribute, negatives]
+        outside: Flags = (levels < span.low) | (levels > span.high)
+        if self.gaps_pass:
+            outside &= levels != MISSING
+        return outside
+
+    def rules(self) -> RuleSet:
+        """Return the rules that are needed."""
+        needed = (rule for rule in self.found if not rule.redundant)
+        rules = RuleSet.of(Rule("", self._premise(r.kept), r.goal.conclusion) for r in needed)
+        return RuleSet(
+            rules.conditions,
+            rules.premises,
+            rules.conclusions,
+            rules.concludes,
+            complete=self.complete,
+        )
+
+    def sections(self, goals: Sequence[Goal], how: str) -> list[Section]:
+        """Cover the goals of a small table, and show each step. `how` says how rules grow."""
+        if len(self.table) > MAX_ROWS_FOR_WORKING:
+            limit = f"The working is shown for tables of up to {MAX_ROWS_FOR_WORKING} objects."
+            return [Section("Method", [how, limit])]
+        for goal in goals:
+            self.cover(goal)
+        self.finish()
+        covers = [Section(f"For {goal.conclusion.text}", [*self._blocks(goal)]) for goal in goals]
+        return [Section("Method", [how]), *covers]
+
+    def finish(self) -> None:  # noqa: B027 - most coverings have nothing left to do
+        """Mark the rules that those of other goals make redundant."""
+
+    def _blocks(self, goal: Goal) -> Iterator[Block]:
+        uncovered = np.flatnonzero(goal.positives)
+        yield f"The set to cover is {self._named(uncovered)}."
+        for rule in (each for each in self.found if each.goal is goal):
+            rows, left, negatives = [], uncovered, np.flatnonzero(goal.negatives)
+            for span in rule.grown:
+                left = self.matching([span], left)
+                negatives = negatives[~self.excludes(span, negatives)]
+                condition = premise_text(self.conditions(span))
+                rows.append((condition, self._named(left), self._named(negatives)))
+            if rows:
+                yield Grid(("add", "still matches, uncovered", "and outside the set"), rows)
+            text = rule_text(premise_text(self._premise(rule.kept)), goal.conclusion)
+            lead = (
+                "The rule is" if rule.kept == rule.grown else "Without needless conditions, it is"
+            )
+            ending = " In the end, other rules make it redundant." if rule.redundant else ""
+            yield f"{lead}: {text}. It covers {self._named(rule.rows)}.{ending}"
+            uncovered = np.setdiff1d(uncovered, rule.rows)
+
+    def _premise(self, spans: Sequence[Span]) -> tuple[Condition, ...]:
+        """Word spans in column order, a lower bound before an upper one."""
+        ordered = sorted(spans, key=lambda span: (span.attribute, -span.low))
+        return tuple(condition for span in ordered for condition in self.conditions(span))
+
+    def _named(self, rows: Ints) -> str:
+        return braces(self.table.objects(rows), most=_MAX_MEMBERS)
