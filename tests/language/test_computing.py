@@ -3,6 +3,7 @@
 import pytest
 
 from kb.rules.language.parsing import RuleSyntaxError, parse_rules
+from kb.rules.model.expression import free_names
 from kb.rules.model.formula import Monotonic
 from kb.rules.model.rule import Condition
 from kb.values.attribute import Attribute
@@ -89,6 +90,11 @@ def test_a_let_ends_where_the_next_statement_begins():
 def test_a_field_in_a_filter_is_no_input_unless_the_file_names_it():
     (total,) = parse("attribute least: number\nlet n = count(orders[price > least])").formulas
     assert total.text == "let n = count(orders[.price > least])"
+
+
+def test_a_field_may_be_given_the_name_of_its_own_path():
+    first, second = parse('let "p.age" = p.age\nlet next = p.age + 1').formulas
+    assert (free_names(first.expression), free_names(second.expression)) == (("p",), ("p.age",))
 
 
 def test_declarations():

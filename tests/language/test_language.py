@@ -210,6 +210,8 @@ def test_a_name_on_several_lines_is_one_rule():
         ("if a and b then d = 1", 1, 6, "as in a = true"),
         ("if a > 1,000 then d = 1", 1, 9, "no commas"),
         ("always d = if a then 1 else 2", 1, 12, "goes in brackets"),
+        ("policy d: vote high, 2", 1, 11, "at most one number"),
+        ("policy d: risk a, 2, 6, 8, 3, 0", 1, 11, "a number"),
         ("policy d: sum 2", 1, 11, "takes nothing"),
         ("if a = missing then d = 1", 1, 8, "'is missing'"),
         ("if a = x android = 1 then d = 1", 1, 10, "found 'android'"),

@@ -123,7 +123,7 @@ class _Lowering:
         check_depth(node)
         self._formulas[name] = Formula(name, node, hidden, lenient=True)
         if not hidden or node != NULL:
-            self._attributes[name] = Attribute(name, kind, na=("",), optional=True)
+            self._attributes[name] = Attribute(name, kind, na=("",))
 
     def _hidden(self, text: str, node: Expression, kind: Kind) -> str:
         while text in self._steps or (text in self._attributes and text not in self._formulas):
@@ -172,7 +172,7 @@ class _Lowering:
         stated_whole = table.outputs[0].type.kind == "integer" and all(map(_is_whole, results))
         if table.hits.policy == "count" or (kind == "number" and stated_whole):
             kind = "integer"
-        return Attribute(name, kind, na=("",), optional=True)
+        return Attribute(name, kind, na=("",))
 
     def _conclusion(self, attribute: Attribute, result: Expression, policy: str) -> Conclusion:
         if policy == "count":

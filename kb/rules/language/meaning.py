@@ -41,7 +41,7 @@ class Interpreter:
 
     def define(self, formula: Formula) -> None:
         """Take in a `let`."""
-        expression = self._checked(self.vocabulary.with_names(formula.expression), in_let=True)
+        expression = self._checked(self.vocabulary.resolved(formula).expression, in_let=True)
         self.formulas[formula.name] = formula._replace(expression=expression)
 
     def condition(self, test: WrittenTest) -> Condition:

@@ -16,7 +16,7 @@ from kb.rules.model.rule import Op, Policy
 from kb.rules.policies import POLICIES, hit_policy
 from kb.runtime.text import counted, listed
 from kb.values.attribute import ORDERED, Attribute, Interval, Kind
-from kb.values.spelling import folded
+from kb.values.spelling import NUMBER, folded
 
 MAX_DEPTH = 100
 MAX_WEIGHT = 1e15
@@ -135,7 +135,7 @@ class Builder(Transformer[Token, list[Statement]]):
         return self.from_to(word, None, high)
 
     def policy(self, label: Token, word: Token, *arguments: Token) -> Declaration:
-        policy = Policy(text_of(word).lower(), tuple(map(number_of, arguments)))
+        policy = Policy(text_of(word).lower(), tuple(map(_argument, arguments)))
         if policy.name not in POLICIES:
             raise mistake(word, unknown_name("policy", text_of(word), POLICIES))
         try:
@@ -270,6 +270,12 @@ class Builder(Transformer[Token, list[Statement]]):
 
     def atoms(self, *atoms: Token) -> tuple[Token, ...]:
         return atoms
+
+
+def _argument(token: Token) -> float | str:
+    """A leading zero marks a code, such as 007."""
+    is_code = token[0] == "0" and token[1:2].isdigit()
+    return number_of(token) if NUMBER.fullmatch(token) and not is_code else text_of(token)
 
 
 def _symbols(values: tuple[str, ...]) -> Attribute:

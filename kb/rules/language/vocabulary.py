@@ -118,12 +118,16 @@ class Vocabulary:
             node = tree.Path(node, key, offset=offset)
         return node
 
-    def with_names(self, node: Expression) -> Expression:
+    def with_names(self, node: Expression, defining: str = "") -> Expression:
         """Return a formula in which `a.b`, and a filter's field, are attributes if such exist."""
-        if isinstance(node, tree.Field | tree.Path) and (name := dotted_name(node)) in self.names:
+        name = dotted_name(node) if isinstance(node, tree.Field | tree.Path) else None
+        if name in self.names and name != defining:
             first = next(each for each in node.walk() if not isinstance(each, tree.Path))
-            return tree.Name(name or "", offset=first.offset)
-        return node.with_children(self.with_names)
+            return tree.Name(name, offset=first.offset)
+        return node.with_children(lambda child: self.with_names(child, defining))
+
+    def resolved(self, let: Formula) -> Formula:
+        return let._replace(expression=self.with_names(let.expression, let.name))
 
     def _read_policies(self, policies: Mapping[str, Policy]) -> None:
         for name, stated in policies.items():
@@ -190,7 +194,7 @@ class Vocabulary:
         conclusions: Iterable[WrittenTest],
     ) -> None:
         """Find the kinds that formulas show. Mistakes are reported once all words are read."""
-        formulas = [each._replace(expression=self.with_names(each.expression)) for each in lets]
+        formulas = [self.resolved(each) for each in lets]
         computed = []
         for name, _, value, _ in conclusions:
             if isinstance(value, Token) and formula_of(value):
