@@ -5,6 +5,7 @@ from typing import Unpack
 from typing_extensions import TypedDict
 
 from kb.base.opening import Opened, Ref
+from kb.exchange.options import ExportOptions
 from kb.rules.inference.system import Case
 from kb.runtime.files import PathLike
 from kb.storage import history, verification
@@ -26,6 +27,7 @@ class Sharing(Opened):
         to: str | None = None,
         goal: str | None = None,
         version: Ref = None,
+        **options: Unpack[ExportOptions],
     ) -> None:
         """Write the rules in another format.
 
@@ -34,13 +36,14 @@ class Sharing(Opened):
             to: The format, such as sql, dmn or kb; by default that of the suffix.
             goal: The decision that the export answers.
             version: The version to write.
+            **options: The options of the format.
 
         Raises:
             OptionError: The format cannot give the same answers.
         """
         from kb.exchange.exporting import export
 
-        export(self.system(version), output, to=to, goal=goal, inputs=self._inputs)
+        export(self.system(version), output, to=to, goal=goal, inputs=self._inputs, **options)
 
     def graph(
         self,

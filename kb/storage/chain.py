@@ -114,9 +114,3 @@ def checked(connection: Connection, kind: str, number: int) -> Row:
     if not (link and row and link[1] == link_hash(hash_at(connection, link[0] - 1), kind, row)):
         raise DamageError(f"{kind} {number} was changed")
     return row
-
-
-def __getattr__(name: str) -> object:  # until render imports it from its new module
-    from kb.storage import verification
-
-    return verification.Verification if name == "Verification" else object.__getattribute__(0, name)

@@ -92,8 +92,9 @@ class Database:
 
     def compact(self) -> None:
         """Write the file afresh, so that no free space holds what was deleted."""
-        with self._transaction("rw", "VACUUM"):
-            pass
+        # The whole file is the change, and need not be held in memory.
+        with self._transaction("rw", "PRAGMA cache_spill = ON") as connection:
+            connection.exec_driver_sql("VACUUM")
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{sqlite_uri(self.path)}?mode={mode}"
