@@ -40,7 +40,7 @@ class Encoded(NamedTuple):
 
 
 def factorise(series: pl.Series) -> tuple[list[object], Codes]:
-    """Return the distinct cells, in no fixed order, and the place of each cell among them."""
+    """Return the distinct cells, in no fixed order, and the index of each cell among them."""
     dtype = series.dtype
     if dtype in (pl.Float16, pl.Float32):
         series = widened(series)
@@ -52,9 +52,9 @@ def factorise(series: pl.Series) -> tuple[list[object], Codes]:
         keys = series.to_physical().cast(pl.Int64, strict=False)
         low, high = keys.min(), keys.max()
         if isinstance(low, int) and isinstance(high, int) and high - low < len(keys) + _DENSE:
-            places = (keys - low).fill_null(high - low + 1).to_numpy()
+            indices = (keys - low).fill_null(high - low + 1).to_numpy()
             if keys.null_count() == series.null_count():
-                return _factorise_dense(series, places, high - low + 2)
+                return _factorise_dense(series, indices, high - low + 2)
     ranks = series.rank("dense").fill_null(0).to_numpy()
     return _factorise_dense(series, ranks, len(series) + 1)
 
@@ -65,8 +65,8 @@ def _factorise_objects(series: pl.Series) -> tuple[list[object], Codes]:
         cells = [cell if cell is None else tuple(cell) for cell in cells]
     elif series.dtype.is_nested() or series.dtype == pl.Object:
         return _factorise_mixed(cells)
-    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-    return list(places), np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    indices = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
+    return list(indices), np.fromiter(map(indices.__getitem__, cells), np.int32, len(cells))
 
 
 def _factorise_mixed(cells: list[object]) -> tuple[list[object], Codes]:
@@ -81,8 +81,8 @@ def _factorise_dense(series: pl.Series, keys: Codes, size: int) -> tuple[list[ob
     holder = np.full(size, -1, np.int32)
     holder[keys] = np.arange(len(keys), dtype=np.int32)
     used = holder >= 0
-    places = np.cumsum(used, dtype=np.int32) - np.int32(1)
-    return series.gather(holder[used]).to_list(), places[keys]
+    indices = np.cumsum(used, dtype=np.int32) - np.int32(1)
+    return series.gather(holder[used]).to_list(), indices[keys]
 
 
 def widened(series: pl.Series) -> pl.Series:
@@ -121,20 +121,20 @@ def read_cells(series: pl.Series, attribute: Attribute) -> tuple[Cells, dict[int
         values, codes, errors = encode(series, attribute)
         refused = np.flatnonzero(np.isin(codes, list(errors))).tolist() if errors else []
         return Cells(values, codes), {row: errors[codes[row]] for row in refused}
-    numbers, places = plain_numbers(series, attribute), np.arange(len(series))
+    numbers, indices = plain_numbers(series, attribute), np.arange(len(series))
     rows = np.flatnonzero(np.isnan(numbers))
     if not len(rows):
-        return Cells(numbers, places), {}
+        return Cells(numbers, indices), {}
     values, codes, errors = encode(series.gather(rows), attribute)
     refused = np.flatnonzero(np.isin(codes, list(errors))).tolist()
     messages = {int(rows[index]): errors[codes[index]] for index in refused}
     if LongNumber in map(type, values):
-        places[rows] = len(numbers) + codes
+        indices[rows] = len(numbers) + codes
         others = [None if math.isnan(number) else number for number in numbers.tolist()]
-        return Cells([*others, *values], places), messages
+        return Cells([*others, *values], indices), messages
     numbers = numbers.copy()
     numbers[rows] = np.array(values, dtype=np.float64)[codes]
-    return Cells(numbers, places), messages
+    return Cells(numbers, indices), messages
 
 
 def plain_numbers(series: pl.Series, attribute: Attribute) -> Floats:
@@ -184,15 +184,15 @@ def column_of(
 ) -> Column:
     """Make the column whose cell i is `values[codes[i]]`, spelt `written[codes[i]]`."""
     distinct = tuple(sorted({value for value in values if value is not None}))
-    places: dict[Value | None, int] = {value: code for code, value in enumerate(distinct, 1)}
-    places[None] = MISSING
+    indices: dict[Value | None, int] = {value: code for code, value in enumerate(distinct, 1)}
+    indices[None] = MISSING
     if attribute.kind == "symbol" and not attribute.declared:
         attribute = replace(attribute, values=tuple(map(str, distinct)))
     spellings = None
     if written is not None and attribute.kind != "symbol" and str in map(type, written):
         spelt = dict(zip(values, written, strict=True))
         spellings = tuple(str(spelt[value]) for value in distinct)
-    recoded = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    recoded = np.fromiter(map(indices.__getitem__, values), np.int32, len(values))
     return Column(attribute, distinct, recoded[codes], spellings=spellings)
 
 
@@ -207,10 +207,10 @@ def number_column(
     attribute: Attribute, numbers: Floats, written: Sequence[str] | None = None
 ) -> Column:
     """Make a column of numbers, given NaN for the missing ones, and perhaps each row's text."""
-    values, places = np.unique(numbers, return_inverse=True)
+    values, indices = np.unique(numbers, return_inverse=True)
     count = len(values) - int(np.isnan(values[-1:]).sum())
-    codes = places.astype(np.int32) + np.int32(1)
-    codes[places == count] = MISSING
+    codes = indices.astype(np.int32) + np.int32(1)
+    codes[indices == count] = MISSING
     spellings = None
     if written is not None:
         spelt = np.empty(count + 1, object)

@@ -17,14 +17,14 @@ def join_decisions(parts: Sequence[Column]) -> Column:
     if len(parts) == 1:
         return parts[0]
     codes = np.stack([part.codes for part in parts], axis=1)
-    combinations, rows, places = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    combinations, rows, indices = np.unique(codes, axis=0, return_index=True, return_inverse=True)
     values: list[Value | None] = [
         _joined(str(part.value(row)) for part in parts) if combination.all() else None
         for combination, row in zip(combinations, rows, strict=True)
     ]
     names = tuple(part.name for part in parts)
     attribute = Attribute(JOINT.join(names), parts=names)
-    return column_of(attribute, values, places.reshape(-1).astype(np.int32))
+    return column_of(attribute, values, indices.reshape(-1).astype(np.int32))
 
 
 def split_decision(decision: Column) -> list[Column]:
@@ -34,8 +34,8 @@ def split_decision(decision: Column) -> list[Column]:
         return [decision]
     rows = list(csv.reader(map(str, decision.values), delimiter=JOINT))
     return [
-        column_of(Attribute(name), [None, *(row[place] for row in rows)], decision.codes)
-        for place, name in enumerate(names)
+        column_of(Attribute(name), [None, *(row[index] for row in rows)], decision.codes)
+        for index, name in enumerate(names)
     ]
 
 

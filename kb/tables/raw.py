@@ -101,21 +101,21 @@ def ragged(where: str, expected: int, found: int) -> TableError:
 
 
 def column_names(where: str, written: Sequence[str]) -> list[str]:
-    """Tidy and check the names of columns. One without a name is called after its place: c3."""
+    """Tidy and check the names of columns. One without a name is called after its position: c3."""
     check_size(where, len(written))
     if any(len(name) > MAX_CELL_LENGTH for name in written):
         raise too_long(where)
     names = [" ".join(composed(name).split()) for name in written]
     counts = Counter(names)
-    for place, name in enumerate(names):
+    for index, name in enumerate(names):
         if not name:
-            names[place] = f"c{place + 1}"
-            while names[place] in counts:
-                names[place] += "_"
+            names[index] = f"c{index + 1}"
+            while names[index] in counts:
+                names[index] += "_"
         elif counts[name] > 1:
-            other = names.index(name, place + 1)
+            other = names.index(name, index + 1)
             raise TableError(
-                f"{where}: duplicate column name {name!r}, in columns {place + 1} and {other + 1}"
+                f"{where}: duplicate column name {name!r}, in columns {index + 1} and {other + 1}"
             )
     return names
 

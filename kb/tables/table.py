@@ -147,7 +147,7 @@ class Table:
     """Objects (rows), condition attributes, and a decision unless it is an information system.
 
     The decision is always a column of symbols with no missing cell; several decision columns
-    act as one. `numbers` are the objects' places in the source, from 1: they have gaps where rows
+    act as one. `numbers` are the objects' positions in the source, from 1: they have gaps where rows
     were set aside. `notes` report each guess made in reading. `left_out` are the columns that
     were guessed to name objects; `unused` names those and the ignored ones. `ids` that the
     user did not choose are `guessed_ids`, which no base keeps. `weights` tell how many objects
@@ -220,13 +220,13 @@ class Table:
         return replace(self, ids=ids, left_out=(), guessed_ids=False)
 
     def positions(self, names: Iterable[str]) -> list[int]:
-        """Return the places of the named conditions, ascending and without repeats."""
-        places = {name: place for place, name in enumerate(self.names)}
+        """Return the indices of the named conditions, ascending and without repeats."""
+        indices = {name: index for index, name in enumerate(self.names)}
         wanted = [names] if isinstance(names, str) else list(names)
         for name in wanted:
-            if name not in places:
-                raise OptionError(f"{self.source}: {unknown_name('attribute', name, places)}")
-        return sorted({places[name] for name in wanted})
+            if name not in indices:
+                raise OptionError(f"{self.source}: {unknown_name('attribute', name, indices)}")
+        return sorted({indices[name] for name in wanted})
 
     def objects(self, rows: Iterable[int]) -> list[int | str]:
         """Name rows as people know them: by id if the table has ids, else by number."""
@@ -242,15 +242,15 @@ class Table:
     def take(self, rows: ArrayLike) -> "Table":
         """Return the rows at these positions, or under this mask. Cuts are dropped."""
         chosen = np.asarray(rows)
-        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
+        indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         return replace(
             self,
-            conditions=tuple(column.take(places) for column in self.conditions),
-            decision=self.decision and self.decision.take(places),
-            numbers=self.numbers[places],
-            ids=self.ids and self.ids.take(places),
-            left_out=tuple(column.take(places) for column in self.left_out),
-            weights=None if self.weights is None else self.weights[places],
+            conditions=tuple(column.take(indices) for column in self.conditions),
+            decision=self.decision and self.decision.take(indices),
+            numbers=self.numbers[indices],
+            ids=self.ids and self.ids.take(indices),
+            left_out=tuple(column.take(indices) for column in self.left_out),
+            weights=None if self.weights is None else self.weights[indices],
         )
 
     def select(self, names: Iterable[str]) -> "Table":

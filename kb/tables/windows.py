@@ -93,8 +93,8 @@ def _divide(table: Table, keys: list[Column], size: int) -> tuple[Ints, Ints]:
     begins = np.diff(groups[rows], prepend=-1) != 0
     if table.decision:
         begins |= np.diff(table.decision.codes[rows], prepend=-1) != 0
-    places = np.arange(len(rows))
-    return rows, np.flatnonzero((places - np.maximum.accumulate(places * begins)) % size == 0)
+    indices = np.arange(len(rows))
+    return rows, np.flatnonzero((indices - np.maximum.accumulate(indices * begins)) % size == 0)
 
 
 def _spanned(column: Column, rows: Ints, starts: Ints) -> Column:

@@ -203,14 +203,10 @@ class Attribute:
 
     def _convert(self, raw: object, text: str) -> Value | None:
         """Read a Python object, whose `text` has none of a table's marks."""
-        if self.kind == "interval":
-            return read_interval(text)
         if self.kind in NUMERIC:
             if isinstance(raw, Percentage) and self.unit == "%":
                 return exact_number(to_decimal(raw).scaleb(2))
             return read_number(text)
-        if self.kind == "time" and isinstance(raw, timedelta) and raw.days == 0:
-            return write_time((datetime.min + raw).time())
         return self._parse(text)
 
     def _only_reading(self, text: str) -> Value | None:
@@ -259,7 +255,7 @@ class Attribute:
 
     def _symbol(self, raw: object, text: str) -> str:
         symbol = composed(text)
-        if self._spelt and (found := self._spelt.get(folded(text) if self.fold else symbol)):
+        if found := self._spelt.get(folded(text) if self.fold else symbol):
             return found
         if self._truths and (truth := read_boolean(text)):
             if folded(text) in self._truths:

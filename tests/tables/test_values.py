@@ -3,6 +3,8 @@ import math
 from dataclasses import asdict
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,9 @@ from hypothesis import strategies as st
 
 from kb.errors import CaseError
 from kb.tables.coding import SHORT, read_cells
-from kb.values.attribute import Attribute, Percentage, write_value
-from kb.values.spelling import match_names
+from kb.values.attribute import COLUMN_KINDS, Attribute, Percentage, write_value
+from kb.values.spelling import folded, match_names, read_number
+from kb.values.typed import to_python
 
 NUMBER = Attribute("a", "number")
 COMMA = Attribute("a", "number", decimal=",")
@@ -25,6 +28,11 @@ TRUTH = Attribute("a", values=("TRUE",))
 BOOLEAN = Attribute("a", "boolean")
 TIME = Attribute("a", "time")
 RANGED = Attribute("a", "number", low=2, high=400)
+PERCENT = Attribute("a", "number", unit="%")
+GERMAN = Attribute("a", "number", decimal=",", grouped=True)
+DAY_FIRST = Attribute("a", "date", date_order="dmy", first_year=1930)
+MOMENTS = Attribute("a", values=("2024-02-01", "2024-12-25", "8:30", "80%"))
+YES = Attribute("a", values=("Yes",))
 LONG = 612345678901234567
 
 
@@ -87,6 +95,48 @@ LONG = 612345678901234567
         (SYMBOL, "Very High", "Very High"),
         (Attribute("a", values=("very high",), fold=True), "Very  High", "very high"),
         (Attribute("a", values=("?", "x"), declared=True), "?", "?"),
+        (Attribute("a", values=("?", "x"), declared=True), " ? ", "?"),
+        (Attribute("a", "integer"), "2.0", 2),
+        (NUMBER, 2**53 + 1, Decimal(2**53 + 1)),
+        (NUMBER, Decimal("0.10000000000000000001"), Decimal("0.10000000000000000001")),
+        *((NUMBER, raw, 0.25) for raw in (Fraction(1, 4), b"0.25", Enum("E", {"x": 0.25}).x)),
+        *((Attribute("a", "number", na=("0",)), raw, None) for raw in (0, 0.0)),
+        (Attribute("a", "number", na=()), None, None),
+        *((PERCENT, raw, 0.5) for raw in (0.5, Decimal("0.5"), "0,5%")),
+        *((Attribute("a", "number", fractions=True), raw, 0) for raw in ("0%", "0")),
+        (Attribute("a", "number", fractions=True), "7", 7),
+        (NUMBER, "2,5 €", 2.5),
+        (GERMAN, "1.000 €", 1000),
+        (GERMAN, "1,234.5", 1234.5),
+        (DAY_FIRST, "1/1/29", "2029-01-01"),
+        (DAY_FIRST, "1/1/30", "1930-01-01"),
+        (DAY_FIRST, "1/1/1850", "1850-01-01"),
+        *((DATE, raw, "2024-09-01") for raw in ("20240901", "1 Sept 2024", "September 1, 2024")),
+        (Attribute("a", "date", date_order="ymd", first_year=2000), "24 Feb 01", "2024-02-01"),
+        (Attribute("a", "date", date_pattern="%Y-%m"), "2024-03", "2024-03-01"),
+        (Attribute("a", "time", date_pattern="%H%M"), "0830", "08:30:00"),
+        *((TIME, raw, "12:30:00") for raw in ("12:30", "12:30 pm")),
+        (TIME, "13:30 am", "13:30:00"),
+        (TIME, "8:30:00.25", "08:30:00.250000"),
+        (TIME, pd.Timedelta(hours=8), "08:00:00"),
+        (INTERVAL, np.float32([0.1, 2]), (0.1, 2)),
+        *((SYMBOL, raw, None) for raw in (pd.NA, math.nan, Decimal("NaN"), "#N/A")),
+        (SYMBOL, "NA", "NA"),
+        (SYMBOL, "Zu\u0308rich", "Z\u00fcrich"),
+        (SYMBOL, pd.Period("2024-01"), "2024-01"),
+        (Attribute("a"), True, "true"),
+        (Attribute("a"), "y", "y"),
+        (Attribute("a", values=("no", "yes", "unsure")), "1", "1"),
+        *((Attribute("a", values=("No", "Yes")), raw, "Yes") for raw in ("yes", "YES")),
+        (YES, "NO", "no"),
+        (Attribute("a", values=("High",), fold=True), "high", "High"),
+        *((Attribute("a", values=("2", "h~"), fold=True), raw, "2") for raw in ("2.0", "２")),
+        (Attribute("a", values=("2", "h~"), fold=True), "Ｈ～", "h~"),
+        (MOMENTS, Percentage(0.8), "80%"),
+        (MOMENTS, Percentage(0.5), "0.5"),
+        (MOMENTS, time(8, 30), "8:30"),
+        (MOMENTS, "25.12.2024", "2024-12-25"),
+        (MOMENTS, "3/4/2024", "3/4/2024"),
     ],
 )
 def test_a_value_is_read(attribute, raw, value):
@@ -110,12 +160,84 @@ def test_a_value_is_read(attribute, raw, value):
         *((DATE, raw) for raw in ("01/02/2024", "2024-02-30", "soon", "13/01/55")),
         *((INTERVAL, raw) for raw in ("[6,2]", (6, 2), "[2,", "[1,2,3]", "1...2", (1, math.nan))),
         (Attribute("a", values=("x",), declared=True), "y"),
+        (Attribute("a", values=("true",), declared=True), False),
+        (MOMENTS, "01/02/2024"),
+        (DAY_FIRST, "03/22/2024"),
+        (TIME, timedelta(hours=25)),
+        (NUMBER, Decimal("Infinity")),
+        (Attribute("a", "number", fractions=True), "x%"),
+        *((INTERVAL, raw) for raw in ("[1,22", "11,2]", "[x,2]", "0...2")),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_value_is_refused(attribute, raw):
     with pytest.raises(CaseError, match=r"^a: expected"):
         attribute.read(raw)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "raw", "ending"),
+    [
+        (DATE, "01/02/2024", "comes first, use date_order="),
+        (DATE, "13/01/55", "two digits, use first_year="),
+        (DAY_FIRST, "03/22/2024", "found '03/22/2024'"),
+        (NUMBER, "13/01/2024", "found '13/01/2024'"),
+        (NUMBER, "1,500", "for decimals or for thousands"),
+        (NUMBER, "80%", "as 80 or as 0.8"),
+        (DATE, "15", "found '15'"),
+        (NUMBER, "x" * 60, "x" * 60 + "'"),
+        (NUMBER, "x" * 61, "'" + "x" * 60 + "...'"),
+        (YES, [1], "expected text such as Yes, found '[1]'"),
+        (Attribute("a", values=("x", "y"), declared=True), "z", "expected x or y, found 'z'"),
+    ],
+)
+def test_a_refusal_names_the_cause(attribute, raw, ending):
+    with pytest.raises(CaseError) as refusal:
+        attribute.read(raw)
+    assert str(refusal.value).endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("raw", "value"),
+    [
+        *((raw, {"b": [Decimal("0.1")]}) for raw in ('{"b": [0.1]}', {"b": [0.1]})),
+        *((raw, timedelta(days=1)) for raw in ("P1D", timedelta(days=1), pd.Timedelta(days=1))),
+        *((raw, None) for raw in (None, "", "null", pd.NA)),
+        ("True", True),
+        ("FALSE", False),
+        ("007", "007"),
+    ],
+)
+def test_any_value_is_read_for_a_formula(raw, value):
+    structure = Attribute("a", "any")
+    assert to_python("any", structure.read(raw)) == value
+    assert structure.read(structure.read(raw)) == structure.read(raw)
+    assert "any" not in COLUMN_KINDS
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (-0.0, "0"),
+        (1e16, "10000000000000000"),
+        (1e21, "1e+21"),
+        (np.int64(LONG), str(LONG)),
+        (Decimal("19.90"), "19.9"),
+        (Decimal("1e999"), "1E+999"),
+        (datetime(2024, 1, 31), "2024-01-31"),
+        (time(8, 30, tzinfo=UTC), "08:30:00"),
+    ],
+)
+def test_a_value_is_written(value, text):
+    assert write_value(value) == text
+
+
+def test_what_is_nearly_the_same_stays_apart():
+    assert [folded(text) for text in ("200", "v2.0")] == ["200", "v2.0"]
+    assert read_number("1,000") is None
+    assert math.copysign(1, NUMBER.read(-0.0)) == 1
+    assert len(write_value(10**5000)) == 5001
+    assert (Attribute("a").optional, Attribute("a").direction) == (False, 0)
 
 
 def test_an_attribute_survives_json():

@@ -197,18 +197,18 @@ def _dense(text: str, width: int = 0) -> Cells | None:
         return [_value(cell) for cell in _SPACED.findall(text)]
     if "'" not in text and '"' not in text:
         return [None if c in _MISSING else c or None for c in map(str.strip, text.split(","))]
-    cells, place = [], 0
-    while match := _CELL.match(text, place):
+    cells, index = [], 0
+    while match := _CELL.match(text, index):
         cells.append(_value(match[1] or match[2].strip()))
         if not match[3]:
             return cells
-        place = match.end()
+        index = match.end()
     return None
 
 
 def _sparse(text: str, zeros: Cells) -> Cells | None:
-    row, place, entries = zeros.copy(), 0, text[1:-1].strip()
-    while (match := _ENTRY.match(entries, place)) and int(match[1]) < len(row):
+    row, index, entries = zeros.copy(), 0, text[1:-1].strip()
+    while (match := _ENTRY.match(entries, index)) and int(match[1]) < len(row):
         row[int(match[1])] = _value(match[2].strip())
-        place = match.end()
-    return row if place == len(entries) and text.endswith("}") else None
+        index = match.end()
+    return row if index == len(entries) and text.endswith("}") else None

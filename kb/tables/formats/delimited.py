@@ -134,11 +134,11 @@ def _regular(block: str, names: Sequence[str], separator: str) -> pl.DataFrame |
         return None
     if b'"' in data:
         quotes = octets == ord('"')
-        places, bounds = np.flatnonzero(quotes), ends | marks | quotes
+        indices, bounds = np.flatnonzero(quotes), ends | marks | quotes
         inside = np.logical_xor.accumulate(quotes)
-        if (inside & ends).any() or not bounds[places[::2] - 1].all():
+        if (inside & ends).any() or not bounds[indices[::2] - 1].all():
             return None
-        if not bounds[places[1::2] + 1].all():
+        if not bounds[indices[1::2] + 1].all():
             return None
         marks &= ~inside
     closing, width = ends[np.flatnonzero(marks | ends)], len(names)

@@ -45,12 +45,12 @@ class Grid(Format):
     ) -> Heading:
         """Find the header among the first rows, each given with its first and last line."""
         rows = [[cell.strip() for cell in row] for _, _, row in sample]
-        filled = [place for place, row in enumerate(rows) if any(row)]
+        filled = [index for index, row in enumerate(rows) if any(row)]
         if not filled:
             raise TableError(f"{source}: the table is empty")
         start = _after_titles(rows, filled, self.header) if self.skip is None else filled[0]
         first, last, _ = sample[start]
-        top, body = rows[start], [rows[place] for place in filled if place > start]
+        top, body = rows[start], [rows[index] for index in filled if index > start]
         notes = []
         if titles := filled.index(start):
             notes.append(
@@ -74,25 +74,25 @@ class Grid(Format):
 
 
 def _after_titles(rows: Sequence[Row], filled: Sequence[int], header: bool | None) -> int:
-    """Return the place of the first row of the table proper."""
-    width = Counter(len(rows[place]) for place in reversed(filled)).most_common(1)[0][0]
-    used = max(sum(map(bool, rows[place])) for place in filled)
-    for count, place in enumerate(filled[:_MAX_TITLE_ROWS]):
-        row, below = rows[place], [rows[data] for data in filled[count + 1 :]]
+    """Return the index of the first row of the table proper."""
+    width = Counter(len(rows[index]) for index in reversed(filled)).most_common(1)[0][0]
+    used = max(sum(map(bool, rows[index])) for index in filled)
+    for count, index in enumerate(filled[:_MAX_TITLE_ROWS]):
+        row, below = rows[index], [rows[data] for data in filled[count + 1 :]]
         if len(row) != width or sum(map(bool, row)) <= max(1, used // 2):
             continue
-        if _is_caption(row, used) and not any(rows[min(place + 1, len(rows) - 1)]):
+        if _is_caption(row, used) and not any(rows[min(index + 1, len(rows) - 1)]):
             continue
         above = [rows[title] for title in filled[:count]]
-        apart = count > 0 and filled[count - 1] < place - 1
+        apart = count > 0 and filled[count - 1] < index - 1
         if not (above and below):
             break
         titled = all(_is_title(title, width, used, apart) for title in above)
         if titled and (apart or (header is not False and not all(_fitting(row, below)))):
-            return place
+            return index
         # One row with gaps above the header names groups of columns.
         if count == 1 and len(above[0]) == width and _heads_values(row, below):
-            return place
+            return index
         break
     return filled[0]
 
@@ -112,11 +112,11 @@ def _is_title(row: Row, width: int, used: int, apart: bool) -> bool:
 def _fitting(top: Row, body: Sequence[Row]) -> Iterator[bool]:
     """Tell for each cell of a row whether it recurs in its column, or is of the column's kind."""
     others = [row for row in body if len(row) == len(top) and row != top]
-    if len(top) < 2 or not others or list(top) == [str(place) for place in range(len(top))]:
+    if len(top) < 2 or not others or list(top) == [str(index) for index in range(len(top))]:
         yield False
         return
-    for place, cell in enumerate(top):
-        column = {row[place] for row in others}
+    for index, cell in enumerate(top):
+        column = {row[index] for row in others}
         yield cell in column or cell in _MISSING or (_is_value(cell) and _are_values(column))
 
 
