@@ -146,13 +146,16 @@ class Column:
 class Table:
     """Objects (rows), condition attributes, and a decision unless it is an information system.
 
-    The decision is always a column of symbols with no missing cell; several decision columns
-    act as one. `numbers` are the objects' positions in the source, from 1: they have gaps where rows
-    were set aside. `notes` report each guess made in reading. `left_out` are the columns that
-    were guessed to name objects; `unused` names those and the ignored ones. `ids` that the
-    user did not choose are `guessed_ids`, which no base keeps. `weights` tell how many objects
-    each row stands for, and come from the column `weight_name`. Unless they are
-    `requested_directions`, the `directions` are only what the file declares.
+    Attributes:
+        decision: Always symbols, with no missing cell. Several decision columns act as one.
+        numbers: The objects' positions in the source, from 1, with gaps where rows were set aside.
+        ids: The names of the objects. Unless the user chose them they are `guessed_ids`, which
+            no base keeps.
+        notes: Each guess made in reading.
+        left_out: The columns that were guessed to name objects.
+        unused: The names of those, and of the ignored columns.
+        weights: How many objects each row stands for, from the column `weight_name`.
+        requested_directions: Whether options gave `directions`, and not only the file.
     """
 
     conditions: tuple[Column, ...]

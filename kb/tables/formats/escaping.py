@@ -19,24 +19,25 @@ def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     >>> escape_formulas(pl.DataFrame({"a": ["=1+1", "-2+3", "-5e-3", "-"]}))["a"].to_list()
     ["'=1+1", "'-2+3", '-5e-3', '-']
     """
-    frame = pl.DataFrame([_escaped(series) for series in frame.get_columns()])
-    return frame.rename(lambda name: f"'{name}" if re.match(_FORMULA, name) else name)
-
-
-def _escaped(series: pl.Series) -> pl.Series:
-    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return series
-    texts = series.cast(pl.String)
-    if not texts.str.contains(r"^['\s=@+-]").any():
-        return series
-    return texts.str.replace(f"^({_FORMULA})", "'${1}")
+    columns = []
+    for series in frame.get_columns():
+        is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+        cells = _replaced(series, f"^({_FORMULA})", "'${1}") if is_text else series
+        columns.append(cells.alias(f"'{series.name}") if re.match(_FORMULA, series.name) else cells)
+    return pl.DataFrame(columns)
 
 
 def unescape_formulas(cells: pl.DataFrame) -> pl.DataFrame:
     """Restore the cells of a frame of text."""
-    return pl.DataFrame(
-        [each.str.replace(_ESCAPED.pattern, "${1}") for each in cells.get_columns()]
-    )
+    return pl.DataFrame([_replaced(each, _ESCAPED.pattern, "${1}") for each in cells.get_columns()])
+
+
+def _replaced(series: pl.Series, pattern: str, replacement: str) -> pl.Series:
+    # polars would take a name such as ^a$ for a pattern.
+    texts = series.alias("").cast(pl.String)
+    if not texts.str.contains(r"^['\s=@+-]").any():
+        return series
+    return texts.str.replace(pattern, replacement).alias(series.name)
 
 
 def unescaped(text: str) -> str:
