@@ -67,8 +67,10 @@ class RuleSystem(Network):
         rules = self._listing(list(self.nodes.values()))
         return replace(rules, assertions=tuple(self.assertions))
 
-    def rules_of(self, decision: str) -> "RunnableRules":
-        """Return the rules in force for one decision, or its formula."""
+    def rules_of(self, decision: str, *, with_steps: bool = False) -> "RunnableRules":
+        """Return one decision's rules or formula; `with_steps`, all that it depends on too."""
+        if with_steps:
+            return self._listing(self.plan(decision))
         node = self.plan(decision)[-1]
         hidden = (self.nodes[name] for name in node.inputs if name in self.hidden)
         return self._listing([*hidden, node])
