@@ -357,9 +357,3 @@ def percent(probability: float) -> str:
     if 0.01 <= probability <= 0.99:
         return f"{probability:.0%}"
     return "over 99%" if probability > 0.99 else "under 1%"
-
-
-def document(goal: str, verdict: Verdict, *rest: Any) -> dict[str, object]:  # TEMPORARY
-    keys = ("best", "needs", "rules", "version")
-    shown = {"goal": goal, "status": verdict.status, "decisions": verdict.decisions}
-    return shown | dict(zip(keys, rest, strict=True))
