@@ -16,7 +16,9 @@ def let(values: Mapping[str, Expression], body: Expression) -> Expression:
 
 def record(keys: Sequence[str], values: Sequence[Expression]) -> Expression:
     """Return a record whose values, unlike those of a context, do not see its keys."""
-    if all(set(keys[:index]).isdisjoint(free_names(each)) for index, each in enumerate(values)):
+    indices = {key: index for index, key in enumerate(keys)}
+    reads = ((index, name) for index, each in enumerate(values) for name in free_names(each))
+    if all(indices.get(name, index) >= index for index, name in reads):
         return tree.Context(tuple(keys), tuple(values))
     names = [f"({key})" for key in keys]
     context = tree.Context(tuple(keys), tuple(map(tree.Name, names)))

@@ -1,6 +1,6 @@
 """Tables and conversions as plain FEEL, for where they cannot be rules, as within a function."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from kb.errors import RuleError
@@ -67,8 +67,12 @@ def _table(table: Table) -> Expression:
 
 
 def _all(tests: Sequence[Expression], subjects: Sequence[Expression]) -> Expression:
-    pairs = zip(tests, subjects, strict=True)
-    parts = tuple(of_subject(test, subject) for test, subject in pairs if test != TRUE)
+    return all_of(map(of_subject, tests, subjects))
+
+
+def all_of(tests: Iterable[Expression]) -> Expression:
+    """Join tests by `and`, leaving out those that are simply true."""
+    parts = tuple(each for each in tests if each != TRUE)
     return tree.And(parts) if len(parts) > 1 else parts[0] if parts else TRUE
 
 

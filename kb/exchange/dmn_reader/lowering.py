@@ -1,10 +1,11 @@
 """The steps of a model as rules, formulas and attributes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, product
 from math import prod
+from typing import NamedTuple
 
 from kb.exchange.dmn_reader import static_types as types
 from kb.exchange.dmn_reader.binding import bind
@@ -22,6 +23,7 @@ from kb.rules.model.formula import Formula
 from kb.rules.model.ids import UNNAMED
 from kb.rules.model.rule import Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
+from kb.rules.model.valueset import Conjunction
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Kind, write_value
 from kb.values.typed import from_python
 
@@ -36,6 +38,14 @@ def rule_set(model: Model, file: str) -> RuleSet:
         RuleError: The model is malformed.
     """
     return _Lowering(model, file).rule_set()
+
+
+class _Cells(NamedTuple):
+    """A column: what it tests, the `limits` that every cell adds, and the cells read so far."""
+
+    attribute: Attribute
+    limits: list[tree.Or]
+    known: dict[Expression, Options]
 
 
 class _Lowering:
@@ -68,18 +78,17 @@ class _Lowering:
         used = {name: None for name in used if name not in self._steps and name != CLOCK}
         in_formulas = set(self._read_by_formulas())
         # A field of a structure that is also used as a whole is taken from that.
-        derived = [name for name in used if not used.keys().isdisjoint(inputs.owners(name))]
-        given = [name for name in used if name not in set(derived)]
+        given = {name: None for name in used if used.keys().isdisjoint(inputs.owners(name))}
         for name in [*given, *inputs.unused(given)]:
             attribute = inputs.attribute(name, computed_with=name in in_formulas)
             self._attributes[name] = attribute
             if name in used and (reading := inputs.reading(name)) != tree.Name(name):
                 self._readings[name] = reading
-        for name in derived:
+        for name in (each for each in used if each not in given):
             kind = inputs.attribute(name, computed_with=True).kind
             self._define(name, self._path_to(name, given), "number" if kind in NUMERIC else kind)
 
-    def _path_to(self, name: str, given: list[str]) -> Expression:
+    def _path_to(self, name: str, given: Container[str]) -> Expression:
         if name in given:
             return tree.Name(name)
         owner, key = self._source.inputs.fields[name]
@@ -139,11 +148,11 @@ class _Lowering:
             return
         self._attributes[name] = attribute
         self._policies[name] = Policy(policy)
-        cells: dict[tuple[int, Expression], Options] = {}
+        columns = [self._cells(each) for each in table.columns]
         n_rules = len(self._rules)
         for index, row in enumerate(table.rows):
             with at(f"rule {row.id or index + 1}"):
-                premises = self._premises(table.columns, row.tests, cells)
+                premises = self._premises(columns, row.tests)
                 conclusion = self._conclusion(attribute, row.results[0], policy)
             conclusion = conclusion._replace(
                 priority=step.priorities[index] if step.priorities else 0
@@ -191,38 +200,35 @@ class _Lowering:
         kind = types.KINDS.get(self._source.simplifier.simplify(result)[1], "any")
         return Conclusion(attribute.name, (self._hidden(text, node, kind),), computed=True)
 
-    def _premises(
-        self,
-        columns: Iterable[Column],
-        tests: Iterable[Expression],
-        cells: dict[tuple[int, Expression], Options],
-    ) -> list[tuple[Condition, ...]]:
-        """Multiply a row's cells out. `cells` keeps what is known, since a table repeats them."""
-        pairs, options = list(zip(columns, tests, strict=True)), []
-        for index, (column, test) in enumerate(pairs):
-            if (index, test) not in cells:
-                cells[index, test] = self._options(column, test)
-            options.append(cells[index, test])
+    def _premises(self, columns: list[_Cells], tests: Iterable[Expression]) -> list[Conjunction]:
+        """Multiply the cells of a row out."""
+        cells = list(zip(columns, tests, strict=True))
+        options = [self._options(column, test) for column, test in cells]
         while prod(map(len, options)) > max(_MAX_ALTERNATIVES, *map(len, options), 0):
             widest = max(range(len(options)), key=lambda index: len(options[index]))
-            options[widest] = self._options(*pairs[widest], as_formula=True)
+            options[widest] = self._as_formula(*cells[widest])
         return [tuple(chain.from_iterable(each)) for each in product(*options)]
 
-    def _options(self, column: Column, test: Expression, *, as_formula: bool = False) -> Options:
-        """Return what a cell asks, within the values that its column and its input allow."""
+    def _cells(self, column: Column) -> _Cells:
         (name,) = free_names(column.subject)
-        attribute = self._attributes[name]
-        limits = [column.type.allowed]
+        attribute, limits = self._attributes[name], [column.type.allowed]
         if name not in self._steps:
             limits.append(self._source.inputs.type_of(name).allowed)
-        if name in self._steps and self._steps[name].type.name == "list":
+        elif self._steps[name].type.name == "list":
             attribute = Attribute(name, "any")
-        parts = [test] if test != TRUE else []
-        parts += [_or_null(each) for each in limits if not enforces(attribute, each)]
-        test = tree.And(tuple(parts)) if len(parts) > 1 else parts[0] if parts else TRUE
-        if not as_formula and (options := conditions_of(test, attribute)) is not None:
-            return options
-        node = self._source.formula(of_subject(test, column.subject))
+        is_null = tree.Compare("=", TESTED, NULL)
+        unenforced = [tree.Or((each, is_null)) for each in limits if not enforces(attribute, each)]
+        return _Cells(attribute, unenforced, {})
+
+    def _options(self, column: _Cells, test: Expression) -> Options:
+        if test not in column.known:
+            options = conditions_of(all_of([test, *column.limits]), column.attribute)
+            column.known[test] = self._as_formula(column, test) if options is None else options
+        return column.known[test]
+
+    def _as_formula(self, column: _Cells, test: Expression) -> Options:
+        whole = of_subject(all_of([test, *column.limits]), tree.Name(column.attribute.name))
+        node = self._source.formula(whole)
         return [(Condition(self._hidden(_condition_text(node), node, "boolean"), "holds"),)]
 
 
@@ -240,10 +246,6 @@ def _is_whole(result: Expression) -> bool:
         case Constant(Decimal() as number):
             return number == number.to_integral_value()
     return result == NULL
-
-
-def _or_null(allowed: Expression) -> Expression:
-    return tree.Or((allowed, tree.Compare("=", TESTED, NULL)))
 
 
 def _condition_text(node: Expression) -> str:

@@ -12,9 +12,10 @@ from dataclasses import replace
 from kb.errors import KBError, RuleError
 from kb.exchange.dmn_reader import static_types as types
 from kb.exchange.dmn_reader.binding import bind
+from kb.exchange.dmn_reader.cells import listed_values
 from kb.exchange.dmn_reader.inputs import Inputs
 from kb.exchange.dmn_reader.tables import RESULT, TESTED, Row, Table, Typed
-from kb.rules.feel import compile_expression
+from kb.rules.feel import Evaluator, compile_expression
 from kb.rules.feel.operators import conforms
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import ANY, NULL, TRUE, Constant, Expression, FeelType, free_names
@@ -39,6 +40,8 @@ class Simplifier:
         self.parts: dict[tuple[str, str], str] = {}
         self._calling: list[str] = []
         self._allowance = 0
+        # By identity, since a list of values may be as long as its table, and so slow to hash.
+        self._checks: dict[int, tuple[Expression, frozenset[Constant], Evaluator]] = {}
 
     def simplify(self, node: Expression) -> Simplified:
         """Return a simpler tree with the same value, and its type. Raises RuleError."""
@@ -108,12 +111,19 @@ class Simplifier:
         (operand, found), item = self._visit(node.operand, scope), node.type
         fits = types.is_subtype(found, item.feel)
         if isinstance(operand, Constant) and conforms(operand.value, item.feel):
-            return self._visit(operand if _allows(item.allowed, operand.value) else NULL, scope)
+            return self._visit(operand if self._allows(item.allowed, operand) else NULL, scope)
         if fits and item.allowed == TRUE:
             return operand, found
         if fits:
             item = replace(item, feel=ANY)
         return Typed(operand, item), found if fits else item.feel
+
+    def _allows(self, test: Expression, constant: Constant) -> bool:
+        if id(test) not in self._checks:
+            listed = frozenset(map(Constant, listed_values(test) if type(test) is tree.In else ()))
+            self._checks[id(test)] = test, listed, compile_expression(test, lenient=True)
+        _, listed, check = self._checks[id(test)]
+        return constant in listed or check({TESTED.name: constant.value}) is True
 
     def _context(self, node: tree.Context, scope: Scope) -> Simplified:
         entries: dict[str, FeelType] = {}
@@ -282,10 +292,6 @@ def _as_date(node: Expression) -> Expression:
         case tree.In() | tree.Not() | tree.Between() | tree.UnaryTest():
             return node.with_children(_as_date)
     return node
-
-
-def _allows(test: Expression, value: object) -> bool:
-    return test == TRUE or compile_expression(test, lenient=True)({TESTED.name: value}) is True
 
 
 def _pushed_down(operand: Expression, conversion: Typed) -> Expression | None:

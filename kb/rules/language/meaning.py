@@ -7,7 +7,7 @@ from lark import Token
 from kb.errors import CaseError
 from kb.rules.feel import ExpressionError, infer_formula_kinds, infer_kinds
 from kb.rules.language.atoms import formula_of, is_quoted, mistake, name_of, text_of, threshold_of
-from kb.rules.language.syntax import MIRRORED, Operand, WrittenRule, WrittenTest
+from kb.rules.language.syntax import MIRRORED, Braces, Operand, WrittenRule, WrittenTest
 from kb.rules.language.vocabulary import Vocabulary, is_word, threshold_kind
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import NULL, Constant, Expression, Name, free_names
@@ -32,6 +32,7 @@ class Interpreter:
     def __init__(self, vocabulary: Vocabulary, text: str) -> None:
         self.vocabulary, self.text = vocabulary, text
         self.formulas: dict[str, Formula] = {}
+        self._conditions: dict[WrittenTest, Condition] = {}
         # Where each condition on an attribute, and each computed conclusion, first stands.
         self._uses: dict[Condition, Token] = {}
         self._computed: dict[Conclusion, None] = {}
@@ -46,6 +47,11 @@ class Interpreter:
 
     def condition(self, test: WrittenTest) -> Condition:
         """Return the condition that a test states."""
+        if test not in self._conditions:
+            self._conditions[test] = self._condition(test)
+        return self._conditions[test]
+
+    def _condition(self, test: WrittenTest) -> Condition:
         if test.op == "holds":
             return self._holds(self._operand(test.left))
         condition = self._ordering(test) if test.op in ORDER_OPS else self._matching(test)
@@ -99,7 +105,7 @@ class Interpreter:
             return self._holds(within if op == "in" else tree.Not(within))
         subject = self._operand(left)
         if isinstance(subject, Name):
-            if isinstance(right, list):
+            if isinstance(right, Braces):
                 return Condition(name_of(left), op, tuple(map(_tested, right)))
             return Condition(name_of(left), op, right, level)
         if not right:
@@ -277,8 +283,8 @@ class Interpreter:
                 raise mistake(token, f"{error}; it {reason}") from None
 
 
-def _items(operand: Operand) -> list[Token | Interval]:
-    return operand if isinstance(operand, list) else [operand]
+def _items(operand: Operand) -> Braces:
+    return operand if isinstance(operand, Braces) else Braces([operand])
 
 
 def _value(value: Token | Interval) -> Value:

@@ -79,11 +79,11 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
     premises += [
         part for each in claims.values() if type(each) is WrittenInvariant for part in each
     ]
-    conclusions = [conclusion for each in written for conclusion in each.conclusions]
+    conclusions = list(dict.fromkeys(one for each in written for one in each.conclusions))
     for each in conclusions:
         if (name := name_of(each.left)) in lets:
             raise mistake(each.left, f"a let defines {quote(name)}, so no rule may conclude it")
-    tests = [test for premise in premises for test in premise.tests()]
+    tests = list(dict.fromkeys(test for premise in premises for test in premise.tests()))
     vocabulary = Vocabulary(attributes, known, policies, list(lets.values()), tests, conclusions)
     interpreter = Interpreter(vocabulary, text)
     for formula in lets.values():

@@ -25,8 +25,13 @@ _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _ORDERS: dict[str, Op] = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}
 MIRRORED: dict[Op, Op] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
-# What stands after an operator: one token, an interval, or a set of these in braces.
-Operand = Token | Interval | list[Token | Interval]
+
+class Braces(tuple[Token | Interval, ...]):
+    """The values of a set such as `{a, b}`."""
+
+
+# What stands after an operator.
+Operand = Token | Interval | Braces
 
 
 class WrittenTest(NamedTuple):
@@ -193,9 +198,9 @@ class Builder(Transformer[Token, list[Statement]]):
         return conclusions
 
     def conclusion(self, name: Token, value: Operand) -> WrittenTest:
-        if value == []:
+        if value == Braces():
             raise mistake(name, "a conclusion needs at least one value")
-        return WrittenTest(name, "in" if isinstance(value, list) else "=", value)
+        return WrittenTest(name, "in" if isinstance(value, Braces) else "=", value)
 
     def either(self, *parts: Premise | WrittenTest) -> Premise:
         _, _, counts, sizes, written, depths = zip(*map(_as_premise, parts), strict=True)
@@ -227,7 +232,7 @@ class Builder(Transformer[Token, list[Statement]]):
         return WrittenTest(left, "!=", value)
 
     def among(self, left: Token, values: Operand) -> WrittenTest:
-        if values == []:
+        if values == Braces():
             raise mistake(left, "no value is in an empty list")
         return WrittenTest(left, "in", values)
 
@@ -238,7 +243,7 @@ class Builder(Transformer[Token, list[Statement]]):
         return WrittenTest(left, "missing")
 
     def present(self, left: Token) -> WrittenTest:
-        return WrittenTest(left, "not in", [])
+        return WrittenTest(left, "not in", Braces())
 
     def holds(self, formula: Token) -> WrittenTest:
         return WrittenTest(formula, "holds")
@@ -260,8 +265,8 @@ class Builder(Transformer[Token, list[Statement]]):
             raise mistake(level, f"expected a similarity from 0 to 1, found {level}")
         return WrittenTest(name, "~", interval, number_of(level))
 
-    def values(self, *values: Token | Interval) -> list[Token | Interval]:
-        return list(values)
+    def values(self, *values: Token | Interval) -> Braces:
+        return Braces(values)
 
     def interval(self, low: Token, high: Token) -> Interval:
         if number_of(low) > number_of(high):
@@ -305,7 +310,7 @@ def _priority(token: Token) -> int:
 
 def _scores(conclusions: tuple[WrittenTest, ...], tokens: tuple[Token, ...]) -> tuple[float, ...]:
     for each in conclusions:
-        values = each.right if isinstance(each.right, list) else [each.right]
+        values = each.right if isinstance(each.right, Braces) else [each.right]
         distinct = {text_of(one) if isinstance(one, Token) else one for one in values}
         if not len(tokens) == len(values) == len(distinct):
             cause = f"expected {counted(len(distinct), 'score')}, one for each distinct value"

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from lark import Token
 
 from kb.rules.feel import ExpressionError, infer_formula_kinds
+from kb.rules.feel.operators import PROPERTIES
 from kb.rules.language.atoms import formula_of, is_quoted, text_of, threshold_of
 from kb.rules.language.syntax import WrittenTest
 from kb.rules.model import expression as tree
@@ -150,16 +152,18 @@ class Vocabulary:
                 subject = test.right if threshold_of(test.right) is None else subject
             if subject.type != "FORMULA" and not NUMBER.fullmatch(subject):
                 words[text_of(subject)] = is_quoted(subject)
-        structured = {name for name, kind in self.kinds.items() if kind in ("date", "time", "any")}
-        structured |= {each.name for each in lets}
-        self.names |= {
-            word
-            for word, quoted in words.items()
-            if quoted or word.partition(".")[0] not in structured
-        }
+        defined = {each.name for each in lets}
+        self.names |= {word for word, quoted in words.items() if quoted or not self._is_part(word, defined)}
         self.subjects = frozenset(self.names)
         read = [name for each in formulas for name in free_names(self.with_names(each))]
         self.names |= set(read) - {CLOCK}
+
+    def _is_part(self, word: str, defined: Container[str]) -> bool:
+        """Return whether a word such as `born.year` is a part of an attribute, not a name."""
+        first, _, key = word.partition(".")
+        kind = self.kinds.get(first)
+        is_temporal = kind in ("date", "time") and key in PROPERTIES[datetime]
+        return bool(key) and (is_temporal or kind == "any" or first in defined)
 
     def _read_thresholds(self, tests: Iterable[WrittenTest]) -> None:
         for left, op, right, _ in tests:
