@@ -1,6 +1,6 @@
 """Tables and conversions as plain FEEL, for where they cannot be rules, as within a function."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 from kb.errors import RuleError
@@ -10,6 +10,7 @@ from kb.exchange.dmn_reader.tables import TESTED, Table, Typed
 from kb.rules.feel import parse_expression
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import ANY, NULL, TRUE, Constant, Expression
+from kb.rules.policies.logic import all_of
 
 _HITS, _VALUE = tree.Name("hits"), tree.Name("value")
 
@@ -68,12 +69,6 @@ def _table(table: Table) -> Expression:
 
 def _all(tests: Sequence[Expression], subjects: Sequence[Expression]) -> Expression:
     return all_of(map(of_subject, tests, subjects))
-
-
-def all_of(tests: Iterable[Expression]) -> Expression:
-    """Join tests by `and`, leaving out those that are simply true."""
-    parts = tuple(each for each in tests if each != TRUE)
-    return tree.And(parts) if len(parts) > 1 else parts[0] if parts else TRUE
 
 
 def _result(table: Table, values: Sequence[Expression]) -> Expression:

@@ -17,13 +17,14 @@ from kb.exchange.dmn_reader.steps import Step, Steps
 from kb.exchange.dmn_reader.tables import TESTED, Column, Model, Table
 from kb.rules.feel.parsing import check_depth
 from kb.rules.model import expression as tree
-from kb.rules.model.expression import CLOCK, NULL, TRUE, Constant, Expression, free_names
+from kb.rules.model.expression import CLOCK, NULL, Constant, Expression, free_names
 from kb.rules.model.expression_text import backquoted, expression_text, operand_text
 from kb.rules.model.formula import Formula
 from kb.rules.model.ids import UNNAMED
 from kb.rules.model.rule import Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.model.valueset import Conjunction
+from kb.rules.policies.logic import all_of
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Kind, write_value
 from kb.values.typed import from_python
 

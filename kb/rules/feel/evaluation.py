@@ -223,8 +223,8 @@ class _Compiler:
         settles, check = isinstance(node, tree.Or), self._guarded(_truth)
         neutral = not settles
 
-        def run(scope: Scope) -> bool | None:
-            result: bool | None = neutral
+        def run(scope: Scope) -> object:
+            result: object = neutral
             for part in parts:
                 value = part(scope)
                 if value is settles:

@@ -153,7 +153,9 @@ class Vocabulary:
             if subject.type != "FORMULA" and not NUMBER.fullmatch(subject):
                 words[text_of(subject)] = is_quoted(subject)
         defined = {each.name for each in lets}
-        self.names |= {word for word, quoted in words.items() if quoted or not self._is_part(word, defined)}
+        self.names |= {
+            word for word, quoted in words.items() if quoted or not self._is_part(word, defined)
+        }
         self.subjects = frozenset(self.names)
         read = [name for each in formulas for name in free_names(self.with_names(each))]
         self.names |= set(read) - {CLOCK}
