@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Query, Response
 
 from kb.documents import model_of, service
+from kb.exchange.exporting import FORMATS
 from kb.render.report import page
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
@@ -36,6 +37,13 @@ class ShortDiff(NamedTuple):
     n_added: int
     n_removed: int
     doubts: list[str]
+
+
+@json_fields(schema="service/formats")
+class Formats(NamedTuple):
+    """The formats of exports, each with its suffix."""
+
+    formats: dict[str, str]
 
 
 @router.get("/check", response_model=model_of(Findings))
@@ -116,6 +124,12 @@ def report(served: Served, version: str | None = None) -> Json:
     base = served.base
     text = page(served.system(version), base.log(), base.verify(), name=base.path.name)
     return Json(Text("html", text))
+
+
+@router.get("/formats", response_model=model_of(Formats))
+def formats() -> Json:
+    """List the formats of exports."""
+    return Json(Formats({name: each.suffix for name, each in FORMATS.items()}))
 
 
 @router.get("/export", response_class=Response)

@@ -6,7 +6,6 @@ from fastapi import APIRouter, Query, Request
 
 from kb.documents import model_of, service
 from kb.errors import KBError
-from kb.exchange.exporting import FORMATS
 from kb.reduction.reduct_list import Reducts
 from kb.render.graphs import draw
 from kb.rules.dialogue.forms import Form, choices
@@ -50,10 +49,7 @@ class DecisionSummary(NamedTuple):
 
 @json_fields(schema="service/overview")
 class Overview(NamedTuple):
-    """A base at a glance. `version` is null while it is empty; `job` is one that is running.
-
-    `formats` are those of exports, with their suffixes.
-    """
+    """A base at a glance. `version` is null while it is empty; `job` is one that is running."""
 
     name: str
     version: int | None
@@ -64,7 +60,6 @@ class Overview(NamedTuple):
     decisions: list[DecisionSummary]
     files: list[str]
     job: int | None
-    formats: dict[str, str]
 
 
 @json_fields(schema="service/rule-page")
@@ -107,7 +102,6 @@ def base(served: Served, request: Request, version: str | None = None) -> Json:
             [summary(system, node, table=not limited) for node in nodes],
             [] if limited else files,
             job.number if job and not limited else None,
-            {name: suffix for suffix, name in FORMATS.items()},
         )
     )
 

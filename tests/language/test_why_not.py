@@ -1,10 +1,12 @@
 """Why-not against trying every case."""
 
 import json
+from decimal import Decimal
 from itertools import product
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import kb
 from kb.documents import model_of
@@ -16,6 +18,7 @@ from kb.rules.dialogue.why_not import why_not
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.runtime.budget import Budget
+from kb.values.typed import from_python
 from tests.plain_rules import INPUTS, partial_cases, plain_systems
 
 
@@ -212,3 +215,54 @@ def test_fixed_inputs_and_declared_ranges_are_respected():
     for value, fixed in [("p", ["age", "income"]), ("q", [])]:
         found = why_not(answer, value, fixed=fixed)
         assert (found.changes, found.smallest) == ([], True)
+
+
+SMALL = {"a": range(5), "b": range(4), "c": range(3)}
+terms = st.sampled_from(["a + b", "a * b", "2 * a - c", "min(a, c) + b", "b", "round(a / 3, 0)"])
+tests = st.builds("{} {} {}".format, terms, st.sampled_from([">=", "<", "="]), st.integers(0, 5))
+
+
+@settings(max_examples=12)
+@given(
+    st.lists(st.tuples(tests, st.sampled_from(["1", "2", "c"])), min_size=1, max_size=3),
+    st.fixed_dictionaries({name: st.sampled_from(values) for name, values in SMALL.items()}),
+    st.sets(st.sampled_from(list(SMALL)), max_size=1),
+    st.sampled_from([("d", "p"), ("d", "q"), ("points", 2)]),
+)
+def test_changes_through_formulas_work_and_none_is_smaller(points, case, fixed, aim):
+    lines = [f"attribute {name}: integer from 0 to {each[-1]}" for name, each in SMALL.items()]
+    lines += ["attribute points: number", "policy points: sum"]
+    lines += [f"if {test} then points = {value}" for test, value in points]
+    lines += ["if points >= 2 then d = p", "otherwise d = q"]
+    system = RuleSystem({"t": parse_rules("\n".join(lines).encode(), "t.rules")})
+    goal, value = aim
+    cases = (dict(zip(SMALL, values, strict=True)) for values in product(*SMALL.values()))
+    working = [each for each in cases if system.classify(each, goal).value == value]
+    changed = [dict(each.items() - case.items()) for each in working]
+    least = min((len(each) for each in changed if fixed.isdisjoint(each)), default=None)
+    found = why_not(system.classify(case, goal), value, fixed=fixed)
+    assert found.smallest
+    assert {len(each) for each in found.changes} == ({least} if least else set())
+    assert all(each in changed and fixed.isdisjoint(each) for each in found.changes)
+
+
+def test_a_change_through_a_formula_is_near_and_round_and_shows_the_arithmetic():
+    text = """attribute weight: number from 20 to 300
+        attribute height: number from 1 to 2
+        let bmi = weight / height ^ 2
+        if bmi < 30 then d = p"""
+    found = ask(text, {"weight": 130, "height": 1.9}, "p")
+    assert found.changes == [{"weight": 108}]  # no height in range would do
+    assert "bmi = weight / height ^ 2 = 130 / 1.9 ^ 2 = 36.0110…" in str(found)
+
+
+def test_where_the_prover_cannot_follow_likely_values_are_tried_and_nothing_is_claimed():
+    text = 'if matches(code, "^A") and string length(code) > n then d = p\notherwise d = q'
+    assert ask(text, {"code": "Abc", "n": 6}, "p").changes == [{"n": 2.99}]
+    found = ask(text, {"code": "Xbc", "n": 6}, "p")
+    assert (found.changes, found.smallest) == ([], False)
+
+
+def test_an_input_of_any_kind_is_changed_within_the_kind_that_it_has():
+    text = "attribute x: any\nattribute y: any\nlet y = if x >= 60 then x else [x]"
+    assert ask(text, {"x": 30}, "> 50").changes == [{"x": from_python("any", Decimal(60))}]

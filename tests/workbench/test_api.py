@@ -69,7 +69,7 @@ def test_every_reply_fits_its_model(api):
         *((each, None) for each in ("base", "form", "rules", "table", "reducts", "graph")),
         *((each, None) for each in ("report", "check", "versions", "records", "verify")),
         *((each, None) for each in ("health", "methods", "file?name=loan.rules", "diff?before=1")),
-        *((each, None) for each in ("rows?rule=r1", "impact?attribute=home")),
+        *((each, None) for each in ("rows?rule=r1", "impact?attribute=home", "formats")),
         *((each, asked) for each in ("classify", "query", "derivation")),
         *((each, asked | {"why_not": "decline"}) for each in ("explain", "why-not")),
         ("batch", {"cases": [CASE, {"age": "x"}], "ids": ["a", None]}),

@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
@@ -13,10 +15,11 @@ import kb
 from kb.workbench import create_app
 from kb.workbench.app import VIEWS
 from kb.workbench.server import listen, server_for
+from tests.generated import ROOT
 
 QUIET = "background-networking component-update sync quic"
 FLAGS = [*(f"--disable-{each}" for each in QUIET.split()), "--no-first-run"]
-PATIENCE = 60_000
+PATIENCE = 20_000
 TRAP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 
@@ -34,13 +37,13 @@ def visit(browser):
     """Serve a base and open it. Any script error, or request to another place, fails the test."""
     running, faults = [], []
 
-    def visit(path, **options):
+    def visit(path, timezone=None, **options):
         listener = listen("127.0.0.1", 0)
         server = server_for(create_app(path, **options))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         home = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        page = browser.new_page(base_url=home)
+        page = browser.new_page(base_url=home, timezone_id=timezone)
         running.append((page, server, thread))
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error))
@@ -140,3 +143,115 @@ def test_markup_stays_text_in_every_view_of_a_narrow_window(visit, write):
         expect(page.locator(".waiting:visible, [aria-busy=true]")).to_have_count(0)
         assert page.locator("main :is(script, img, .problem)").count() == 0, view
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), view
+
+
+def test_a_second_table_is_added_or_replaces_by_choice_and_its_job_is_followed(visit, folder):
+    base = kb.KnowledgeBase("clinic.kb")
+    base.learn(kb.read_table(ROOT / "examples/flu.csv"))
+    base.add("tea.rules", text="\n".join(f"if n = {n} then tea = yes" for n in range(20)))
+    page = visit(base.path)
+    page.goto("/learn")
+    page.locator("input[type=file]").set_input_files(ROOT / "examples/flu-later.csv")
+    expect(page.get_by_text("flu.csv goes, with its 6 rows")).to_be_visible()
+    page.get_by_role("link", name="Graph").click()
+    page.get_by_role("link", name="Learn rules from").click()
+    page.get_by_role("button", name="Learn the rules").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose whether")
+    page.get_by_label("Add these rows").check()
+    page.route("**/api/jobs/*", lambda route: route.abort())
+    page.get_by_role("button", name="Learn the rules").click()
+    expect(page.get_by_text("Waiting for the server")).to_be_visible()
+    page.get_by_role("link", name="Check").click()
+    page.unroute("**/api/jobs/*")
+    page.get_by_text("Learning is done").click()
+    page.get_by_role("link", name="Decide a case").click()
+    expect(page.locator(".answer h2")).to_contain_text("flu = ")
+    assert len(base.table()) == 8
+
+
+def test_guided_takes_one_reply_at_a_time_and_keeps_the_case_in_its_link(visit, folder):
+    text = "if a = yes and b = yes and c = yes then d = p\notherwise d = q"
+    kb.KnowledgeBase("b.kb").add("t.rules", text=text)
+    page = visit("b.kb")
+    page.goto("/decide?mode=guided")
+    page.get_by_role("button", name="yes").dblclick(delay=150)
+    expect(page.locator(".question h2")).to_have_text("What is b?")
+    page.get_by_role("button", name="yes").press("Enter")
+    expect(page.locator(".question h2")).to_have_text("What is c?")
+    page.keyboard.press("Enter")
+    page.reload()
+    expect(page.locator(".question h2")).to_have_text("What is c?")
+    page.go_back()
+    expect(page.locator(".question h2")).to_have_text("What is b?")
+    page.get_by_role("link", name="Form", exact=True).click()
+    expect(page.locator(".inputs option:checked").first).to_have_text("yes")
+    page.locator(".inputs select").last.select_option(label="(something else)")
+    expect(page.locator(".answer h2")).to_have_text("d = q")
+
+
+def test_a_stale_link_says_so_and_a_trial_on_a_record_is_not_recorded(visit, folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("t.rules", text="if a > 1 and b > 1 then d = p")
+    page = visit("b.kb", timezone="Pacific/Kiritimati")
+    page.goto("/decide")
+    for name in "ab":
+        page.get_by_label(name, exact=True).fill("2")
+    page.get_by_label("Key of the case").fill("K-7")
+    page.get_by_role("button", name="Record this decision").click()
+    expect(page.get_by_role("link", name="Kept as record 1")).to_be_visible()
+    base.add("t.rules", text="if a > 1 then e = q")
+    page.reload()
+    expect(page.locator(".answer h2")).to_have_text("e = q")
+    expect(page.locator(".past")).to_contain_text("Not used for e: b.")
+    page.get_by_role("link", name="Use version 1").click()
+    expect(page.locator(".answer h2")).to_have_text("d = p")
+    today = page.evaluate("new Date().toLocaleDateString('sv')")
+    page.goto(f"/history?tab=decisions&id=K-7&since={today}&until={today}")
+    page.get_by_role("link", name="Explain").click()
+    expect(page.locator(".answer h2")).to_have_text("d = p")
+    expect(page.get_by_role("button", name="Record this decision")).to_have_count(0)
+
+
+def test_the_editor_marks_a_slip_and_merges_what_another_saved(visit, loan):
+    page = visit(loan.path)
+    page.goto("/rules?file=loan.rules")
+    editor = page.get_by_label("Rules", exact=True)
+    text = editor.input_value()
+    editor.fill(text + "if amont > 1 then loan = refer")
+    expect(page.get_by_role("alert")).to_contain_text("did you mean amount?")
+    editor.fill(text.replace("age < 18", "age < 21"))
+    loan.add("loan.rules", text=text.replace("guarantor: yes, no", "guarantor: yes, no, maybe"))
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Merge").click()
+    expect(editor).to_have_value(re.compile("maybe.*age < 21", re.S))
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#base-state")).to_have_text("version 4")
+    page.goto("/history?before=2&after=3")
+    expect(page.locator(".cases .badge.bad").first).to_have_text("Invalid")
+
+
+def test_history_warns_of_a_base_that_was_altered(visit, loan):
+    with closing(sqlite3.connect(loan.path)) as connection:
+        connection.execute("CREATE TRIGGER t BEFORE INSERT ON records BEGIN SELECT 1; END")
+    page = visit(loan.path)
+    page.goto("/history")
+    expect(page.get_by_role("alert").first).to_contain_text("altered or damaged")
+
+
+def test_formulas_are_explained_and_a_file_is_answered(visit):
+    folder = ROOT / "examples/parcel"
+    case = {"weight": 3, "length": 20, "width": 20, "depth": 20, "zone": "europe"}
+    page = visit(folder)
+    page.goto(f"/decide?{urlencode({'case': json.dumps(case | {'parcels_a_month': 20})})}")
+    page.get_by_role("combobox", name="express").select_option(label="false")
+    expect(page.locator(".answer h2")).to_have_text("price = 14.35")
+    expect(page.locator(".working").first).to_contain_text("round(15.1 * (1 - 0.05) + 0, 2)")
+    page.get_by_label("Why not").fill("< 10")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Try it").first.click()
+    expect(page.locator(".answer h2")).to_have_text(re.compile(r"price = \d\."))
+    page.get_by_role("link", name="A file of cases").click()
+    page.locator("input[type=file]").set_input_files(folder / "tests.csv")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the answers").click()
+    assert ",decided,5.25," in download.value.path().read_text("utf-8")

@@ -3,12 +3,14 @@
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
-from itertools import combinations, islice, product
+from itertools import combinations, islice, product, takewhile
 from typing import Any
 
-from kb.errors import CaseError, OptionError, unknown_name
+from kb.errors import CaseError, LimitError, OptionError, unknown_name
 from kb.rules.dialogue.counterfactuals import MAX_CHANGES, Changes, smallest_changes
 from kb.rules.dialogue.possibilities import conditions_on, possibilities
 from kb.rules.inference.answer import Answer
@@ -17,9 +19,9 @@ from kb.rules.inference.node import Node, Values
 from kb.rules.model.expression import Constant
 from kb.rules.model.rule import Condition
 from kb.runtime.budget import Budget
-from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
+from kb.values.attribute import ORDERED, Attribute, Kind, Value, write_value
 from kb.values.spelling import folded
-from kb.values.typed import from_python
+from kb.values.typed import AnyValue, from_python, to_python
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -30,6 +32,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 _COMPARED = re.compile(r"\s*(<=|>=|<|>)\s*(.+)")
 # Where nothing can be proved, this many cases are tried.
 _MAX_TRIES = 5_000
+_KINDS: dict[type, Kind] = {Decimal: "number", str: "symbol", bool: "boolean", date: "date"}
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,16 @@ class Aim:
     text: str
     condition: Condition
 
+    @property
+    def compares(self) -> bool:
+        return self.condition.op in _COMPARISONS
+
     def allows(self, value: Any) -> bool:
         """Tell whether a value of the goal, as rules see it, would do."""
         if compare := _COMPARISONS.get(self.condition.op):
-            return value is not None and compare(value, self.condition.value)
+            found, bound = (_unwrapped(each) for each in (value, self.condition.value))
+            alike = isinstance(found, float) or type(found) is type(bound)
+            return alike and compare(found, bound)
         return value in self.condition.values
 
     def is_met(self, answer: Answer) -> bool:
@@ -74,7 +83,7 @@ def read_aim(answer: Answer, wanted: object) -> Aim:
     if attribute.kind == "symbol" and (has_stated_values(node) or attribute.declared):
         symbol = _symbol(attribute, text, known)
         return Aim(symbol, Condition(goal, "=", symbol))
-    if attribute.kind not in ORDERED:
+    if attribute.kind not in ORDERED and attribute.kind != "any":
         compared = None
     try:
         value = Attribute(goal, attribute.kind).read(compared[2] if compared else wanted)
@@ -83,6 +92,8 @@ def read_aim(answer: Answer, wanted: object) -> Aim:
     if value is None:
         raise OptionError(f"{goal}: expected a value, found a blank")
     if compared:
+        if attribute.kind == "any" and not isinstance(_unwrapped(value), Decimal | date):
+            raise OptionError(f"{goal}: only a number or a date can follow {compared[1]}")
         return Aim(text, Condition(goal, compared[1], value))  # type: ignore[arg-type]
     return Aim(write_value(value), Condition(goal, "=", value))
 
@@ -105,7 +116,34 @@ def find_changes(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budge
         if not values:
             return Changes([], proved=True)
         return smallest_changes(answer, values, budget, fixed=fixed)
+    untyped = answer.system.kinds[answer.goal] == "any"
+    if not (isinstance(goal, Decision) and goal.policy.lists) and not (untyped and aim.compares):
+        with suppress(LimitError):
+            return _solved(answer, aim, fixed, budget)
     return _tried(answer, aim, fixed)
+
+
+def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) -> Changes:
+    """Ask the prover. It makes the fewest changes to what is known, and fills in the rest."""
+    from kb.rules.proofs.nearest import nearest_cases
+
+    case = answer.known
+    found = nearest_cases(
+        answer.system, case, answer.goal, [aim.condition], fixed=fixed, budget=budget
+    )
+    if (first := next(found, None)) is None:
+        return Changes([], proved=True)
+    ways, least = [first], len(first.keys() & case.keys())
+    with suppress(LimitError):
+        as_few = takewhile(lambda way: len(way.keys() & case.keys()) == least, found)
+        ways.extend(islice(as_few, MAX_CHANGES - 1))
+    size = min(map(len, ways))
+    order = list(answer.system.attributes)
+    smallest = [
+        {n: way[n] for n in sorted(way, key=order.index)} for way in ways if len(way) == size
+    ]
+    smallest.sort(key=lambda way: list(map(order.index, way)))
+    return Changes(smallest, proved=size <= max(least, 1))
 
 
 def _tried(answer: Answer, aim: Aim, fixed: Collection[str]) -> Changes:
@@ -131,29 +169,34 @@ def _tried(answer: Answer, aim: Aim, fixed: Collection[str]) -> Changes:
 
 
 def _likely_values(answer: Answer, name: str) -> list[Value]:
-    """Return values at and beside those that rules name for an input, or that formulas hold."""
+    """Return values at and beside those that rules name for an input, or that formulas hold.
+
+    An input of any kind keeps the kind of the value that it has.
+    """
     system = answer.system
-    attribute, now = system.attributes[name], answer.known.get(name)
-    if attribute.kind == "any":
-        return []
-    conditions = conditions_on(system, answer.goal)[name]
+    declared = system.attributes[name]
+    given = to_python(declared.kind, answer.known.get(name))
+    kind = _KINDS.get(type(given)) if declared.kind == "any" else declared.kind
+    if kind is None or kind == "boolean":
+        flags = (True, False) if kind else ()
+        return [from_python(declared.kind, each) for each in flags if each is not given]
+    conditions = conditions_on(system, answer.goal)[name] if kind == declared.kind else []
     formulas = [system.formulas[step] for step in answer.results if step in system.formulas]
-    parts = (
-        part for node in formulas if name in node.inputs for part in node.formula.expression.walk()
-    )
-    constants = [each.value for each in parts if isinstance(each, Constant)]
-    if attribute.kind in NUMERIC and isinstance(now, float):
-        constants += [Decimal(0), *(Decimal(round(now * factor)) for factor in (0.5, 2, 10))]
-    for constant in constants:
-        try:
-            value = from_python(attribute.kind, constant)
-        except ValueError:
-            continue
-        if value is not None:
-            conditions.append(Condition(name, "=", value))
-    if attribute.kind == "boolean":
-        return [each for each in ("true", "false") if each != now]
-    return possibilities(attribute, conditions, now)
+    trees = (node.formula.expression for node in formulas if name in node.inputs)
+    constants = [part.value for tree in trees for part in tree.walk() if isinstance(part, Constant)]
+    if isinstance(given, Decimal):
+        constants += [given * factor for factor in (0, Decimal("0.5"), 2, 10)]
+    for constant in (each for each in constants if each is not None):
+        with suppress(ValueError):
+            conditions.append(Condition(name, "=", from_python(kind, constant)))
+    if kind == declared.kind:
+        return possibilities(declared, conditions, answer.known.get(name))
+    found = possibilities(Attribute(name, kind), conditions, from_python(kind, given))
+    return [from_python("any", to_python(kind, each)) for each in found]
+
+
+def _unwrapped(value: object) -> object:
+    return value.value if isinstance(value, AnyValue) else value
 
 
 def _symbol(attribute: Attribute, text: str, known: list[str]) -> str:

@@ -1,6 +1,7 @@
 """What a form must ask for to answer a goal."""
 
 from dataclasses import dataclass
+from itertools import count
 
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
@@ -15,8 +16,9 @@ class Input:
     """One field. `values` are the known symbols, and the only ones allowed if `declared`.
 
     A `derived` attribute may be left to the rules. Only for an `optional` one is a blank a missing
-    value, rather than an unknown one. `low` and `high` are the declared range, and `span` is the
-    least and the greatest value in a table.
+    value, rather than an unknown one. Where `values` are just those that written rules name,
+    `other` stands for any other. `low` and `high` are the declared range, and `span` is the least
+    and the greatest value in a table.
     """
 
     name: str
@@ -25,6 +27,7 @@ class Input:
     declared: bool
     derived: bool
     optional: bool
+    other: str | None
     low: float | str | None
     high: float | str | None
     span: tuple[Value, Value] | None
@@ -65,6 +68,7 @@ def form(system: RuleSystem, goal: str | None = None, *, spans: bool = True) -> 
             attribute.declared and 0 < len(choices(attribute)) <= MAX_CHOICES,
             name in system.nodes,
             name not in system.nodes and system.may_be_missing(name, goal),
+            None if name in columns else _unnamed_symbol(attribute),
             attribute.low,
             attribute.high,
             extremes.get(name),
@@ -73,6 +77,12 @@ def form(system: RuleSystem, goal: str | None = None, *, spans: bool = True) -> 
         if name in wanted and name != goal
     ]
     return Form(goal, inputs)
+
+
+def _unnamed_symbol(attribute: Attribute) -> str | None:
+    if attribute.kind != "symbol" or attribute.declared or not attribute.values:
+        return None
+    return next(word for n in count() if (word := f"other{n or ''}") not in attribute.known)
 
 
 def choices(attribute: Attribute) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from kb.rules.dialogue.facts import Facts
-from kb.rules.dialogue.nearness import Failure, Misses, ascending
+from kb.rules.dialogue.nearness import Failure, Misses
 from kb.rules.inference.evidence import supporters
 from kb.rules.model.rule import Rule
 from kb.rules.policies.verdict import SCORE_UNITS
@@ -107,7 +107,10 @@ class Step:
         misses = Misses(self._facts, decision)
         nearest: dict[str, NearMiss] = {}
         layers = misses.layers(rules & ~decision.concluding(alike))[1:]
-        for index in chain.from_iterable(map(ascending, layers)):
+        # Of the rules that fail equally often, those that meet the most conditions come first.
+        n_conditions = decision.rules.premises.lengths
+        ranked = (sorted(members(layer), key=lambda i: (-n_conditions[i], i)) for layer in layers)
+        for index in chain.from_iterable(ranked):
             rule = decision.rules[index]
             nearest.setdefault(rule.id, NearMiss(rule, misses.failures(index, rule)))
             if len(nearest) == _NEAREST_SHOWN:

@@ -21,6 +21,7 @@ from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
 from kb.values.attribute import Value
+from kb.values.typed import AnyValue
 
 ObstacleKind = Literal[
     "failed",
@@ -130,6 +131,9 @@ class WhyNot(Result):
 
     @property
     def aim_text(self) -> str:
+        name, op, value, _ = self.aim.condition
+        if isinstance(value, AnyValue):
+            return f"{quote(name)} {op} {value}"
         return self.aim.condition.text
 
     @property
@@ -253,16 +257,17 @@ def _arithmetic(facts: Facts, name: str, wishes: dict[str, list[Wish]]) -> Itera
     system, result = facts.answer.system, facts.answer.results[name]
     decision = system.decisions.get(name)
     if decision is None:
-        lines, read = [facts.working(name)], list(system.nodes[name].inputs)
+        head, lines = f"{quote(name)} = {facts.working(name)}", []
+        read = list(system.nodes[name].inputs)
     else:
         read = decision.concluded_formulas(result.fired & ~result.overruled)
-        lines = [*map(facts.working, read), *filter(None, [facts.total(name)])]
+        head = facts.total(name) or f"{quote(name)} is {facts.value_text(name)}."
+        lines = [facts.working(each) for each in read]
         read += _read_by(facts, decision.rules.pick(sorted(members(result.fired))))
     for each in facts.attributes(read):
         wishes.setdefault(each, [])
     only_states_it = decision and not lines and not decision.policy.result_kind
     if name in system.attributes and not only_states_it:
-        head = f"{quote(name)} is {facts.value_text(name)}{':' if lines else '.'}"
         yield Obstacle("computed", name, (), working="\n  ".join([head, *lines]))
 
 

@@ -15,7 +15,7 @@ from kb.tables.cases import Cases
 from kb.values.attribute import Value, write_value
 from kb.values.spelling import match_names
 from kb.values.structured import to_json_value
-from kb.values.typed import from_text, to_python
+from kb.values.typed import to_python
 
 _STATUSES: dict[str, Status] = {each: each for each in get_args(Status)}
 _SEPARATOR = re.compile(r"\s*[;|]\s*")
@@ -78,7 +78,7 @@ class Expectations:
             if row in refused or (isinstance(cell, str) and self._is_several(cell, value)):
                 yield self._each(_SEPARATOR.split(write_value(cell).strip()))
             else:
-                yield [] if value is None or value != value else [write_value(value)]
+                yield [] if value is None or value != value else [_text(value)]
 
     def _is_several(self, cell: str, value: Value | None) -> bool:
         """Tell a cell that joins values from one text that holds a separator."""
@@ -91,7 +91,7 @@ class Expectations:
         texts = []
         for word in words:
             try:
-                texts.append(write_value(self._attribute.read(word)))
+                texts.append(_text(self._attribute.read(word)))
             except CaseError:
                 texts.append(write_value(word))
         return [text for text in texts if text]
@@ -106,7 +106,12 @@ def _statuses(cases: Cases, column: str | None) -> Iterator[Status | None]:
         yield _STATUSES.get(word)
 
 
+def _text(value: Value | None) -> str:
+    """Write a value as `decisions` has it. The text of a list or a record keeps its value."""
+    return value if isinstance(value, str) else write_value(value)
+
+
 def _sorted_keys(texts: Iterable[str]) -> str:
     """Write lists and records so that the order of a record's keys does not count."""
-    values = [to_json_value(to_python("any", from_text("any", text))) for text in texts]
+    values = [to_json_value(to_python("any", text)) for text in texts]
     return json.dumps(values, sort_keys=True)

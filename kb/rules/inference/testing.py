@@ -19,6 +19,7 @@ from kb.runtime.text import counted, listed
 from kb.tables.cases import read_cases
 from kb.tables.options import ReadingOptions, each_name
 from kb.values.spelling import match_names
+from kb.values.typed import AnyValue
 
 
 @json_fields(
@@ -224,7 +225,8 @@ def _rules_by_id(decisions: Sequence[Decision]) -> dict[str, tuple[Decision, int
 
 
 def _words(status: str | None, decisions: tuple[str, ...] | None) -> str:
-    values = listed(map(literal, decisions or ()), last="or" if status == "ambiguous" else "and")
+    texts = (each if isinstance(each, AnyValue) else literal(each) for each in decisions or ())
+    values = listed(texts, last="or" if status == "ambiguous" else "and")
     if not values:
         return status or "no decision"
     return values if status == "decided" else f"{values} ({status})"

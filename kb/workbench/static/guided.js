@@ -55,11 +55,12 @@ export default function guided(page) {
 }
 
 function ask({ inputs }, { attribute, choices, optional, why }, place, reply) {
+  const input = inputs.find((each) => each.name === attribute);
   const few = choices.length > 0 && choices.length <= MOST_BUTTONS;
   const give = (value) => () => reply(attribute, value);
   const answers = few
-    ? h(".tools", {}, choices.map((value) => button(value, give(value), "large")))
-    : typed(inputs.find((each) => each.name === attribute), reply);
+    ? h(".tools", {}, choices.map((value) => button(value, give(value), "large")), input.other && button("Something else", give(input.other), "large"))
+    : typed(input, reply);
   // No button takes the focus, so that a second Enter answers nothing.
   const title = h("h2", { tabIndex: -1 }, `What is ${attribute}?`);
   (answers.querySelector("input, select") ?? title).autofocus = true;

@@ -47,10 +47,10 @@ function versions(base, log, parameters) {
     pager(offset, PAGE, log.length, list.refresh),
   ]);
   return h(".columns.top", {}, 
-    h(".stack", {}, card("Versions", null, list), sharing(base, numbers)), card("What changed", null, comparison));
+    h(".stack", {}, card("Versions", null, list), region(async () => sharing(base, numbers, await get("formats")))), card("What changed", null, comparison));
 }
 
-function sharing({ name, decisions, formats }, numbers) {
+function sharing({ name, decisions }, numbers, { formats }) {
   const version = select(numbers, numbers[0]);
   const goal = select([["", "The final one, or all"], ...decisions.map((each) => each.name)], "");
   const format = select(Object.keys(formats), "");

@@ -20,10 +20,10 @@ export function control(input, value, onchange) {
   return h("span", {}, (listed ? choice : text)(input, value, onchange));
 }
 
-function choice({ values, derived, optional }, value, onchange) {
+function choice({ values, derived, optional, other }, value, onchange) {
   const current = value === null ? (optional ? null : undefined) : value === undefined ? value : shown(value);
-  const all = [...new Set([undefined, ...values, current, ...(optional ? [null] : [])])];
-  const label = (each) => (each === undefined ? (derived ? "let the rules decide" : "–") : each ?? "(missing)");
+  const all = [...new Set([undefined, ...values, other ?? undefined, current, ...(optional ? [null] : [])])];
+  const label = (each) => (each === undefined ? (derived ? "let the rules decide" : "–") : each === null ? "(missing)" : each === other ? "(something else)" : each);
   return select(all.map((each, at) => [String(at), label(each)]), String(all.indexOf(current)), (at) => onchange(all[at]));
 }
 
