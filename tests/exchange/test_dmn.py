@@ -280,6 +280,7 @@ def part(name, logic):
             6,
         ),
         (context(x=table("2|5"), y="x + 1"), {"x": 5, "y": 6}),
+        (context(table("2|[f][1](3)"), k="a", f="function(n) n * k"), 6),
         (tag("list", box("a"), box("null")), [2, None]),
         (RELATION, [{"a": 1, "b": 2}]),
         (invocation("substring", string='"abc"', **{"start position": "a"}), "bc"),

@@ -52,7 +52,7 @@ class _Cells(NamedTuple):
 class _Lowering:
     def __init__(self, model: Model, file: str) -> None:
         self._file, self._source = file, Steps(model)
-        self._steps = _needed(self._source.steps, model.decisions)
+        self._steps = self._source.needed_for(model.decisions)
         self._attributes: dict[str, Attribute] = {}
         self._formulas: dict[str, Formula] = {}
         self._policies: dict[str, Policy] = {}
@@ -75,8 +75,8 @@ class _Lowering:
 
     def _declare_inputs(self) -> None:
         inputs = self._source.inputs
-        used = dict.fromkeys(name for step in self._steps.values() for name in self._reads(step))
-        used = {name: None for name in used if name not in self._steps and name != CLOCK}
+        read = (name for step in self._steps.values() for name in self._source.reads(step))
+        used = {name: None for name in read if name not in self._steps and name != CLOCK}
         in_formulas = set(self._read_by_formulas())
         # A field of a structure that is also used as a whole is taken from that.
         given = {name: None for name in used if used.keys().isdisjoint(inputs.owners(name))}
@@ -95,19 +95,6 @@ class _Lowering:
         owner, key = self._source.inputs.fields[name]
         return tree.Path(self._path_to(owner, given), key)
 
-    def _reads(self, step: Step) -> Iterator[str]:
-        logic = step.logic
-        if isinstance(logic, Table):
-            parts = {*(test for row in logic.rows for test in row.tests), *logic.results(0)}
-            parts = {each for each in parts if not isinstance(each, Constant)}
-            read = sorted(
-                {name for each in parts for name in free_names(self._source.formula(each))}
-            )
-            yield from (name for each in logic.columns for name in free_names(each.subject))
-            yield from (name for name in read if name != TESTED.name)
-        else:
-            yield from free_names(logic)
-
     def _read_by_formulas(self) -> Iterator[str]:
         """Yield at least the dates and times that formulas read, rather than only conditions."""
         for step in self._steps.values():
@@ -118,12 +105,10 @@ class _Lowering:
             for index, column in enumerate(table.columns):
                 (name,) = free_names(column.subject)
                 attribute = self._source.inputs.attribute(name, computed_with=False)
+                is_temporal = attribute.kind in ("date", "time")
                 for test in {row.tests[index] for row in table.rows}:
                     yield from free_names(test)
-                    if (
-                        attribute.kind in ("date", "time")
-                        and conditions_of(test, attribute) is None
-                    ):
+                    if is_temporal and conditions_of(test, attribute) is None:
                         yield name
 
     def _define(self, name: str, node: Expression, kind: Kind, *, hidden: bool = False) -> None:
@@ -155,9 +140,8 @@ class _Lowering:
             with at(f"rule {row.id or index + 1}"):
                 premises = self._premises(columns, row.tests)
                 conclusion = self._conclusion(attribute, row.results[0], policy)
-            conclusion = conclusion._replace(
-                priority=step.priorities[index] if step.priorities else 0
-            )
+            if step.priorities:
+                conclusion = conclusion._replace(priority=step.priorities[index])
             id_ = self._rule_id(row.id, name, step.suffix, index)
             self._rules += [Rule(id_, each, conclusion, row.because) for each in premises]
         # In DMN the sum of none is null, and a decision whose rows never match is still one.
@@ -187,15 +171,11 @@ class _Lowering:
     def _conclusion(self, attribute: Attribute, result: Expression, policy: str) -> Conclusion:
         if policy == "count":
             return Conclusion(attribute.name, (expression_text(result).strip('"'),))
-        if (
-            isinstance(result, Constant)
-            and attribute.kind != "any"
-            and result.value not in (None, "")
-        ):
+        value = result.value if isinstance(result, Constant) else None
+        if attribute.kind != "any" and value not in (None, ""):
             with suppress(ValueError):
-                return Conclusion(
-                    attribute.name, (write_value(from_python(attribute.kind, result.value)),)
-                )
+                text = write_value(from_python(attribute.kind, value))
+                return Conclusion(attribute.name, (text,))
         node = self._source.formula(result)
         text = backquoted(node.name) if isinstance(node, tree.Name) else operand_text(node)
         kind = types.KINDS.get(self._source.simplifier.simplify(result)[1], "any")
@@ -233,15 +213,6 @@ class _Lowering:
         return [(Condition(self._hidden(_condition_text(node), node, "boolean"), "holds"),)]
 
 
-def _needed(steps: dict[str, Step], decisions: Iterable[str]) -> dict[str, Step]:
-    """Leave out the entries of contexts that nothing reads, which would pass for goals."""
-    needed = set(decisions)
-    for name, step in reversed(steps.items()):
-        if name in needed:
-            needed.update(free_names(step.logic))
-    return {name: step for name, step in steps.items() if name in needed}
-
-
 def _is_whole(result: Expression) -> bool:
     match result:
         case Constant(Decimal() as number):
@@ -251,8 +222,5 @@ def _is_whole(result: Expression) -> bool:
 
 def _condition_text(node: Expression) -> str:
     text = expression_text(node)
-    return (
-        text
-        if isinstance(node, tree.Call | tree.Not | tree.Compare | tree.In)
-        else f"({text}) = true"
-    )
+    is_condition = isinstance(node, tree.Call | tree.Not | tree.Compare | tree.In)
+    return text if is_condition else f"({text}) = true"

@@ -1,7 +1,7 @@
 """Dividing a model's decisions into steps, each of them a formula or one output of a table."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
@@ -13,7 +13,7 @@ from kb.exchange.dmn_reader.documents import at
 from kb.exchange.dmn_reader.expanding import expanded, output_orders
 from kb.exchange.dmn_reader.inputs import Inputs
 from kb.exchange.dmn_reader.simplifying import Simplifier
-from kb.exchange.dmn_reader.tables import RESULT, UNTYPED, Model, Output, Table, Typed
+from kb.exchange.dmn_reader.tables import RESULT, TESTED, UNTYPED, Model, Output, Table, Typed
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import NULL, Constant, Expression, FeelType, free_names
 from kb.rules.model.expression_text import expression_text
@@ -56,6 +56,24 @@ class Steps:
             self._decision = name
             with at(f"decision {name!r}"):
                 self._define(name, model.decisions[name])
+
+    def needed_for(self, decisions: Iterable[str]) -> dict[str, Step]:
+        """Leave out the entries of contexts that nothing reads, which would pass for goals."""
+        needed = set(decisions)
+        for name, step in reversed(self.steps.items()):
+            if name in needed:
+                needed.update(self.reads(step))
+        return {name: step for name, step in self.steps.items() if name in needed}
+
+    def reads(self, step: Step) -> list[str]:
+        """Return the names that a step reads, also by way of functions."""
+        if not isinstance(table := step.logic, Table):
+            return list(free_names(table))
+        subjects = (each.subject for each in table.columns)
+        tests = (test for row in table.rows for test in row.tests)
+        parts = dict.fromkeys([*subjects, *tests, *table.results(0)])
+        names = (name for each in parts for name in free_names(self.formula(each)))
+        return [name for name in names if name != TESTED.name]
 
     def formula(self, node: Expression) -> Expression:
         """Return a tree as plain FEEL, within a context that defines the functions it calls."""
