@@ -54,7 +54,7 @@ def postgres_server():
 def as_text(value):
     """Write an engine's value as `kb` writes decisions."""
     if isinstance(value, list):
-        return "; ".join(map(as_text, value))
+        return "; ".join(as_text(each) or "null" for each in value)
     if isinstance(value, Decimal):
         return format(value, "f").rstrip("0").rstrip(".") if value % 1 else str(int(value))
     return None if value is None else write_value(value)

@@ -1,0 +1,283 @@
+"""One table: every policy against every back end, at exact ties and thresholds.
+
+A scenario has rules, each named by a letter, and the answer when the rules of some letters fire.
+The answers are worked out from the definitions.
+"""
+
+from typing import NamedTuple
+
+import pytest
+
+from kb.errors import OptionError
+from kb.rules.policies import POLICIES
+from kb.rules.proofs.single import answer_by_proof
+from tests.exchange.systems import written
+
+STATUSES = ("ambiguous", "conflict", "no_match", "invalid")
+
+
+class Scenario(NamedTuple):
+    policy: str
+    rules: dict[str, str]
+    answers: dict[str, str]
+    more: str = ""
+    goal: str = "d"
+    # The exports that refuse it.
+    refused: tuple[str, ...] = ()
+
+    def system(self):
+        lines = [f"policy d: {self.policy}", "attribute fired: symbol", self.more]
+        for letter, conclusion in self.rules.items():
+            cases = ", ".join(f'"{each}"' for each in self.answers if letter in each)
+            lines.append(f"if fired in {{{cases}}} then d {conclusion}")
+        return written("\n".join(lines))
+
+    def cases(self):
+        constants = {name: value for name, value in CONSTANTS.items() if name in self.more}
+        return [{"fired": each, **constants} for each in self.answers]
+
+    def verdicts(self):
+        words = [each.split() for each in self.answers.values()]
+        return [
+            (each[0], tuple(each[1:])) if each and each[0] in STATUSES else ("decided", tuple(each))
+            for each in words
+        ]
+
+
+# Inputs for computed conclusions.
+CONSTANTS = {"two": 2, "five": 5, "gap": None, "zero": 0}
+NUMBERS = """
+attribute d: integer
+attribute two: integer
+attribute five: integer
+optional attribute gap: integer
+"""
+COMPUTED = {"a": "= 2", "b": "= two", "c": "= five", "e": "= 7", "g": "= gap"}
+NO_LISTS = ("sqlite", "postgres", "clips", "pmml")
+# 0.1 + 0.2 against 0.3 is a tie only in exact arithmetic.
+VOTES = {
+    "a": "= x score 0.1",
+    "b": "= x score 0.2",
+    "c": "= y score 0.3",
+    "e": "= y score 0.000000001",
+    "f": "= z score -1",
+    "g": "in {x, y} score -2, -2",
+    "h": "= z",
+}
+# With these losses a share is accepted from 5/7 on, and rejected up to 3/7.
+SHARES = {
+    "a": "= x score 5",
+    "b": "= y score 2",
+    "c": "= y score 0.000001",
+    "e": "in {x, y, z} score 3, 2, 2",
+    "f": "= x score 0.000001",
+    "g": "= x score 0",
+    "h": "= x score -1",
+}
+AFTER = "if d = x then after = go\nif d in {y, z} then after = {}\nif d is missing then after = ask"
+
+SCENARIOS = {
+    "agree": Scenario(
+        "agree",
+        {"a": "= x", "b": "= x", "c": "= y priority 5"},
+        {"-": "no_match", "a": "x", "ab": "x", "c": "y", "ac": "conflict x y"},
+    ),
+    "agree on sets": Scenario(
+        "agree",
+        {"a": "in {x, y}", "b": "in {y, z}", "c": "in {x, z}", "e": "= w"},
+        {"-": "no_match", "a": "ambiguous x y", "ab": "y", "abc": "conflict x y z"}
+        | {"e": "w", "be": "conflict w y z"},
+    ),
+    "agree, otherwise": Scenario(
+        "agree", {"a": "= x"}, {"-": "y", "a": "x"}, more="otherwise d = y"
+    ),
+    "agree on computed values": Scenario(
+        "agree",
+        COMPUTED,
+        {"ab": "2", "c": "5", "ac": "conflict 2 5", "bc": "conflict 2 5", "ag": "no_match", "e": "7"},
+        more=NUMBERS,
+    ),
+    "agree, before a step": Scenario(
+        "agree",
+        {"a": "= x", "b": "= y", "c": "in {y, z}", "e": "in {x, y}"},
+        {"-": "ask", "a": "go", "c": "stop", "e": "ambiguous go stop", "ab": "conflict go stop"},
+        more=AFTER.replace("{}", "stop"),
+        goal="after",
+    ),
+    "agree, before a step that does not care": Scenario(
+        "agree",
+        {"a": "= x", "b": "= y", "e": "in {x, y}"},
+        {"e": "go", "ab": "conflict go"},
+        more=AFTER.replace("{}", "go"),
+        goal="after",
+    ),
+    "a conflict that is overruled, or ruled out": Scenario(
+        "agree",
+        {"a": "= x", "b": "= y"},
+        {"ab above": "high", "ab level": "conflict level low", "ab out": "no_match"}
+        | {"ab below": "conflict below low"},
+        more="""
+        policy after: priority
+        if d = x and fired != "ab out" then after = low priority 1
+        if fired = "ab above" then after = high priority 2
+        if fired = "ab level" then after = level priority 1
+        if fired = "ab below" then after = below
+        """,
+        goal="after",
+    ),
+    "priority": Scenario(
+        "priority",
+        {"a": "= x priority 2", "b": "= y priority 1", "c": "= z priority 1", "e": "= w"}
+        | {"f": "in {x, y} priority 2", "g": "= v priority -1"},
+        {"-": "no_match", "abc": "x", "bc": "conflict y z", "be": "y", "eg": "w", "g": "v"}
+        | {"fb": "ambiguous x y", "af": "x"},
+    ),
+    "priority, otherwise": Scenario(
+        "priority", {"a": "= x priority -3"}, {"-": "y", "a": "x"}, more="otherwise d = y"
+    ),
+    "priority over a fault": Scenario(
+        "priority",
+        {"a": "= 1 priority 2", "b": "= floor(two / zero) priority 1", "c": "= 3"},
+        {"ab": "1", "bc": "invalid", "c": "3"},
+        more="attribute d: integer\nattribute two: integer\nattribute zero: integer",
+    ),
+    "vote": Scenario(
+        "vote",
+        VOTES,
+        {"-": "no_match", "ac": "y", "abc": "ambiguous x y", "abce": "y", "ab": "x", "f": "z"}
+        | {"g": "ambiguous x y", "fg": "z", "ag": "x", "hc": "z", "fha": "x", "fh": "z"},
+    ),
+    "vote, before a step": Scenario(
+        "vote",
+        {letter: VOTES[letter] for letter in "abcefg"},
+        {"-": "ask", "abc": "ambiguous go stop", "abce": "stop", "fg": "stop", "a": "go"},
+        more=AFTER.replace("{}", "stop"),
+        goal="after",
+    ),
+    "vote, otherwise": Scenario(
+        "vote", {"a": "= x score -1"}, {"-": "y", "a": "x"}, more="otherwise d = y"
+    ),
+    "unite": Scenario(
+        "unite",
+        {"a": "= x", "b": "= x", "c": "in {x, y}", "e": "= z"},
+        {"-": "no_match", "ab": "x", "ac": "ambiguous x y", "ae": "ambiguous x z"},
+    ),
+    "collect": Scenario(
+        "collect",
+        {"a": "= y", "b": "= y", "c": "in {x, z}"},
+        {"-": "no_match", "ab": "y", "ac": "x y z"},
+    ),
+    "list": Scenario(
+        "list",
+        {"a": "= y", "b": "= x", "c": "= y", "e": "= z priority 1"},
+        {"-": "", "abc": "y x y", "ae": "z y"},
+    ),
+    "list of computed values": Scenario(
+        "list", COMPUTED, {"abc": "2 2 5", "ce": "5 7", "ag": "2 null"}, NUMBERS, refused=NO_LISTS
+    ),
+    "sequence": Scenario(
+        "sequence",
+        {"a": "= y", "b": "= x priority 1", "c": "= y"},
+        {"-": "no_match", "abc": "x y y"},
+    ),
+    "unique": Scenario(
+        "unique",
+        {"a": "= x", "b": "= x", "c": "= y"},
+        {"-": "no_match", "a": "x", "ab": "conflict x", "bc": "conflict x y"},
+    ),
+    "risk": Scenario(
+        "risk 0, 2, 6, 8, 3, 0",
+        SHARES,
+        {"-": "no_match", "a": "x", "ab": "x", "abc": "ambiguous x y", "e": "conflict x y z"}
+        | {"ef": "ambiguous x y z", "g": "no_match", "h": "no_match", "f": "x", "b": "y"},
+    ),
+    # Deferring never pays here, and a share is accepted from one half on.
+    "risk without deferring": Scenario(
+        "risk 0, 5, 6, 6, 5, 0",
+        {"a": "= x", "b": "= y", "c": "= z score 0.000001", "e": "= y score 0.000001"},
+        {"ab": "x", "abe": "y", "abc": "conflict x y z", "b": "y"},
+    ),
+    "risk, before a step": Scenario(
+        "risk 0, 2, 6, 8, 3, 0",
+        {letter: SHARES[letter] for letter in "abce"},
+        {"-": "ask", "ab": "go", "abc": "ambiguous go stop", "e": "conflict go stop"},
+        more=AFTER.replace("{}", "stop"),
+        goal="after",
+    ),
+    "sum": Scenario(
+        "sum",
+        {"a": "= 0.1", "b": "= 0.2", "c": "= 0.1", "e": "= -0.3"},
+        {"-": "0", "ab": "0.3", "ac": "0.2", "abe": "0", "e": "-0.3"},
+    ),
+    "sum, at a threshold": Scenario(
+        "sum",
+        {"a": "= 0.1", "b": "= 0.2", "c": "= 0.000001"},
+        {"a": "under", "ab": "at", "abc": "over"},
+        more="if d < 0.3 then e = under\nif d = 0.3 then e = at\nif d > 0.3 then e = over",
+        goal="e",
+    ),
+    "sum of computed values": Scenario(
+        "sum", COMPUTED, {"abc": "9", "e": "7", "ag": "no_match"}, more=NUMBERS
+    ),
+    "count": Scenario(
+        "count", {"a": "= x", "b": "= x", "c": "= y"}, {"-": "0", "ab": "2", "abc": "3"}
+    ),
+    "min": Scenario(
+        "min",
+        {"a": "= 9", "b": "= 10", "c": "= -0.5", "e": "= 9.0"},
+        {"-": "no_match", "ab": "9", "abc": "-0.5", "ae": "9", "b": "10"},
+    ),
+    "min of computed values": Scenario(
+        "min", COMPUTED, {"ab": "2", "ce": "5", "bc": "2", "ac": "2", "ag": "no_match"}, NUMBERS
+    ),
+    "max": Scenario(
+        "max",
+        {"a": "= low", "b": "= mid", "c": "= high"},
+        {"-": "no_match", "ab": "mid", "bc": "high", "a": "low"},
+        more="attribute d: low < mid < high",
+    ),
+    "max of computed values": Scenario(
+        "max", COMPUTED, {"ab": "2", "ce": "7", "bc": "5", "ac": "5", "g": "no_match"}, NUMBERS
+    ),
+}
+scenarios = pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
+
+
+def test_the_table_has_every_policy():
+    assert {each.policy.split()[0] for each in SCENARIOS.values()} == set(POLICIES)
+
+
+@scenarios
+def test_one_case(scenario):
+    system = scenario.system()
+    answers = [system.classify(case, scenario.goal) for case in scenario.cases()]
+    assert [(each.status, each.decisions) for each in answers] == scenario.verdicts()
+
+
+@scenarios
+def test_a_batch(scenario):
+    # A handful of cases would be answered one by one.
+    chunks = scenario.system().answer_cases(scenario.cases() * 40, scenario.goal)
+    found = [each for chunk in chunks for each in chunk.answers.documents()]
+    verdicts = [(each["status"], tuple(each["decisions"])) for each in found]
+    assert verdicts == scenario.verdicts() * 40
+
+
+@scenarios
+def test_the_prover(scenario):
+    system = scenario.system()
+    verdicts = [answer_by_proof(system, system.read(c), scenario.goal) for c in scenario.cases()]
+    assert [each[:2] for each in verdicts] == scenario.verdicts()
+
+
+@scenarios
+def test_an_export(engine, scenario):
+    arguments = scenario.system(), scenario.goal, scenario.cases()
+    if engine.name in scenario.refused:
+        with pytest.raises(OptionError, match="cannot export"):
+            engine.run(*arguments)
+    else:
+        assert engine.run(*arguments) == [
+            (status, "; ".join(values) if status == "decided" else None)
+            for status, values in scenario.verdicts()
+        ]
