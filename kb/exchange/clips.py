@@ -132,12 +132,12 @@ class _Writer:
 
     def rule(self) -> str:
         inputs = [(self._names[each.name], each.kind) for each in self._program.inputs]
-        slots = "".join(f" ({slot} ?{slot})" for slot, _ in inputs)
-        answer = (f"({word} ?{self._names[name]})" for word, name in self._program.outputs.items())
+        slots = "".join(f" ({slot} ?v-{slot})" for slot, _ in inputs)
+        answer = (f"({word} ?v-{self._names[name]})" for word, name in self._program.outputs.items())
         lines = [
             f"(defrule answer\n  (case (id ?id){slots})\n  (not (answer (id ?id)))\n  =>",
-            *(f"(bind ?{slot} (kb-boolean ?{slot}))" for slot, kind in inputs if kind == "boolean"),
-            *(f"(bind ?{self._names[name]} {self._write(t)})" for name, t in self._trees.items()),
+            *(f"(bind ?v-{slot} (kb-boolean ?v-{slot}))" for slot, kind in inputs if kind == "boolean"),
+            *(f"(bind ?v-{self._names[name]} {self._write(t)})" for name, t in self._trees.items()),
             f"(assert (answer (id ?id) {' '.join(answer)})))",
         ]
         return "\n  ".join(lines)
@@ -145,14 +145,14 @@ class _Writer:
     def _write(self, tree: Expression) -> str:
         match tree:
             case Name(name):
-                return f"?{self._names[name]}"
+                return f"?v-{self._names[name]}"
             case Constant():
                 return _literal(tree)
             case Test(Condition(name, "missing")):
-                return f"(eq ?{self._names[name]} nil)"
+                return f"(eq ?v-{self._names[name]} nil)"
             case Test(Condition(name) as condition):
                 test = comparison(condition, self._program.kinds[name])
-                return f"(and (neq ?{self._names[name]} nil) {self._write(test)})"
+                return f"(and (neq ?v-{self._names[name]} nil) {self._write(test)})"
             case Premise(condition, _, rule, note):
                 return (
                     f"\n    ; {quote(rule)}: {' '.join(note.split())}\n    {self._write(condition)}"
@@ -180,7 +180,7 @@ class _Writer:
             case Items(conditions, values):
                 return self._call("kb-join", map(If, conditions, values, [NULL] * len(values)))
             case Call("well formed", (Name(name),)):
-                return _WELL_FORMED[self._program.kinds[name]].format(f"?{self._names[name]}")
+                return _WELL_FORMED[self._program.kinds[name]].format(f"?v-{self._names[name]}")
             case Call(function, arguments):
                 return self._call(_FUNCTIONS.get(function, function), arguments)
         raise AssertionError(tree)

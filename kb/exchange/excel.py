@@ -8,6 +8,7 @@ from typing import Any
 
 from kb.exchange.formats import Format
 from kb.exchange.program.trees import SEPARATOR, Refusal
+from kb.exchange.sheet_writing import decision_sheets
 from kb.rules.inference.node import Node
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule, premise_text
@@ -34,8 +35,6 @@ class Excel(Format):
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
         from xlsxwriter import Workbook
 
-        from kb.exchange.sheet_writing import decision_sheets
-
         nodes = list(system.nodes.values() if goal is None else system.plan(goal))
         decisions = [system.decisions[each.name] for each in nodes if each.name in system.decisions]
         if sum(len(each.rules) for each in decisions) > _MAX_ROWS:
@@ -48,8 +47,11 @@ class Excel(Format):
             _write_summary(book, "Rules", _RULES, map(_rule, rules))
             _write_summary(book, "Attributes", _ATTRIBUTES, _attributes(system, nodes))
             # The formulas of a DMN model have no form in the rule language.
-            if goal is None and not any(each.formula.lenient for each in system.formulas.values()):
-                for title, rows in decision_sheets(system, taken=["Rules", "Attributes"]):
+            formulas = (
+                system.formulas[each.name] for each in nodes if each.name in system.formulas
+            )
+            if not any(each.formula.lenient for each in formulas):
+                for title, rows in decision_sheets(system, ["Rules", "Attributes"], goal):
                     sheet = book.add_worksheet(title)
                     sheet.set_column(0, len(rows[0]) - 1, 2 * _USUAL_WIDTH)
                     _write_rows(sheet, rows, 0)

@@ -7,6 +7,7 @@ from itertools import product
 import polars as pl
 
 import kb
+from kb.errors import CaseError
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.rules.model.rule import Policy
@@ -72,8 +73,15 @@ def every(**values):
 
 def answers(system, goal, cases):
     """Return what `kb` says, in the form that the engines give."""
-    found = (system.classify(case, goal) for case in cases)
-    return [(a.status, "; ".join(a.decisions) if a.status == "decided" else None) for a in found]
+    return [answer(system, goal, case) for case in cases]
+
+
+def answer(system, goal, case):
+    try:
+        found = system.classify(case, goal)
+    except CaseError:
+        return "invalid", None
+    return found.status, "; ".join(found.decisions) if found.status == "decided" else None
 
 
 def noisy_table():

@@ -45,7 +45,11 @@ WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n
         *(("if a ~ [1,2] at 0.5 then d = x", to, "similarity") for to in [*FORMATS][:4]),
         ("if a = p and A = q then d = x", "sql", "cannot tell the columns"),
         ('if a = "\\u0001" then d = x', "pmml", "U.0001"),
-        ("policy d: vote\nalways d = x score 9000000\nif a = p then d = x score 0.000000001\nalways d = y", "sql", "digits"),
+        (
+            "policy d: vote\nalways d = x score 9000000\nif a = p then d = x score 0.000000001\nalways d = y",
+            "sql",
+            "digits",
+        ),
         (WIDE, "pmml", "more than 2,000 ways; export to SQL"),
     ],
 )

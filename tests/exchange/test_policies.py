@@ -94,7 +94,14 @@ SCENARIOS = {
     "agree on computed values": Scenario(
         "agree",
         COMPUTED,
-        {"ab": "2", "c": "5", "ac": "conflict 2 5", "bc": "conflict 2 5", "ag": "no_match", "e": "7"},
+        {
+            "ab": "2",
+            "c": "5",
+            "ac": "conflict 2 5",
+            "bc": "conflict 2 5",
+            "ag": "no_match",
+            "e": "7",
+        },
         more=NUMBERS,
     ),
     "agree, before a step": Scenario(
@@ -243,6 +250,10 @@ SCENARIOS = {
 scenarios = pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
 
 
+def plain(status, decisions):
+    return status, tuple(map(str, decisions))
+
+
 def test_the_table_has_every_policy():
     assert {each.policy.split()[0] for each in SCENARIOS.values()} == set(POLICIES)
 
@@ -251,7 +262,7 @@ def test_the_table_has_every_policy():
 def test_one_case(scenario):
     system = scenario.system()
     answers = [system.classify(case, scenario.goal) for case in scenario.cases()]
-    assert [(each.status, each.decisions) for each in answers] == scenario.verdicts()
+    assert [plain(each.status, each.decisions) for each in answers] == scenario.verdicts()
 
 
 @scenarios
@@ -259,15 +270,23 @@ def test_a_batch(scenario):
     # A handful of cases would be answered one by one.
     chunks = scenario.system().answer_cases(scenario.cases() * 40, scenario.goal)
     found = [each for chunk in chunks for each in chunk.answers.documents()]
-    verdicts = [(each["status"], tuple(each["decisions"])) for each in found]
+    verdicts = [plain(each["status"], each["decisions"]) for each in found]
     assert verdicts == scenario.verdicts() * 40
 
 
 @scenarios
 def test_the_prover(scenario):
     system = scenario.system()
-    verdicts = [answer_by_proof(system, system.read(c), scenario.goal) for c in scenario.cases()]
-    assert [each[:2] for each in verdicts] == scenario.verdicts()
+    for case, wanted in zip(scenario.cases(), scenario.verdicts(), strict=True):
+        found = plain(*answer_by_proof(system, system.read(case), scenario.goal)[:2])
+        # A proof follows one branch at a time.
+        step = "decided" if scenario.goal == "d" else system.classify(case, "d").status
+        if step == "conflict":
+            assert found[0] == wanted[0]
+        elif step == "ambiguous":
+            assert set(found[1]) <= set(wanted[1])
+        else:
+            assert found == wanted
 
 
 @scenarios
