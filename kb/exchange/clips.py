@@ -21,6 +21,7 @@ from kb.exchange.program.trees import (
     constant_text,
     kind_of,
 )
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import (
     NULL,
     And,
@@ -92,7 +93,8 @@ class Clips(BinaryArithmeticFormat):
     suffix = ".clp"
     engine = Engine(feel=False)
 
-    def text(self, program: Program) -> str:
+    def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        program = self.lower(system, goal)
         program = shortened(without_branches(program))
         writer = _Writer(program)
         rule = writer.rule()
@@ -107,7 +109,7 @@ class Clips(BinaryArithmeticFormat):
         ]
         if re.search("[\0\b]", text := "\n\n".join(parts)):
             raise Refusal("its strings cannot hold the characters NUL and backspace")
-        return text + "\n"
+        return f"{text}\n".encode()
 
 
 class _Writer:
@@ -133,10 +135,16 @@ class _Writer:
     def rule(self) -> str:
         inputs = [(self._names[each.name], each.kind) for each in self._program.inputs]
         slots = "".join(f" ({slot} ?v-{slot})" for slot, _ in inputs)
-        answer = (f"({word} ?v-{self._names[name]})" for word, name in self._program.outputs.items())
+        answer = (
+            f"({word} ?v-{self._names[name]})" for word, name in self._program.outputs.items()
+        )
         lines = [
             f"(defrule answer\n  (case (id ?id){slots})\n  (not (answer (id ?id)))\n  =>",
-            *(f"(bind ?v-{slot} (kb-boolean ?v-{slot}))" for slot, kind in inputs if kind == "boolean"),
+            *(
+                f"(bind ?v-{slot} (kb-boolean ?v-{slot}))"
+                for slot, kind in inputs
+                if kind == "boolean"
+            ),
             *(f"(bind ?v-{self._names[name]} {self._write(t)})" for name, t in self._trees.items()),
             f"(assert (answer (id ?id) {' '.join(answer)})))",
         ]

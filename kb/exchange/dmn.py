@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element
 
+from kb.exchange.dmn_source import EXTENSION as EXTENSION
+from kb.exchange.dmn_source import source_element
 from kb.exchange.dmn_writing import KEYWORDS, FeelWriter, RuleTable, feel_type
 from kb.exchange.formats import AS_READ, STATUSES, RunnableFormat
 from kb.exchange.markup import child, document
@@ -18,12 +20,11 @@ from kb.exchange.program.branches import without_branches
 from kb.exchange.program.goal import Engine, Program
 from kb.exchange.program.inlining import shortened
 from kb.exchange.program.trees import Names, Premise, comparison, names_in
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import Constant, Expression
 from kb.rules.model.formula import Test
 from kb.rules.model.rule import quote
 
-# Of the attributes `name` and `kind`, which keep what FEEL has no way to say.
-EXTENSION = "urn:rough-kb:dmn"
 # The type of a column of text. For a column of `string`, Drools asks for a list of all values.
 _TEXT_TYPE = "tText"
 
@@ -35,10 +36,14 @@ class Dmn(RunnableFormat):
     suffix = ".dmn"
     engine = Engine()
 
-    def text(self, program: Program) -> str:
-        return document(
-            _Model(shortened(without_branches(program), keep=program.attributes)).root()
-        )
+    def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        program = without_branches(self.lower(system, goal))
+        model = _Model(shortened(program, keep=program.attributes)).root()
+        rules = system.rules_of(program.goal, with_steps=True)
+        # The formulas of another DMN model have no form in the rule language.
+        if not any(each.lenient for each in rules.formulas):
+            model.insert(1, source_element(model, str(rules)))
+        return document(model).encode()
 
 
 class _Model:

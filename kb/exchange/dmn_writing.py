@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import MAX_PREC, Context, Decimal
+from functools import partial, reduce
 from typing import NamedTuple
 
 from kb.exchange.program.trees import (
@@ -22,6 +23,7 @@ from kb.exchange.program.trees import (
 from kb.rules.model.expression import (
     NULL,
     And,
+    Arithmetic,
     Call,
     Compare,
     Constant,
@@ -128,6 +130,9 @@ class FeelWriter:
 
     def _call(self, call: Call) -> Expression:
         match call:
+            case Call("sum", (first, *others)) if 0 < len(others) < WIDTH:
+                # Drools rounds the result of `+` to 34 digits, but not that of `sum`.
+                return self._feel(reduce(partial(Arithmetic, "+"), others, first))
             case Call("nearest", (operand,)):
                 call = Call("decimal", (operand, number(0)))
             case Call("floor" | "ceiling" as function, (operand, places)) if places == number(0):

@@ -43,15 +43,8 @@ class RunnableFormat(Format):
         False, "Give the probability and reasons of exact learned rules too, as of scored ones."
     )
 
-    def content(self, system: RuleSystem, goal: str | None) -> bytes:
-        return self.text(self.lower(system, goal)).encode()
-
     def lower(self, system: RuleSystem, goal: str | None) -> Program:
         return lower_goal(system, goal, self.engine, probabilities=self.probabilities)
-
-    @abstractmethod
-    def text(self, program: Program) -> str:
-        """Translate a program."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from kb.exchange.program.trees import (
     constant_text,
     kind_of,
 )
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import (
     FALSE,
     NULL,
@@ -72,8 +73,9 @@ class Pmml(BinaryArithmeticFormat):
     suffix = ".pmml"
     engine = Engine(feel=False, long_integers=False)
 
-    def text(self, program: Program) -> str:
-        return document(_Model(shortened(without_branches(program))).root())
+    def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        program = self.lower(system, goal)
+        return document(_Model(shortened(without_branches(program))).root()).encode()
 
 
 class _Model:

@@ -31,7 +31,8 @@ def check_estimates(system, cases, outputs):
 @pytest.mark.parametrize("method", systems.LEARNING)
 def test_every_export_gives_the_probability_and_the_reasons(engine, method):
     system = RuleSystem({"table": kb.induce(systems.noisy_table(), **systems.LEARNING[method])})
-    cases = engine.some([each for each in systems.LEARNED_CASES if each["n"] is not None], 5)
+    cases = [each for each in systems.LEARNED_CASES if each["n"] is not None]
+    cases = cases[:3] + engine.some(cases[3:], 3)
     check_estimates(system, cases, engine.outputs(system, None, cases, probabilities=True))
 
 

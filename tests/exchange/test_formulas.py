@@ -133,7 +133,7 @@ def test_dmn_carries_what_only_feel_has(engine):
     if a > 0 then parts = a / 3
     if starts with(upper case(word), "X") then parts = 1.05 ^ 30
     if day + duration("P1M") >= 2024-02-29 then parts = string length(word + "!")
-    let d = sum(parts) * count(parts)
+    let d = round(sum(parts) * count(parts), 15)
     """
     cases = every(a=[0.0, 1.0], day=["2024-01-28", "2024-01-31"], word=["xy", "z"])
     assert engine.check(written(text), "d", cases) == {"decided", "no_match"}

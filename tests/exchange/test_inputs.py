@@ -85,7 +85,12 @@ COLUMNS = {
     "yes and no": (
         "if x = yes then d = member\notherwise d = guest",
         "BOOLEAN",
-        {True: "member", False: "guest"},
+        {True: "invalid", False: "invalid"},
+    ),
+    "dates that are only compared for equality": (
+        "if x = 2024-01-31 then d = due\notherwise d = other",
+        "TIMESTAMP",
+        {"2024-01-31 00:00:00": "due", "2024-01-31 00:00:01": "other"},
     ),
     "other spellings": (
         'if x = Gold then d = free\nif x = "by rail" then d = half\notherwise d = full',

@@ -9,7 +9,7 @@ from kb.exchange.program.trees import among, constant, where_present
 from kb.rules.model.expression import Arithmetic, Call, Compare, Constant, Expression, Name, Not
 from kb.rules.policies.logic import all_of, any_of, negation, number
 from kb.values.attribute import Attribute
-from kb.values.spelling import USUAL_NA
+from kb.values.spelling import USUAL_NA, read_date, read_time
 
 _TRUTH_WORDS = ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0")
 
@@ -18,11 +18,12 @@ class Spellings(NamedTuple):
     """How else the symbols that matter to a program may be written.
 
     A text that is not among the `exact` stands for the symbol that `others` gives for it, once it
-    is trimmed and, with `any_case`, in lower case.
+    is trimmed and, with `any_case`, in lower case. In that form the `refused` are bad input.
     """
 
     exact: list[str]
     others: dict[str, str]
+    refused: list[str]
     any_case: bool
 
     def key(self, text: Expression) -> Expression:
@@ -41,11 +42,12 @@ def spellings(attribute: Attribute, named: Collection[str]) -> Spellings:
     any_case = any(
         _reads_as(attribute, each.swapcase()) == each != each.swapcase() for each in symbols
     )
-    texts = [*(each.strip() for each in symbols), *_TRUTH_WORDS]
+    texts = [*(text for each in symbols for text in _as_stored(each)), *_TRUTH_WORDS]
     readings = {text.lower() if any_case else text: _reads_as(attribute, text) for text in texts}
     others = {text: each for text, each in readings.items() if each in symbols}
+    refused = [word for word in _TRUTH_WORDS if readings[word] is False]
     alike = (each for each in attribute.values if each.lower() in others)
-    return Spellings(sorted({*symbols, *alike}), others, any_case)
+    return Spellings(sorted({*symbols, *alike}), others, refused, any_case)
 
 
 def blanks(attribute: Attribute) -> list[str]:
@@ -67,7 +69,8 @@ def misspelt(attribute: Attribute, named: Collection[str]) -> Expression:
     else:
         spelt, trimmed = spellings(attribute, named), Call("trim", (name,))
         marks = [text for text in blanks(attribute) if text in attribute.na]
-        other = [among(spelt.key(trimmed), map(Constant, filter(None, [*spelt.others, *marks])))]
+        texts = [*spelt.others, *spelt.refused, *marks]
+        other = [among(spelt.key(trimmed), map(Constant, filter(None, texts)))]
         if "" in marks:  # PMML has no empty text to compare with
             other.append(Compare("=", Call("string length", (trimmed,)), number(0)))
         tests = [all_of([negation(among(name, map(Constant, spelt.exact))), any_of(other)])]
@@ -86,6 +89,14 @@ def forbidden(attribute: Attribute) -> Expression:
     if attribute.high is not None:
         tests.append(Compare(">", name, constant(attribute.kind, attribute.high)))
     return where_present(attribute.name, any_of(tests))
+
+
+def _as_stored(symbol: str) -> list[str]:
+    """Return a symbol and, if it is a date or a time, the texts that databases make of that."""
+    if moment := read_date(symbol):
+        full = moment if "T" in moment else f"{moment}T00:00:00"
+        return [symbol, moment, full, *(full.replace("T", " ") + zone for zone in ("", "+00"))]
+    return [symbol.strip(), *filter(None, [read_time(symbol)])]
 
 
 def _reads_as(attribute: Attribute, text: str) -> object:

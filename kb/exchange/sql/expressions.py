@@ -161,7 +161,8 @@ class SqlWriter:
                 return _joined(exp.Add, terms)
             case "min" | "max":
                 # The databases have different names for this function, but not for the aggregate.
-                rows = exp.values([(each,) for each in self._all(arguments)], alias="each_one")
+                # After a first row of NULL, both call the column column1.
+                rows = exp.values([(e,) for e in self._all([NULL, *arguments])], alias="options")
                 best = call(function.upper(), exp.column("column1"))
                 return exp.select(best).from_(rows, copy=False).subquery(copy=False)
             case "digits":

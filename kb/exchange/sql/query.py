@@ -21,6 +21,7 @@ from kb.exchange.program.inlining import shortened
 from kb.exchange.program.trees import Names, Refusal, first_of, names_in
 from kb.exchange.sql.expressions import Cell, CommonSql, SqlWriter, call, case, comment
 from kb.exchange.sql.reading import Database
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import FALSE, Compare, Name
 from kb.rules.model.rule import quote
 from kb.rules.policies.logic import number
@@ -44,7 +45,8 @@ class Sql(BinaryArithmeticFormat):
     suffix = ".sql"
     engine = Database()
 
-    def text(self, program: Program) -> str:
+    def content(self, system: RuleSystem, goal: str | None) -> bytes:
+        program = self.lower(system, goal)
         _check_names([each.name for each in program.inputs])
         cells = [name for name, tree in program.stages[0].trees.items() if isinstance(tree, Cell)]
         for size in _COPIED_SIZES:
@@ -58,7 +60,7 @@ class Sql(BinaryArithmeticFormat):
         query = (
             _Query(short).select(layers).sql(CommonSql, pretty=True, copy=False, max_text_width=100)
         )
-        return "".join(f"-- {line}\n" for line in about) + query + ";\n"
+        return "\n".join([*(f"-- {line}" for line in about), f"{query};\n"]).encode()
 
 
 class _Layer(NamedTuple):

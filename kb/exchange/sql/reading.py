@@ -153,10 +153,10 @@ class _ColumnReader:
         # The code 1 is 1.0 in a column of numbers, but in a column of text that is another code.
         codes = [each for each in spelt.exact if NUMBER.fullmatch(each)]
         shorter = _call("rtrim", _call("rtrim", self._text, "0"), ".")
-        doubtful = [_among(shorter, codes), _call("like", self._text, "%.%0")]
-        return first_of(choices, self._text), all_of(
-            [*doubtful, negation(_among(self._text, codes))]
-        )
+        like_a_code = [_among(shorter, codes), _call("like", self._text, "%.%0")]
+        doubtful = any_of([all_of(like_a_code), _among(key, spelt.refused)])
+        unknown = negation(_among(self._text, spelt.exact))
+        return first_of(choices, self._text), all_of([doubtful, unknown])
 
     def _define(self, label: str, tree: Expression) -> Name:
         return self._program.define_as_is(f"{self._attribute.name} {label}", tree, "symbol")
