@@ -17,6 +17,7 @@ from kb.exchange.program.trees import (
     Refusal,
     Verbatim,
     constant_text,
+    either,
     first_of,
     missing,
     where_present,
@@ -204,7 +205,7 @@ class _GoalLowering:
                 raise Refusal(f"it has no lists, records or durations, as {each.name} may be")
             if each.kind != "any":
                 unreadable = self.engine.read(self.program, each, named[each.name])
-                fault = first_of([(unreadable, TRUE)], forbidden(each))
+                fault = either(unreadable, forbidden(each))
                 if fault != FALSE:
                     faults.append(self.program.define_as_is(f"{each.name} is invalid", fault))
         return list(faults)

@@ -120,6 +120,11 @@ def where_present(name: str, test: Expression) -> Expression:
     return FALSE if test == FALSE else If(missing(name), FALSE, test)
 
 
+def either(first: Expression, second: Expression) -> Expression:
+    """Return whether one of two tests holds, with the second evaluated only if the first fails."""
+    return first if second == FALSE else choice(first, TRUE, second)
+
+
 def among(operand: Expression, values: Iterable[Expression]) -> Expression:
     options = tuple(values)
     if len(options) == 1:

@@ -69,6 +69,13 @@ class CommonSql(Dialect):
             exp.DataType.Type.INT: "INTEGER",
         }
 
+        def in_sql(self, expression: exp.In) -> str:
+            return f"{self.sql(expression, 'this')} IN ({self.expressions(expression, flat=True)})"
+
+        def paren_sql(self, expression: exp.Paren) -> str:
+            inner = self.sql(expression, "this")
+            return f"(\n{self.indent(inner)}\n)" if "\n" in inner else f"({inner})"
+
 
 @dataclass(frozen=True)
 class Cell(Expression):

@@ -20,7 +20,7 @@ from kb.exchange.program.goal import OVERRIDING, Program
 from kb.exchange.program.inlining import shortened
 from kb.exchange.program.trees import Names, Refusal, first_of, names_in
 from kb.exchange.sql.expressions import Cell, CommonSql, SqlWriter, call, case, comment
-from kb.exchange.sql.reading import Database
+from kb.exchange.sql.reading import SPACES, Database
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import FALSE, Compare, Name
 from kb.rules.model.rule import quote
@@ -48,9 +48,10 @@ class Sql(BinaryArithmeticFormat):
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
         program = self.lower(system, goal)
         _check_names([each.name for each in program.inputs])
-        cells = [name for name, tree in program.stages[0].trees.items() if isinstance(tree, Cell)]
+        trees = program.stages[0].trees
+        first = [name for name, tree in trees.items() if isinstance(tree, Cell) or tree is SPACES]
         for size in _COPIED_SIZES:
-            short = shortened(program, keep=cells, max_copied=size)
+            short = shortened(program, keep=first, max_copied=size)
             layers = _layers(short)
             if all(len(each.kept) + len(each.trees) < MAX_COLUMNS for each in layers):
                 break

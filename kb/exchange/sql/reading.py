@@ -29,7 +29,8 @@ from kb.values.attribute import NUMERIC, Attribute
 from kb.values.spelling import NUMBER
 
 _DIGITS = "0123456789"
-_SPACES = " \t\n\r\xa0"
+# No function that both databases have gives these characters, so one column holds them.
+SPACES = Constant(" \t\n\r\xa0")
 _FULL_TIME = "00:00:00.000000"
 _FULL_DATE = f"0000-00-00T{_FULL_TIME}"
 _NO_DAYS = ("02-30", "02-31", "04-31", "06-31", "09-31", "11-31")
@@ -67,7 +68,7 @@ class _ColumnReader:
         self._program, self._attribute = program, attribute
         self._cell = program.define_as_is(f"{attribute.name} cell", Cell(attribute.name))
         self._raw = Cast(self._cell, "TEXT")
-        trimmed = _call("trim", self._raw, _SPACES)
+        trimmed = _call("trim", self._raw, _spaces(program))
         # The text of a cell; NULL for a blank.
         self._text = self._define("text", If(_among(trimmed, blanks(attribute)), NULL, trimmed))
         self._filled = Not(missing(self._text.name))
@@ -160,6 +161,11 @@ class _ColumnReader:
 
     def _define(self, label: str, tree: Expression) -> Name:
         return self._program.define_as_is(f"{self._attribute.name} {label}", tree, "symbol")
+
+
+def _spaces(program: Definitions) -> Name:
+    name = next((name for name, tree in program.stages[0].trees.items() if tree is SPACES), None)
+    return Name(name) if name else program.define_as_is("spaces", SPACES)
 
 
 def _is_day(text: Expression) -> list[Expression]:
