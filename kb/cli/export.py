@@ -40,4 +40,4 @@ def export(
     if as_json:
         emit({"output": output, "version": number})
     else:
-        say(f"Wrote version {number} to {output}.")
+        say(f"Wrote {output}." if base.read_only else f"Wrote version {number} to {output}.")

@@ -133,7 +133,8 @@ def test_a_model_that_was_edited_is_read_as_it_now_stands(run, write, folder):
 
 
 def test_a_model_that_was_read_is_exported_with_its_formulas(drools):
-    model = """<definitions xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/" namespace="n" name="m">
+    model = """<definitions xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/"
+      namespace="n" name="m">
       <inputData id="i" name="Order Lines"><variable name="Order Lines"/></inputData>
       <decision id="d" name="Total Price"><variable name="Total Price" typeRef="number"/>
         <informationRequirement><requiredInput href="#i"/></informationRequirement>

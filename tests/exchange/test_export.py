@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 from contextlib import suppress
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -36,6 +38,10 @@ def test_the_base_is_never_overwritten_and_the_format_must_be_known(run, data):
     assert "'clips'?" in run("export", "b.kb", "--to", "clip", "-o", "x", status=2).output
 
 
+FINE_SCORES = """policy d: vote
+always d = x score 9000000
+if a = p then d = x score 0.000000001
+always d = y"""
 WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n in range(11))
 
 
@@ -46,7 +52,7 @@ WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n
         ("if a = p and A = q then d = x", "sql", "cannot tell the columns"),
         ('if a = "\\u0001" then d = x', "pmml", "U.0001"),
         (
-            "policy d: vote\nalways d = x score 9000000\nif a = p then d = x score 0.000000001\nalways d = y",
+            FINE_SCORES,
             "sql",
             "digits",
         ),
@@ -203,3 +209,59 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
     assert learned[header.index("support")] >= 1
     assert ("=d", "decision", "symbol", "agree", "no", "=1+1") in book["Attributes"].values
     assert all(cell.data_type != "f" for sheet in book for row in sheet for cell in row)
+
+
+@pytest.mark.parametrize("text", ['=HYPERLINK("x")', "+1", "@a", "<r>x</r>", "007"])
+def test_a_workbook_reads_back_with_its_text_unchanged(folder, text):
+    quoted = json.dumps(text)
+    export(written(f"if a = {quoted} then d = {quoted} because {quoted}"), "r.xlsx")
+    book = openpyxl.load_workbook("r.xlsx")
+    assert all(cell.data_type != "f" for sheet in book for row in sheet for cell in row)
+    assert [*book["Rules"].values][1][3] == text
+    base = kb.KnowledgeBase("b.kb")
+    base.add("r.xlsx")
+    assert base.classify({"a": text}).value == text
+
+
+def test_a_workbook_for_one_goal_has_its_formulas_and_no_other_rules(folder):
+    text = "let bmi = weight / height ^ 2\nif bmi >= 30 then d = x\nif a = p then other = y"
+    export(written(text), "r.xlsx", goal="d")
+    book = openpyxl.load_workbook("r.xlsx")
+    assert book.sheetnames == ["Rules", "Attributes", "d", "Declarations"]
+    roles = {row[0]: row[1] for row in book["Attributes"].values}
+    assert (roles["bmi"], roles["weight"], roles.get("a")) == ("formula", "input", None)
+    assert kb.load("r.xlsx").classify({"weight": 120, "height": 2}).value == "x"
+
+
+def unpacked(path):
+    if path.suffix != ".xlsx":
+        return path.read_bytes()
+    with ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+@pytest.mark.parametrize("visits", [1, 2])
+def test_names_that_were_left_out_reach_no_export_and_no_report(run, write, folder, visits):
+    rng = random.Random(0)
+    people = [f"Zq{n} Xv{n},zq{n}@example.org" for n in range(80)] * visits
+    rows = [f"{each},{rng.choice(['yes', 'no'])},{rng.choice(['yes', 'no'])}" for each in people]
+    run("learn", "b.kb", write("t.csv", "\n".join(["name,email,smoker,ill", *rows])))
+    outputs = [f"out{each.suffix}" for each in FORMATS.values()]
+    for output in outputs:
+        run("export", "b.kb", "--output", output)
+    run("report", "b.kb", "--output", "out.html")
+    for output in [*outputs, "out.html"]:
+        content = unpacked(folder / output)
+        assert re.findall(rb"(?i)zq\d", content) == [], output
+        assert b"smoker" in content
+
+
+def test_an_option_belongs_to_its_formats(run, write):
+    write("r.rules", "if a * 2 > 1 then d = x")
+    refused = run("export", "r.rules", "-o", "r.dmn", "--decimals", 2, status=2).output
+    assert "--decimals goes with the format sql, clips or pmml, not dmn" in refused
+    assert "0 to 9" in run("export", "r.rules", "-o", "r.sql", "--decimals", 10, status=2).output
+    assert (
+        "leave out --goal" in run("export", "r.rules", "-o", "r.kb", "--goal", "d", status=2).output
+    )
+    run("export", "r.rules", "-o", "r.sql", "--decimals", 9)

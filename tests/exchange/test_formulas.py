@@ -117,7 +117,8 @@ def test_whole_units_between_dates(engine, unit):
 
 
 def test_dates_and_texts_in_formulas(engine):
-    text = 'attribute c: symbol\nlet d = if c = "end" and a < b then b else if a.month = 2 then a else 2020-01-01'
+    text = 'attribute c: symbol\nlet d = if c = "end" and a < b then b '
+    text += "else if a.month = 2 then a else 2020-01-01"
     cases = every(a=["2024-01-31", "2024-02-01"], b=["2024-02-01"], c=["end", "other"])
     engine.check(written(DATES + text), "d", cases)
 

@@ -15,6 +15,7 @@ from kb.render.layout import layered
 from kb.rules.inference.impact import Impact
 from kb.rules.language.parsing import parse_rules
 from kb.rules.model.rule import quote
+from tests.exchange.systems import written
 
 RULES = """
 policy advice: priority
@@ -129,3 +130,37 @@ def test_the_command(run, folder):
     assert "'age'" in run("graph", "b.kb", "--impact", "agee", status=2).stderr
     assert ".svg" in run("graph", "b.kb", "--output", "g.png", status=2).stderr
     assert "input" in run("graph", "b.kb", "--output", "b.kb", "--format", "dot", status=2).stderr
+
+
+SCORE = """
+let bmi = weight / height ^ 2
+fat: if bmi * 2 >= limit then dose = weight / 10
+otherwise dose = 1
+assert safe: dose increases with limit
+"""
+
+
+def named_graph(system, **options):
+    graph = nx.parse_graphml(draw(system, format="graphml", **options))
+    return nx.relabel_nodes(graph, nx.get_node_attributes(graph, "label"))
+
+
+@pytest.mark.parametrize("rules", [True, False])
+def test_formulas_and_assertions_are_nodes(rules):
+    graph = named_graph(written(SCORE), rules=rules)
+    assert graph.nodes["bmi"]["kind"] == "formula"
+    assert graph.nodes["bmi"]["detail"] == "= weight / height ^ 2"
+    assert graph.nodes["assert safe"]["detail"] == "dose increases with limit"
+    assert set(graph.pred["bmi"]) == {"weight", "height"}
+    assert set(graph.pred["fat" if rules else "dose"]) == {"bmi", "limit", "weight"}
+    assert set(graph.pred["assert safe"]) == {"dose", "limit"}
+    assert set(named_graph(written(SCORE), goal="bmi")) == {"bmi", "weight", "height"}
+    assert {"bmi", "dose"} <= set(named_graph(written(SCORE), impact="height", rules=rules))
+
+
+def test_a_derivation_shows_the_arithmetic_and_its_faults():
+    graph = named_graph(written(SCORE), case={"weight": 80, "height": 2, "limit": 40})
+    assert re.fullmatch(r".*80 / 2 \^ 2 = 20", graph.nodes["bmi"]["detail"])
+    assert graph.nodes["dose"]["detail"] == "8"
+    graph = named_graph(written(SCORE), case={"weight": 80, "height": 0, "limit": 40})
+    assert "invalid: division by zero" in graph.nodes["bmi"]["detail"]

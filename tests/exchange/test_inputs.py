@@ -137,7 +137,7 @@ def test_a_column_of_any_name(engine, name):
 def test_a_blank_is_missing_only_where_the_rules_say_so(engine):
     system = written(
         "optional attribute b: number\n"
-        "if a > 3000 then d = denied\nif b > 1 then d = denied\nif c is missing then d = denied\n"
+        "if a > 3000 or b > 1 or c is missing then d = denied\n"
         "otherwise d = granted"
     )
     cases = [{"a": None, "b": 0.0, "c": "p"}, {"a": 0.0, "b": None, "c": "p"}]
@@ -164,7 +164,8 @@ def test_booleans_and_times(engine):
         "optional attribute member: boolean\noptional attribute start: time\npolicy d: priority\n"
         "if member = true and start < 08:30 then early = true\n"
         "if member != true then early = false\n"
-        "if early = true then d = 21:00 priority 1\nif early = false or start = 09:00 then d = 08:00"
+        "if early = true then d = 21:00 priority 1\n"
+        "if early = false or start = 09:00 then d = 08:00"
     )
     cases = every(member=[True, False, None], start=["08:29:59", "08:30:00", "09:00:00"])
     assert engine.check(system, "d", cases) == {"decided", "no_match"}

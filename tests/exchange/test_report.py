@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from html.parser import HTMLParser
@@ -69,3 +70,23 @@ def test_markup_stays_text(folder):
     page = Page("a.html")
     assert "script" not in page.tags
     assert page.text.count(TRAP) > 10
+
+
+SCORE = """
+attribute smoker: boolean
+let bmi = weight / height ^ 2
+policy points: sum
+if bmi >= 30 then points = 1
+if smoker = true then points = 2
+assert small: points <= 3
+assert calm: if smoker = false then points = 0
+"""
+
+
+def test_formulas_and_assertions_are_shown_with_their_proofs(run, write):
+    run("report", write("score.rules", SCORE), "--output", "a.html")
+    text = Page("a.html").text
+    assert "let bmi = weight / height ^ 2" in text
+    assert "The answer is the sum of the values" in text
+    assert "assert small: points <= 3 proved" in text
+    assert re.search("assert calm: [^:]* For example: [^:]*smoker = false[^:]* violated", text)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kb.exchange.program.calendar import date_part, whole_units
 from kb.exchange.program.definitions import Definitions
 from kb.exchange.program.doubles import ROUNDINGS
-from kb.exchange.program.trees import Refusal, kind_of, missing
+from kb.exchange.program.trees import Refusal, either, kind_of, missing
 from kb.rules.feel import Fault, compile_expression
 from kb.rules.model.expression import (
     FALSE,
@@ -73,7 +73,7 @@ class FormulaLowering:
         match node:
             case Name(name):
                 fault = self._faults.get(name, FALSE)
-                return Computed(node, _either([missing(name), fault]), fault)
+                return Computed(node, _any_once([missing(name), fault]), fault)
             case Compare("=" | "!=" as op, left, right) if NULL in (left, right):
                 _, absent, fault = self.lower(right if left == NULL else left)
                 return Computed(absent if op == "=" else negation(absent), fault, fault)
@@ -87,6 +87,8 @@ class FormulaLowering:
                 return self.lower(Or(tuple(_passes(operand, test) for test in tests)))
             case Call(function, (ListOf(items),)) if function in _OF_ITEMS and items:
                 return self.lower(Call(function, items))
+            case Call(function, (Name(name),)) if function in _OF_ITEMS and self._is_list(name):
+                return self._of_list(node, Name(name))
             case Call("round", arguments):
                 return self.lower(Call("round half up", arguments))
             case Call(function, (operand,)) if function in ROUNDINGS:
@@ -114,8 +116,8 @@ class FormulaLowering:
     def _operation(self, node: Expression) -> Computed:
         """An operation is missing if an operand is."""
         parts = [self.lower(child) for child in node.children()]
-        absent = _either(each.absent for each in parts)
-        fault = _either(each.fault for each in parts)
+        absent = _any_once(each.absent for each in parts)
+        fault = _any_once(each.fault for each in parts)
         if absent == TRUE:
             return Computed(NULL, absent, fault)
         trees = iter([each.tree for each in parts])
@@ -123,7 +125,7 @@ class FormulaLowering:
         fails = self._flag(
             "has no result", choice(absent, FALSE, fails) if fails != FALSE else FALSE
         )
-        return Computed(tree, _either([absent, fails]), _either([fault, fails]))
+        return Computed(tree, _any_once([absent, fails]), _any_once([fault, fails]))
 
     def _supported(self, node: Expression, written: Expression) -> tuple[Expression, Expression]:
         """Return an operation as the engine can do it, and the condition under which it fails."""
@@ -155,8 +157,6 @@ class FormulaLowering:
                 return (node if len(operands) > 1 else operands[0]), FALSE
             case Call("mean", operands) if numeric:
                 return Arithmetic("/", Call("sum", operands), number(len(operands))), FALSE
-            case Call(function, (Name(),)) if self._feel and function in _OF_ITEMS:
-                return self._of_list(node)
             case Call(function) if self._feel and function in _TOTAL_IN_FEEL:
                 return node, FALSE
             case Call("years" | "months" | "days" as unit, (start, end)):
@@ -165,11 +165,15 @@ class FormulaLowering:
                 return (node if self._feel else date_part(operand, part)), FALSE
         raise _refusal(written)
 
-    def _of_list(self, call: Call) -> tuple[Expression, Expression]:
-        """A function of a list has no value if the list is empty or has a missing item."""
-        (items,) = call.arguments
+    def _is_list(self, name: str) -> bool:
+        return self._feel and self._program.kinds[name] == "any"
+
+    def _of_list(self, call: Expression, items: Name) -> Computed:
+        """A function of a list is missing if the list is empty or has a missing item."""
+        _, absent, fault = self.lower(items)
         empty = Compare("=", Call("count", (items,)), _ZERO)
-        return If(Or((empty, Call("list contains", (items, NULL)))), NULL, call), FALSE
+        unusable = Or((empty, Call("list contains", (items, NULL))))
+        return Computed(call, self._flag("is missing", either(absent, unusable)), fault)
 
     def _is_whole(self, tree: Expression) -> bool:
         match tree:
@@ -192,7 +196,7 @@ class FormulaLowering:
             faults.append(all_of([negation(any_of(refuted)), part.fault]))
             refuted.append(self._flag("fails", choice(part.absent, FALSE, negation(part.tree))))
         holds, fault = negation(any_of(refuted)), self._flag("has a fault", any_of(faults))
-        absent = any_of([fault, all_of([holds, _either(each.absent for each in parts)])])
+        absent = any_of([fault, all_of([holds, _any_once(each.absent for each in parts)])])
         return Computed(holds, self._flag("is missing", absent), fault)
 
     def _choice(self, condition: Computed, then: Computed, otherwise: Computed) -> Computed:
@@ -239,7 +243,7 @@ def _is_zero(tree: Expression) -> Expression:
     return Compare("=", tree, _ZERO)
 
 
-def _either(flags: Iterable[Expression]) -> Expression:
+def _any_once(flags: Iterable[Expression]) -> Expression:
     """Return whether any flag holds, naming each only once."""
     parts = (part for flag in flags for part in (flag.operands if type(flag) is Or else (flag,)))
     return any_of(dict.fromkeys(parts))

@@ -53,7 +53,14 @@ _CONSTANT_KINDS: dict[type, Kind] = {
     date: "date",
     time: "time",
 }
-_CALL_KINDS: dict[str, Kind] = {"trim": "symbol", "lower case": "symbol", "well formed": "boolean"}
+_TEXTS = ("trim", "lower case", "upper case", "substring before", "substring after")
+_TESTS = ("well formed", "contains", "starts with", "ends with", "list contains")
+# All other functions give numbers.
+_CALL_KINDS: dict[str, Kind] = {
+    **dict.fromkeys((*_TEXTS, "day of week", "month of year"), "symbol"),
+    **dict.fromkeys(_TESTS, "boolean"),
+    **dict.fromkeys(("now", "today"), "date"),
+}
 
 
 class Refusal(KBError):
@@ -183,7 +190,8 @@ def kind_of(tree: Expression, kinds: Mapping[str, Kind]) -> Kind:
         case Call(function, _):
             return _CALL_KINDS.get(function, "number")
         case Arithmetic(_, operand, _) | Negate(operand):
-            return "number" if kind_of(operand, kinds) in NUMERIC else "any"
+            kind = kind_of(operand, kinds)
+            return "number" if kind in NUMERIC else kind
         case Path():
             return "number"
     return "any"
