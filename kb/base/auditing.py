@@ -1,6 +1,7 @@
 """The history of a base: its versions, its recorded decisions, their check and their erasure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from typing import Unpack
 
@@ -118,7 +119,10 @@ class Auditing(Opened):
             The problems, the erasures, and today's head.
         """
         with self._store.database.reading() as connection:
-            return verification.verify(connection, head)
+            found = verification.verify(connection, head)
+        if self.read_only:
+            return replace(found, notes=("these are files of rules, which keep no history",))
+        return found
 
     def erase(
         self,

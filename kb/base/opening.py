@@ -92,9 +92,11 @@ class Opened:
     def _writable(self) -> Database:
         """Return the file to write to. Raises StorageError if rules stand in for it."""
         if self.read_only:
-            what = "a folder" if self.path.is_dir() else "not a knowledge base"
+            what = (
+                "a folder, not a knowledge base" if self.path.is_dir() else "not a knowledge base"
+            )
             raise StorageError(
-                f"{self.path}: it is {what}, so nothing can be stored in it; "
+                f"{self.path}: {what}, so nothing can be stored in it; "
                 "give the name of a base, such as rules.kb"
             )
         return self._file

@@ -19,6 +19,7 @@ from kb.values.attribute import Attribute
 
 # Files that give each other names and kinds settle within so many readings.
 _MAX_READINGS = 4
+_BASE_SUFFIXES = (".kb", ".db", ".sqlite", ".sqlite3")
 _MARK_WITHIN = 1 << 16
 
 
@@ -93,9 +94,15 @@ READERS = (
 
 
 def holds_rules(path: PathLike) -> bool:
-    """Tell whether a path is a folder, or a file with the suffix of a format of rules."""
-    named = os.path.isfile(path) and _by_suffix(Path(path)) is not None
-    return os.path.isdir(path) or (named and not is_database(path))
+    """Tell whether a path stands for rules, where it might also be a base.
+
+    An empty file is a base that is yet to be made, unless its suffix is that of rules.
+    """
+    if not os.path.isfile(path):
+        return os.path.exists(path)  # a folder, or a pipe
+    if is_database(path) or Path(path).suffix.lower() in _BASE_SUFFIXES:
+        return False
+    return _by_suffix(Path(path)) is not None or os.path.getsize(path) > 0
 
 
 def surely_holds_rules(path: PathLike) -> bool:

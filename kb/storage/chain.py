@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, TableClause, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, TableClause, func, literal_column, select
 
 from kb.storage import schema
 from kb.storage.database import DamageError, Row, digest_of, insert_rows, sha256
@@ -98,19 +98,36 @@ def _record_link_hash(before: str, digest: str) -> str:
 
 
 def checked(connection: Connection, kind: str, number: int) -> Row:
-    """Return an entry that matches its link.
+    """Return an entry that matches its link. Raises DamageError if it does not, or is gone."""
+    found = all_checked(connection, kind, TABLES[kind].c.number == number)
+    if not found:
+        raise DamageError(f"{kind} {number} was deleted")
+    return found[0]
+
+
+def all_checked(connection: Connection, kind: str, *tests: ColumnElement[bool]) -> list[Row]:
+    """Return the entries that pass some tests, in order.
 
     Raises:
-        DamageError: The entry or its link was changed or deleted.
+        DamageError: One of them does not match its link.
     """
-    links = schema.links.c
+    entries = TABLES[kind]
+    rows = connection.execute(select(entries).where(*tests).order_by(entries.c.number)).all()
+    if not rows:
+        return []
+    link, previous = schema.links, schema.links.alias()
     # An index holds the few links that are no records. A record's lies just past its number.
-    nearby = (
-        links.number >= number if kind == "record" else links.kind != literal_column("'record'")
+    first = rows[0].number
+    near = link.c.number >= first if kind == "record" else link.c.kind != literal_column("'record'")
+    links = connection.execute(
+        select(link.c.entry, previous.c.hash, link.c.hash)
+        .outerjoin_from(link, previous, previous.c.number == link.c.number - 1)
+        .where(near, link.c.kind == kind, link.c.entry.between(first, rows[-1].number))
+        .limit(rows[-1].number - first + 1)
     )
-    own = select(links.number, links.hash).filter_by(kind=kind, entry=number).where(nearby)
-    link = connection.execute(own.limit(1)).first()
-    row = connection.execute(select(TABLES[kind]).filter_by(number=number)).first()
-    if not (link and row and link[1] == link_hash(hash_at(connection, link[0] - 1), kind, row)):
-        raise DamageError(f"{kind} {number} was changed")
-    return row
+    hashes = {number: (before or "", own) for number, before, own in links}
+    for row in rows:
+        before, own = hashes.get(row.number, ("", None))
+        if link_hash(before, kind, row) != own:
+            raise DamageError(f"{kind} {row.number} was changed")
+    return list(rows)

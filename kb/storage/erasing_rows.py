@@ -53,7 +53,7 @@ class TableEraser:
 
     def __init__(self, connection: Connection, goal: str | None) -> None:
         self._connection = connection
-        self._erasures = history.erasure_details(connection)
+        self._erasures = history.replacements(connection)
         self._uses: dict[str, _Use] = {}
         for version in range(1, history.newest(connection) + 1):
             self._uses |= {use.digest: use for use in self._uses_in(version)}

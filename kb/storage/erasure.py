@@ -81,18 +81,18 @@ def erase(database: Database, request: Request, message: str, author: str | None
 
 
 def log(connection: Connection) -> list[Erasure]:
-    """Return all erasures, oldest first."""
-    rows = connection.execute(select(schema.erasures).order_by(schema.erasures.c.number))
-    return [Erasure(*row[:-1], **_shown(json.loads(row.details))) for row in rows]
+    """Return all erasures, oldest first. Raises DamageError if one was changed."""
+    rows = chain.all_checked(connection, "erasure")
+    return [Erasure(*cells, **_shown(json.loads(details))) for *cells, details in rows]
 
 
-def unaccounted(connection: Connection, erasures: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def unaccounted(connection: Connection) -> Iterator[str]:
     """Tell where the remainders of records are not those that the erasures left."""
-    for number, details in enumerate(erasures, 1):
-        if _remainders_digest(connection, number) != details["remainders"]:
+    digests = _digests_of_remainders(connection)
+    for number, *_, details in connection.execute(select(schema.erasures)):
+        if digests.pop(number, "") != json.loads(details)["remainders"]:
             yield f"erasure {number} does not match the records that are marked as erased"
-    marked = connection.scalar(select(func.count()).select_from(schema.erased))
-    if marked != sum(details["records"] for details in erasures):
+    if digests:
         yield "a record is marked as erased, but no erasure took it"
 
 
@@ -115,7 +115,8 @@ def _erase(
     details["records"] = _erase_records(connection, request, number)
     if not (details["records"] or details["datasets"]):
         raise OptionError("no row, record or column matches, so nothing was erased")
-    details["remainders"] = _remainders_digest(connection, number)
+    own = _digests_of_remainders(connection, schema.erased.c.erasure == number)
+    details["remainders"] = own.get(number, "")
     entry = (chain.now(), author, message)
     chain.append(connection, "erasure", [(*entry, to_text(details))])
     for key in keys:
@@ -153,12 +154,12 @@ def _erase_records(connection: Connection, request: Request, erasure: int) -> in
     return connection.execute(delete(stored).where(*tests)).rowcount
 
 
-def _remainders_digest(connection: Connection, erasure: int) -> str:
-    rows = select(schema.erased).filter_by(erasure=erasure).order_by(schema.erased.c.number)
-    digest = ""
-    for row in connection.execute(rows):
-        digest = digest_of([digest, *row])
-    return digest
+def _digests_of_remainders(connection: Connection, *tests: ColumnElement[bool]) -> dict[int, str]:
+    """Return for each erasure one digest of all that is left of its records."""
+    digests: dict[int, str] = {}
+    for row in connection.execute(select(schema.erased).where(*tests).order_by("number")):
+        digests[row.erasure] = digest_of([digests.get(row.erasure, ""), *row])
+    return digests
 
 
 def _mentions(text: str, key: str) -> bool:
@@ -171,7 +172,8 @@ def _places_naming(connection: Connection, key: str) -> Iterator[str]:
         "the log": (schema.versions, "message details"),
         "a tag": (schema.tags, "name"),
         "a rule's condition": (schema.conditions, "value"),
-        "a file of rules or a list of values": (schema.sources, "description"),
+        "a file of rules": (schema.sources, "description"),
+        "another column or a list of values": (schema.datasets, "body"),
         "a recorded decision": (schema.records, "given case_id"),
     }
     for place, (table, names) in places.items():

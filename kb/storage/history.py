@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from kb.errors import OptionError, unknown_name
 from kb.runtime.results import Result, json_fields
@@ -119,10 +119,10 @@ def resolve(connection: Connection, version: int | str | None) -> int:
     return int(version)
 
 
-def erasure_details(connection: Connection) -> list[dict[str, Any]]:
-    """Return what each erasure did, oldest first."""
-    numbers = range(1, chain.last_number(connection, schema.erasures) + 1)
-    return [json.loads(chain.checked(connection, "erasure", number)[-1]) for number in numbers]
+def replacements(connection: Connection) -> list[dict[str, Any]]:
+    """Return the details of each erasure that replaced datasets, oldest first."""
+    of_rows = func.instr(schema.erasures.c.details, '"datasets":{}') == 0
+    return [json.loads(row[-1]) for row in chain.all_checked(connection, "erasure", of_rows)]
 
 
 def contents(
@@ -164,11 +164,10 @@ def log(connection: Connection) -> list[Version]:
     tags = defaultdict(list)
     for row in connection.execute(select(schema.tags).order_by(schema.tags.c.number)):
         tags[row.version].append(row.name)
-    versions = []
-    for number in range(1, newest(connection) + 1):
-        *cells, details, _ = chain.checked(connection, "version", number)
-        versions.append(replace(Version(*cells, **json.loads(details)), tags=tuple(tags[number])))
-    return versions
+    return [
+        replace(Version(*cells, **json.loads(details)), tags=tuple(tags[cells[0]]))
+        for *cells, details, _ in chain.all_checked(connection, "version")
+    ]
 
 
 def tag(connection: Connection, name: str, number: int, author: str | None) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, func, or_, select
 from kb.errors import RuleError
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.ruleset import RuleSet
-from kb.storage import chain, datasets, history, schema, sources
+from kb.storage import datasets, history, schema, sources
 from kb.storage.changes import Draft, Held, in_force
 from kb.storage.database import AnyDatabase, DamageError, to_text
 from kb.storage.history import Contents, Part, Version
@@ -24,10 +24,22 @@ _VERSIONS_KEPT = 8
 _LEARNED_ID = re.compile(r"r[1-9]\d*", re.ASCII)
 
 
+class _State(NamedTuple):
+    """While this stays, so does every version. `contents` tell a file that replaced the base."""
+
+    version: int = 0
+    contents: str = ""
+    erasure: int | None = None
+
+
 class _Look(NamedTuple):
-    """What a number or tag stood for, until a time or this process's next write."""
+    """What a number or tag stood for in one `state` of the base.
+
+    That is trusted `until` a time, or until this process writes.
+    """
 
     system: RuleSystem
+    state: _State
     until: float
     n_writes: int
 
@@ -63,24 +75,28 @@ class Store:
         look, n_writes = self._looks.get(version), Store._n_writes
         if look and look.n_writes == n_writes and time.monotonic() < look.until:
             return look.system
+        state = self._state()
+        system = look.system if look and look.state == state else self._compiled(version)
+        until = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        with self._lock:
+            self._looks[version] = _Look(system, state, until, n_writes)
+            _trim(self._looks, _VERSIONS_KEPT)
+        return system
+
+    def _compiled(self, version: int | str | None) -> RuleSystem:
         with self._lock:
             with self.database.reading() as connection:
                 number = history.resolve(connection, version)
-                erasures = history.erasure_details(connection)
+                erasures = history.replacements(connection)
                 parts = history.contents(connection, number, erasures).sources
                 key = number, tuple(parts.values())
-                system = self._systems.pop(key, None)
-                if system is None:
-                    held = self._held(connection, parts, len(erasures))
-                    rules = _with_overrides(connection, held)
+                if key in self._systems:
+                    return self._systems[key]
+                rules = _with_overrides(connection, self._held(connection, parts, len(erasures)))
             # Compiling may read a table, in a transaction of its own.
-            system = self._systems[key] = system or RuleSystem(rules, number)
-            self._looks[version] = _Look(
-                system, time.monotonic() + _SECONDS_BETWEEN_LOOKS, n_writes
-            )
+            system = self._systems[key] = RuleSystem(rules, number)
             _trim(self._systems, _VERSIONS_KEPT)
-            _trim(self._looks, _VERSIONS_KEPT)
-        return system
+            return system
 
     def number(self, version: int | str | None) -> int:
         """Return the number of a version. Raises KBError if it, or the base, is not there."""
@@ -90,7 +106,7 @@ class Store:
     def sources(self, version: int | str | None = None) -> dict[str, Held]:
         """Return the sources of a version."""
         with self._lock, self.database.reading() as connection:
-            erasures = history.erasure_details(connection)
+            erasures = history.replacements(connection)
             contents = history.contents(connection, history.resolve(connection, version), erasures)
             return self._held(connection, contents.sources, len(erasures))
 
@@ -99,7 +115,7 @@ class Store:
         if not self.database.exists:
             return Draft({}, {})
         with self._lock, self.database.reading() as connection:
-            erasures = history.erasure_details(connection)
+            erasures = history.replacements(connection)
             parts, issued = history.contents(connection, history.newest(connection), erasures)
             try:
                 return Draft(self._held(connection, parts, len(erasures)), issued)
@@ -119,7 +135,7 @@ class Store:
             RuleError: The rules do not fit together or, if `proving`, violate an assertion.
         """
         while True:
-            state = self._state()
+            state = self._state() if self.database.exists else _State()
             draft = self.draft(afresh=afresh)
             entry = change(draft)
             system = RuleSystem(in_force(draft.sources))
@@ -147,9 +163,7 @@ class Store:
             self.count_write()
             return version
 
-    def _state(self) -> tuple[int, int]:
-        if not self.database.exists:
-            return 0, 0
+    def _state(self) -> _State:
         with self.database.reading() as connection:
             return _state(connection)
 
@@ -195,7 +209,7 @@ class Store:
 
         with self.database.reading() as connection:
             latest = digest
-            for erasure in history.erasure_details(connection)[n_erasures:]:
+            for erasure in history.replacements(connection)[n_erasures:]:
                 latest = erasure["datasets"].get(latest, latest)
             if latest != digest:
                 dataset = datasets.load(connection, latest).dataset()
@@ -213,8 +227,12 @@ def dataset_of(connection: Connection, part: Part) -> datasets.Dataset:
     return dataset
 
 
-def _state(connection: Connection) -> tuple[int, int]:
-    return history.newest(connection), chain.last_number(connection, schema.erasures)
+def _state(connection: Connection) -> _State:
+    row = connection.exec_driver_sql(
+        "SELECT number, contents, (SELECT max(number) FROM erasures) "
+        "FROM versions ORDER BY number DESC LIMIT 1"
+    ).first()
+    return _State(*row) if row else _State()
 
 
 def _save(connection: Connection, part: Part, packed: _Packed, before: Held | None) -> Part:

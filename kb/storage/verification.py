@@ -143,12 +143,11 @@ class _ContentCheck:
             else:
                 yield f"the stored rows {str(digest)[:12]} were changed"
         try:
-            details = history.erasure_details(connection)
+            self.erasures, details = erasure.log(connection), history.replacements(connection)
         except DamageError:
             yield "the versions cannot be checked, since an erasure was changed"
             return
-        self.erasures = erasure.log(connection)
-        yield from erasure.unaccounted(connection, details)
+        yield from erasure.unaccounted(connection)
         for number in connection.scalars(select(schema.versions.c.number)).all():
             try:
                 parts = history.contents(connection, number, details).sources

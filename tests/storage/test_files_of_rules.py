@@ -131,6 +131,7 @@ def test_a_decision_table_is_rules_and_a_table_of_examples_is_not(put, run):
 def test_rules_stand_for_a_base_and_nothing_is_stored(put, run, folder):
     put("rules/a.rules", "if a = x then d = y\notherwise d = n")
     put("rules/tests.csv", "a,d\nx,y\nz,n\n")
+    assert kb.load(put("any.txt", "if a = x then d = y")).verify().notes
     before = sorted(folder.rglob("*"))
     for path in ("rules", "rules/a.rules"):
         assert run("classify", path, "a=x", "--json")["value"] == "y"

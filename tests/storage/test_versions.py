@@ -69,6 +69,13 @@ def test_another_handle_sees_a_new_version_at_once(base, flu):
     assert base.classify(HIGH).version == 2
 
 
+def test_a_handle_sees_a_file_that_takes_the_place_of_its_base(base, folder):
+    assert base.classify(HIGH).value == "yes"
+    kb.KnowledgeBase("next.kb").add("a.rules", text="if headache = no then flu = never")
+    (folder / "next.kb").replace("b.kb")
+    assert base.classify({"headache": "no"}).value == "never"
+
+
 def test_append_adds_rows_and_keeps_the_method(base, write, run):
     more = write("more.csv", "temperature,Headache,muscle_pain,flu\nlow,no,no,no\n")
     learned = run("learn", "b.kb", more, "--append", "--decision", "flu", "--json")
