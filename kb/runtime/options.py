@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import MISSING, field, fields
+from functools import cache
 from numbers import Integral, Real
 from pkgutil import resolve_name
 from types import NoneType, UnionType
@@ -16,6 +17,7 @@ from kb.runtime.text import listed
 
 T = TypeVar("T")
 
+_imported = cache(resolve_name)
 _flags: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 
 
@@ -91,7 +93,8 @@ class Option(NamedTuple):
         return OptionError(f"{option_text(self.keyword)} expects {expected}, found {value!r}")
 
 
-def options_of(cls: Any) -> dict[str, Option]:
+@cache
+def options_of(cls: Any) -> Mapping[str, Option]:
     """Return the options of a dataclass, by keyword."""
     hints = type_hints(cls)
     found = {}
@@ -114,7 +117,7 @@ class Registry(Mapping[str, type[T]], Generic[T]):
         self.what, self._classes = what, classes
 
     def __getitem__(self, name: str) -> type[T]:
-        found: type[T] = resolve_name(self._classes[name])
+        found: type[T] = _imported(self._classes[name])
         return found
 
     def __iter__(self) -> Iterator[str]:
