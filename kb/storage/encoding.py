@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from kb.rules.model.expression import Expression, FeelType
-from kb.rules.model.formula import Formula, Invariant, Monotonic
+from kb.rules.model.formula import Formula, Invariant, Monotonic, Test
 from kb.rules.model.rule import Condition
 from kb.runtime.numbers import LongNumber
 from kb.values.attribute import Attribute
@@ -21,8 +21,8 @@ from kb.values.typed import AnyValue
 _CLASSES: dict[str, Callable[..., object]] = {
     each.__name__: each
     for each in (
-        *Expression.__subclasses__(),
-        *(FeelType, Range, Condition, Formula, Invariant, Monotonic),
+        *(node for node in Expression.__subclasses__() if node.__module__ == Expression.__module__),
+        *(FeelType, Range, Condition, Formula, Test, Invariant, Monotonic),
     )
 }
 _READERS: dict[str, Callable[[Any], object]] = {

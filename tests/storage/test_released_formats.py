@@ -64,6 +64,8 @@ def test_the_first_write_migrates_and_changes_nothing_that_was_there(base, sql):
     assert sql(base.path, "PRAGMA user_version") == [(2,)]
     assert everything(kb.KnowledgeBase(base.path)) == before
     assert base.verify(HEAD).problems == ()
+    sql(base.path, "UPDATE records SET case_id = 'planted' WHERE number = 1")
+    assert base.verify().problems == ("record 1 was changed",)
 
 
 @pytest.fixture
@@ -109,3 +111,15 @@ def test_rows_and_records_of_format_1_can_be_erased(named, traces, sql):
     assert named.verify(NAMES_HEAD).problems == ()
     sql(named.path, "UPDATE erased SET digest = 'x' WHERE number = 2")
     assert "record 2 was changed" in named.verify().problems
+
+
+def test_format_2_keeps_every_kind_of_expression_its_patches_keys_and_erasures(data):
+    base = kb.KnowledgeBase(data / "format-2.kb")
+    assert base.verify("ab35ec7e6fbf0e2242b68d475418baa482fe8b180fd6fa2d66499998c71f57b6").ok
+    stored = base.system("approved").sources["all.rules"]
+    parsed = base.preview("all.rules", text=stored.text).sources["all.rules"]
+    assert (stored.formulas, stored.assertions) == (parsed.formulas, parsed.assertions)
+    assert [each.answer["value"] for each in base.decisions(case_id="b")] == [25, "2021-02-01"]
+    assert (base.replay().replayed, base.replay().changed) == (2, 0)
+    assert base.table().numbers.tolist() == [1, 2, 4, 5, 6, 7]
+    assert "r1" not in base.rules().ids
