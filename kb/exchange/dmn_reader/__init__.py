@@ -10,6 +10,7 @@ from kb.errors import RuleError
 from kb.exchange.dmn_reader.documents import at, load_document
 from kb.exchange.dmn_reader.elements import read_model
 from kb.exchange.dmn_reader.lowering import rule_set
+from kb.exchange.dmn_source import source_rules
 from kb.rules.model.ruleset import RuleSet
 
 __all__ = ["read_dmn"]
@@ -26,8 +27,12 @@ def read_dmn(content: bytes, file: str, folder: Path | None = None) -> RuleSet:
     Raises:
         RuleError: The model is malformed, or uses something outside FEEL.
     """
-    with at(file):
-        try:
-            return rule_set(read_model(load_document(content, folder)), Path(file).name)
-        except RecursionError:
-            raise RuleError("its expressions, types or requirements are nested too deep") from None
+    try:
+        with at(file):
+            document = load_document(content, folder)
+        if (exported := source_rules(content, file)) is not None:
+            return exported
+        with at(file):
+            return rule_set(read_model(document), Path(file).name)
+    except RecursionError:
+        raise RuleError(f"{file}: its expressions, types or imports are nested too deep") from None

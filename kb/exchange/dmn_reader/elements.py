@@ -6,7 +6,7 @@ from functools import cached_property
 from xml.etree.ElementTree import Element
 
 from kb.errors import RuleError
-from kb.exchange.dmn import EXTENSION
+from kb.exchange.dmn_source import EXTENSION
 from kb.exchange.dmn_reader.binding import bind, record
 from kb.exchange.dmn_reader.boxes import Boxes, logic_in, typed
 from kb.exchange.dmn_reader.documents import Document, at, name_of

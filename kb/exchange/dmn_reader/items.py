@@ -4,7 +4,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from kb.errors import RuleError
-from kb.exchange.dmn import EXTENSION
+from kb.exchange.dmn_source import EXTENSION
 from kb.exchange.dmn_reader.documents import Document, at, name_of, text_of
 from kb.exchange.dmn_reader.tables import TESTED, UNTYPED, ItemType
 from kb.rules.feel import parse_tests

@@ -223,6 +223,18 @@ class Interpreter:
             raise ExpressionError(cause, node.offset)
         return node
 
+    def quoted_symbols(self, tests: Iterable[WrittenTest]) -> list[Attribute]:
+        """Return the attributes that would pass for numbers or booleans but for a quoted value."""
+        quoted = {
+            text_of(left)
+            for left, op, right, _ in tests
+            if op not in ORDER_OPS and right and not formula_of(left)
+            if any(isinstance(each, Token) and is_quoted(each) for each in _items(right))
+        }
+        unsettled = quoted - self.vocabulary.kinds.keys() - self.formulas.keys()
+        inferred = inferred_attributes(use for use in self._uses if use.attribute in unsettled)
+        return [Attribute(each.name) for each in inferred if each.kind in ("number", "boolean")]
+
     def check_kinds(self) -> None:
         """Check the types of all formulas, and that each value is of its attribute's kind."""
         vocabulary = self.vocabulary

@@ -91,6 +91,7 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
     rules = list(_rules(written, interpreter))
     assertions = [_assertion(name, each, interpreter) for name, each in claims.items()]
     interpreter.check_kinds()
+    attributes |= {each.name: each for each in interpreter.quoted_symbols([*tests, *conclusions])}
     return RuleSet.of(
         rules, attributes.values(), policies, interpreter.formulas.values(), assertions
     )
@@ -186,9 +187,13 @@ def _by_name(written: list[WrittenRule]) -> dict[str, list[WrittenRule]]:
         if rule.start.line == line:
             raise mistake(rule.start, "each rule starts on a line of its own")
         line = rule.start.line
-        if rule.name is not None and (not rule.name or rule.name.startswith(UNNAMED)):
-            raise mistake(rule.start, "the name of a rule starts with a visible character")
-        named.setdefault(rule.name or f"{UNNAMED}{line}", []).append(rule)
+        if rule.name == "":
+            raise mistake(rule.start, "the name of a rule cannot be empty")
+        name = rule.name or f"{UNNAMED}{line}"
+        if rule.name and name.startswith(UNNAMED):
+            # Rules that were printed before a base gave them ids stay apart from this file's own.
+            name = UNNAMED + name
+        named.setdefault(name, []).append(rule)
     return named
 
 
