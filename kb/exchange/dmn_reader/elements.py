@@ -6,12 +6,12 @@ from functools import cached_property
 from xml.etree.ElementTree import Element
 
 from kb.errors import RuleError
-from kb.exchange.dmn_source import EXTENSION
 from kb.exchange.dmn_reader.binding import bind, record
 from kb.exchange.dmn_reader.boxes import Boxes, logic_in, typed
 from kb.exchange.dmn_reader.documents import Document, at, name_of
 from kb.exchange.dmn_reader.items import Items
 from kb.exchange.dmn_reader.tables import RESULT, TESTED, UNTYPED, ItemType, Model
+from kb.exchange.dmn_source import EXTENSION
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import Expression, free_names
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from kb.errors import RuleError
-from kb.exchange.dmn_source import EXTENSION
 from kb.exchange.dmn_reader.documents import Document, at, name_of, text_of
 from kb.exchange.dmn_reader.tables import TESTED, UNTYPED, ItemType
+from kb.exchange.dmn_source import EXTENSION
 from kb.rules.feel import parse_tests
 from kb.rules.feel.operators import TYPE_NAMES
 from kb.rules.model.expression import ANY, TRUE, And, Expression, FeelType, free_names
@@ -24,7 +24,6 @@ _BUILT_IN = {
     "yearMonthDuration": ItemType(FeelType("years and months duration")),
     "collection": ItemType(FeelType("list")),
 }
-_INTERVAL = ItemType(FeelType("list", (_NUMBER.feel,)), kind="interval")
 
 
 class Items:
@@ -42,11 +41,8 @@ class Items:
         if element is None:
             return UNTYPED
         found = self.named(element.get("typeRef", ""))
-        match element.get(f"{{{EXTENSION}}}kind"):
-            case "integer":
-                return replace(found, feel=_NUMBER.feel, kind="integer")
-            case "interval":
-                return _INTERVAL
+        if element.get(f"{{{EXTENSION}}}kind") == "integer":
+            return replace(found, feel=_NUMBER.feel, kind="integer")
         return found
 
     def named(self, name: str) -> ItemType:

@@ -1,5 +1,6 @@
 """Turning written tests into conditions, conclusions and hidden formulas, with types checked."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from lark import Token
