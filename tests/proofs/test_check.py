@@ -241,3 +241,85 @@ def test_few_of_many_rules_need_the_solver(system, solver_calls):
     assert ("twin",) in ids(found, "redundant")
     assert set(found.cut_short) == {"gap", "conflict"}
     assert len(solver_calls) < 100
+
+
+def test_a_check_that_is_not_complete_does_not_pass(run, write):
+    rules = write("r.rules", "if n < 3 then d = small\notherwise d = big")
+    assert run("check", rules).stdout == "No findings.\n"
+    assert "Not complete" in run("check", rules, "--seconds", "1e-9", status=1).stdout
+
+
+def test_a_folder_is_checked_as_a_whole(run, write, folder):
+    (folder / "rules").mkdir()
+    write("rules/a.rules", "if n < 3 then d = small")
+    assert "n >= 3" in run("check", "rules", status=1).stdout
+    write("rules/b.rules", "otherwise d = big")
+    assert run("check", "rules").stdout == "No findings.\n"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "tests", "witness"),
+    [
+        ("boolean", ["= true"], False),
+        ("time", ["< 08:30", "> 08:30"], "08:30:00"),
+        ("integer", ["<= 612345678901234567", "> 612345678901234568"], 612345678901234568),
+        ("number", ["<= 0.1", ">= 0.10000000000000000002"], "0.10000000000000000001"),
+        ("integer from 0 to 9", ["< 9"], 9),
+    ],
+)
+def test_a_witness_is_a_value_of_its_kind(checked, declaration, tests, witness):
+    [gap] = checked(f"attribute x: {declaration}", *(f"if x {each} then d = a" for each in tests))
+    assert gap["witness"] == {"x": witness}
+
+
+def test_nothing_outside_a_declared_range_counts(system):
+    found = check(
+        system(
+            "attribute x: integer from 0 to 9", "if x >= 0 then d = a", "far: if x > 9 then d = b"
+        )
+    )
+    assert [(each.kind, each.rules) for each in found] == [("unreachable", ("far",))]
+
+
+def test_a_blank_counts_just_where_it_is_missing(system):
+    rules = "if n < 3 then d = small", "if n >= 3 then d = big"
+    assert check(system(*rules)).passed
+    [gap] = check(system("optional attribute n: number", *rules))
+    assert gap.witness == {"n": None}
+
+
+def test_the_only_test_for_a_blank_is_not_redundant(system):
+    assert check(
+        system("if n is missing then d = a", "if n > 0 then d = b", "otherwise d = a")
+    ).passed
+
+
+def test_a_stale_override_is_a_finding(run, write):
+    run("learn", "b.kb", write("t.csv", "a,d\nx,yes\ny,no\nz,no\n"))
+    run("add", "b.kb", write("r.rules", "r1: if a = x then d = no"))
+    assert not ids(kb.KnowledgeBase("b.kb").check(), "stale")
+    run("learn", "b.kb", write("t.csv", "b,d\nu,yes\nv,no\n"))
+    assert ids(kb.KnowledgeBase("b.kb").check(), "stale") == [("r1",)]
+
+
+def test_a_typed_dmn_input_with_a_path_is_declared(run, write):
+    model = """<definitions name="m" namespace="m"
+    xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/">
+    <decision id="d" name="discount"><decisionTable hitPolicy="FIRST">
+    <input id="a">
+    <inputExpression typeRef="integer"><text>booking.years</text></inputExpression></input>
+    <input id="b"><inputExpression typeRef="string"><text>tier</text></inputExpression>
+    <inputValues><text>"gold","basic"</text></inputValues></input>
+    <output id="o" typeRef="integer"/>
+    <rule><inputEntry><text>&gt; 2</text></inputEntry><inputEntry><text>"gold"</text></inputEntry>
+    <outputEntry><text>5</text></outputEntry></rule>
+    <rule><inputEntry><text>-</text></inputEntry><inputEntry><text>-</text></inputEntry>
+    <outputEntry><text>0</text></outputEntry></rule></decisionTable></decision></definitions>"""
+    assert run("check", write("m.dmn", model)).stdout == "No findings.\n"
+
+
+def test_a_mistyped_name_in_a_formula_is_named(system):
+    found = check(
+        system("attribute income: number", "let a = income * 2 + incme", "if a > 0 then d = x")
+    )
+    assert told(found, "undeclared") == ["incme, used by a, is not declared; did you mean income?"]

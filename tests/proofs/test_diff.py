@@ -155,3 +155,33 @@ def test_the_limit_is_told(system):
     assert diff(before, after, limit=3).complete
     result = diff(before, after, limit=2)
     assert (len(result.changes), result.complete, result.equivalent) == (2, False, False)
+
+
+def test_files_folders_and_bases_are_compared(run, write, folder):
+    (folder / "old").mkdir()
+    write("old/a.rules", ADULT[0])
+    write("old/b.rules", ADULT[1])
+    same = write("same.rules", "if age < 18 then d = child\notherwise d = adult")
+    run("add", "b.kb", write("new.rules", "\n".join(ADULT).replace("18", "21")))
+    assert "Proved equivalent" in run("diff", "old", same, "--exit-code").stdout
+    assert run("diff", "old", "b.kb", "--json")["equivalent"] is False
+    assert "adult -> child" in run("diff", "old", "b.kb", "--exit-code", status=1).stdout
+    assert (
+        "not proved"
+        in run("diff", "old", same, "--exit-code", "--seconds", "1e-9", status=1).stdout
+    )
+
+
+def test_a_version_goes_before_a_file_of_its_name(run, write):
+    run("add", "b.kb", write("r.rules", "\n".join(ADULT)))
+    write("1", "always d = p")
+    assert run("diff", "b.kb", 1, "--json")["equivalent"] is True
+
+
+def test_a_narrower_range_is_a_difference(system):
+    before, after = (system(f"attribute age: integer from 0 to {n}", *ADULT) for n in (120, 99))
+    result = diff(before, after)
+    assert result.declarations == (("age", "integer from 0 to 120", "integer from 0 to 99"),)
+    assert [(each.witness, each.after.status) for each in result.changes] == [
+        ({"age": 100}, "invalid")
+    ]

@@ -58,6 +58,7 @@ class Algebra:
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
         self._whole: set[Term] = set()
+        self._equivalents: dict[Prop, Prop] = {}
         self._floors: dict[tuple[Fraction, ...], list[Mapped]] = defaultdict(list)
 
     def variable(self, key: Hashable, *, whole: bool = False) -> Term:
@@ -152,7 +153,13 @@ class Algebra:
             return TRUE if bound >= 0 else FALSE
         factor, rest = _normalized(tuple(difference.items()))
         op = "<=" if factor > 0 else ">="
-        return self.terms.apply(f"({op} {{}} {_numeral(bound / factor)})", self.term(rest))
+        prop = self.terms.apply(f"({op} {{}} {_numeral(bound / factor)})", self.term(rest))
+        return self._equivalents.get(prop, prop)
+
+    def replace(self, comparison: Prop, equivalent: Prop) -> None:
+        """From now on, give a proposition that always agrees with a comparison in its place."""
+        if comparison not in (TRUE, FALSE):
+            self._equivalents[abs(comparison)] = equivalent if comparison > 0 else -equivalent
 
     def term(self, polynomial: Polynomial) -> Term:
         """Return a polynomial as one term."""

@@ -83,8 +83,8 @@ class Conflicts:
     ) -> Iterator[tuple[Decision, Clash]]:
         values = dict(case)
         for node, result in walk(self._scope.system.plan(goal), values, preferences):
-            clashes = isinstance(node, Decision) and node.policy.intersects
-            if clashes and isinstance(node, Decision) and result.verdict.status == "conflict":
+            in_conflict = result.verdict.status == "conflict"
+            if in_conflict and isinstance(node, Decision) and node.policy.intersects:
                 for clash in _clashes(node, result.fired ^ result.overruled, values):
                     yield node, clash
 
@@ -101,15 +101,19 @@ class Conflicts:
             unnamed[_claim(decision, rule)].append(in_force[rule])
         parties = [(-1, claim, terms.any(props)) for claim, props in unnamed.items()]
         parties += [(rule, _claim(decision, rule), in_force[rule]) for rule in named]
-        pairs, new_pairs = [], []
+        exclusive, pairs, new_pairs = _excludes_all(decision), [], []
         for index, (rule, claim, prop) in enumerate(parties):
             rivals = [
-                (rival, terms.all([theirs, _disjoint(step, claim, their_claim)]))
-                for rival, their_claim, theirs in parties[:index]
+                (rival, terms.all([theirs, TRUE if exclusive else _disjoint(step, claim, other)]))
+                for rival, other, theirs in parties[:index]
             ]
             new = (theirs for rival, theirs in rivals if (rival, rule) not in told)
             pairs.append(terms.all([prop, terms.any(theirs for _, theirs in rivals)]))
             new_pairs.append(terms.all([prop, terms.any(new)]))
+        if exclusive:
+            for props in unnamed.values():
+                earlier = terms.any_before(props)
+                new_pairs += [terms.all(pair) for pair in zip(props, earlier, strict=False)]
         known_larger = [terms.all(in_force[r] for r in c) for c in sorted(told) if len(c) > 2]
         larger = -terms.any([*pairs, *known_larger])
         return terms.all([step.clash, terms.any([*new_pairs, larger])])
@@ -153,6 +157,12 @@ def _claim(decision: Decision, rule: int) -> _Claim:
     return _Claim(frozenset(conclusion.values), conclusion.computed)
 
 
+def _excludes_all(decision: Decision) -> bool:
+    """Return whether any two rules clash under a decision's policy, even two that agree."""
+    claim = decision.claims[0]
+    return decision.policy.combine([claim, claim], decision.subject).status == "conflict"
+
+
 def _disjoint(step: DecisionStep, one: _Claim, other: _Claim) -> Prop:
     """Return whether two claims have no value in common."""
     if not one.computed and not other.computed:
@@ -170,6 +180,8 @@ def _disjoint(step: DecisionStep, one: _Claim, other: _Claim) -> Prop:
 
 def _allowed(decision: Decision, rule: int, values: Values) -> frozenset[object]:
     """Return the values that a rule allows in a case."""
+    if _excludes_all(decision):
+        return frozenset({rule})
     claim = _claim(decision, rule)
     return frozenset(
         (values if claim.computed else decision.typed_outputs)[v] for v in claim.values

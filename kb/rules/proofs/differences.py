@@ -73,6 +73,10 @@ class Comparison:
         Raises:
             LimitError: There may be more kinds.
         """
+        prover, goals = Prover(self._space), [(plan, self._goal) for plan in self._plans]
+        if self._comparable and any(version.system.formulas for version in self._versions):
+            # This shows which inputs the formulas read, and so need random values of their own.
+            self._untold(*map(prover.answer, goals))
         spare, shown = [], set[tuple[int, str]]()
         for case in self._likely():
             self._space.budget.check("the proof")
@@ -84,7 +88,6 @@ class Comparison:
                     spare.append(case)
                 shown |= rules
         yield from self._by_declarations()
-        prover, goals = Prover(self._space), [(plan, self._goal) for plan in self._plans]
         while (
             self._comparable
             and (found := prover.find(goals, self._untold, self._is_new)) is not None

@@ -1,17 +1,28 @@
 """For each attribute, a few values that stand for all its values."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from itertools import count
 from typing import NamedTuple
 
 from kb.errors import CaseError
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.expression import CLOCK
+from kb.rules.model.expression import (
+    CLOCK,
+    Between,
+    Compare,
+    Constant,
+    Expression,
+    In,
+    Name,
+    UnaryTest,
+)
 from kb.rules.model.formula import Invariant
 from kb.rules.model.partition import DomainPartition, value_between
 from kb.rules.model.rule import Condition
+from kb.runtime.numbers import exact_number
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value
 from kb.values.spelling import folded
 
@@ -42,7 +53,7 @@ class Partitions(dict[str, DomainPartition]):
         self.conditions: dict[str, list[Condition]] = defaultdict(list)
         tested = [decision.rules.conditions for decision in system.decisions.values()]
         tested += [each.conditions for each in system.assertions if isinstance(each, Invariant)]
-        for conditions in (*tested, extra):
+        for conditions in (*tested, _thresholds(system), extra):
             for condition in conditions:
                 self.conditions[condition.attribute].append(condition)
 
@@ -87,6 +98,21 @@ def accepts(attribute: Attribute, value: Value | None) -> bool:
     except CaseError:
         return False
     return True
+
+
+def _thresholds(system: RuleSystem) -> Iterator[Condition]:
+    """Yield a condition for each number that a formula compares a numeric attribute with."""
+    for node in (n for each in system.formulas.values() for n in each.formula.expression.walk()):
+        sides = [*node.children()] if isinstance(node, Compare | In) else []
+        names = [each.name for each in sides if isinstance(each, Name)]
+        if len(names) == 1 and system.kinds.get(names[0]) in NUMERIC:
+            ends = (end for each in sides for end in _ends(each) if isinstance(end, Constant))
+            numbers = (exact_number(each.value) for each in ends if type(each.value) is Decimal)
+            yield from (Condition(names[0], "=", each) for each in numbers if each is not None)
+
+
+def _ends(test: Expression) -> Iterable[Expression]:
+    return test.children() if isinstance(test, Between | UnaryTest) else [test]
 
 
 def _domain_of_alike(readings: Sequence[Reading]) -> Domain:

@@ -1,11 +1,12 @@
 """Cases that get no answer, told as regions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import networkx as nx
 
 from kb.rules.inference.decision import Decision
-from kb.rules.inference.node import Values
+from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.model.expression import NULL, Compare, Name
 from kb.rules.model.rule import literal, quote
 from kb.rules.proofs.answers import SymbolicAnswer
@@ -13,8 +14,9 @@ from kb.rules.proofs.branch import walk
 from kb.rules.proofs.findings import Finding
 from kb.rules.proofs.regions import Region, Regions
 from kb.rules.proofs.scope import Scope
+from kb.rules.proofs.step import DecisionStep
 from kb.rules.proofs.terms import TRUE, Prop
-from kb.rules.proofs.witnesses import Shows
+from kb.runtime.bits import members
 from kb.values.spelling import folded
 
 _OPPOSITES = ({"yes", "no"}, {"true", "false"})
@@ -38,53 +40,69 @@ class Gaps:
     def _of(self, name: str) -> Iterator[Finding]:
         """Yield regions where no rule fires, until they hold every case with no answer.
 
-        Each is as wide as it can be, and has a witness that lies in none before it.
+        Each is as wide as it can be, and has a witness that lies in none before it. Cases without
+        a blank come first.
         """
-        scope, terms = self._scope, self._terms
-        first = scope.prover.branch(scope.plan)
-        if first.steps[name].matched == TRUE:
+        scope, terms, inputs = self._scope, self._terms, self._scope.space.inputs
+        step = scope.prover.branch(scope.plan).decision(name)
+        if step.matched == TRUE:
             return
-        inputs = scope.space.inputs
         required = [-inputs[each].among([inputs[each].unnamed]) for each in self._complete]
         required += [scope.complete_for(name), *self._not_told_elsewhere(name)]
+        deliberate = scope.concluding_null(step.decision) & step.decision.ordinary
+        required += [-step.in_force(rule) for rule in members(deliberate)]
 
-        def unanswered(answer: SymbolicAnswer) -> Prop:
-            return terms.all([*required, answer.has_status("no_match")])
+        def unanswered(blanks: Prop, answer: SymbolicAnswer) -> Prop:
+            return terms.all([*required, blanks, answer.has_status("no_match")])
 
         def shows(case: Values) -> bool:
             return scope.status(name, case) == "no_match"
 
-        while (case := scope.prover.find([(scope.plan, name)], unanswered, shows)) is not None:
-            values = dict(case)
-            results = {node.name: each for node, each in walk(scope.system.plan(name), values, {})}
-            fired = results[name].fired ^ results[name].overruled
-            decision = scope.system.decisions[name]
-            blank = [each for each in decision.concluded_formulas(fired) if values[each] is None]
-            if blank:
-                region: Region = {blank[0]: [None]}
-                message = f"{quote(name)} has no value where {blank[0]} is missing."
-            else:
-                region = self._regions.widest(decision, values)
-                message = self._message(decision, region, values)
-            inside = [first.like(each, some) for each, some in region.items()]
-            if any(map(self._regions.by_similarity, region)):
-                inside.append(scope.space.literal)
-            required.append(-terms.all(inside))
-            witness = scope.witness(name, case, self._within(name, region))
-            yield Finding("gap", name, message, witness=witness, goal=name)
+        no_blank = -terms.any(each.missing for each in inputs.values())
+        for wanted in (partial(unanswered, blanks) for blanks in (no_blank, -no_blank)):
+            while (case := scope.prover.find([(scope.plan, name)], wanted, shows)) is not None:
+                finding, covered = self._gap(step, case)
+                required.append(-covered)
+                yield finding
 
-    def _within(self, name: str, region: Region) -> Shows:
-        """Return a test of whether a case has no answer, and is not known to lie elsewhere."""
-        scope = self._scope
+    def _gap(self, step: DecisionStep, case: Values) -> tuple[Finding, Prop]:
+        """Return the finding for a case with no answer, and the cases that it covers."""
+        scope, decision, name = self._scope, step.decision, step.decision.name
+        values, result = self._walked(name, case)
+        in_force = members((result.fired ^ result.overruled) & ~scope.concluding_null(decision))
+        blanks = [
+            (rule, formula)
+            for rule in in_force
+            for formula in decision.concluded_formulas(1 << rule)
+            if values[formula] is None
+        ]
+        if blanks:
+            rule, formula = blanks[0]
+            regions: list[Region] = [{formula: [None]}]
+            rule_id = decision.rules.ids[rule]
+            message = f"{rule_id} gives {quote(name)} no value where {formula} is missing."
+            covered = [step.in_force(rule)]
+        else:
+            regions, message = self._explained(decision, values)
+            covered = (
+                [scope.space.literal] if any(map(self._regions.by_similarity, regions[0])) else []
+            )
+        branch = scope.prover.branch(scope.plan)
+        covered += [branch.like(each, some) for each, some in regions[0].items()]
 
-        def shows(case: Values) -> bool:
-            values = dict(case)
-            for _ in walk(scope.system.plan(name), values, {}):
-                pass
-            inside = self._regions.contains(region, values)
-            return inside and scope.status(name, case) == "no_match"
+        def shows(other: Values) -> bool:
+            walked, _ = self._walked(name, other)
+            inside = all(self._regions.contains(region, walked) for region in regions)
+            return inside and scope.status(name, other) == "no_match"
 
-        return shows
+        witness = scope.witness(name, case, shows)
+        return Finding("gap", name, message, witness=witness, goal=name), self._terms.all(covered)
+
+    def _walked(self, name: str, case: Values) -> tuple[Values, DecisionResult]:
+        """Return a case with the values of its first branch, and the result there of a step."""
+        values = dict(case)
+        *_, (_, result) = walk(self._scope.system.plan(name), values, {})
+        return values, result
 
     def _not_told_elsewhere(self, name: str) -> list[Prop]:
         """A step's gap is told with a goal that has no answer either, or with its cause."""
@@ -98,10 +116,11 @@ class Gaps:
 
     def _tested_for_missing(self) -> set[str]:
         system = self._scope.system
-        names = {name for name, each in system.attributes.items() if each.optional}
-        for node in (
-            n for each in system.formulas.values() for n in each.formula.expression.walk()
-        ):
+        conditions = (c for each in system.decisions.values() for c in each.rules.conditions)
+        # Only `is missing` and `is not missing` name no value.
+        names = {each.attribute for each in conditions if not each.values}
+        written = (each.formula for each in system.formulas.values() if not each.formula.lenient)
+        for node in (node for formula in written for node in formula.expression.walk()):
             if isinstance(node, Compare) and NULL in (node.left, node.right):
                 names |= {side.name for side in node.children() if isinstance(side, Name)}
         return names
@@ -112,19 +131,20 @@ class Gaps:
         spelt = set(map(folded, attribute.values))
         return attribute.kind == "symbol" and (name in self._scope.learned or spelt in _OPPOSITES)
 
-    def _message(self, decision: Decision, region: Region, values: Values) -> str:
-        """Describe a region and, if it lies in the gap of a step, the first cause for the case."""
-        regions, steps = self._regions, self._scope.system.decisions
-        message = f"No rule gives {quote(decision.name)} a value{regions.when(region)}."
+    def _explained(self, decision: Decision, values: Values) -> tuple[list[Region], str]:
+        """Return the region of a case, those of the steps that cause it, and a message."""
+        widest, when, steps = self._regions.widest, self._regions.when, self._scope.system.decisions
+        regions = [widest(decision, values)]
+        message = f"No rule gives {quote(decision.name)} a value{when(regions[0])}."
         if decision.name not in self._scope.goals:
             message += " Later steps take it as missing, and none tests for that."
-        cause = decision.name
-        while empty := [name for name in region if name in steps and values[name] is None]:
+        cause = None
+        while empty := [name for name in regions[-1] if name in steps and values[name] is None]:
             cause = empty[0]
-            region = regions.widest(steps[cause], values)
-        if cause != decision.name:
-            message += f" For example, {quote(cause)} has none{regions.when(region)}."
-        return message + self._hint(region)
+            regions.append(widest(steps[cause], values))
+        if cause is not None:
+            message += f" For example, {quote(cause)} has none{when(regions[-1])}."
+        return regions, message + self._hint(regions[-1])
 
     def _hint(self, region: Region) -> str:
         """Suggest a declaration, if a region has only symbols that nothing names."""

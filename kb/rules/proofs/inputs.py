@@ -1,5 +1,6 @@
 """One input of a case, as variables."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -36,6 +37,7 @@ from kb.values.attribute import NUMERIC, Attribute, Value
 from kb.values.typed import from_python, to_python
 
 _USUAL_DAYS = date(1940, 1, 1).toordinal(), date(2040, 1, 1).toordinal()
+_SHARE_FROM_DOMAIN = 0.25
 
 
 class Input:
@@ -83,7 +85,9 @@ class Input:
         return self.like([value]) != FALSE
 
     def guess(self, random: Random) -> Value | None:
-        """Return some value that a formula may treat otherwise than those of the domain."""
+        """Return a value at random. For a formula, it need not be one of the domain."""
+        if not self.in_formulas or random.random() < _SHARE_FROM_DOMAIN:
+            return random.choice(self.values)
         value: Value | None = None
         if self._other and self._partition and self.kind != "interval":
             parts = [*self._symbols.mentioned, "x", "x" * 40]
@@ -224,8 +228,9 @@ class Input:
             last_moment = constant(DAY - Fraction(1, 10**6))
             facts.append(algebra.between((), of_term(self._variables[-1]), last_moment))
         quantity = Quantity(self._type, self._number() if kind in NUMERIC else Number(self._amount))
+        facts += self._within_cell(quantity)
         for each in self._variables:
-            self._terms.constrain(each, self._terms.all([*facts, *self._within_cell(quantity)]))
+            self._terms.constrain(each, self._terms.all(facts))
         if kind != "date" or self._partition.attribute.name == CLOCK:
             return always(quantity)
         midnight = algebra.at_most(of_term(self._variables[1]), ())
@@ -244,15 +249,20 @@ class Input:
         return Number(self._amount, size, 0 if partition.attribute.kind == "integer" else places)
 
     def _within_cell(self, quantity: Form) -> list[Prop]:
-        """State that the quantity lies in the cell that is chosen."""
+        """State that the quantity lies in the cell that is chosen.
+
+        A formula that compares it with the edge of a cell then needs only the choice, as a
+        condition does, and so the two cancel.
+        """
         assert self._partition is not None
         partition, facts = self._partition, []
-        for index, value in enumerate(each for each in self.values if each is not None):
-            cell = partition.cell(value)
-            above = in_span(self._symbols, partition, quantity, (cell, partition.missing))
-            below = in_span(self._symbols, partition, quantity, (0, cell + 1))
-            facts.append(self._terms.any([-self.choice.at_least(index), above]))
-            facts.append(self._terms.any([self.choice.at_least(index + 1), below]))
+        cells = [partition.cell(each) for each in self.values if each is not None]
+        for edge in range(1, partition.missing):
+            reached = in_span(self._symbols, partition, quantity, (edge, partition.missing))
+            index = bisect_left(cells, edge)
+            chosen = self.choice.at_least(index) if index < len(cells) else FALSE
+            facts.append(-self._terms.differ(reached, chosen))
+            self._symbols.algebra.replace(reached, chosen)
         return facts
 
     def _flagged(self, flags: Flags | Sequence[bool]) -> Prop:

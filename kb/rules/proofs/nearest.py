@@ -87,7 +87,7 @@ class _Search:
         if self._case.get(CLOCK) and CLOCK not in given:
             partitions.conditions[CLOCK].append(Condition(CLOCK, "=", self._case[CLOCK]))
         domains = {
-            name: partitions.domain(name, missing=name in self._case and name not in given)
+            name: partitions.domain(name, missing=self._may_be_blank(name))
             for name in self._plan.inputs
         }
         self._space = Space(domains, budget)
@@ -109,6 +109,13 @@ class _Search:
             least = len(changed)
             yield self._told(self._nearest(found, changed))
             required.append(terms.any(self._same[name] for name in changed))
+
+    def _may_be_blank(self, name: str) -> bool:
+        """An input may stay missing, and may become so if a rule tests for that."""
+        if name in self._case and self._case[name] is None:
+            return True
+        tested = any(each.op == "missing" for each in self._partitions.conditions[name])
+        return tested and name not in self._partitions.system.nodes
 
     def _find(self, required: Sequence[Prop]) -> Values | None:
         def wanted(answer: SymbolicAnswer) -> Prop:

@@ -6,6 +6,7 @@ from kb.rules.inference.chaining import follow
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.inference.system import RuleSystem
+from kb.rules.model.expression import NULL
 from kb.rules.proofs.branch import Plan
 from kb.rules.proofs.domains import Partitions
 from kb.rules.proofs.findings import Witness
@@ -54,6 +55,16 @@ class Scope:
         optional = [name for name, each in inputs.items() if None in each.values[-1:]]
         unknown = (name for name in optional if not self.system.may_be_missing(name, goal))
         return -self.terms.any(inputs[name].missing for name in unknown)
+
+    def concluding_null(self, decision: Decision) -> int:
+        """Return the rules that conclude null outright, as those from DMN may."""
+        formulas = self.system.formulas
+        return decision.concluding(
+            [
+                each.computed and formulas[each.values[0]].formula.expression == NULL
+                for each in decision.rules.conclusions
+            ]
+        )
 
     def result(self, goal: str, case: Values) -> DecisionResult:
         return follow(self.system.plan(goal), case)[goal]

@@ -55,7 +55,9 @@ def answer_by_proof(
             raise ValueError(f"the prover does not know the value of {name}")
         node = system.decisions.get(name)
         held = from_python(node.item_kind if node else system.kinds[name], form.value)
-        return MISSING_ITEM if held is None else write_value(held)
+        if held is None:
+            return MISSING_ITEM
+        return held if isinstance(held, str) else write_value(held)
 
     status = next(each for each in get_args(Status) if holds(answer.has_status(each)))
     if status == "invalid":

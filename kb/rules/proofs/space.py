@@ -53,7 +53,7 @@ class Space:
         return {key: each.chosen(model) for key, each in self.inputs.items()}
 
     def random_case(self, random: Random) -> Values:
-        return {key: random.choice(each.values) for key, each in self.inputs.items()}
+        return {key: each.guess(random) for key, each in self.inputs.items()}
 
     def exactly(self, case: Values) -> Prop:
         return self.terms.all(each.exactly(case[key]) for key, each in self.inputs.items())

@@ -120,7 +120,7 @@ class FormulaStep(Step):
     @cached_property
     def value(self) -> Symbolic:
         formula = self._node.formula
-        translator = Translator(self.symbols, self._scope, lenient=formula.lenient)
+        translator = Translator(self.symbols, formula.name, self._scope, lenient=formula.lenient)
         result = translator.value(formula.expression)
         return self.symbols.select((prop, self._of_kind(form)) for form, prop in result)
 
@@ -189,7 +189,7 @@ class DecisionStep(Step):
         self.symbols, self._terms, self._read = symbols, symbols.terms, read
         self.decision, self.premises = decision, premises
         self.ordered = decision.policy.ordered
-        self._translator = Translator(symbols, self._scope)
+        self._translator = Translator(symbols, decision.name, self._scope)
         self._parts: dict[str, Symbolic] = {}
 
     def in_force(self, rule: int) -> Prop:

@@ -19,7 +19,6 @@ from kb.rules.feel import Evaluator, Fault, compile_expression
 from kb.rules.feel.functions import FUNCTIONS
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import CLOCK, Comparison, Expression, Name, free_names
-from kb.rules.model.expression_text import expression_text
 from kb.rules.proofs.algebra import constant, constant_value
 from kb.rules.proofs.decimals import Number, number_of
 from kb.rules.proofs.operations import OPERATIONS
@@ -57,6 +56,8 @@ _MAX_COMBINATIONS = 512
 _MAX_CALL_DEPTH = 6
 # These make one quantity of all their operands' numbers at once, so that sums keep one form.
 _LINEAR = frozenset({"+", "-", "*", "sum", "mean"})
+# The operands that make an operation not linear, and how many values of one are worth listing.
+_NOT_LINEAR, _MAX_LISTED_FACTOR = {"*": (0, 1), "/": (1,), "**": (0,), "modulo": (1,)}, 50
 _OF_A_LIST = frozenset({"sum", "mean", "product", "min", "max"})
 # These never fail on operands of the types that they take.
 _TOTAL = frozenset(
@@ -75,13 +76,14 @@ _SAMPLES: dict[type, object] = {
 
 
 class Translator:
-    """Translates expressions whose names `scope` gives. With `lenient`, a fault is null."""
+    """Translates the expressions of the step `name`. With `lenient`, a fault is null."""
 
     def __init__(
-        self, symbols: Symbols, scope: Scope, *, lenient: bool = False, depth: int = 0
+        self, symbols: Symbols, name: str, scope: Scope, *, lenient: bool = False, depth: int = 0
     ) -> None:
         self._symbols, self._terms = symbols, symbols.terms
         self._scope, self._lenient, self._depth = scope, lenient, depth
+        self._name = name
         self._failure = NULL if lenient else FAILURE
 
     def value(self, node: Expression) -> Symbolic:
@@ -205,7 +207,7 @@ class Translator:
         listed = [self._listed(each) for each in values]
         plain = all(isinstance(form, Known) for value in listed for form, _ in value)
         if not plain or _n_combinations(listed) > _MAX_COMBINATIONS:
-            return self._unknown(node, (node, *values))
+            return self._unknown(node, values, node)
 
         def evaluate(*forms: Known) -> Symbolic:
             scope = {name: form.value for name, form in zip(names, forms, strict=True)}
@@ -302,9 +304,20 @@ class Translator:
         n_combinations = _n_combinations(operands)
         if n_combinations > (1 if name in _LINEAR else _MAX_COMBINATIONS):
             operands = [self._symbols.as_quantities(each) for each in operands]
+        if (
+            len(operands) == 2
+            and name in _NOT_LINEAR
+            and (name != "*" or not any(map(_is_fixed, operands)))
+        ):
+            # The solver is far better at a few linear cases than at one that is not linear.
+            for index in _NOT_LINEAR[name]:
+                listed = self._listed(operands[index], _MAX_LISTED_FACTOR)
+                if listed != operands[index]:
+                    operands = [listed if i == index else each for i, each in enumerate(operands)]
+                    break
         present = [[form for form, _ in each if form not in (FAILURE, NULL)] for each in operands]
         if math.prod(map(len, present)) > _MAX_COMBINATIONS:
-            return self._unknown(node, (name, *operands))
+            return self._unknown(node, operands, name)
         return self._combined(
             operands, [FAILURE, NULL], lambda *forms: self._on_forms(name, node, forms)
         )
@@ -340,7 +353,7 @@ class Translator:
             return self._combined(listed, [], lambda *some: self._on_forms(name, node, some))
         kind = type_of(sample) if sample and name in _TOTAL else None
         return self._unknown(
-            node, (template, *forms), [kind] if kind in (str, bool, Decimal) else []
+            node, operands, template, kind if kind in (str, bool, Decimal) else None
         )
 
     def _of(self, name: str, items: Items) -> Symbolic | None:
@@ -365,7 +378,7 @@ class Translator:
                 result = symbols.select([(there, taken), (-there, result)])
         return self._first_of([(terms.any([null, -terms.any(present)]), NULL)], result)
 
-    def _listed(self, value: Symbolic) -> Symbolic:
+    def _listed(self, value: Symbolic, most: int = _MAX_COMBINATIONS) -> Symbolic:
         """Turn a whole number of a small range into one form for each of its values."""
         forms: list[tuple[Form, Prop]] = []
         for form, prop in value:
@@ -375,7 +388,7 @@ class Translator:
             number, compare = form.number, self._symbols.algebra.compare
             if (fixed := constant_value(number.value)) is not None and number.places < math.inf:
                 forms.append((known(to_value(Decimal, fixed)), prop))
-            elif number.places == 0 and 2 * number.size < _MAX_COMBINATIONS:
+            elif number.places == 0 and 2 * number.size < most:
                 for each in range(-int(number.size), int(number.size) + 1):
                     equal = compare("=", number.value, constant(each))
                     forms.append((known(Decimal(each)), self._terms.all([prop, equal])))
@@ -414,25 +427,26 @@ class Translator:
         ]
         return self._symbols.select([*firsts, (-some, otherwise)])
 
-    def _unknown(self, node: Expression, key: object, forms: Sequence[type] = ()) -> Symbolic:
+    def _unknown(
+        self, node: Expression, operands: Sequence[Symbolic], key: object, kind: type | None = None
+    ) -> Symbolic:
+        """Return the result of an operation that is not followed; of this `kind`, if it has one."""
         constants = (each.value for each in node.walk() if isinstance(each, tree.Constant))
         self._symbols.mentioned |= {each: None for each in constants if isinstance(each, str)}
-        reason = f"the prover cannot follow {expression_text(node)[:80]}"
-        if not forms and isinstance(node, tree.Call) and node.function in FUNCTIONS:
-            results = {each for form in FUNCTIONS[node.function] for each in form.result}
-            types = [
-                t for t in (Decimal, str, bool) if t in results or (t is Decimal and int in results)
-            ]
-            if results <= {Decimal, int, str, bool, type(None)}:
-                return self._symbols.unknown((self._lenient, key), reason, [*types, NULL, FAILURE])
-        return self._symbols.unknown((self._lenient, key), reason, forms)
+        forms: list[type | Form] = [kind] if kind else [*_result_types(node), NULL]
+        if not kind and (
+            not self._lenient or any(each.where(FAILURE) != FALSE for each in operands)
+        ):
+            forms.append(FAILURE)
+        reason = f"the prover cannot follow {_described(node)} in {self._name}"
+        return self._symbols.unknown((self._lenient, key, *operands), reason, forms)
 
     def _within(self, names: dict[str, Symbolic], depth: int) -> "Translator":
         def scope(node: Expression) -> Symbolic:
             local = isinstance(node, Name) and names.get(node.name)
             return local or self._scope(node)
 
-        return Translator(self._symbols, scope, lenient=self._lenient, depth=depth)
+        return Translator(self._symbols, self._name, scope, lenient=self._lenient, depth=depth)
 
 
 _TRANSLATIONS: dict[type, Callable[..., Symbolic]] = {
@@ -470,8 +484,38 @@ def _evaluated(node: Expression, lenient: bool, scope: dict[str, object]) -> For
         return FAILURE
 
 
+def _result_types(node: Expression) -> list[type]:
+    """Return the types that a node's value may have. `object` stands for all the others."""
+    types: set[type] = {object}
+    if isinstance(node, tree.Compare | tree.In | tree.InstanceOf):
+        types = {bool}
+    elif isinstance(node, tree.Arithmetic) and node.op == "**":
+        types = {Decimal}
+    elif isinstance(node, tree.Call) and node.function in FUNCTIONS:
+        results = (each for form in FUNCTIONS[node.function] for each in form.result)
+        types = {Decimal if each is int else each for each in results} - {type(None)}
+    plain: list[type] = [Decimal, str, bool]
+    if object in types:
+        return [*plain, object]
+    return [each for each in plain if each in types] + ([object] if types - {*plain} else [])
+
+
+def _described(node: Expression) -> str:
+    if isinstance(node, tree.Call):
+        return f"the function {node.function}"
+    if isinstance(node, tree.Arithmetic | tree.Compare):
+        return f"'{node.op.replace('**', '^')}'"
+    return {tree.Loop: "a loop", tree.Filter: "a filter"}.get(type(node), "an expression")
+
+
 def _n_combinations(operands: Iterable[Symbolic]) -> int:
     return math.prod(len(each.forms) for each in operands)
+
+
+def _is_fixed(value: Symbolic) -> bool:
+    """Return whether each of a value's forms is one plain value."""
+    quantities = (form for form, _ in value if isinstance(form, Quantity))
+    return all(constant_value(each.number.value) is not None for each in quantities)
 
 
 def _plain_values(values: Iterable[Symbolic]) -> list[object] | None:

@@ -66,6 +66,9 @@ class Usage:
             self._observe(self._space.random_case(self._random), {})
         # The last step comes first, as a case that reaches it shows much of the steps before.
         rules = [rule for some in reversed(self._rules.values()) for rule in dict.fromkeys(some)]
+        # Such an `otherwise` only says what no rule at all would.
+        null = {d: self._scope.concluding_null(d) & d.otherwise for d in self._rules}
+        rules = [rule for rule in rules if rule.alternatives != null[rule.decision]]
         doubt = None
         for done, rule in enumerate(rules):
             self._scope.budget.report(what, done, len(rules))

@@ -118,6 +118,6 @@ def _plainer_numbers(given: Input, number: Decimal) -> Iterator[Decimal]:
         for _ in range(4):
             yield from rounded(usual, 2)
             usual = (usual + number) / 2
-    elif number <= 0:
+    elif number < 1:
         yield from (Decimal(10**power) for power in range(4))
     yield from rounded(number)

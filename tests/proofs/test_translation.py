@@ -1,0 +1,81 @@
+"""The prover's value of an expression against the evaluator's, one case at a time."""
+
+from dataclasses import replace
+from itertools import product
+
+import pytest
+
+from kb.rules.inference.system import RuleSystem
+from kb.rules.language.parsing import parse_rules
+from kb.rules.proofs.single import answer_by_proof
+
+DECLARATIONS = """
+optional attribute a: number
+attribute b: number
+attribute start: date
+attribute end: date
+optional attribute word: symbol
+"""
+VALUES = {
+    "a": ["-2.5", "0.125", None, "1.5"],
+    "b": ["0", "-2", "0.5"],
+    "start": ["2020-02-29", "1900-01-31T12:00:00"],
+    "end": ["2021-02-28", "2000-03-01", "1900-02-28"],
+    "word": ["yes", "other", None],
+}
+MODES = ("round", "decimal", "floor", "ceiling", "round up", "round down", "round half down")
+EXPRESSIONS = [
+    *(f"{mode}(a * 2 + 0.5, 0) + {mode}(a, 2)" for mode in MODES),
+    "modulo(a, b)",
+    "b ^ -2",
+    "-a ^ 3 + abs(a)",
+    "mean(a, b) + product([a, b, 2]) + min(a, b, 0)",
+    "sqrt(b * b * b * 2)",
+    "odd(b + 1) or even(a)",
+    "b != 0 and a / b > 1",
+    "a = null",
+    "a in [1.5, b]",
+    'list contains(["no", word], "yes")',
+    "{twice: a * 2, more: twice + b}.more",
+    "(function(x, y) x - y)(a, b)",
+    "years(start, end)",
+    "months(start, end)",
+    "days(start, end)",
+    "(end - start).days",
+    "start.year * 100 + start.month + end.day / 100 + end.weekday * 1000000",
+    'start + duration("P1Y1M")',
+    "date(start) <= end",
+]
+# These mean something else in DMN.
+NULL_DIFFERS = [
+    "a / b",
+    "a / b > 1 or b = 0",
+    "if a > b then 1 else 2",
+    "not(a = b)",
+    "a in (< -1, [b..1.5))",
+    'word != "yes"',
+    'end - duration("PT36H") = date("2000-02-28")',
+]
+
+
+@pytest.mark.parametrize(
+    ("expression", "lenient"),
+    [
+        *((each, False) for each in [*EXPRESSIONS, *NULL_DIFFERS]),
+        *((e, True) for e in NULL_DIFFERS),
+    ],
+)
+def test_the_prover_computes_what_the_engine_does(expression, lenient):
+    rules = parse_rules(f"{DECLARATIONS}let result = {expression}".encode(), "r.rules")
+    kind = RuleSystem({"r": rules}).attributes["result"]
+    formulas = tuple(each._replace(lenient=lenient) for each in rules.formulas)
+    attributes = (*rules.attributes, kind)
+    system = RuleSystem({"r": replace(rules, formulas=formulas, attributes=attributes)})
+    names = system.inputs("result")
+    cases = list(product(*map(VALUES.get, names)))
+    for values in cases[:: 2 if len(cases) > 6 else 1]:
+        case = dict(zip(names, values, strict=True))
+        answer = system.classify(case, "result")
+        assert answer_by_proof(system, case, "result")[:2] == (answer.status, answer.decisions), (
+            case
+        )
