@@ -4,13 +4,15 @@ On a number, date or time it is the difference over the attribute's range. On an
 between a missing cell and a value, it is 0 or 1. On a set of attributes it is the largest.
 """
 
+from decimal import Decimal
+
 import numpy as np
 
 from kb.reduction.boxes import NO_WILDCARD, Boxes
 from kb.reduction.decimals import as_integers
 from kb.runtime.bits import Floats
 from kb.tables.table import MISSING, Column, Table
-from kb.values.attribute import NUMERIC
+from kb.values.attribute import NUMERIC, write_value
 
 # Positions are within 1.2e-16 of the truth, so distances that are closer than this are equal.
 ROUNDING = 1e-15
@@ -61,6 +63,9 @@ def _positions(column: Column) -> Floats:
 
 
 def _numbers(column: Column) -> Floats:
+    if column.has_long_numbers:
+        exact = [Decimal(write_value(value)) for value in column.values]
+        return np.array([float(each - exact[0]) for each in exact])
     if column.attribute.kind in NUMERIC:
         return np.asarray(column.values, dtype=np.float64)
     day = "1970-01-01T" if column.attribute.kind == "time" else ""

@@ -127,7 +127,7 @@ def _alone(table: Table, binned: Binned, classes: Codes, budget: Budget) -> Flag
         tests = list(_single_tests(table, binned, index, classes))
         chances[index] = min(each.chance[0] / share for each, share in tests)
         strengths[index] = max(each.statistic[0] - each.freedom[0] for each, _ in tests)
-    sure: Flags = chances < FALSE_ALARMS / n_attributes
+    sure: Flags = chances * n_attributes < FALSE_ALARMS
     if not sure.any():
         return sure
     ascending = np.sort(chances)

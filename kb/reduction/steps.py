@@ -64,8 +64,7 @@ def granule_section(granules: Granules) -> Section:
 def granule_objects(granules: Granules, granule: int) -> str:
     """Write the objects of a granule as a set; of many, only the first."""
     rows = np.flatnonzero(granules.of_row == granule)
-    names = granules.table.objects(rows[: _MAX_OBJECTS + 1].tolist())
-    return braces(names + [0] * (len(rows) - len(names)), most=_MAX_OBJECTS)
+    return braces(granules.table.objects(rows.tolist()), most=_MAX_OBJECTS)
 
 
 def cell(column: Column, row: int) -> str:

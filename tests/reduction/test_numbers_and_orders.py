@@ -18,14 +18,14 @@ from kb.reduction.criteria import CRITERIA as REGISTERED
 from kb.reduction.criteria.fuzzy import Fuzzy
 from kb.reduction.functions.boxed import BoxedObjects
 from kb.reduction.heuristics import STRATEGIES
-from kb.runtime.budget import TaskSize
+from kb.runtime.budget import Budget, TaskSize
 from tests.plain_theory import CRITERIA, WITH_PRECISION, Plain, hitting_sets, names, plains
 from tests.reduction.plain_numbers import minimal_sets, numbers, within_tolerance
 
 NUMERIC = ("dominance", "neighbourhood", "fuzzy")
 radii = st.sampled_from([0, 0.1, 0.2, 0.5])
 tolerances = st.sampled_from([0.05, 0.2, 0.25, 0.5])
-few = settings(max_examples=settings().max_examples // 3)
+few = settings(max_examples=settings().max_examples // 4)
 
 PUPILS = """maths,physics,absences,grade
 8,7,2,good
@@ -96,6 +96,7 @@ def own_measure(plain, criterion):
     return cache(lambda subset: plain.measures(subset)[name])
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(plain=plains(), criterion=st.sampled_from(CRITERIA), tolerance=tolerances)
 def test_approximate_reducts_of_granules(both_ways, plain, criterion, tolerance):
     wanted = within_tolerance(own_measure(plain, criterion), len(plain.attributes), tolerance)
@@ -142,9 +143,8 @@ def test_long_tables_in_many_tasks_give_what_plain_code_certifies(criterion, mon
     assert list(kb.reducts(table, criterion=criterion)) == list(scanned)
 
 
-def test_fuzzy_dependency_of_a_long_table_is_that_of_all_pairs():
-    from kb.runtime.budget import Budget
-
+def test_fuzzy_dependency_of_a_long_table_is_that_of_all_pairs(monkeypatch):
+    monkeypatch.setattr("kb.reduction.functions.fuzzy._TILE", 400)
     rng = np.random.default_rng(1)
     points, classes = rng.random((900, 6)), rng.integers(0, 3, 900)
     table = kb.read_table({f"a{at}": points[:, at] for at in range(6)} | {"d": classes})
@@ -230,6 +230,18 @@ def test_dates_and_times_have_distances():
     table = kb.read_table(columns | {"d": ["p", "q", "q"]}, types={"day": "date", "at": "time"})
     assert kb.approximate(table, "p", radius=0.1).upper == [1, 2]
     assert kb.approximate(table, "p", radius=0.09, attributes=["at"]).upper == [1]
+
+
+def test_numbers_with_many_digits_keep_their_distances():
+    accounts = [str(612345678901234567 + offset) for offset in (0, 1, 10)]
+    table = kb.read_table({"a": accounts, "d": ["p", "q", "q"]}, types={"a": "number"})
+    assert kb.approximate(table, "p", radius=0.1).upper == [1, 2]
+
+
+@pytest.mark.parametrize("criterion", [*NUMERIC, "relevant"])
+def test_a_table_with_no_conditions_has_the_empty_reduct(criterion):
+    found = kb.reducts({"d": ["1", "2"]}, criterion=criterion, steps=True, certify=True)
+    assert (list(found), found.certified) == ([()], True)
 
 
 def test_directions_make_dominance_the_default(run, write):

@@ -293,3 +293,8 @@ def test_criteria_that_do_not_apply():
     for asked in ({"criterion": "shannon"}, {"precision": 0.8}):
         with pytest.raises(OptionError, match="missing='any'"):
             reducts(gapped, **asked)
+
+
+def test_absolute_reducts_of_numbers_do_not_depend_on_the_decision():
+    columns = {"a": [1.5, 2.5, 3.5, 3.5], "b": [20.5, 20.5, 20.5, 30.5], "d": list("xxxy")}
+    assert list(reducts(read_table(columns), criterion="absolute")) == [("a", "b")]

@@ -1,6 +1,7 @@
 """Criteria: what a reduct must keep."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from kb.errors import OptionError
 from kb.reduction.criteria.base import Criterion
@@ -52,8 +53,13 @@ def choose_criterion(
             raise OptionError(f"set {option_text(min(given))} on the criterion that you made")
         return criterion
     if criterion is None:
-        classes = [cls for cls in CRITERIA.values() if cls.exact or not exact]
+        classes = _classes(exact)
         implied = (cls for cls in classes if given & cls.implied_by)
         suited = (cls for cls in reversed(classes) if cls.is_default_for(table))
         criterion = (next(implied, None) or next(suited)).name
     return CRITERIA.create(criterion, options)
+
+
+@cache
+def _classes(exact: bool) -> list[type[Criterion]]:
+    return [cls for cls in CRITERIA.values() if cls.exact or not exact]

@@ -1,7 +1,7 @@
 """Criteria on granules. Each is only a way to label them: equal labels may merge."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -137,6 +137,11 @@ class Absolute(LabelEntropy):
     @classmethod
     def applies_to(cls, granules: Granules) -> bool:
         return True
+
+    def granules(self, table: Table, budget: Budget) -> Granules:
+        """The decision plays no part, so cuts that it chose would merge what must stay apart."""
+        every_value = cut(replace(table, decision=None), budget)
+        return Granules(replace(every_value, decision=table.decision), budget)
 
     def label(self, granules: Granules) -> Labels:
         return Labels(np.arange(len(granules)))

@@ -4,13 +4,10 @@ No pair of objects gives a clause here. But the measure is monotone, so a larges
 gives one: the attributes outside it.
 """
 
-from functools import cached_property
-
 import numpy as np
 
-from kb.reduction.clauses import meet_all
-from kb.reduction.functions.base import Discernibility, Failures, Measure, with_member
-from kb.runtime.bits import Flags, Ints, Words, pack, unpack
+from kb.reduction.functions.base import Discernibility, Failures, Measure
+from kb.runtime.bits import Flags, Words, pack, unpack
 from kb.runtime.budget import Budget
 from kb.tables.table import Table
 
@@ -52,27 +49,32 @@ class WithinTolerance(Discernibility):
         return core
 
     def test(self, sets: Words, n_clauses: int) -> Failures:
-        failed, clauses, n_losses = np.zeros(len(sets), np.bool_), self.clauses[:0], 0
+        """Stop at the first set that fails, and count the rest as failed too.
+
+        Its clause takes many losses to find, and is likely to rule out its neighbours anyway.
+        """
         for index, chosen in enumerate(unpack(sets, self.n_attributes)):
-            if not meet_all(sets[[index]], clauses)[0]:
-                failed[index] = True
-                continue
-            n_losses += 1
             if not self.suffices(chosen):
-                failed[index] = True
-                n_losses += self.n_attributes - int(chosen.sum())
-                clauses = np.concatenate([clauses, pack(~self._largest_failing(chosen)[None])])
-        return Failures(failed, clauses, n_losses * self.steps_a_test)
+                steps = (index + self.n_attributes) * self.steps_a_test
+                return Failures(np.arange(len(sets)) >= index, self._clause(chosen), steps)
+        return Failures(np.zeros(len(sets), np.bool_), sets[:0], len(sets) * self.steps_a_test)
 
-    def _largest_failing(self, chosen: Flags) -> Flags:
-        """Add attributes while the set still fails. One cut short gives a weaker, true clause."""
-        for index in self._weakest_first[~chosen[self._weakest_first]]:
-            if self.budget.expired:
-                break
-            if not self.suffices(larger := with_member(chosen, index)):
-                chosen = larger
-        return chosen
+    def _clause(self, failing: Flags) -> Words:
+        """Add attributes while a set still fails, and return those outside it.
 
-    @cached_property
-    def _weakest_first(self) -> Ints:
-        return np.argsort(self.measure.gains(~self._everything), kind="stable")
+        When time is up the clause is longer than need be, but still true.
+        """
+        chosen, untried = failing.copy(), ~failing
+        while untried.any() and not self.budget.expired:
+            gains = self.measure.gains(chosen)
+            room = self.measure.loss(chosen) - self._limit
+            # What completes this set completes every larger one.
+            untried &= gains < room
+            weakest = np.flatnonzero(untried)[np.argsort(gains[untried], kind="stable")]
+            # Attributes may gain more together than apart, so a guess at several must be checked.
+            added = weakest[np.cumsum(gains[weakest]) < room]
+            while len(added) and self.suffices(chosen | np.isin(np.arange(len(chosen)), added)):
+                untried[added[0]] &= len(added) > 1
+                added = added[: len(added) // 2]
+            chosen[added], untried[added] = True, False
+        return pack(~chosen[None])

@@ -46,7 +46,7 @@ class Measure(ABC):
 
 
 class Failures(NamedTuple):
-    """Which sets `failed` a test, some `clauses` that they miss, and the `steps` that it took."""
+    """Which sets `failed` a test or were not reached, `clauses` that they miss, and the work."""
 
     failed: Flags
     clauses: Words

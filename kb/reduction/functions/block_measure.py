@@ -92,10 +92,12 @@ class BlockMeasure(Measure):
         return _Blocks(np.zeros(len(self._packed.words), np.bool_), items, starts)
 
     def _blocks(self, chosen: Flags) -> _Blocks:
+        if self._latest and self._latest.chosen.tobytes() == chosen.tobytes():
+            return self._latest
         if self._latest is None or (self._latest.chosen > chosen).any():
             self._latest = self._whole
         packed, (done, items, starts) = self._packed, self._latest
-        for index in np.flatnonzero(chosen > done):
+        for index in (chosen > done).nonzero()[0]:
             n_items = int(starts[-1])
             new_items = np.empty((n_items, items.shape[1]), np.uint64)
             new_starts = np.zeros(n_items // 2 + 2, np.int64)

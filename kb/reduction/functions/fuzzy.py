@@ -18,6 +18,8 @@ from kb.runtime.jit import Kernel, helper
 from kb.tables.table import Table
 
 _CHUNK = 256
+# The objects that a span of others is compared with in one go, so that they stay in the cache.
+_TILE = 2_048
 # One instruction compares about this many positions.
 _LANES = 4
 
@@ -60,7 +62,7 @@ class FuzzyDependency(Measure):
 
     def loss(self, chosen: Flags) -> float:
         if chosen.tobytes() not in self._losses:
-            self._measure(chosen, adding=not chosen.any())
+            self._measure(chosen, adding=False)
         return self._losses[chosen.tobytes()]
 
     def gains(self, chosen: Flags) -> Floats:
@@ -97,7 +99,19 @@ def _degrees(objects: _Objects, used: Ints, adding: bool, span: slice) -> Floats
     degrees = np.repeat(caps[:, None], len(objects.columns) + 1, axis=1)
     kernel = _with_one_more if adding else _with_one_fewer
     run = kernel.sized(len(caps) * objects.columns.size)
-    run(objects.columns, objects.rows, objects.own, used, span.start, degrees)
+    own = objects.own[span]
+    for start in range(0, len(objects.rows), _TILE):
+        end = min(start + _TILE, len(objects.rows))
+        run(
+            objects.columns,
+            objects.rows,
+            own.clip(start, end),
+            used,
+            span.start,
+            start,
+            end,
+            degrees,
+        )
     return degrees
 
 
@@ -146,13 +160,20 @@ def _lower(one: Floats, other: Floats, floor: float, degrees: Floats) -> None:
 
 @Kernel
 def _with_one_more(
-    columns: Floats, rows: Floats, own: Ints, used: Ints, first: int, degrees: Floats
+    columns: Floats,
+    rows: Floats,
+    own: Ints,
+    used: Ints,
+    first: int,
+    begin: int,
+    end: int,
+    degrees: Floats,
 ) -> None:
     room, near = np.empty(_CHUNK), np.empty(_CHUNK + 1, np.int64)
     for one in range(first, first + len(degrees)):
         found, point = degrees[one - first], rows[one]
-        bound = nearest = found[-1]
-        for low, high in ((0, own[one, 0]), (own[one, 1], len(rows))):
+        bound, nearest = found.max(), found[-1]
+        for low, high in ((begin, own[one - first, 0]), (own[one - first, 1], end)):
             for start in range(low, high, _CHUNK):
                 distances = room[: min(_CHUNK, high - start)]
                 distances[:] = 0.0
@@ -168,14 +189,21 @@ def _with_one_more(
 
 @Kernel
 def _with_one_fewer(
-    columns: Floats, rows: Floats, own: Ints, used: Ints, first: int, degrees: Floats
+    columns: Floats,
+    rows: Floats,
+    own: Ints,
+    used: Ints,
+    first: int,
+    begin: int,
+    end: int,
+    degrees: Floats,
 ) -> None:
     """Without an attribute, a distance changes only if that one gave it: to the second largest."""
     room = np.empty((2, _CHUNK))
     for one in range(first, first + len(degrees)):
         found, point = degrees[one - first], rows[one]
         nearest = found[-1]
-        for low, high in ((0, own[one, 0]), (own[one, 1], len(rows))):
+        for low, high in ((begin, own[one - first, 0]), (own[one - first, 1], end)):
             for start in range(low, high, _CHUNK):
                 size = min(_CHUNK, high - start)
                 largest, second = room[0, :size], room[1, :size]

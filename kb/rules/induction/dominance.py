@@ -63,12 +63,18 @@ class DomLem(ExactLearner):
         for rank, direction in bounds or [(top, 1)]:
             target = union(table, rank, direction)
             within = (index for index in ascending if direction * (ranks[index] - rank) >= 0)
-            conclusion = Conclusion(decision.name, tuple(str(decision.values[i]) for i in within))
-            lower, allowed = (
-                relation.lower(table, target, Budget()),
-                relation.most_outside(table, target),
+            classes = tuple(str(decision.values[index]) for index in within)
+            bound = f"at least {classes[0]}" if direction > 0 else f"at most {classes[-1]}"
+            goals.append(
+                _Union(
+                    Conclusion(decision.name, classes),
+                    positives=relation.lower(table, target, Budget()),
+                    negatives=~target.inside,
+                    allowed=relation.most_outside(table, target),
+                    because=f"{decision.name} is {bound}",
+                    direction=direction,
+                )
             )
-            goals.append(_Union(conclusion, lower, ~target.inside, allowed, direction))
         return goals
 
 

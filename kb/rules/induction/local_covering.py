@@ -5,7 +5,7 @@ LEM2 and VC-DomLEM differ in the sets that they cover, and in how a rule chooses
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,15 @@ class Span(NamedTuple):
 class Goal:
     """The rows to cover with rules for a `conclusion`.
 
-    A rule is valid when the `negatives` that it matches weigh at most `allowed`.
+    A rule is valid when the `negatives` that it matches weigh at most `allowed`. `because`
+    puts the conclusion into words.
     """
 
     conclusion: Conclusion
     positives: Flags
     negatives: Flags
     allowed: int = 0
+    because: str = ""
 
 
 @dataclass
@@ -126,14 +128,11 @@ class LocalCovering(ABC):
     def rules(self) -> RuleSet:
         """Return the rules that are needed."""
         needed = (rule for rule in self.found if not rule.redundant)
-        rules = RuleSet.of(Rule("", self._premise(r.kept), r.goal.conclusion) for r in needed)
-        return RuleSet(
-            rules.conditions,
-            rules.premises,
-            rules.conclusions,
-            rules.concludes,
-            complete=self.complete,
+        rules = RuleSet.of(
+            Rule(f"r{number}", self._premise(rule.kept), rule.goal.conclusion, rule.goal.because)
+            for number, rule in enumerate(needed, 1)
         )
+        return replace(rules, names=None, complete=self.complete)
 
     def sections(self, goals: Sequence[Goal], how: str) -> list[Section]:
         """Cover the goals of a small table, and show each step. `how` says how rules grow."""
