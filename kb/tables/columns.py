@@ -101,6 +101,11 @@ class ColumnParser:
             return self.of_kind(name, self._guesser.read_as(replace(base, kind="number")))
         if series.dtype in (pl.Date, pl.Datetime):
             return self.of_kind(name, self._guesser.read_as(replace(base, kind="date")))
+        if series.dtype == pl.Duration:
+            raise TableError(
+                f"{self.raw.source}, column {name}: cannot learn from durations; give them as "
+                f"numbers, or use {type_option('time', name)} if they are times of day"
+            )
         if many := self._many_numbers(series, base):
             return many
         cells, codes = self._distinct(series)

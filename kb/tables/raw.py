@@ -112,6 +112,9 @@ def column_names(where: str, written: Sequence[str]) -> list[str]:
             names[index] = f"c{index + 1}"
             while names[index] in counts:
                 names[index] += "_"
+        elif name.startswith("^") and name.endswith("$"):
+            # polars would take it for a pattern.
+            raise TableError(f"{where}: a name cannot start with ^ and end in $, as {name!r} does")
         elif counts[name] > 1:
             other = names.index(name, index + 1)
             raise TableError(

@@ -131,6 +131,8 @@ def test_other_dtypes_are_read_right_or_refused_by_name():
     )
     rows = read_table(frame, decision=None).to_frame().rows()
     assert rows == [("2024-01-30T23:00:00", "2024-01", 7, "true", "(0, 2]")]
+    with pytest.raises(TableError, match="column a: cannot learn from durations"):
+        read_table(pd.DataFrame({"a": pd.to_timedelta(["1h"]), "d": ["p"]}))
     with pytest.raises(TableError, match=r"column a: cannot read complex numbers \(complex128"):
         read_table({"a": np.array([1j]), "d": ["p"]})
 
@@ -391,11 +393,11 @@ def test_text_whose_values_mostly_occur_once_or_twice_is_left_out(cells, left_ou
 
 def test_text_stays_text_in_a_spreadsheet(folder):
     cells = ['=HYPERLINK("x")', "+1+1", "-2+3", "@A1", "'=x", "''@y", "-5", "-1e-3", "-", "it's"]
-    write_frames(pl.DataFrame({"=a": cells, "^b.*$": cells}), "t.csv")
+    write_frames(pl.DataFrame({"=a": cells, "*": cells}), "t.csv")
     lines = Path("t.csv").read_text().splitlines()
     assert [line.lstrip('"')[0] for line in lines] == [*"'''''''", *"---i"]
     [cases] = read_cases("t.csv", {})
-    assert cases.cells.to_dict(as_series=False) == {"=a": cells, "^b.*$": cells}
+    assert cases.cells.to_dict(as_series=False) == {"=a": cells, "*": cells}
     write_frames(pl.DataFrame({"a": ["<r>x</r>"], "d": ["p"]}), "t.xlsx")
     assert first_column(read_table("t.xlsx")) == ["<r>x</r>"]
 

@@ -100,6 +100,7 @@ def test_a_header_is_guessed_and_overridden(read):
         ('a,d\nx,yes\ny,"no\nz,no\n', "line 3: a quote is not closed"),
         ('a,d\n"x,yes\n"y,no\n', "line 2: a quote is not closed"),
         ("a,b,a\nx,y,z\n", "line 1: duplicate column name 'a', in columns 1 and 3"),
+        ("^a$,d\nx,y\n", "line 1: a name cannot start with ^"),
         ("a,d\nx,\n", "each lacks a value of d"),
         ('a,d\n"[1,2]",p\n"[6,2]",q\n', "line 3, column a: expected an interval with its lower"),
         ('a,d\n"[1,2]",p\n"[3,",q\n', "line 3, column a: expected an interval"),

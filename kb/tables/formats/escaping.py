@@ -33,11 +33,10 @@ def unescape_formulas(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _replaced(series: pl.Series, pattern: str, replacement: str) -> pl.Series:
-    # polars would take a name such as ^a$ for a pattern.
-    texts = series.alias("").cast(pl.String)
+    texts = series.cast(pl.String)
     if not texts.str.contains(r"^['\s=@+-]").any():
         return series
-    return texts.str.replace(pattern, replacement).alias(series.name)
+    return texts.str.replace(pattern, replacement)
 
 
 def unescaped(text: str) -> str:

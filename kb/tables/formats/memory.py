@@ -201,8 +201,8 @@ def _series(source: str, name: str, cells: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and getattr(cells, "ndim", 1) == 1:
         if dtype.kind in "biufU" and dtype != np.longdouble:
             return pl.Series(name, np.asarray(cells, dtype.newbyteorder("=")))
-        if dtype.kind == "M":
-            return pl.Series(name, np.asarray(cells).astype("datetime64[us]"))
+        if dtype.kind in "Mm":
+            return pl.Series(name, np.asarray(cells).astype(f"{dtype.kind}8[us]"))
     if getattr(dtype, "storage", None) == "pyarrow":
         return _series(source, name, pl.Series(name, cells))
     if getattr(dtype, "kind", None) == "f" and hasattr(cells, "to_numpy"):
