@@ -342,7 +342,7 @@ def test_arff_dates_follow_their_pattern(write, pattern, cell, value):
         b"\xff\xd8\xff\xe0\0\x10JFIF",
         b"%PDF-1.7\n",
         b'<?xml version="1.0"?>\n<a>1,2</a>',
-        b"<table>\n<tr>",
+        b"<table>\n<tr></tr>",
         b"ARROW1\0\0\x10\0",
     ],
 )

@@ -32,7 +32,7 @@ _DEFAULT_FORMAT = "csv"
 _NOT_TABLES = {
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0",
     "a PDF document": rb"%PDF-",
-    "XML or HTML": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|!--|[\w:.-]+(\s+[\w:.-]+=|>\s*<))",
+    "XML or HTML": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|!--|[\w:.-]+(\s+[\w:.-]+=|>.*</))",
     # Text in UTF-16 has NUL bytes too, but seldom other control codes.
     "binary data": rb"(?!\xff\xfe|\xfe\xff)(?=.*\0)(?=.*[\x05-\x08\x0e-\x19])",
 }
