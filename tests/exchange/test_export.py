@@ -211,10 +211,10 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
     assert all(cell.data_type != "f" for sheet in book for row in sheet for cell in row)
 
 
-@pytest.mark.parametrize("text", ['=HYPERLINK("x")', "+1", "@a", "<r>x</r>", "007"])
-def test_a_workbook_reads_back_with_its_text_unchanged(folder, text):
+@pytest.mark.parametrize("text", ['=HYPERLINK("x")', "+x", "@a", "<r>x</r>", "007"])
+def test_a_workbook_reads_back_with_its_text_unchanged(write, text):
     quoted = json.dumps(text)
-    export(written(f"if a = {quoted} then d = {quoted} because {quoted}"), "r.xlsx")
+    kb.load(write("r.rules", f"if a = {quoted} then d = {quoted} because {quoted}")).export("r.xlsx")
     book = openpyxl.load_workbook("r.xlsx")
     assert all(cell.data_type != "f" for sheet in book for row in sheet for cell in row)
     assert [*book["Rules"].values][1][3] == text
@@ -223,9 +223,9 @@ def test_a_workbook_reads_back_with_its_text_unchanged(folder, text):
     assert base.classify({"a": text}).value == text
 
 
-def test_a_workbook_for_one_goal_has_its_formulas_and_no_other_rules(folder):
+def test_a_workbook_for_one_goal_has_its_formulas_and_no_other_rules(write):
     text = "let bmi = weight / height ^ 2\nif bmi >= 30 then d = x\nif a = p then other = y"
-    export(written(text), "r.xlsx", goal="d")
+    kb.load(write("r.rules", text)).export("r.xlsx", goal="d")
     book = openpyxl.load_workbook("r.xlsx")
     assert book.sheetnames == ["Rules", "Attributes", "d", "Declarations"]
     roles = {row[0]: row[1] for row in book["Attributes"].values}
@@ -242,9 +242,8 @@ def unpacked(path):
 
 @pytest.mark.parametrize("visits", [1, 2])
 def test_names_that_were_left_out_reach_no_export_and_no_report(run, write, folder, visits):
-    rng = random.Random(0)
     people = [f"Zq{n} Xv{n},zq{n}@example.org" for n in range(80)] * visits
-    rows = [f"{each},{rng.choice(['yes', 'no'])},{rng.choice(['yes', 'no'])}" for each in people]
+    rows = [f"{each},{'yes' if n % 2 else 'no'},{n % 2 == 1 and n % 7 > 0}" for n, each in enumerate(people)]
     run("learn", "b.kb", write("t.csv", "\n".join(["name,email,smoker,ill", *rows])))
     outputs = [f"out{each.suffix}" for each in FORMATS.values()]
     for output in outputs:

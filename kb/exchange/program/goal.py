@@ -277,7 +277,7 @@ class _GoalLowering:
             name, "has a fault", parts.resolve(rules.rests_on(self.faults))
         )
         choices = [
-            (self._define(name, f"is {term.text or 'computed'}", parts.resolve(when)), value)
+            (self._define(name, f"gives {term.text or 'computed'}", parts.resolve(when)), value)
             for term, when in verdict.offers
             for value in [self._value(decision, term.text, parts.resolve(term.value))]
         ]

@@ -10,6 +10,7 @@ so an engine may evaluate every operand of `And` and `Or`. Beside FEEL's functio
 - `well formed(x)`: whether an input is of its kind, in the form that the engine needs.
 """
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time
@@ -164,7 +165,7 @@ def first_of(
 ) -> Expression:
     """Return the first value whose condition holds, given pairs of condition and value."""
     if len(choices) > WIDTH:
-        size = -(-len(choices) // WIDTH)
+        size = max(WIDTH, math.ceil(len(choices) / WIDTH))
         blocks = [choices[start : start + size] for start in range(0, len(choices), size)]
         choices = [(any_of(when for when, _ in block), first_of(block)) for block in blocks]
     for condition, value in reversed(choices):
