@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import MAX_PREC, Context, Decimal
 from functools import partial, reduce
@@ -169,6 +169,13 @@ class FeelWriter:
     def _with_literals(self, tree: Expression) -> Expression:
         if isinstance(tree, Constant):
             return _Text(self._literal(tree.value, with_time=False))
+        if isinstance(tree, Loop) and not all(map(str.isidentifier, tree.variables)):
+            # The reader of DMN gives its own variables names that no model can have.
+            fresh = Names(self._names.values()).fresh
+            legal = {each: fresh(re.sub(r"\W", "_", each)) for each in tree.variables}
+            names = {old: Name(new) for old, new in legal.items()}
+            tree = tree.with_children(lambda part: substitute(part, names))
+            tree = replace(tree, variables=tuple(legal.values()))
         return tree.with_children(self._with_literals)
 
     def _literal(self, value: object, *, with_time: bool) -> str:

@@ -63,7 +63,7 @@ _FORMS = {
     "time": f"^{_CLOCK}$",
     "interval": r"^\[[^ ,]+,[^ ,]+\]$",
 }
-_ESCAPED = frozenset("<>&\r")
+_CUTTING = frozenset("<>&]\r")
 
 
 @dataclass(frozen=True)
@@ -235,9 +235,9 @@ def _constant(node: Constant) -> Element:
         return _literal(text, "boolean" if isinstance(node.value, bool) else "double")
     if not text:
         raise Refusal("it takes the empty symbol for a missing value")
-    if _ESCAPED.isdisjoint(text):
+    if _CUTTING.isdisjoint(text):
         return _literal(text, "string")
-    # PMML4S cuts the text of an element at an escaped character, but not that of an attribute.
+    # PMML4S cuts the text of an element at some characters, but not that of an attribute.
     element = _applied("trimBlanks", [_constant(NULL)])
     element.set("mapMissingTo", text)
     return element

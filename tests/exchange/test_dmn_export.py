@@ -132,16 +132,51 @@ def test_a_model_that_was_edited_is_read_as_it_now_stands(run, write, folder):
     assert forged.classify({"n": 70}).value == "x"
 
 
+def foreign(inputs, logic):
+    """Read a model from elsewhere, with some inputs by their types and a decision `Total Price`."""
+    elements = [
+        f'<inputData id="i{n}" name="{name}"><variable name="{name}" typeRef="{kind}"/></inputData>'
+        for n, (name, kind) in enumerate(inputs.items())
+    ]
+    required = "".join(
+        f'<informationRequirement><requiredInput href="#i{n}"/></informationRequirement>'
+        for n in range(len(inputs))
+    )
+    elements.append(f'<decision id="d" name="Total Price">{required}{logic}</decision>')
+    root = f'<definitions xmlns="{DMN.strip("{}")}" namespace="n" name="m">'
+    return read_back(f"{root}{''.join(elements)}</definitions>")
+
+
+def literal(text):
+    return f"<literalExpression><text>{text}</text></literalExpression>"
+
+
 def test_a_model_that_was_read_is_exported_with_its_formulas(drools):
-    model = """<definitions xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/"
-      namespace="n" name="m">
-      <inputData id="i" name="Order Lines"><variable name="Order Lines"/></inputData>
-      <decision id="d" name="Total Price"><variable name="Total Price" typeRef="number"/>
-        <informationRequirement><requiredInput href="#i"/></informationRequirement>
-        <literalExpression><text>sum(for line in Order Lines return line.price * 2)</text>
-        </literalExpression></decision></definitions>"""
-    exported = model_of(read_back(model))
+    formula = literal("sum(for line in Order Lines return line.price * 2)")
+    exported = model_of(foreign({"Order Lines": "Any"}, formula))
     assert drools.validate(exported) == []
     lines = [{"price": 1.25}, {"price": 2}]
     assert drools.evaluate(exported, {"Order_Lines": lines})["Total_Price"] == Decimal("6.5")
     assert read_back(exported).classify({"Order Lines": lines}).value == Decimal("6.5")
+
+
+def test_a_table_that_collects_records_is_exported(drools):
+    table = """<decisionTable hitPolicy="COLLECT">
+      <input><inputExpression><text>n</text></inputExpression></input>
+      <output name="item"/><output name="price"/>
+      <rule><inputEntry><text>&gt; 1</text></inputEntry>
+        <outputEntry><text>"tea"</text></outputEntry><outputEntry><text>2</text></outputEntry>
+      </rule></decisionTable>"""
+    exported = model_of(foreign({"n": "number"}, table), "Total Price")
+    assert drools.validate(exported) == []
+    assert drools.evaluate(exported, {"n": 2})["Total_Price"] == [{"item": "tea", "price": 2}]
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+def test_a_fault_in_a_formula_from_dmn_stays_null_elsewhere(engine):
+    inputs = {"a": "number", "b": "number"}
+    cases = every(a=[7.0, None], b=[2.0, 0.0])
+    statuses = engine.check(foreign(inputs, literal("floor(a / b)")), None, cases, decimals=0)
+    assert statuses == {"decided", "no_match"}
+    with pytest.raises(OptionError, match="cannot treat null as"):
+        engine.run(foreign(inputs, literal("if a = b then 1 else 2")), None, cases)

@@ -214,7 +214,9 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
 @pytest.mark.parametrize("text", ['=HYPERLINK("x")', "+x", "@a", "<r>x</r>", "007"])
 def test_a_workbook_reads_back_with_its_text_unchanged(write, text):
     quoted = json.dumps(text)
-    kb.load(write("r.rules", f"if a = {quoted} then d = {quoted} because {quoted}")).export("r.xlsx")
+    kb.load(write("r.rules", f"if a = {quoted} then d = {quoted} because {quoted}")).export(
+        "r.xlsx"
+    )
     book = openpyxl.load_workbook("r.xlsx")
     assert all(cell.data_type != "f" for sheet in book for row in sheet for cell in row)
     assert [*book["Rules"].values][1][3] == text
@@ -243,7 +245,10 @@ def unpacked(path):
 @pytest.mark.parametrize("visits", [1, 2])
 def test_names_that_were_left_out_reach_no_export_and_no_report(run, write, folder, visits):
     people = [f"Zq{n} Xv{n},zq{n}@example.org" for n in range(80)] * visits
-    rows = [f"{each},{'yes' if n % 2 else 'no'},{n % 2 == 1 and n % 7 > 0}" for n, each in enumerate(people)]
+    rows = [
+        f"{each},{'yes' if n % 2 else 'no'},{n % 2 == 1 and n % 7 > 0}"
+        for n, each in enumerate(people)
+    ]
     run("learn", "b.kb", write("t.csv", "\n".join(["name,email,smoker,ill", *rows])))
     outputs = [f"out{each.suffix}" for each in FORMATS.values()]
     for output in outputs:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from kb.exchange.program.calendar import date_part, whole_units
 from kb.exchange.program.definitions import Definitions
 from kb.exchange.program.doubles import ROUNDINGS
-from kb.exchange.program.trees import Refusal, either, kind_of, missing
+from kb.exchange.program.trees import Refusal, Verbatim, either, kind_of, missing
 from kb.rules.feel import Fault, compile_expression
 from kb.rules.model.expression import (
+    CLOCK,
     FALSE,
     NULL,
     TRUE,
@@ -33,6 +34,7 @@ from kb.rules.model.expression import (
     free_names,
 )
 from kb.rules.model.expression_text import expression_text
+from kb.rules.model.formula import Formula
 from kb.rules.policies.logic import all_of, any_of, choice, negation, number
 from kb.values.attribute import NUMERIC
 
@@ -46,7 +48,7 @@ _OF_ITEMS = frozenset({"sum", "min", "max", "mean", "median", "product"})
 _ZERO = number(0)
 
 
-class Computed(NamedTuple):
+class _Computed(NamedTuple):
     """An expression that may be evaluated unless it is `absent`: missing, or at `fault`."""
 
     tree: Expression
@@ -54,29 +56,57 @@ class Computed(NamedTuple):
     fault: Expression = FALSE
 
 
-class FormulaLowering:
-    """Lowers the parts of one formula.
+def lower_formula(
+    formula: Formula, program: Definitions, faults: Mapping[str, Expression], *, feel: bool
+) -> tuple[Expression, Expression]:
+    """Return a formula's value, which is null if it has none, and whether it has a fault.
 
     `faults` tell of earlier steps whether they have one. With `feel`, the engine has FEEL's
     functions; else it has only arithmetic.
-    """
 
+    Raises:
+        Refusal: The engine would give another value.
+    """
+    name, expression, _, lenient = formula
+    read = free_names(expression)
+    inherited = any_of(faults.get(each, FALSE) for each in read)
+    if lenient and feel:
+        return Verbatim(expression), inherited
+    if CLOCK in read and not feel:
+        raise Refusal("it does not read the clock; give the date as an input")
+    if lenient and not all(map(_passes_null_on, expression.walk())):
+        raise Refusal("it cannot treat null as this formula from DMN does")
+    tree, absent, fault = _FormulaLowering(name, program, faults, feel=feel).lower(expression)
+    if program.kinds[name] == "integer" and tree != NULL:
+        has_fraction = choice(absent, FALSE, Compare("!=", tree, Call("floor", (tree, _ZERO))))
+        absent, fault = any_of([absent, has_fraction]), any_of([fault, has_fraction])
+    return choice(absent, NULL, tree), inherited if lenient else fault
+
+
+def _passes_null_on(node: Expression) -> bool:
+    """Tell whether an operation has a null operand give null in DMN, as it does in `kb`."""
+    if isinstance(node, Compare):
+        return node.op not in ("=", "!=")
+    return isinstance(node, Name | Constant | Arithmetic | Negate | Call)
+
+
+class _FormulaLowering:
     def __init__(
         self, name: str, program: Definitions, faults: Mapping[str, Expression], *, feel: bool
     ) -> None:
         self._name, self._program, self._faults, self._feel = name, program, faults, feel
 
-    def lower(self, node: Expression) -> Computed:
+    def lower(self, node: Expression) -> _Computed:
         """Return an expression's value. Raises Refusal if the engine would give another."""
         if not free_names(node):
             return self._constant(node)
         match node:
             case Name(name):
                 fault = self._faults.get(name, FALSE)
-                return Computed(node, _any_once([missing(name), fault]), fault)
+                return _Computed(node, _any_once([missing(name), fault]), fault)
             case Compare("=" | "!=" as op, left, right) if NULL in (left, right):
                 _, absent, fault = self.lower(right if left == NULL else left)
-                return Computed(absent if op == "=" else negation(absent), fault, fault)
+                return _Computed(absent if op == "=" else negation(absent), fault, fault)
             case And(operands):
                 return self._conjunction(operands)
             case Or(operands):
@@ -100,32 +130,32 @@ class FormulaLowering:
                 return self._operation(node)
         raise _refusal(node)
 
-    def _constant(self, node: Expression) -> Computed:
+    def _constant(self, node: Expression) -> _Computed:
         try:
             value = compile_expression(node)({})
         except Fault:
-            return Computed(NULL, TRUE, TRUE)
+            return _Computed(NULL, TRUE, TRUE)
         if value is None:
-            return Computed(NULL, TRUE)
+            return _Computed(NULL, TRUE)
         if not self._feel and kind_of(Constant(value), {}) == "any":
             raise _refusal(node)
         if getattr(value, "tzinfo", None):
             raise _refusal(node)
-        return Computed(Constant(value))
+        return _Computed(Constant(value))
 
-    def _operation(self, node: Expression) -> Computed:
+    def _operation(self, node: Expression) -> _Computed:
         """An operation is missing if an operand is."""
         parts = [self.lower(child) for child in node.children()]
         absent = _any_once(each.absent for each in parts)
         fault = _any_once(each.fault for each in parts)
         if absent == TRUE:
-            return Computed(NULL, absent, fault)
+            return _Computed(NULL, absent, fault)
         trees = iter([each.tree for each in parts])
         tree, fails = self._supported(node.with_children(lambda _: next(trees)), node)
         fails = self._flag(
             "has no result", choice(absent, FALSE, fails) if fails != FALSE else FALSE
         )
-        return Computed(tree, _any_once([absent, fails]), _any_once([fault, fails]))
+        return _Computed(tree, _any_once([absent, fails]), _any_once([fault, fails]))
 
     def _supported(self, node: Expression, written: Expression) -> tuple[Expression, Expression]:
         """Return an operation as the engine can do it, and the condition under which it fails."""
@@ -168,12 +198,12 @@ class FormulaLowering:
     def _is_list(self, name: str) -> bool:
         return self._feel and self._program.kinds[name] == "any"
 
-    def _of_list(self, call: Expression, items: Name) -> Computed:
+    def _of_list(self, call: Expression, items: Name) -> _Computed:
         """A function of a list is missing if the list is empty or has a missing item."""
         _, absent, fault = self.lower(items)
         empty = Compare("=", Call("count", (items,)), _ZERO)
         unusable = Or((empty, Call("list contains", (items, NULL))))
-        return Computed(call, self._flag("is missing", either(absent, unusable)), fault)
+        return _Computed(call, self._flag("is missing", either(absent, unusable)), fault)
 
     def _is_whole(self, tree: Expression) -> bool:
         match tree:
@@ -185,11 +215,11 @@ class FormulaLowering:
                 return all(map(self._is_whole, tree.children()))
         return False
 
-    def _conjunction(self, operands: Sequence[Expression]) -> Computed:
+    def _conjunction(self, operands: Sequence[Expression]) -> _Computed:
         """It is false from the first false operand on, and else missing if an operand is."""
         parts = [self.lower(each) for each in operands]
         if all(each.absent == FALSE for each in parts):
-            return Computed(all_of(each.tree for each in parts))
+            return _Computed(all_of(each.tree for each in parts))
         refuted: list[Expression] = []
         faults = []
         for part in parts:
@@ -197,14 +227,14 @@ class FormulaLowering:
             refuted.append(self._flag("fails", choice(part.absent, FALSE, negation(part.tree))))
         holds, fault = negation(any_of(refuted)), self._flag("has a fault", any_of(faults))
         absent = any_of([fault, all_of([holds, _any_once(each.absent for each in parts)])])
-        return Computed(holds, self._flag("is missing", absent), fault)
+        return _Computed(holds, self._flag("is missing", absent), fault)
 
-    def _choice(self, condition: Computed, then: Computed, otherwise: Computed) -> Computed:
+    def _choice(self, condition: _Computed, then: _Computed, otherwise: _Computed) -> _Computed:
         yes = self._flag("if", choice(condition.absent, FALSE, condition.tree))
         no = all_of([negation(condition.absent), negation(yes)])
         absent = [condition.absent, all_of([yes, then.absent]), all_of([no, otherwise.absent])]
         faults = [condition.fault, all_of([yes, then.fault]), all_of([no, otherwise.fault])]
-        return Computed(
+        return _Computed(
             choice(yes, then.tree, otherwise.tree),
             self._flag("is missing", any_of(absent)),
             self._flag("has a fault", any_of(faults)),

@@ -9,27 +9,23 @@ from typing import NamedTuple
 from kb.exchange.program.definitions import Definitions, Stage
 from kb.exchange.program.doubles import DoubleDefinitions
 from kb.exchange.program.estimates import EstimateLowering
-from kb.exchange.program.formulas import FormulaLowering
+from kb.exchange.program.formulas import lower_formula
 from kb.exchange.program.inputs import forbidden, misspelt
+from kb.exchange.program.policies import PolicyParts, premises_of
 from kb.exchange.program.trees import (
     Items,
-    Premise,
     Refusal,
-    Verbatim,
     constant_text,
     either,
     first_of,
     missing,
-    where_present,
 )
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import (
-    CLOCK,
     FALSE,
     NULL,
     TRUE,
-    Call,
     Compare,
     Constant,
     Expression,
@@ -38,11 +34,10 @@ from kb.rules.model.expression import (
     Not,
     free_names,
 )
-from kb.rules.model.formula import Formula, Test
-from kb.rules.model.ids import UNNAMED
+from kb.rules.model.formula import Formula
 from kb.rules.model.rule import quote
-from kb.rules.policies.logic import Part, all_of, any_of, choice, negation, number
-from kb.rules.policies.lowering import Lowering, Offer
+from kb.rules.policies.logic import any_of, choice, negation
+from kb.rules.policies.lowering import Offer
 from kb.values.attribute import Attribute, Kind
 
 # If one branch of a case has such a status, the case has. The first counts most.
@@ -246,20 +241,7 @@ class _GoalLowering:
         name, read = formula.name, free_names(formula.expression)
         conflict = any_of(self.conflicts.get(each, FALSE) for each in read)
         self.conflicts[name] = self._define(name, "rests on a conflict", conflict)
-        if CLOCK in read and not self.engine.feel:
-            raise Refusal("it does not read the clock; give the date as an input")
-        if formula.lenient and self.engine.feel:
-            tree: Expression = Verbatim(formula.expression)
-            fault = any_of(self.faults.get(each, FALSE) for each in read)
-        elif formula.lenient:
-            raise Refusal("it cannot run a formula from DMN, where a fault is null")
-        else:
-            lowering = FormulaLowering(name, self.program, self.faults, feel=self.engine.feel)
-            tree, absent, fault = lowering.lower(formula.expression)
-            if self.program.kinds[name] == "integer" and tree != NULL:
-                broken = Compare("!=", tree, Call("floor", (tree, number(0))))
-                fault = any_of([fault, choice(absent, FALSE, broken)])
-            tree = choice(absent, NULL, tree)
+        tree, fault = lower_formula(formula, self.program, self.faults, feel=self.engine.feel)
         self.faults[name] = self._define(name, "has a fault", fault)
         if name != self.goal:
             return _Outcome(TRUE, [(TRUE, tree)])
@@ -269,8 +251,8 @@ class _GoalLowering:
 
     def _decision(self, decision: Decision) -> _Outcome:
         name = decision.name
-        rules, verdict = decision.lower(_premises(decision))
-        parts = _Parts(self.program, rules)
+        rules, verdict = decision.lower(premises_of(decision))
+        parts = PolicyParts(self.program, rules)
         conflict = any_of([verdict.conflict, rules.rests_on(self.conflicts)])
         self.conflicts[name] = self._define(name, "is in conflict", parts.resolve(conflict))
         self.faults[name] = self._define(
@@ -307,7 +289,7 @@ class _GoalLowering:
     def _estimate(
         self,
         decision: Decision,
-        parts: "_Parts",
+        parts: PolicyParts,
         offers: Sequence[Offer],
         choices: list[tuple[Expression, Expression]],
     ) -> None:
@@ -336,55 +318,6 @@ class _GoalLowering:
 
     def _define(self, step: str, label: str, tree: Expression) -> Expression:
         return self.program.define(f"{step} {label}", tree)
-
-
-class _Parts:
-    """Moves the definitions that a policy has made into the program."""
-
-    def __init__(self, program: Definitions, rules: Lowering) -> None:
-        self.rules, self._program = rules, program
-        self._resolved: dict[str, Expression] = {}
-
-    def resolve(self, tree: Expression) -> Expression:
-        """Return an expression of the policy as one of the program."""
-        if len(self._resolved) < len(self.rules.definitions):
-            for label, part in list(self.rules.definitions.items())[len(self._resolved) :]:
-                self._resolved[label] = self._program.define(label, self._resolve(part))
-        return self._resolve(tree)
-
-    def _resolve(self, tree: Expression) -> Expression:
-        """A policy compares and adds a computed value even where it is missing and so unused."""
-        match tree:
-            case Part(label):
-                return self._resolved[label]
-            case Premise() | Test():
-                return tree
-            case Compare():
-                test = tree.with_children(self._resolve)
-                for name in free_names(tree):
-                    test = where_present(name, test)  # type: ignore[assignment]
-                return test
-            case Call("sum", terms):
-                return Call("sum", tuple(self._or_zero(term) for term in terms))
-        return tree.with_children(self._resolve)
-
-    def _or_zero(self, term: Expression) -> Expression:
-        amount = term.then if isinstance(term, If) else term
-        if isinstance(amount, Name):
-            return If(missing(amount.name), number(0), self._resolve(term))
-        return self._resolve(term)
-
-
-def _premises(decision: Decision) -> list[Expression]:
-    premises: list[Expression] = []
-    for rule in decision.rules:
-        condition = all_of(map(Test, rule.conditions))
-        note = f"then {rule.conclusion.text}" + (
-            f", because {rule.because}" if rule.because else ""
-        )
-        name = "" if rule.id.startswith(UNNAMED) else rule.id
-        premises.append(Premise(condition, decision.name, name, note) if rule.conditions else TRUE)
-    return premises
 
 
 def _as_text(value: Expression) -> Constant:
