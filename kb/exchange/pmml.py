@@ -1,8 +1,8 @@
 """A goal as PMML 4.4: derived fields weigh the rules, and a rule set names the answer."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
 from decimal import Decimal
 from xml.etree.ElementTree import Element
 
@@ -56,10 +56,11 @@ _FUNCTIONS = {
     "string length": "stringLength",
 }
 _DATA_TYPES = {"number": "double", "integer": "double", "boolean": "boolean"}
-_OPTYPES = {"double": "continuous", "dateTime": "ordinal", "time": "ordinal"}
-_CLOCK = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?"
+_MIDNIGHT = "T00:00:00"
+_DAY_DIGITS, _TIME_DIGITS = r"^(....)-(..)-(..).*", r"^.*?(..):(..):(..(?:\.\d+)?).*"
+_CLOCK = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.(?!0{6})\d{6})?"
 _FORMS = {
-    "date": rf"^\d{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])(T{_CLOCK})?$",
+    "date": rf"^\d{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])((?!{_MIDNIGHT}$)T{_CLOCK})?$",
     "time": f"^{_CLOCK}$",
     "interval": r"^\[[^ ,]+,[^ ,]+\]$",
 }
@@ -88,7 +89,7 @@ class _Model:
         self._target = self._names.fresh(program.goal)
         self._fields |= {name: self._names.fresh(name) for name in self._trees}
         self._derived = Element("LocalTransformations")
-        self._cast_fields: dict[tuple[Expression, str], str] = {}
+        self._number_fields: dict[Expression, str] = {}
 
     def root(self) -> Element:
         program = self._program
@@ -148,10 +149,10 @@ class _Model:
                 return self._apply("and", operands)
             case Or(operands):
                 return self._apply("or", operands)
-            case Compare(op, left, right):
-                return _applied(_FUNCTIONS[op], map(self._comparable, (left, right)))
+            case Compare():
+                return self._comparison(tree)
             case In(operand, options):
-                return _applied("isIn", map(self._comparable, (operand, *options)))
+                return self._apply("isIn", [operand, *options])
             case Arithmetic(op, left, right):
                 return self._apply(op, [left, right])
             case Negate(operand):
@@ -168,25 +169,34 @@ class _Model:
                     Call("matches", (Name(name), Constant(form))) if form else Constant(True)
                 )
             case Call("digits", (text, start, length)):
-                return self._cast(Call("substring", (text, start, length)), "double")
+                return self._as_number(Call("substring", (text, start, length)))
             case Call(function, arguments):
                 return self._apply(_FUNCTIONS.get(function, function), arguments)
         raise AssertionError(tree)
 
-    def _comparable(self, tree: Expression) -> Element:
-        """PMML orders no text, so a date or a time takes its own type."""
-        match kind_of(tree, self._kinds), tree:
-            case "date", Constant(date() as day):
-                full = day if isinstance(day, datetime) else datetime.combine(day, time())
-                return _literal(full.isoformat(), "dateTime")
-            case "date", _:
-                at_midnight = Call(
-                    "replace", (tree, Constant("^(.{10})$"), Constant("$1T00:00:00"))
-                )
-                return self._cast(at_midnight, "dateTime")
-            case "time", _:
-                return self._cast(tree, "time")
-        return self._write(tree)
+    def _comparison(self, tree: Compare) -> Element:
+        """PMML orders no text, so dates are compared by the digits of their day and their time."""
+        kind, function = kind_of(tree.left, self._kinds), _FUNCTIONS[tree.op]
+        operands = (tree.left, tree.right)
+        if tree.op in ("=", "!=") or kind not in ("date", "time"):
+            return self._apply(function, operands)
+
+        def compared(function: str, pattern: str) -> Element:
+            return _applied(function, [self._digits(each, pattern) for each in operands])
+
+        by_time = compared(function, _TIME_DIGITS)
+        if kind == "time":
+            return by_time
+        return _applied(
+            "if", [compared("equal", _DAY_DIGITS), by_time, compared(function, _DAY_DIGITS)]
+        )
+
+    def _digits(self, moment: Expression, pattern: str) -> Element:
+        """Return the number that the three groups of a pattern make of a date or a time."""
+        if isinstance(moment, Constant):
+            return _literal(re.sub(pattern, r"\1\2\3", constant_text(moment) + _MIDNIGHT), "double")
+        text = Call("concat", (moment, Constant(_MIDNIGHT)))
+        return self._as_number(Call("replace", (text, Constant(pattern), Constant("$1$2$3"))))
 
     def _items(self, conditions: Sequence[Expression], values: Sequence[Expression]) -> Element:
         """Join by way of a filler, as some engines take an empty constant for a missing value."""
@@ -199,12 +209,12 @@ class _Model:
         joined = Call("concat", (filler, filler, *parts))
         return self._write(Call("replace", (joined, Constant(pattern), Constant("$2"))))
 
-    def _cast(self, tree: Expression, data_type: str) -> Element:
+    def _as_number(self, text: Expression) -> Element:
         """Only a field converts a value to another type."""
-        if (tree, data_type) not in self._cast_fields:
-            name = self._cast_fields[tree, data_type] = self._names.fresh(f"as {data_type}")
-            self._derive(name, data_type, self._write(tree))
-        return Element("FieldRef", field=self._cast_fields[tree, data_type])
+        if text not in self._number_fields:
+            name = self._number_fields[text] = self._names.fresh("digits")
+            self._derive(name, "double", self._write(text))
+        return Element("FieldRef", field=self._number_fields[text])
 
     def _derive(self, name: str, data_type: str, expression: Element) -> None:
         child(self._derived, "DerivedField", name=name, **_typed(data_type)).append(expression)
@@ -218,7 +228,10 @@ def _data_type(kind: Kind) -> str:
 
 
 def _typed(data_type: str) -> dict[str, str]:
-    return {"optype": _OPTYPES.get(data_type, "categorical"), "dataType": data_type}
+    return {
+        "optype": "continuous" if data_type == "double" else "categorical",
+        "dataType": data_type,
+    }
 
 
 def _applied(function: str, arguments: Iterable[Element]) -> Element:

@@ -172,6 +172,14 @@ def test_booleans_and_times(engine):
     assert engine.check(system, "early", cases[:4]) == {"decided", "no_match"}
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "postgres", "clips", "pmml"], indirect=True)
+def test_parts_of_a_second_count(engine):
+    system = written('if t > "2024-01-31T00:00:00.25" and c <= "08:30:00.5" then d = x')
+    days = ["2024-01-31", "2024-01-31T00:00:00.250000", "2024-01-31T00:00:00.250001", "2024-02-01"]
+    cases = every(t=days, c=["08:30:00", "08:30:00.500000", "08:30:00.500001"])
+    assert engine.check(system, "d", cases) == {"decided", "no_match"}
+
+
 def test_a_long_number_keeps_its_digits_or_is_refused(engine):
     system = written("if account = 612345678901234567 then d = block\notherwise d = allow")
     cases = every(account=[612345678901234567, 612345678901234568])
@@ -186,6 +194,8 @@ def test_a_long_number_keeps_its_digits_or_is_refused(engine):
 def test_text_that_kb_would_read_first_is_invalid(engine):
     system = written("if a = Gold and day < 2024-02-01 then d = x\notherwise d = y")
     cases = every(a=["gold", " Gold", "?", "", "tin"], day=["2024-01-31"])
-    cases += every(a=["Gold"], day=["31/01/2024"] if engine.name != "dmn" else [])
-    wanted = [("invalid", None)] * 4 + [("decided", "y"), ("invalid", None)]
+    # Drools reads a date itself.
+    days = ["31/01/2024", "2024-01-31T00:00:00", "2024-01-31T10:00:00.000000"]
+    cases += every(a=["Gold"], day=days if engine.name != "dmn" else [])
+    wanted = [("invalid", None)] * 4 + [("decided", "y")] + [("invalid", None)] * 3
     assert engine.run(system, "d", cases) == wanted[: len(cases)]
