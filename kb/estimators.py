@@ -1,25 +1,27 @@
 """Rules, reducts and cuts as scikit-learn estimators. All take frames with strings and gaps."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from kb.errors import CaseError, OptionError
-from kb.reduction.reducts import DEFAULT_STRATEGY, reduct
-from kb.rules.induction.learning import learn
-from kb.rules.induction.methods import learned
+from kb.reduction.reducts import reduct
+from kb.rules.induction.methods import LEARNERS, induce
+from kb.rules.induction.predicting import NO_ANSWER, best_classes, probabilities
 from kb.rules.inference.batch import Answers
-from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Flags, Floats, Ints
-from kb.tables.coding import column_of, encode
+from kb.tables.cases import read_cases
+from kb.tables.coding import column_of
 from kb.tables.discretize import discretize
 from kb.tables.formats import memory
+from kb.tables.orders import with_orders
 from kb.tables.reading import read_table
-from kb.tables.table import MISSING, Table
+from kb.tables.table import Cells, Table
 from kb.values.attribute import Attribute, plain, write_value
 
 try:
@@ -37,7 +39,7 @@ __all__ = ["Discretizer", "ReductSelector", "RuleClassifier"]
 
 Cuts = Mapping[str, Iterable[object]]
 # Enough to put one class ahead of its equals.
-_EDGE = 1e-6
+_EDGE = 1e-12
 
 
 class _OnTables(BaseEstimator):  # type: ignore[misc]
@@ -50,7 +52,7 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _names(self) -> list[str]:
-        unnamed = [f"x{place}" for place in range(self.n_features_in_)]
+        unnamed = [f"x{index}" for index in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", unnamed))
 
     def _cells(self, X: Any, *, reset: bool = False) -> pl.DataFrame:
@@ -63,30 +65,37 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
         cells = memory.read(X, "X").cells
         return cells.rename(dict(zip(cells.columns, self._names, strict=True)))
 
-    def _table(self, X: Any, y: Any, **reading: Any) -> tuple[Table, NDArray[Any]]:
+    def _table(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, **reading: Any
+    ) -> tuple[Table, NDArray[Any]]:
         """Return the table, and its classes as they were given, in sorted order."""
         cells = self._cells(X, reset=True)
         numbers = [name for name, dtype in cells.schema.items() if dtype.is_numeric()]
-        types = {} if reading.get("symbolic") else dict.fromkeys(numbers, "number")
-        table = replace(read_table(cells, decision=None, types=types, **reading), source="X")
+        reading["types"] = {} if reading.get("symbolic") else dict.fromkeys(numbers, "number")
         if y is None and not self.__sklearn_tags__().target_tags.required:
-            return table, np.zeros(0)
+            return replace(read_table(cells, decision=None, **reading), source="X"), np.zeros(0)
         name = str(getattr(y, "name", None) or "class")
         while name in cells.columns:
             name += "_"
-        labels, codes = _labels(y)
-        check_consistent_length(cells, codes)
-        texts = [_text(label) for label in labels]
-        decision = column_of(
-            Attribute(name, na=()), texts, codes[table.numbers - 1].astype(np.int32)
-        )
-        return replace(table, decision=decision), labels
+        y, weights = _checked_classes(y), None
+        check_consistent_length(cells, y)
+        if sample_weight is not None:
+            weights = _checked_weights(sample_weight, len(y))
+            cells, y, weights = cells.filter(weights > 0), y[weights > 0], weights[weights > 0]
+        table = read_table(cells, decision=None, **reading)
+        labels, codes = np.unique(y, return_inverse=True)
+        rows, texts = table.numbers - 1, [_text(label) for label in labels]
+        decision = column_of(Attribute(name, na=()), texts, codes[rows].astype(np.int32))
+        weights = None if weights is None else weights[rows]
+        return replace(table, decision=decision, weights=weights, source="X"), labels
 
 
 class RuleClassifier(ClassifierMixin, _OnTables):  # type: ignore[misc]
     """Classify by rules. The options are those of `induce`, `discretize` and `read_table`.
 
-    `rules_` holds the rules, which `KnowledgeBase.keep` stores. `predict` gives each case's `best`.
+    `monotonic_cst` has 1, -1 or 0 for each column, or for some by name: more of it never lowers,
+    or never raises, the class. After `fit`, `rules_` holds the rules, which `KnowledgeBase.keep`
+    stores, `method_` the method that learned them, and `held_out_` its figures, if any.
 
     >>> model = RuleClassifier().fit([["x"], ["x"], ["y"]], ["oak", "oak", "elm"])
     >>> model.predict([["y"]]).tolist(), model.rules_[0].text
@@ -95,12 +104,17 @@ class RuleClassifier(ClassifierMixin, _OnTables):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str | None = None,
+        method: str = "auto",
         *,
+        max_terms: int | None = None,
         max_rules: int | None = None,
         max_length: int | None = None,
         min_support: int | None = None,
         precision: float | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        threshold: Mapping[Any, float] | None = None,
+        losses: Sequence[float] | str | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         discretize: str | None = None,
         bins: int | None = None,
         cuts: Cuts | None = None,
@@ -110,10 +124,15 @@ class RuleClassifier(ClassifierMixin, _OnTables):  # type: ignore[misc]
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
+        self.max_terms = max_terms
         self.max_rules = max_rules
         self.max_length = max_length
         self.min_support = min_support
         self.precision = precision
+        self.class_weight = class_weight
+        self.threshold = threshold
+        self.losses = losses
+        self.monotonic_cst = monotonic_cst
         self.discretize = discretize
         self.bins = bins
         self.cuts = cuts
@@ -122,89 +141,72 @@ class RuleClassifier(ClassifierMixin, _OnTables):  # type: ignore[misc]
         self.seconds = seconds
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        table, self.classes_ = self._table(X, y, symbolic=self.symbolic, missing=self.missing)
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn rules. A row of whole weight counts as that many rows."""
+        reading = {"symbolic": self.symbolic, "missing": self.missing}
+        table, self.classes_ = self._table(X, y, sample_weight, **reading)
+        if directions := self._directions():
+            table = with_orders(table, {table.require_decision().name: self._labels}, directions)
         cutting = {"method": self.discretize, "bins": self.bins, "cuts": self.cuts}
-        names = ("method", "max_rules", "max_length", "min_support", "precision", "seconds")
-        options = {name: getattr(self, name) for name in names} | {"jobs": self._jobs}
         cutting = {name: value for name, value in cutting.items() if value is not None}
-        self.rules_ = learn(table, None, cutting, options)
-        if not len(self.rules_):
+        options = {name: getattr(self, name, None) for name in LEARNERS.options()}
+        self.rules_ = induce(
+            table,
+            method=self.method,
+            cutting=cutting,
+            seconds=self.seconds,
+            jobs=self.n_jobs,
+            **options,
+        )
+        if not len(self.rules_) or self.rules_.origin is None:
             raise OptionError("no rule is left; ask for less support, or allow longer rules")
+        self.method_ = self.rules_.origin.options["method"]
+        self.held_out_ = self.rules_.origin.options.get("held_out")
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        best = self._best(self._answers(X))
+        """Return each case's `best` class."""
+        best = self._estimate(X)[0]
         labels: NDArray[Any] = self.classes_[best]
         return labels
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return an array of shape (n_cases, n_classes), highest for the class predicted.
+        """Return an array of shape (n_cases, n_classes), with the `probabilities` of the answers.
 
-        For `weighted` it is the softmax of the summed scores. Otherwise it is the shares of the
-        votes of the rules that fire, with one more vote divided as the classes are in the table.
+        Those of scored rules are calibrated. Those of exact rules only rank the cases.
         """
-        answers = self._answers(X)
-        shares = self._votes(answers)
-        if self.method == "weighted":
-            shares = np.exp(shares - shares.max(axis=1, keepdims=True))
-        else:
-            shares += self._prior
-        shares[np.arange(len(shares)), self._best(answers)] = shares.max(axis=1) * (1 + _EDGE)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+        return self._estimate(X)[1]
 
     @property
-    def _jobs(self) -> int | None:
-        return None if self.n_jobs == -1 else self.n_jobs
+    def _labels(self) -> list[str]:
+        return [_text(label) for label in self.classes_]
 
-    @property
-    def _places(self) -> dict[str | None, int]:
-        return {_text(label): place for place, label in enumerate(self.classes_)}
-
-    @property
-    def _prior(self) -> Floats:
-        (classes,) = self.rules_.classes.values()
-        sizes = np.array([classes.get(str(text), 0) for text in self._places])
-        prior: Floats = sizes / sizes.sum()
-        return prior
+    def _directions(self) -> dict[str, int]:
+        given = self.monotonic_cst
+        if given is not None and not isinstance(given, Mapping):
+            if len(given) != self.n_features_in_:
+                expected = f"{self.n_features_in_} entries, one for each column"
+                raise OptionError(f"monotonic_cst: expected {expected}, found {len(given)}")
+            given = dict(zip(self._names, given, strict=True))
+        if any(each not in (-1, 0, 1) for each in (given or {}).values()):
+            raise OptionError(f"monotonic_cst: expected -1, 0 or 1, found {self.monotonic_cst!r}")
+        return {name: int(each) for name, each in (given or {}).items() if each}
 
     def _answers(self, X: Any) -> Answers:
+        (part,) = self.rules_.system.answer_cases(self._cells(X), jobs=self.n_jobs)
+        if errors := part.cases.errors:
+            raise CaseError(f"X, {errors[min(errors)]}")
+        return part.answers
+
+    def _estimate(self, X: Any) -> tuple[Ints, Floats]:
+        """Return the index of each case's class, and its probabilities."""
         check_is_fitted(self)
-        (cases,) = self.rules_.system.answer_cases(self._cells(X), jobs=self._jobs)
-        if errors := [each.error for each in cases.answers.outcomes if each.error]:
-            raise CaseError(f"X, {errors[0]}")
-        return cases.answers
-
-    def _best(self, answers: Answers) -> Ints:
-        places = self._places | {None: int(self._prior.argmax())}
-        return np.array([places[each.best] for each in answers.outcomes], np.int64)[answers.kinds]
-
-    def _votes(self, answers: Answers) -> Floats:
-        ballots, places = answers.system.ballots(answers.goal), self._places
-        columns = np.array([places[value] for value in ballots.decision.values])
-        votes = np.zeros((len(answers), len(places)))
-        cast = ballots.values.places(answers.fired.items)
-        rows = np.repeat(answers.fired.owners, cast.lengths)
-        np.add.at(
-            votes, (rows, columns[ballots.values.items[cast.items]]), ballots.weights[cast.items]
-        )
-        return votes
-
-    # Rules find their table and evidence through closures, which joblib cannot send to its workers.
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        rules: RuleSet | None = state.get("rules_")
-        if rules is not None and rules.origin:
-            bare, policy = replace(rules, origin=None, counter=None), *rules.policies.values()
-            state["rules_"] = bare, rules.origin.table(), rules.origin.options, policy
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(
-            state | {"rules_": learned(*state["rules_"])} if "rules_" in state else state
-        )
+        answers, labels = self._answers(X), self._labels
+        best, shares = best_classes(answers, labels), probabilities(answers, labels)
+        best = np.where(best == NO_ANSWER, shares.argmax(axis=1), best)
+        shares[np.arange(len(best)), best] *= 1 + _EDGE
+        shares /= shares.sum(axis=1, keepdims=True)
+        return best, shares
 
 
 class ReductSelector(SelectorMixin, _OnTables):  # type: ignore[misc]
@@ -218,21 +220,30 @@ class ReductSelector(SelectorMixin, _OnTables):  # type: ignore[misc]
         self,
         criterion: str | None = None,
         *,
-        strategy: str = DEFAULT_STRATEGY,
+        strategy: str | None = None,
         precision: float | None = None,
+        tolerance: float | None = None,
+        radius: float | None = None,
         symbolic: bool = False,
         missing: str = "value",
     ) -> None:
         self.criterion = criterion
         self.strategy = strategy
         self.precision = precision
+        self.tolerance = tolerance
+        self.radius = radius
         self.symbolic = symbolic
         self.missing = missing
 
     def fit(self, X: Any, y: Any = None) -> Self:
         table, _ = self._table(X, y, symbolic=self.symbolic, missing=self.missing)
         self.reduct_ = reduct(
-            table, criterion=self.criterion, strategy=self.strategy, precision=self.precision
+            table,
+            criterion=self.criterion,
+            strategy=self.strategy,
+            precision=self.precision,
+            tolerance=self.tolerance,
+            radius=self.radius,
         )
         return self
 
@@ -273,33 +284,49 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, _OnTables):  # type: i
         check_is_fitted(self)
         cells = self._cells(X)
         ranges = np.empty(cells.shape, float if len(self.cuts_) == cells.width else object)
-        for place, series in enumerate(cells.get_columns()):
-            ranges[:, place] = (
-                self._ranges(series) if series.name in self.cuts_ else series.to_list()
+        (cases,) = read_cases(cells, {name: self._attributes[name] for name in self.cuts_})
+        if cases.errors:
+            raise CaseError(f"X, {cases.errors[min(cases.errors)]}")
+        for index, name in enumerate(cells.columns):
+            cut = name in self.cuts_
+            ranges[:, index] = (
+                self._ranges(name, cases.columns[name]) if cut else cells[name].to_list()
             )
         return ranges
 
-    def _ranges(self, series: pl.Series) -> Floats:
-        attribute = self._attributes[series.name]
-        values, codes, errors = encode(series, attribute)
-        if errors:
-            raise CaseError(f"X, column {errors[min(errors)]}")
-        levels = replace(column_of(attribute, values, codes), cuts=self.cuts_[series.name]).levels
-        return np.where(levels == MISSING, np.nan, levels - 1.0)
+    def _ranges(self, name: str, cells: Cells) -> Floats:
+        cuts: Any = self.cuts_[name]
+        if isinstance(cells.values, np.ndarray):
+            found = np.searchsorted(cuts, cells.values, side="right")
+            ranges = np.where(np.isnan(cells.values), np.nan, found)
+        else:
+            ranges = np.array(
+                [np.nan if v is None else bisect_right(cuts, v) for v in cells.values]
+            )
+        return ranges.astype(np.float64)[cells.codes]
 
 
-def _labels(y: Any) -> tuple[NDArray[Any], Ints]:
-    """Return the distinct classes, and each row's place among them."""
-    y = column_or_1d(y, warn=True)
-    if y.dtype.kind == "f":
-        assert_all_finite(y, input_name="y")
-    elif y.dtype == object:
-        cells = [plain(label) for label in y]
+def _checked_classes(y: Any) -> NDArray[Any]:
+    classes: NDArray[Any] = column_or_1d(y, warn=True)
+    if classes.dtype.kind == "f":
+        assert_all_finite(classes, input_name="y")
+    elif classes.dtype == object:
+        cells = [plain(label) for label in classes]
         if None in cells:
             raise ValueError(f"y has no class in row {cells.index(None) + 1}")
-    check_classification_targets(y)
-    labels, codes = np.unique(y, return_inverse=True)
-    return labels, codes
+    check_classification_targets(classes)
+    return classes
+
+
+def _checked_weights(sample_weight: ArrayLike, n_rows: int) -> Floats:
+    weights = np.array(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight: expected the shape ({n_rows},), found {weights.shape}")
+    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight: expected weights from 0 up that are not all zero")
+    return weights
 
 
 def _text(label: object) -> str:

@@ -33,7 +33,7 @@ def cut_options(command: Command) -> Command:
         "--discretize",
         metavar="METHOD",
         help="Cut numbers by: supervised, mdl, width, frequency or fine.  "
-        "[default: supervised; fine for weighted rules]",
+        "[default: supervised; fine for scored rules]",
     )
     @click.option(
         "--bins", type=int, metavar="N", help="Ranges of equal width or frequency.  [default: 5]"
@@ -54,14 +54,12 @@ def cut_options(command: Command) -> Command:
     return run
 
 
-def load_cut_table(
-    path: str, reading: Mapping[str, Any], cutting: Mapping[str, Any], method: str | None = None
-) -> "Table":
-    """Read a table, cut it, and print each guess. `method` is the way rules will be induced."""
-    from kb.tables.discretize import cut_for
+def load_cut_table(path: str, reading: Mapping[str, Any], cutting: Mapping[str, Any]) -> "Table":
+    """Read a table, cut it, and print each guess."""
+    from kb.tables.discretize import discretize
 
     table = load_table(path, reading)
-    cut = cut_for(method, table, cutting)
+    cut = discretize(table, **cutting)
     for text in cut.notes[len(table.notes) :]:
         note(text)
     return cut

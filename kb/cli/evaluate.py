@@ -1,30 +1,36 @@
-"""`kb evaluate`: how well a table's rules answer objects that they have not seen."""
+"""`kb evaluate` and `kb drift`: how rules do on objects that they have not seen."""
 
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import Any
 
 import click
 
-from kb.cli.common import given, json_option, worker_options
+from kb.cli.common import (
+    base_argument,
+    given,
+    goal_option,
+    json_option,
+    version_option,
+    worker_options,
+)
 from kb.cli.cutting import cut_options
 from kb.cli.induction import induction_options
 from kb.cli.output import emit, note, say, say_table
-from kb.cli.reading import load_table, reading_options
-from kb.runtime.text import counted
+from kb.cli.reading import case_file_options, load_table, reading_options
 
-if TYPE_CHECKING:
-    from kb.rules.induction.evaluation import Evaluation
-
-_LAYOUT = ("na", "separator", "encoding", "header", "skip", "format")
-_MAX_IN_A_MATRIX = 8
-_MISTAKES_SHOWN = 10
+# These options tell of the table's own file, and not of the file of tests.
+_OF_THE_TABLE = ("id", "ignore", "query", "sheet", "weight")
 
 
 @click.command()
-@click.argument("path", metavar="TABLE")
+@click.argument("path", metavar="TABLE|BASE")
 @click.option("--folds", type=int, metavar="N", help="Stratified folds.  [default: 10]")
 @click.option("--seed", type=int, metavar="N", help="Chooses the folds.  [default: 0]")
-@click.option("--test", metavar="FILE", help="Learn from all of TABLE, and test on this file.")
+@click.option("--test", metavar="FILE", help="Test on this file: a base, or rules from all TABLE.")
+@click.option("--plot", metavar="FILE", help="Draw ROC, calibration and sizes into an SVG file.")
 @induction_options
+@goal_option
+@version_option
 @json_option
 @cut_options
 @reading_options
@@ -34,76 +40,98 @@ def evaluate(
     folds: int | None,
     seed: int | None,
     test: str | None,
+    plot: str | None,
     induction: dict[str, Any],
+    goal: str | None,
+    version: str | None,
     as_json: bool,
     cutting: dict[str, Any],
     reading: dict[str, Any],
     workers: dict[str, Any],
 ) -> None:
-    """Measure accuracy on rows held out from learning.
+    """Measure accuracy, AUC and calibration on unseen rows.
 
     An answer counts by its `best` value, and no answer as wrong.
 
     \b
-    Example: kb evaluate weather.csv --method weighted --folds 5
+    Example:
+      kb evaluate weather.csv --method weighted --folds 5
+      kb evaluate credit.kb --test recent.csv
     """
+    from kb.base import KnowledgeBase
+    from kb.cli.rules import _is_base
     from kb.rules.induction import evaluation
+    from kb.runtime.files import check_replaceable
 
-    table = load_table(path, reading)
-    result = evaluation.evaluate(
-        table,
-        **given(folds=folds, seed=seed, test=test),
-        layout={name: reading[name] for name in _LAYOUT if name in reading},
-        cutting=cutting,
-        **induction,
-        **workers,
-    )
-    for text in result.notes[len(table.notes) :]:
+    if plot:
+        check_replaceable(plot, [path, test])
+    told: tuple[str, ...] = ()
+    if "query" not in reading and _is_base(path):
+        if test is None or induction or cutting or given(folds=folds, seed=seed):
+            raise click.UsageError(
+                "a base is measured as it is: give --test FILE, and no option of learning"
+            )
+        system = KnowledgeBase(path).system(version)
+        result = evaluation.evaluate_system(system, test, goal, **reading)
+    else:
+        if goal or version:
+            raise click.UsageError("--goal and --version go with a base; a table takes --decision")
+        table = load_table(path, reading)
+        told = table.notes
+        layout: Any = {name: value for name, value in reading.items() if name not in _OF_THE_TABLE}
+        asked = given(folds=folds, seed=seed, test=test)
+        result = evaluation.evaluate(
+            table, **asked, layout=layout, cutting=cutting, **induction, **workers
+        )
+    for text in result.notes[len(told) :]:
         note(text)
+    if plot:
+        from kb.render.plots import plot as draw
+
+        draw(result).save(plot)
     if as_json:
         emit(result.to_json())
         return
-    _say_summary(result, test)
-    say()
-    say_table(
-        ["class", "objects", "precision", "recall", "F1"],
-        [
-            [value, each.objects, *(None if s is None else round(s, 3) for s in each[2:])]
-            for value, each in result.classes.items()
-        ],
-    )
-    _say_confusion(result)
+    for number, line in enumerate(result.summary()):
+        say(line, bold=number == 0)
+    for caption, cells in result.tables():
+        say(f"\n{caption}" if caption else "")
+        say_table(*cells)
 
 
-def _say_summary(result: "Evaluation", test: str | None) -> None:
-    where = f"of {test}" if test else f"in {len(result.rounds)} folds (seed {result.seed})"
-    say(f"Accuracy {result.accuracy:.1%} on {counted(result.objects, 'object')} {where}", bold=True)
-    say(f"Always answering the most frequent class would give {result.baseline:.1%}.")
-    say(f"Answered {result.answered:.1%}; decided {result.decided:.1%}.")
-    rules = counted(result.rounds[0].n_rules, "rule")
-    say(f"Method {result.method}: {rules if test else f'{result.rules:,.1f} rules on average'}.")
-    if not result.complete:
-        say("Not complete: a limit cut the rules short; see --limit and --seconds.")
+@click.command()
+@base_argument
+@click.argument("file")
+@goal_option
+@version_option
+@json_option
+@case_file_options
+def drift(
+    path: str,
+    file: str,
+    goal: str | None,
+    version: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Tell whether new cases still resemble the learned table.
 
+    Exits with 1 if an attribute or the answers have drifted.
 
-def _say_confusion(result: "Evaluation") -> None:
-    """Print the matrix or, if it would be too wide, its largest mistakes."""
-    if len(result.classes) <= _MAX_IN_A_MATRIX:
-        silent = result.answered < 1
-        say()
-        say_table(
-            ["class \\ answer", *result.classes, *["(none)"] * silent],
-            [
-                [value, *row.values(), *[result.classes[value].unanswered] * silent]
-                for value, row in result.confusion.items()
-            ],
-        )
-    elif mistakes := [
-        (value, answer, count)
-        for value, row in result.confusion.items()
-        for answer, count in row.items()
-        if count and answer != value
-    ]:
-        say("\nThe most frequent mistakes (--json has the whole matrix):")
-        mistakes.sort(key=lambda mistake: -mistake[2])
-        say_table(["class", "answer", "objects"], mistakes[:_MISTAKES_SHOWN])
+    \b
+    Example: kb drift credit.kb recent.csv
+    """
+    from kb.base import KnowledgeBase
+    from kb.rules.induction import drifting
+
+    result = drifting.drift(KnowledgeBase(path).system(version), file, goal, **reading)
+    if as_json:
+        emit(result.to_json())
+    else:
+        for number, line in enumerate(result.summary()):
+            say(line, bold=number == 0)
+        for cells in result.tables():
+            say()
+            say_table(*cells)
+    if result.drifted:
+        sys.exit(1)

@@ -11,9 +11,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from types import FunctionType
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -92,13 +93,31 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
     # numba's cache does not notice a change to a helper in another file, so the name carries it.
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ += "_" + hashlib.sha256(_helper_code(function)).hexdigest()[:8]
-    options = {"nogil": True, "error_model": "numpy"}
-    compiled: Callable[P, R]
-    try:
-        compiled = numba.njit(cache=True, **options)(copy)
-    except RuntimeError:  # no cache folder is writable
-        compiled = numba.njit(**options)(copy)
-    return compiled
+    compiled = numba.njit(nogil=True, error_model="numpy")(copy)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = _forgiving_cache()(copy)
+    return cast(Callable[P, R], compiled)
+
+
+@cache
+def _forgiving_cache() -> type:
+    """Return a class of numba's caches that takes a damaged or unwritable file for none."""
+    from numba.core.caching import FunctionCache
+
+    class ForgivingCache(FunctionCache):  # type: ignore[misc]
+        def load_overload(self, *arguments: Any) -> Any:
+            try:
+                return super().load_overload(*arguments)
+            except Exception:  # unpickling damaged bytes can raise anything
+                with suppress(OSError):
+                    self.flush()
+                return None
+
+        def save_overload(self, *arguments: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(*arguments)
+
+    return ForgivingCache
 
 
 def _helper_code(function: Callable[..., Any]) -> bytes:

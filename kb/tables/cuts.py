@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import replace
 from datetime import datetime
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from kb.values.spelling import write_date
 
 # Up to this power, ten is exact as a float, and so a rounded number is the one that is written.
 _EXACT_POWER = 22
+# Times of day are measured as moments of this day.
+SOME_DAY = "2000-01-02"
 _DATE_UNITS: Final = ("Y", "M", "D", "h", "m", "s")
 
 
@@ -34,14 +36,8 @@ class Cuts:
         if not len(lows):
             return
         values = self.column.values
-        below, above = (
-            np.array([values[c - 1] for c in codes.tolist()]) for codes in (lows, highs)
-        )
-        cuts: list[Value] = (
-            list(map(short_date, below.tolist(), above.tolist()))
-            if self.column.attribute.kind == "date"
-            else short_numbers(below, above).tolist()
-        )
+        below, above = ([values[c - 1] for c in codes.tolist()] for codes in (lows, highs))
+        cuts = _between(self.column, below, above)
         for cut, low, high in zip(cuts, lows.tolist(), highs.tolist(), strict=True):
             self._by_code[bisect_left(values, cut, low, high) + 1] = cut
         self._starts = np.array([MISSING + 1, *sorted(self._by_code)], np.int64)
@@ -56,6 +52,18 @@ class Cuts:
     def done(self) -> Column:
         """Return the column with its cuts."""
         return with_cuts(self.column, tuple(cut for _, cut in sorted(self._by_code.items())))
+
+
+def _between(column: Column, lows: list[Any], highs: list[Any]) -> list[Value]:
+    """Return a short value in each range (low, high]."""
+    if column.attribute.kind == "date":
+        return list(map(short_date, lows, highs))
+    if column.attribute.kind == "time":
+        return list(map(short_time, lows, highs))
+    cuts = short_numbers(np.array(lows, np.float64), np.array(highs, np.float64)).tolist()
+    # Floats may not tell long numbers apart.
+    triples = zip(lows, cuts, highs, strict=True)
+    return [cut if low < cut <= high else high for low, cut, high in triples]
 
 
 def with_cuts(column: Column, cuts: tuple[Value, ...]) -> Column:
@@ -104,3 +112,13 @@ def short_date(low: str, high: str) -> str:
             moment: datetime = nearest.astype("datetime64[us]").item()
             return write_date(moment)
     return high
+
+
+def short_time(low: str, high: str) -> str:
+    """Return a full hour, else a full minute and so on, within (low, high].
+
+    >>> short_time("09:00:00", "21:00:00"), short_time("08:30:00", "08:50:00")
+    ('15:00:00', '08:40:00')
+    """
+    moment = short_date(f"{SOME_DAY}T{low}", f"{SOME_DAY}T{high}")
+    return moment.partition("T")[2]

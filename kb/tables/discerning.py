@@ -18,6 +18,8 @@ from kb.tables.table import MISSING, Column, Table
 
 _WHAT = "cutting numbers into ranges"
 _FIRST_SAMPLE = 20_000
+# Counts of pairs stay within 64 bits.
+_MAX_WEIGHT = 1_000
 _PAIRS_A_CALL = 30_000_000
 
 
@@ -29,7 +31,9 @@ def discern(table: Table, cuts: Sequence[Cuts], budget: Budget) -> None:
     # A fixed shuffle, so that the first rows of a block are a fair sample of it.
     rows = np.random.RandomState(0).permutation(len(table)).astype(np.int64)
     blocks = _refined(np.zeros(len(table), np.int64), ((c.levels, c.n_levels) for c in fixed))[rows]
-    size = _FIRST_SAMPLE
+    size, weights = _FIRST_SAMPLE, np.ones(len(table), np.int64)
+    if table.weights is not None:
+        weights = np.ceil(np.minimum(table.weights, _MAX_WEIGHT)).astype(np.int64)
     while True:
         blocks = _refined(blocks, ((c.levels(c.column.codes[rows]), c.n_levels) for c in cuts))
         mixed = _mixed(blocks, classes[rows])
@@ -37,7 +41,7 @@ def discern(table: Table, cuts: Sequence[Cuts], budget: Budget) -> None:
         budget.report("Cutting numbers", len(table) - len(rows), len(table))
         sample = np.argsort(blocks, kind="stable")[:size]
         codes = np.array([each.column.codes[rows[sample]] for each in cuts], np.int32)
-        _separate(cuts, codes, blocks[sample], classes[rows[sample]], budget)
+        _separate(cuts, codes, blocks[sample], classes[rows[sample]], weights[rows[sample]], budget)
         if len(rows) <= size:
             break
         size *= 2
@@ -60,7 +64,7 @@ def _numbered(keys: Ints) -> Ints:
 
 
 def _mixed(blocks: Ints, labels: Codes) -> Ints:
-    """Return the places of the rows whose block holds several labels."""
+    """Return the indices of the rows whose block holds several labels."""
     some = np.zeros(blocks.max(initial=0) + 1, np.int32)
     some[blocks] = labels
     mixed = np.zeros(len(some), np.bool_)
@@ -69,7 +73,7 @@ def _mixed(blocks: Ints, labels: Codes) -> Ints:
 
 
 def _separate(
-    cuts: Sequence[Cuts], codes: Codes, blocks: Ints, classes: Codes, budget: Budget
+    cuts: Sequence[Cuts], codes: Codes, blocks: Ints, classes: Codes, weights: Ints, budget: Budget
 ) -> None:
     """Cut until no cut separates two classes in a block. `codes` has shape (n_cuts, n_rows)."""
     orders = np.argsort(codes, axis=1).astype(np.int32)
@@ -78,19 +82,22 @@ def _separate(
         budget.check(_WHAT)
         cells = _refined(blocks, [(classes, int(classes.max()) + 1)])
         gains = np.empty(len(blocks), np.int64)
-        sizes = np.bincount(blocks), np.bincount(cells)
-        best = _sweep.sized(3 * codes.size)(codes, orders, blocks, cells, *sizes, gains)
+        in_blocks, in_cells = (np.bincount(x, weights).astype(np.int64) for x in (blocks, cells))
+        best = _sweep.sized(3 * codes.size)(
+            codes, orders, blocks, cells, weights, in_blocks, in_cells, gains
+        )
         if best < 0:
             return
         _cut_ranges(cuts[best], codes[best, orders[best]], gains)
         blocks = _refined(blocks, [(cuts[best].levels(codes[best]), cuts[best].n_levels)])
         kept = _mixed(blocks, classes)
         if len(kept) < len(blocks):
-            places = np.full(len(blocks), -1, np.int32)
-            places[kept] = np.arange(len(kept))
-            orders = places[orders]
+            indices = np.full(len(blocks), -1, np.int32)
+            indices[kept] = np.arange(len(kept))
+            orders = indices[orders]
             orders = orders[orders >= 0].reshape(len(codes), len(kept))
             codes, blocks, classes = codes.take(kept, axis=1), blocks[kept], classes[kept]
+            weights = weights[kept]
 
 
 def _cut_ranges(cuts: Cuts, ascending: Codes, gains: Ints) -> None:
@@ -116,15 +123,16 @@ def _discern_tolerant(
         rivals = np.zeros(len(rows), np.int64)
         while len(rows):
             budget.check(_WHAT)
-            for place, each in enumerate(cuts if stale else ()):
-                levels[:, place] = each.levels(each.column.codes)
+            for index, each in enumerate(cuts if stale else ()):
+                levels[:, index] = each.levels(each.column.codes)
             _advance.sized(2 * len(rows) * len(raw))(raw, levels, classes, rows, rivals)
             rows, rivals = rows[rivals < len(raw)], rivals[rivals < len(raw)]
             pairs = np.stack([raw[rows, : len(cuts)].T, raw[rivals, : len(cuts)].T], axis=1)
             pairs *= pairs.all(axis=1, keepdims=True)
             codes = np.ascontiguousarray(pairs).reshape(len(cuts), -1)
             sides = np.repeat(np.arange(2, dtype=np.int32), len(rows))
-            _separate(cuts, codes, np.tile(np.arange(len(rows)), 2), sides, budget)
+            blocks = np.tile(np.arange(len(rows)), 2)
+            _separate(cuts, codes, blocks, sides, np.ones_like(blocks), budget)
             stale = len(rows) > 0
 
 
@@ -134,6 +142,7 @@ def _sweep(
     orders: Codes,
     blocks: Ints,
     cells: Ints,
+    weights: Ints,
     block_sizes: Ints,
     cell_sizes: Ints,
     gains: Ints,
@@ -145,26 +154,26 @@ def _sweep(
         # How many more rows of each block, and of each of its classes, lie above than below.
         in_block, in_cell = block_sizes.copy(), cell_sizes.copy()
         gain = 0
-        for place in range(len(blocks) - 1):
-            row = orders[column, place]
-            gain += in_block[blocks[row]] - in_cell[cells[row]]
-            in_block[blocks[row]] -= 2
-            in_cell[cells[row]] -= 2
-            apart = codes[column, row] != codes[column, orders[column, place + 1]]
-            trial[place] = gain if apart else 0
-            if trial[place] > most:
-                best, most = column, trial[place]
+        for index in range(len(blocks) - 1):
+            row = orders[column, index]
+            gain += weights[row] * (in_block[blocks[row]] - in_cell[cells[row]])
+            in_block[blocks[row]] -= 2 * weights[row]
+            in_cell[cells[row]] -= 2 * weights[row]
+            apart = codes[column, row] != codes[column, orders[column, index + 1]]
+            trial[index] = gain if apart else 0
+            if trial[index] > most:
+                best, most = column, trial[index]
         if best == column:
-            for place in range(len(gains)):
-                gains[place] = trial[place]
+            for index in range(len(gains)):
+                gains[index] = trial[index]
     return best
 
 
 @Kernel
 def _advance(raw: Codes, levels: Codes, classes: Codes, rows: Ints, rivals: Ints) -> None:
     """Move each row's rival on to the next of another class that only raw values tell from it."""
-    for place in range(len(rows)):
-        row, rival = rows[place], rivals[place]
+    for index in range(len(rows)):
+        row, rival = rows[index], rivals[index]
         while rival < len(raw):
             differs = False
             for column in range(raw.shape[1] if classes[row] != classes[rival] else 0):
@@ -176,4 +185,4 @@ def _advance(raw: Codes, levels: Codes, classes: Codes, rows: Ints, rivals: Ints
             if differs:
                 break
             rival += 1
-        rivals[place] = rival
+        rivals[index] = rival

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from kb.errors import CaseError, OptionError, check_choice
+from kb.runtime.bits import Floats
 from kb.runtime.budget import Budget
+from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
-from kb.tables.cuts import Cuts, with_cuts
+from kb.tables.cuts import SOME_DAY, Cuts, with_cuts
 from kb.tables.discerning import discern
-from kb.tables.mdl import entropy_terms, mdl_boundaries
+from kb.tables.mdl import BoundaryFinder
 from kb.tables.table import Column, Table
 from kb.values.attribute import Attribute
 
@@ -56,15 +56,18 @@ def discretize(
     if cuts:
         table = with_given_cuts(table, cuts)
     if method == "supervised":
-        whole = [c for c in _uncut(table) if table.decision is None or _graded(c)]
+        whole = [c for c in _uncut(table) if table.decision is None or is_graded(c)]
         table = _noted(table, [with_cuts(c, tuple(c.values[1:])) for c in whole], "at every value")
     chosen = [Cuts(column) for column in _uncut(table)]
     if not chosen:
         return table
     if method in ("width", "frequency", "fine"):
         for each in chosen:
-            cut = _equal_width if method == "width" else _equal_frequency
-            cut(each, FINE_BINS if method == "fine" else bins or DEFAULT_BINS)
+            if method == "width":
+                _equal_width(each, bins or DEFAULT_BINS)
+            else:
+                n_bins = FINE_BINS if method == "fine" else bins or DEFAULT_BINS
+                _equal_frequency(each, n_bins, table.weights)
     if method in ("supervised", "mdl", "fine"):
         _supervise(table, chosen, budget or Budget(), exact=method == "supervised")
     return _noted(table, [each.done() for each in chosen], _HOW[method])
@@ -75,34 +78,19 @@ def with_given_cuts(table: Table, cuts: Mapping[str, Iterable[object]]) -> Table
     return _replaced(table, [_given(table, name, each) for name, each in cuts.items()])
 
 
-def cut_for(method: str | None, table: Table, cutting: Mapping[str, Any] | None = None) -> Table:
-    """Cut a table for a method of induction. `cutting` holds the user's options of `discretize`.
-
-    Scored rules choose their own bounds, so by default they get many fine ranges to choose from.
-    For `risk`, numbers beside intervals stay points.
-    """
-    options = dict(cutting or {})
-    intervals = any(column.attribute.kind == "interval" for column in table.conditions)
-    if method == "risk" and intervals and not options:
-        return table
-    if method == "weighted":
-        options.setdefault("method", "fine")
-    return discretize(table, **options)
-
-
 def _check(method: str, bins: int | None) -> None:
     check_choice("way to discretize", method, METHODS)
     if bins is not None and method not in ("width", "frequency"):
-        raise OptionError("--bins needs --discretize width or --discretize frequency")
+        raise OptionError(f"{option_text('bins')} goes with cutting by width or frequency")
     if bins is not None and not 2 <= bins <= MAX_BINS:
-        raise OptionError(f"--bins: expected 2 to {MAX_BINS:,}, found {bins}")
+        raise OptionError(f"{option_text('bins')}: expected 2 to {MAX_BINS:,}, found {bins}")
 
 
 def _uncut(table: Table) -> list[Column]:
     return [column for column in table.conditions if column.ordered and column.cuts is None]
 
 
-def _graded(column: Column) -> bool:
+def is_graded(column: Column) -> bool:
     """Whether a column holds codes or grades, as in a textbook, rather than measurements."""
     return all(value in _GRADES for value in column.values)
 
@@ -124,25 +112,25 @@ def _given(table: Table, name: str, cuts: Iterable[object]) -> Column:
     column = table.conditions[table.positions(name)[0]]
     kind = column.attribute.kind
     if not column.ordered:
-        raise OptionError(f"--cuts: expected numbers or dates in {name}, found {kind}s")
+        raise OptionError(
+            f"{option_text('cuts')}: expected numbers or dates in {name}, found {kind}s"
+        )
     reader = Attribute(
-        name, "date" if kind == "date" else "number", na=(), date_order=column.attribute.date_order
+        name, "number" if kind == "integer" else kind, na=(), date_order=column.attribute.date_order
     )
     several = isinstance(cuts, Iterable) and not isinstance(cuts, str)
     try:
         values = [reader.read(cut) for cut in (cuts if several else [cuts])]
     except CaseError as error:
-        raise OptionError(f"--cuts {error}") from error
+        raise OptionError(f"{option_text('cuts')} {error}") from error
     known = [value for value in values if value is not None]
     if len(known) < len(values):
-        raise OptionError(f"--cuts {name}: a cut cannot be missing")
+        raise OptionError(f"{option_text('cuts')} {name}: a cut cannot be missing")
     return with_cuts(column, tuple(sorted(set(known))))
 
 
 def _supervise(table: Table, chosen: Sequence[Cuts], budget: Budget, *, exact: bool) -> None:
-    find = partial(
-        mdl_boundaries, decision=table.require_decision(), terms=entropy_terms(len(table))
-    )
+    find = BoundaryFinder(table)
     step = max(budget.jobs, 2_000_000 // max(1, len(table)))
     for start in range(0, len(chosen), step):
         budget.check("cutting numbers into ranges")
@@ -159,7 +147,9 @@ def _equal_width(cuts: Cuts, bins: int) -> None:
     if len(cuts.column.values) < 2:
         return
     points = np.array(cuts.column.values)
-    if cuts.column.attribute.kind == "date":
+    if cuts.column.attribute.kind == "time":
+        points = np.char.add(f"{SOME_DAY}T", points)
+    if cuts.column.attribute.kind in ("date", "time"):
         points = points.astype("datetime64[us]").astype(np.int64)
     shares = np.arange(1, bins) / bins
     edges = np.searchsorted(points, points[0] * (1 - shares) + points[-1] * shares)
@@ -167,11 +157,11 @@ def _equal_width(cuts: Cuts, bins: int) -> None:
     cuts.add(codes, codes + 1)
 
 
-def _equal_frequency(cuts: Cuts, bins: int) -> None:
+def _equal_frequency(cuts: Cuts, bins: int, weights: Floats | None) -> None:
     n_values = len(cuts.column.values)
     codes = np.arange(1, n_values)
     if n_values > bins:
-        below = np.cumsum(np.bincount(cuts.column.codes, minlength=n_values + 1)[1:])
+        below = np.cumsum(np.bincount(cuts.column.codes, weights, n_values + 1)[1:])
         halfway = (below[:-2] + below[1:-1]) / 2
         codes = np.unique(np.searchsorted(halfway, np.arange(1, bins) * below[-1] / bins)) + 1
     cuts.add(codes, codes + 1)

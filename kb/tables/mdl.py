@@ -5,72 +5,101 @@ import math
 import numpy as np
 
 from kb.runtime.bits import Codes, Flags, Floats, Ints
-from kb.runtime.jit import Kernel
-from kb.tables.table import Column
+from kb.runtime.jit import Kernel, helper
+from kb.tables.table import Column, Table
 
 
-def entropy_terms(n_rows: int) -> Floats:
-    """Return n·log₂(n) for each count up to `n_rows`."""
-    counts = np.arange(n_rows + 1.0)
-    terms: Floats = counts * np.log2(np.maximum(counts, 1))
-    return terms
+class BoundaryFinder:
+    """Finds where to cut the columns of one table. A row counts as often as its weight."""
+
+    def __init__(self, table: Table) -> None:
+        decision = table.require_decision()
+        self.classes = np.require(decision.codes, np.int32, ["C", "W"])
+        self.n_classes = len(decision.values) + 1
+        # Weights are counted in whole steps, so that n·log₂(n) can be looked up.
+        self.counts = np.ones(len(table), np.int64)
+        if table.weights is not None:
+            self.counts = np.maximum(1, table.weights.round()).clip(max=2**40).astype(np.int64)
+        counts = np.arange(len(table) + 1.0)
+        self.terms = counts * np.log2(np.maximum(counts, 1))
+
+    def __call__(self, column: Column) -> Ints:
+        """Return the codes after which to cut. Missing cells take no part.
+
+        Takes time in proportion to the rows times the depth of the splitting.
+        """
+        codes = np.require(column.codes, np.int32, ["C", "W"])
+        ends = np.cumsum(np.bincount(codes, minlength=len(column.values) + 1))
+        classes, counts = np.empty_like(self.classes), np.empty_like(self.counts)
+        sides, spans = np.zeros((2, self.n_classes), np.int64), np.empty((len(ends), 2), np.int64)
+        chosen = np.zeros(len(ends), np.bool_)
+        steps = 5 * len(codes)
+        _sort.sized(steps)(codes, self.classes, self.counts, ends.copy(), classes, counts)
+        _split.sized(steps)(classes, counts, ends, self.terms, sides[0], sides[1], spans, chosen)
+        return np.flatnonzero(chosen)
 
 
-def mdl_boundaries(column: Column, decision: Column, terms: Floats) -> Ints:
-    """Return the codes after which to cut. Missing cells take no part.
+@Kernel
+def _sort(
+    codes: Codes, classes: Codes, counts: Ints, ends: Ints, new_classes: Codes, new_counts: Ints
+) -> None:
+    for row in range(len(codes)):
+        ends[codes[row]] -= 1
+        new_classes[ends[codes[row]]], new_counts[ends[codes[row]]] = classes[row], counts[row]
 
-    Takes time in proportion to the rows times the depth of the splitting.
-    """
-    codes, classes = (np.require(each.codes, np.int32, ["C", "W"]) for each in (column, decision))
-    ends = np.cumsum(np.bincount(codes, minlength=len(column.values) + 1))
-    chosen = np.zeros(len(ends), np.bool_)
-    _split.sized(10 * len(codes))(codes, classes, len(decision.values) + 1, ends, terms, chosen)
-    return np.flatnonzero(chosen)
+
+@helper
+def _term(terms: Floats, count: int) -> float:
+    return terms[count] if count < len(terms) else count * math.log2(count)
 
 
 @Kernel
 def _split(
-    codes: Codes, classes: Codes, n_classes: int, ends: Ints, terms: Floats, chosen: Flags
+    classes: Codes,
+    counts: Ints,
+    ends: Ints,
+    terms: Floats,
+    left: Ints,
+    right: Ints,
+    spans: Ints,
+    chosen: Flags,
 ) -> None:
-    ordered, free = np.empty_like(classes), ends.copy()
-    for row in range(len(codes)):
-        free[codes[row]] -= 1
-        ordered[free[codes[row]]] = classes[row]
-    left, right = np.zeros(n_classes, np.int64), np.zeros(n_classes, np.int64)
-    spans = [(0, len(ends) - 1)]  # the codes in (low, high]
-    while spans:
-        low, high = spans.pop()
-        start, end = ends[low], ends[high]
-        # A part's entropy times its size is terms[size] less the sum of its classes' terms.
-        sum_left, sum_right, n_left, n_right = 0.0, 0.0, 0, 0
-        for place in range(start, end):
-            count = right[ordered[place]]
-            sum_right += terms[count + 1] - terms[count]
-            n_right += 1 if count == 0 else 0
-            right[ordered[place]] = count + 1
-        whole, n_whole = terms[end - start] - sum_right, n_right
-        best, least, overhead = -1, np.inf, 0.0
+    """Flag in `chosen` the codes after which to cut rows that are sorted by code."""
+    spans[0, 0], spans[0, 1], n_spans = 0, len(ends) - 1, 1  # the codes in (low, high]
+    while n_spans:
+        n_spans -= 1
+        low, high = spans[n_spans, 0], spans[n_spans, 1]
+        # A part's entropy times its size is the term of its size less those of its classes.
+        sum_left, sum_right, n_left, n_right, below, size = 0.0, 0.0, 0, 0, 0, 0
+        for row in range(ends[low], ends[high]):
+            right[classes[row]] += counts[row]
+            size += counts[row]
+        for each in range(len(right)):
+            left[each] = 0
+            sum_right += _term(terms, right[each])
+            n_right += 1 if right[each] else 0
+        whole, n_whole = _term(terms, size) - sum_right, n_right
+        best, least, overhead = -1, math.inf, 0.0
         for code in range(low + 1, high + 1):
-            for place in range(ends[code - 1], ends[code]):
-                each = ordered[place]
-                sum_left += terms[left[each] + 1] - terms[left[each]]
-                sum_right += terms[right[each] - 1] - terms[right[each]]
+            for row in range(ends[code - 1], ends[code]):
+                each, count = classes[row], counts[row]
+                sum_left += _term(terms, left[each] + count) - _term(terms, left[each])
+                sum_right += _term(terms, right[each] - count) - _term(terms, right[each])
                 n_left += 1 if left[each] == 0 else 0
-                n_right -= 1 if right[each] == 1 else 0
-                left[each] += 1
-                right[each] -= 1
-            below, above = ends[code] - start, end - ends[code]
-            lower, upper = terms[below] - sum_left, terms[above] - sum_right
+                n_right -= 1 if right[each] == count else 0
+                left[each] += count
+                right[each] -= count
+                below += count
+            above = size - below
+            lower, upper = _term(terms, below) - sum_left, _term(terms, above) - sum_right
             if below and above and lower + upper < least - 1e-9:
                 best, least = code, lower + upper
                 overhead = n_left * lower / below + n_right * upper / above
-        for place in range(start, end):
-            left[ordered[place]] = 0
         if best < 0 or n_whole < 2:
             continue
-        labels = n_whole * math.log2(3) + math.log2(1 - 2 * 3.0**-n_whole)
-        cost = math.log2(end - start - 1) + labels - n_whole * whole / (end - start) + overhead
-        if whole - least > cost:
+        labels = n_whole * math.log2(3) + math.log2(1 - 2 * math.exp(-n_whole * math.log(3)))
+        if whole - least > math.log2(size - 1) + labels - n_whole * whole / size + overhead:
             chosen[best] = True
-            spans.append((low, best))
-            spans.append((best, high))
+            spans[n_spans, 1] = best
+            spans[n_spans + 1, 0], spans[n_spans + 1, 1] = best, high
+            n_spans += 2

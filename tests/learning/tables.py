@@ -1,5 +1,6 @@
 """Random tables, and the generalized decision from its definition."""
 
+import numpy as np
 from hypothesis import strategies as st
 
 from kb.tables.reading import read_table
@@ -39,3 +40,30 @@ def generalized(table):
         {table.decision.value(row) for row, other in enumerate(rows) if alike(one, other)}
         for one in rows
     ]
+
+
+def noisy_columns(n_rows, n_classes=3, seed=0):
+    """The class follows x, but for two kinds with a low y, and for a tenth of the rows."""
+    random = np.random.default_rng(seed)
+    x, y = random.random((2, n_rows)).round(2)
+    kind = random.choice(list("abcdef"), n_rows)
+    classes = np.where(
+        np.isin(kind, ["b", "e"]) & (y < 0.5), 0, (x * n_classes * 0.999).astype(int)
+    )
+    wrong = random.random(n_rows) < 0.1
+    classes[wrong] = random.integers(n_classes, size=wrong.sum())
+    return {"x": x, "y": y, "kind": kind, "d": classes}
+
+
+def noisy(n_rows, n_classes=3, seed=0, **reading):
+    return read_table(noisy_columns(n_rows, n_classes, seed), **reading)
+
+
+def patients(n_rows, seed=0, base=-1.0):
+    """Return columns whose `ill` follows known odds, and each row's true probability."""
+    random = np.random.default_rng(seed)
+    age, ward = random.integers(20, 90, n_rows), random.choice(list("abcd"), n_rows)
+    smoker = random.choice(["no", "yes"], n_rows)
+    chance = 1 / (1 + np.exp(-(base + 1.5 * (age >= 65) + (smoker == "yes") - (age < 35))))
+    ill = np.where(random.random(n_rows) < chance, "yes", "no")
+    return {"age": age, "smoker": smoker, "ward": ward, "ill": ill}, chance

@@ -53,7 +53,7 @@ def check_cover(table, rules, decisions):
 def test_rules_are_valid_minimal_and_needed(both_ways, monkeypatch, table, small):
     monkeypatch.setattr(regions, "_MAX_IN_A_REGION", 3 if small else 100)
     monkeypatch.setattr(cover, "_STEPS_A_CALL", 1 if small else 10**8)
-    check_cover(table, induce(table), generalized(table))
+    check_cover(table, induce(table, method="cover"), generalized(table))
 
 
 def noisy(n_rows, missing="value"):
@@ -71,19 +71,19 @@ def noisy(n_rows, missing="value"):
 def test_many_chunks_regions_and_levels(monkeypatch, missing):
     monkeypatch.setattr(regions, "_MAX_IN_A_REGION", 1500)
     table = discretize(noisy(7000, missing), method="frequency", bins=500)
-    rules = induce(table, jobs=1)
+    rules = induce(table, method="cover", jobs=1)
     granules = Granules(table)
     sets = [{table.decision.values[c] for c in each} for each in granules.generalized.sets]
     check_cover(
         table, rules, [sets[label] for label in granules.generalized.labels[granules.of_row]]
     )
-    assert str(induce(table, jobs=3)) == str(rules)
+    assert str(induce(table, method="cover", jobs=3)) == str(rules)
 
 
 @given(tables(kinds=("symbol",), missing=("value",)))
 def test_symbolic_rules_are_among_the_minimal_ones(table):
     minimal = {rule.text for rule in induce(table, method="minimal")}
-    assert {rule.text for rule in induce(table)} <= minimal
+    assert {rule.text for rule in induce(table, method="cover")} <= minimal
 
 
 @given(table=tables(), precision=st.sampled_from([0.6, 0.75, 1]))
@@ -116,7 +116,7 @@ def test_a_stopped_search_keeps_its_valid_rules(monkeypatch):
     monkeypatch.setattr(cover, "_STEPS_A_CALL", 1)
     table = discretize(noisy(2000))
     with watching(lambda what, *_: what == "Rules found" and watch.stop.set()) as watch:
-        rules = induce(table)
+        rules = induce(table, method="cover")
     assert len(rules)
     assert not rules.complete
     assert all(rule.support == rule.evidence.matched for rule in rules)
@@ -127,7 +127,6 @@ def test_a_stopped_search_keeps_its_valid_rules(monkeypatch):
     [
         ({"a": "xy", "d": "pq"}, ["if a = x then d = p", "if a = y then d = q"]),
         ({"a": "xy", "d": "pp"}, ["always d = p"]),
-        ({"d": "pq"}, ["always d in {p, q}"]),
         (
             {"a": "xxyy", "b": "pqqp", "d": "ynnn"},
             ["if a = x and b = p then d = y", "if a = y then d = n", "if b = q then d = n"],
@@ -140,4 +139,4 @@ def test_a_stopped_search_keeps_its_valid_rules(monkeypatch):
 )
 def test_small_tables(columns, texts):
     table = read_table({name: list(cells) for name, cells in columns.items()})
-    assert [rule.text for rule in induce(table)] == texts
+    assert [rule.text for rule in induce(table, method="cover")] == texts

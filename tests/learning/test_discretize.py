@@ -141,7 +141,7 @@ def test_without_a_decision_each_value_is_a_range():
     ("options", "message"),
     [
         ({"method": "widht"}, "did you mean 'width'"),
-        ({"bins": 3}, "--bins needs"),
+        ({"bins": 3}, "goes with cutting by width"),
         ({"method": "width", "bins": 1}, "found 1"),
         ({"cuts": {"sise": [1]}}, "did you mean 'size'"),
         ({"cuts": {"colour": [1]}}, "found symbols"),

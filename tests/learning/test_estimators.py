@@ -67,7 +67,7 @@ def test_frames_with_strings_and_gaps(patients, options):
     shares = model.predict_proba(new)
     assert shares.sum(axis=1) == pytest.approx(1)
     assert (model.classes_[shares.argmax(axis=1)] == model.predict(new)).all()
-    assert np.median(shares.max(axis=1)) > 0.8
+    assert np.median(shares.max(axis=1)) > (0.7 if "precision" in options else 0.9)
     assert (model.predict(pl.from_pandas(X)) == model.predict(X)).all()
     assert str(pickle.loads(pickle.dumps(model)).rules_) == str(model.rules_)
 

@@ -5,12 +5,14 @@ from multiprocessing import get_context
 import numpy as np
 import pytest
 
-from kb.documents.evaluation import Evaluation
+from kb.documents import model_of
+from kb.rules.induction import evaluation
 from kb.rules.induction.evaluation import evaluate, stratified_folds
 from kb.rules.induction.methods import induce
 from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 
+Evaluation = model_of(evaluation.Evaluation)
 SIX = "a,d\n" + "x,yes\n" * 3 + "y,no\n" * 3
 
 

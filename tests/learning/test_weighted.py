@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -7,14 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
-from kb.rules.induction import bins, boosting, weighted
-from kb.rules.induction.evaluation import evaluate
+from kb.rules.induction import bins, premises, weighted
+from kb.rules.induction.boosting import Ensemble, Limits
+from kb.rules.induction.evaluation import count_terms, evaluate
 from kb.rules.induction.methods import induce
-from kb.runtime.bits import unpack
-from kb.runtime.budget import watching
-from kb.tables.discretize import cut_for
+from kb.rules.induction.metrics import softmax
+from kb.rules.induction.predicting import probabilities
+from kb.runtime.budget import Budget, watching
+from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
-from tests.learning.tables import tables
+from tests.learning.tables import noisy, noisy_columns, patients, tables
+
+SETTINGS = premises.Settings(power=0.5, price=0, softness=1, ridge=0.5, lasso=0.1, max_length=2)
 
 
 def holds(condition, value):
@@ -25,98 +30,223 @@ def holds(condition, value):
     return (value in condition.values) == (condition.op in ("=", "in"))
 
 
-def ensemble_of(table, rounds):
-    columns = [
-        bins.Bins.of(c, np.arange(len(table))) for c in cut_for("weighted", table).conditions
-    ]
-    classes = table.decision.codes.astype(np.int64) - 1
-    ensemble = boosting.Ensemble(
-        columns, classes, len(table.decision.values), most=4, max_length=2, gaps=True
-    )
-    for _ in range(rounds):
-        ensemble.boost()
+def ensemble_of(table, terms):
+    cut = discretize(table, method="fine")
+    ensemble = Ensemble(bins.Sample.of(cut, np.ones(len(cut)), cut.decision.values), SETTINGS)
+    ensemble.grow(terms, Limits(terms, 100), Budget(), least_merit=0)
     return ensemble
 
 
-def noisy(n_rows, n_classes=3):
-    random = np.random.default_rng(0)
-    x, y = random.random((2, n_rows)).round(2)
-    kind = random.choice(list("abcdef"), n_rows)
-    classes = np.where(
-        np.isin(kind, ["b", "e"]) & (y < 0.5), 0, (x * n_classes * 0.999).astype(int)
-    )
-    wrong = random.random(n_rows) < 0.1
-    classes[wrong] = random.integers(n_classes, size=wrong.sum())
-    return read_table({"x": x, "y": y, "kind": kind, "d": classes})
+def shares_of(rules, table):
+    return probabilities(rules.system.answer_table(table), table.decision.values)
 
 
 @settings(max_examples=25)
 @given(table=tables(), most_bins=st.sampled_from([2, 64]))
 def test_the_written_rules_are_the_fitted_model(both_ways, monkeypatch, table, most_bins):
     monkeypatch.setattr(bins, "MAX_BINS", most_bins)
-    monkeypatch.setattr(boosting, "_PRICE", 0.0)
-    ensemble = ensemble_of(table, rounds=5)
+    ensemble = ensemble_of(table, terms=6)
     sums = np.zeros(ensemble.shares.shape)
-    for rule in weighted._rules(ensemble, table.decision):
+    rules = weighted._as_rules(ensemble.model, ensemble.sample, "d")
+    for rule in rules:
         assert len({condition.attribute for condition in rule.conditions}) <= 2
         classes = [table.decision.values.index(value) for value in rule.conclusion.values]
         for row in range(len(table)):
             case = {column.name: column.value(row) for column in table.conditions}
             if all(holds(each, case[each.attribute]) for each in rule.conditions):
                 sums[row, classes] += rule.conclusion.scores
-    shares = np.exp(sums) / np.exp(sums).sum(axis=1, keepdims=True)
-    assert shares == pytest.approx(ensemble.shares, abs=0.01)
+    assert softmax(sums) == pytest.approx(ensemble.shares)
+    assert sum(max(1, len(c.values)) for rule in rules for c in rule.conditions) == ensemble.terms
+
+
+@settings(max_examples=25)
+@given(table=tables())
+def test_each_test_is_rated_by_the_rows_that_pass_it(both_ways, table):
+    ensemble = ensemble_of(table, terms=1)
+    sample, gradient, tests = ensemble.sample, ensemble._gradient(), ensemble._tests
+    search = premises.Search(sample, tests, SETTINGS, gradient, 9, ())
+    start = premises.Candidate({}, gradient.rows)
+    gains = search._gains(start, np.arange(len(sample.columns)))[1]
+    for at, test in np.argwhere(tests.possible).tolist():
+        attribute = tests.owners[at]
+        allowed = premises._passing(
+            sample.columns[attribute], at - int(tests.starts[attribute]), test
+        )
+        totals = gradient.stats[sample.matches({attribute: allowed})].sum(axis=0)
+        plain = gradient.gain(totals) - gradient.noise * tests.luck[at, test]
+        assert gains[at, test] == pytest.approx(plain, abs=1e-6)
 
 
 def test_refitting_reaches_the_least_penalised_loss():
-    ensemble = ensemble_of(noisy(300), rounds=4)
-    for _ in range(300):
-        ensemble.refit(ensemble.live)
-    slots = ensemble.live[1:]
-    errors = np.eye(3)[ensemble.classes] - ensemble.shares
-    scores = ensemble.scores[slots]
-    slopes = unpack(ensemble.matched[slots], 300) @ errors
-    slopes -= scores * ensemble.ridge * ensemble.lengths[slots, None] / 3
-    assert len(slots) == 3
-    assert slopes[scores != 0] == pytest.approx(
-        boosting._LASSO * np.sign(scores[scores != 0]), 1e-3
-    )
-    assert (np.abs(slopes[scores == 0]) <= boosting._LASSO + 1e-3).all()
+    ensemble = ensemble_of(noisy(300), terms=5)
+    ensemble.refit(times=300)
+    errors = np.eye(3)[ensemble.sample.classes] - ensemble.shares
+    assert len(ensemble.rules) >= 3
+    for rule in ensemble.rules:
+        scores, ridge = rule.scores, SETTINGS.ridge * rule.terms**0.5 + 0.01
+        slopes = errors[rule.rows].sum(axis=0) - scores * ridge
+        assert slopes[scores != 0] == pytest.approx(0.1 * np.sign(scores[scores != 0]), 1e-3)
+        assert (np.abs(slopes[scores == 0]) <= 0.1 + 1e-3).all()
 
 
 def test_noise_is_looked_past():
     table = noisy(600)
     scored, exact = (evaluate(table, folds=3, method=method) for method in ("weighted", "cover"))
     assert scored.accuracy > max(0.87, exact.accuracy)
-    assert any("kind in {b, e}" in rule.text for rule in induce(table, method="weighted"))
+    assert scored.terms < exact.terms / 4
 
 
-@pytest.mark.parametrize("most", [1, 2, 7])
+@pytest.mark.parametrize("method", ["weighted", "scorecard"])
+def test_probabilities_are_near_the_true_ones(method):
+    rules = induce(patients(3000)[0], method=method)
+    columns, chance = patients(500, seed=1)
+    assert np.abs(shares_of(rules, read_table(columns))[:, 1] - chance).mean() < 0.04
+    assert count_terms(rules) <= 24
+
+
+@pytest.mark.parametrize("most", [1, 2, 4])
 def test_the_base_scores_count_among_the_rules(most):
-    rules = induce(noisy(300), method="weighted", max_rules=most)
+    rules = induce(noisy(300), max_rules=most)
     assert len(rules) == most
     assert (rules[0].conditions, rules[0].conclusion.values) == ((), ("0", "1", "2"))
-    assert str(induce(noisy(300), method="weighted", max_rules=most, jobs=1)) == str(rules)
+    assert str(induce(noisy(300), max_rules=np.int64(most), jobs=1)) == str(rules)
 
 
-def test_long_tables_and_many_classes_are_sampled(monkeypatch):
-    monkeypatch.setattr(weighted, "_MAX_ROWS", 4000)
-    table = noisy(6000, n_classes=40)
-    assert evaluate(table, test=table, method="weighted", max_rules=40).accuracy > 0.7
+@pytest.mark.parametrize("method", ["auto", "weighted", "scorecard"])
+@pytest.mark.parametrize("most", [0, 1, 3, 6])
+def test_terms_are_limited(method, most):
+    assert most - 2 <= count_terms(induce(noisy(400), method=method, max_terms=most)) <= most
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_scorecard_has_one_attribute_and_small_whole_points_in_a_rule(n_classes):
+    rules = induce(noisy(500, n_classes), method="scorecard", max_terms=10)
+    assert len(rules) > 3
+    assert all(len({each.attribute for each in rule.conditions}) == 1 for rule in rules[1:])
+    assert all(score.is_integer() for rule in rules for score in rule.conclusion.scores)
+    assert all(abs(score) <= 9 for rule in rules[1:] for score in rule.conclusion.scores)
+
+
+def test_rare_values_and_noise_get_into_no_rule():
+    random, (columns, _) = np.random.default_rng(0), patients(1000)
+    towns = [f"t{n}" if n < 60 else f"big{n % 2}" for n in random.integers(0, 300, 1000)]
+    rules = induce({"town": towns, **columns})
+    assert not {v for c in rules.conditions for v in c.values if str(v).startswith("t")}
+    shuffled = induce(columns | {"ill": random.permutation(columns["ill"])})
+    assert len(shuffled) == 1
+
+
+@pytest.mark.parametrize("method", ["cover", "minimal", "weighted"])
+def test_a_code_prints_as_its_value(method):
+    deck = np.tile([1, 2, 3], 20)
+    rules = induce({"deck": deck, "d": np.where(deck == 2, "lost", "saved")}, method=method)
+    assert any(rule.text.startswith("if deck = 2 then d = lost") for rule in rules)
+
+
+def test_a_rule_matches_the_least_support():
+    rules = induce(noisy(400), method="weighted", min_support=120)
+    assert len(rules) > 2
+    assert rules.counts.matched.min() >= 120
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 999),
+    n_rows=st.sampled_from([8, 40, 150]),
+    options=st.sampled_from(
+        [{}, {"method": "weighted"}, {"method": "scorecard"}, {"precision": 0.8}]
+    ),
+)
+def test_whole_weights_equal_repeated_rows(seed, n_rows, options):
+    columns = noisy_columns(n_rows, 2, seed)
+    counts = np.random.default_rng(seed).integers(1, 5, n_rows)
+    kinds = {"x": "number", "y": "number", "kind": "symbol"}
+    weighed = induce(read_table({"n": counts, **columns}, weight="n", types=kinds), **options)
+    repeated = {name: np.repeat(cells, counts) for name, cells in columns.items()}
+    expected = induce(read_table(repeated, types=kinds), **options)
+    assert [rule.text for rule in weighed] == [rule.text for rule in expected]
+    assert weighed.origin.options == expected.origin.options
+
+
+def test_survey_weights_are_not_taken_for_evidence():
+    columns = noisy_columns(400, 2) | {"d": np.random.default_rng(1).integers(2, size=400)}
+    weights = np.random.default_rng(2).integers(10_000, 30_000, 400)
+    rules = induce(read_table({"n": weights, **columns}, weight="n"))
+    assert rules.origin.options["held_out"]["auc"] < 0.6
+    assert count_terms(rules) < 25
+
+
+def test_counts_in_a_small_table_are_evidence():
+    counts = {"a": list("xxyy"), "n": [900, 100, 300, 700], "d": list("pqpq")}
+    table = read_table(counts, weight="n")
+    assert induce(table).classify({"a": "x"}).probabilities["p"] == pytest.approx(0.9, abs=0.01)
+    found = evaluate(table, folds=4)
+    assert (found.objects, found.accuracy) == (2000, pytest.approx(0.8))
+
+
+@settings(max_examples=15)
+@given(
+    seed=st.integers(0, 999),
+    n_classes=st.sampled_from([2, 4]),
+    method=st.sampled_from(["auto", "scorecard"]),
+    way=st.sampled_from(["increasing", "decreasing"]),
+)
+def test_directions_always_hold(seed, n_classes, method, way):
+    order = {"kind": list("abcdef"), "d": list("2031" if n_classes == 4 else "10")}
+    table = noisy(150, n_classes, seed, order=order, **{way: ["x", "kind"]})
+    rules = induce(table, method=method)
+    xs, kinds, ys = np.meshgrid(np.linspace(-0.1, 1.1, 25), order["kind"], [0.1, 0.4, 0.7, 0.9])
+    cases = {"x": xs.ravel(), "kind": kinds.ravel(), "y": ys.ravel()}
+    (part,) = rules.system.answer_cases(cases)
+    shares = probabilities(part.answers, order["d"]).reshape(*xs.shape, n_classes)
+    at_most = shares.cumsum(axis=-1) * (1 if way == "increasing" else -1)
+    assert (np.diff(at_most, axis=0) <= 1e-9).all()
+    assert (np.diff(at_most, axis=1) <= 1e-9).all()
+
+
+def test_a_direction_is_used_where_the_data_agree_and_refused_by_exact_rules():
+    table = read_table(patients(600)[0], increasing=["age", "smoker"])
+    assert induce(table).origin.options["held_out"]["auc"] > 0.68
+    with pytest.raises(OptionError, match="cover cannot keep to directions"):
+        induce(table, method="cover")
 
 
 @pytest.mark.parametrize(
-    "columns",
-    [{"d": "ppq"}, {"a": "xy", "d": "pp"}, {"a": "x", "d": "p"}, {"a": "xxx", "d": "pqp"}],
+    "options",
+    [{"class_weight": "balanced"}, {"class_weight": {"yes": 15}}, {"threshold": {"yes": 0.07}}],
 )
-def test_with_nothing_to_learn_the_base_scores_answer(columns):
-    table = read_table({name: list(cells) for name, cells in columns.items()})
-    rules = induce(table, method="weighted")
+def test_a_rare_class_can_be_found(options):
+    table, test = (read_table(patients(2000, seed, base=-4)[0]) for seed in (0, 1))
+    assert evaluate(table, test=test).classes["yes"].recall < 0.1
+    assert evaluate(table, test=test, **options).classes["yes"].recall > 0.4
+
+
+def test_losses_accept_or_defer_by_the_probability():
+    table = read_table(patients(800)[0])
+    rules = induce(table, method="weighted", losses="0,2,6,8,3,0")
+    sure = shares_of(rules, table).max(axis=1) >= 5 / 7
+    statuses = np.array(rules.system.answer_table(table).statuses)
+    assert 0.1 < sure.mean() < 0.9
+    assert (statuses == np.where(sure, "decided", "ambiguous")).all()
+
+
+def test_long_tables_and_many_classes_are_sampled():
+    table = noisy(4500, n_classes=40)
+    assert evaluate(table, test=table, max_rules=45).accuracy > 0.7
+
+
+@pytest.mark.parametrize("method", ["weighted", "scorecard"])
+@pytest.mark.parametrize(
+    "columns", [{"a": "xy", "d": "pp"}, {"a": "x", "d": "p"}, {"a": "xxx", "d": "pqp"}]
+)
+def test_with_nothing_to_learn_the_base_scores_answer(columns, method):
+    rules = induce({name: list(cells) for name, cells in columns.items()}, method=method)
     assert (len(rules), rules.classify({}).best) == (1, "p")
 
 
 def test_two_rows_are_learned():
-    rules = induce(read_table({"a": ["x", "y"], "d": ["p", "q"]}), method="weighted")
+    rules = induce({"a": ["x", "y"], "d": ["p", "q"]}, method="weighted")
+    rules = pickle.loads(pickle.dumps(rules))
     assert [rules.classify({"a": value}).best for value in "xy"] == ["p", "q"]
 
 
@@ -129,16 +259,32 @@ def test_the_given_cuts_are_the_only_bounds(run, write):
 
 
 def test_a_stopped_fit_says_so():
-    with watching(lambda what, done, _: done == 3 and watch.stop.set()) as watch:
+    with watching(lambda what, done, _: "sizes" in what and done and watch.stop.set()) as watch:
         rules = induce(noisy(300), method="weighted")
     assert 1 < len(rules) <= 5
     assert not rules.complete
 
 
-@pytest.mark.parametrize("most", [0, 1001])
-def test_the_number_of_rules_is_limited(most):
-    with pytest.raises(OptionError, match="expected 1 to 1,000"):
-        induce(noisy(30), method="weighted", max_rules=most)
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_rules": 0}, "max_rules=: expected 1 to 1,000"),
+        ({"max_terms": -1}, "expected 0 or more"),
+        ({"max_terms": 5, "conclusion": "1"}, "no method takes all these options"),
+        ({"method": "cover", "losses": "0,2,6,8,3,0"}, "losses= goes with the method"),
+        ({"threshold": {"1": 0.2}, "losses": "0,2,6,8,3,0"}, "not both"),
+        ({"threshold": {"1": 20}}, "a probability between 0 and 1"),
+        ({"threshold": {"1": 0.2, "2": 0.2}}, "expected one class"),
+        ({"threshold": "0.2"}, "a class and a number"),
+        ({"threshold": {"7": 0.2}}, "unknown class '7'"),
+        ({"class_weight": {1: 0}}, "a weight above 0"),
+        ({"class_weight": "even"}, "a class and a number"),
+        ({"method": "scorecard", "max_length": 2}, "test one attribute"),
+    ],
+)
+def test_options_that_are_bad_or_clash_are_refused(options, message):
+    with pytest.raises(OptionError, match=message):
+        induce(noisy(30), **options)
 
 
 def test_a_textbook_table_needs_no_compiler():

@@ -83,17 +83,17 @@ def _absorb(differs: Words, clause: Words, left: Words, wider: Words) -> int:
 @helper
 def _squeeze(row: Words, kept: Words) -> None:
     """Move the bits of `row` that `kept` marks to its start, and clear the rest of that word."""
-    gathered, place = ZERO, 0
+    gathered, index = ZERO, 0
     for word in range(len(kept)):
         bits, members = row[word], kept[word]
         while members:
-            gathered |= ((bits >> np.uint64(lowest(members))) & ONE) << np.uint64(place & 63)
+            gathered |= ((bits >> np.uint64(lowest(members))) & ONE) << np.uint64(index & 63)
             members &= members - ONE
-            place += 1
-            if not place & 63:
-                row[(place >> 6) - 1], gathered = gathered, ZERO
-    if place & 63:
-        row[place >> 6] = gathered
+            index += 1
+            if not index & 63:
+                row[(index >> 6) - 1], gathered = gathered, ZERO
+    if index & 63:
+        row[index >> 6] = gathered
 
 
 @Kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.rules.induction._matching import NONE, Aim, list_matches, select, valid, widen
+from kb.rules.induction._matching import NONE, Validity, list_matches, select, valid, widen
 from kb.rules.induction.regions import CHUNK_WORDS, Regions
 from kb.runtime.bits import ONE, ZERO, Codes, Flags, Ints, Words, bit
 from kb.runtime.jit import Kernel, helper, lowest, popcount
@@ -24,12 +24,18 @@ class _Desk(NamedTuple):
     samples: Ints
     counts: Ints
     out: Words
-    places: Ints
+    indices: Ints
 
 
 @Kernel
 def cover_some(
-    regions: Regions, aim: Aim, region: int, uncovered: Words, hits: Codes, found: Ints, sizes: Ints
+    regions: Regions,
+    validity: Validity,
+    region: int,
+    uncovered: Words,
+    hits: Codes,
+    found: Ints,
+    sizes: Ints,
 ) -> tuple[int, int]:
     """Find rules from `region` on, until all is covered or `found` or `sizes` is full.
 
@@ -49,36 +55,44 @@ def cover_some(
         if used + room > len(found):
             break
         rule, length = found[used : used + room], 0
-        for place in range(regions.path_starts[region], regions.path_starts[region + 1]):
-            step = regions.paths[place]
+        for index in range(regions.path_starts[region], regions.path_starts[region + 1]):
+            step = regions.paths[index]
             length = _append(rule, length, step[0], step[1], step[2])
-        length = _grow(regions, aim, uncovered, rule, length, desk)
+        length = _grow(regions, validity, uncovered, rule, length, desk)
         if length == _COVERED:
             region += 1
         elif length != _HOPELESS:
-            rule = rule[: _shorten(regions, aim, rule, length, desk)]
+            rule = rule[: _shorten(regions, validity, rule, length, desk)]
             sizes[n_rules, 0] = len(rule)
-            sizes[n_rules, 1] = _mark(regions, aim, rule, uncovered, hits, desk)
+            sizes[n_rules, 1] = _mark(regions, validity, rule, uncovered, hits, desk)
             n_rules, used = n_rules + 1, used + len(rule)
     return region, n_rules
 
 
 @Kernel
 def drop_redundant(
-    regions: Regions, aim: Aim, found: Ints, starts: Ints, rules: Ints, hits: Codes, kept: Flags
+    regions: Regions,
+    validity: Validity,
+    found: Ints,
+    starts: Ints,
+    rules: Ints,
+    hits: Codes,
+    kept: Flags,
 ) -> None:
     """Try `rules` in turn, and drop each whose positives are all matched by others."""
-    out, places = np.zeros((3, CHUNK_WORDS), np.uint64), np.zeros(64 * CHUNK_WORDS, np.int64)
+    out, indices = np.zeros((3, CHUNK_WORDS), np.uint64), np.zeros(64 * CHUNK_WORDS, np.int64)
     for number in rules:
         rule, needed = found[starts[number] : starts[number + 1]], False
         for removing in range(2):
-            for chunk in range(-(-len(aim.positives) // CHUNK_WORDS)):
+            for chunk in range(-(-len(validity.positives) // CHUNK_WORDS)):
                 if needed:
                     break
-                count = list_matches(regions, rule, NONE, chunk, False, aim.positives, out, places)
-                for place in places[:count]:
-                    needed = needed or (removing == 0 and hits[place] == 1)
-                    hits[place] -= removing
+                count = list_matches(
+                    regions, rule, NONE, chunk, False, validity.positives, out, indices
+                )
+                for index in indices[:count]:
+                    needed = needed or (removing == 0 and hits[index] == 1)
+                    hits[index] -= removing
         kept[number] = needed
 
 
@@ -88,17 +102,17 @@ _COVERED, _HOPELESS = -1, -2
 @helper
 def _append(rule: Ints, length: int, attribute: int, low: int, high: int) -> int:
     """Add a condition in place of a looser one on the same side, and return the new length."""
-    for place in range(length):
-        if rule[place, 0] == attribute and (rule[place, 1] > 1) == (low > 1):
-            length = _remove(rule, length, place)
+    for index in range(length):
+        if rule[index, 0] == attribute and (rule[index, 1] > 1) == (low > 1):
+            length = _remove(rule, length, index)
             break
     rule[length, 0], rule[length, 1], rule[length, 2] = attribute, low, high
     return length + 1
 
 
 @helper
-def _remove(rule: Ints, length: int, place: int) -> int:
-    for later in range(place + 1, length):
+def _remove(rule: Ints, length: int, index: int) -> int:
+    for later in range(index + 1, length):
         for part in range(3):
             rule[later - 1, part] = rule[later, part]
     return length - 1
@@ -106,27 +120,28 @@ def _remove(rule: Ints, length: int, place: int) -> int:
 
 @helper
 def _grow(
-    regions: Regions, aim: Aim, uncovered: Words, rule: Ints, length: int, desk: _Desk
+    regions: Regions, validity: Validity, uncovered: Words, rule: Ints, length: int, desk: _Desk
 ) -> int:
     """Add conditions until the rule is valid, and return its length."""
-    n_live, new, left = -(-len(uncovered) // CHUNK_WORDS), 0, (uncovered, aim.negatives)
+    n_live, new, left = -(-len(uncovered) // CHUNK_WORDS), 0, (uncovered, validity.negatives)
     for chunk in range(n_live):
         desk.live[chunk] = chunk
     while True:
-        n_live, n_good, n_bad = _filter(regions, aim, rule[new:length], left, n_live, desk)
+        n_live, n_good, n_bad = _filter(regions, validity, rule[new:length], left, n_live, desk)
         if n_good == 0:
             return _COVERED
         if n_bad == 0 or (
-            len(aim.good) and valid(regions, aim, rule[:length], NONE, 0, desk.out, desk.places)
+            len(validity.good)
+            and valid(regions, validity, rule[:length], NONE, 0, desk.out, desk.indices)
         ):
             return length
         goods = desk.samples[0, : _sample(desk, 0, n_live, n_good, _MAX_SAMPLED // 2)]
         most = min(_MAX_SAMPLED, _FEWEST_SAMPLED + 8 * n_good)
         bads = desk.samples[1, : _sample(desk, 1, n_live, n_bad, most)]
-        attribute, low, high = _choose(regions, aim, goods, bads, n_good, n_bad, desk.counts)
+        attribute, low, high = _choose(regions, validity, goods, bads, n_good, n_bad, desk.counts)
         if attribute == NONE:  # only with a precision, for objects that missing values hide
-            for place in goods:
-                uncovered[place >> 6] &= ~bit(place)
+            for index in goods:
+                uncovered[index >> 6] &= ~bit(index)
             return _HOPELESS
         length = _append(rule, length, attribute, low, high)
         new, left = length - 1, (desk.matched[0], desk.matched[1])
@@ -134,7 +149,12 @@ def _grow(
 
 @helper
 def _filter(
-    regions: Regions, aim: Aim, rule: Ints, left: tuple[Words, Words], n_live: int, desk: _Desk
+    regions: Regions,
+    validity: Validity,
+    rule: Ints,
+    left: tuple[Words, Words],
+    n_live: int,
+    desk: _Desk,
 ) -> tuple[int, int, int]:
     """Keep those `left` that match. Count the chunks, positives and negatives that remain."""
     n_left, n_good, n_bad = 0, 0, 0
@@ -142,7 +162,7 @@ def _filter(
         good, bad = 0, 0
         for side in range(2):
             size = select(
-                regions, rule, NONE, chunk, aim.lenient and side == 1, left[side], desk.out
+                regions, rule, NONE, chunk, validity.lenient and side == 1, left[side], desk.out
             )
             good, bad = bad, _keep(desk.out[0, :size], desk.matched[side], chunk)
         if good or bad:
@@ -184,7 +204,13 @@ def _sample(desk: _Desk, side: int, n_live: int, total: int, most: int) -> int:
 
 @helper
 def _choose(
-    regions: Regions, aim: Aim, goods: Ints, bads: Ints, n_good: int, n_bad: int, counts: Ints
+    regions: Regions,
+    validity: Validity,
+    goods: Ints,
+    bads: Ints,
+    n_good: int,
+    n_bad: int,
+    counts: Ints,
 ) -> tuple[int, int, int]:
     """Return the condition of most information gain (FOIL) among those that exclude a negative."""
     best, most = (NONE, 0, 0), -math.inf
@@ -198,10 +224,10 @@ def _choose(
             _buckets(levels, goods, bads) if ordered and top > _BUCKETS else (1, 0, top)
         )
         for side, sample in enumerate((goods, bads)):
-            for place in sample:
-                level = np.int64(levels[place])
+            for index in sample:
+                level = np.int64(levels[index])
                 counts[side, ((level - least) >> shift) + 1 if level != MISSING else MISSING] += 1
-        always = counts[1, MISSING] if aim.lenient else 0
+        always = counts[1, MISSING] if validity.lenient else 0
         good_above, bad_above = len(goods) - counts[0, MISSING], len(bads) - counts[1, MISSING]
         good_below, bad_below = 0, 0
         sparse = not ordered and top > len(goods) + len(bads)
@@ -240,9 +266,9 @@ def _buckets(levels: Codes, goods: Ints, bads: Ints) -> tuple[int, int, int]:
     """Group the sampled levels. Return the least, the bits to shift, and the last bucket."""
     least, most, shift = 1 << 31, 1, 0
     for sample in (goods, bads):
-        for place in sample:
-            if levels[place] != MISSING:
-                level = int(levels[place])
+        for index in sample:
+            if levels[index] != MISSING:
+                level = int(levels[index])
                 least, most = min(least, level), max(most, level)
     least = min(least, most)
     while (most - least) >> shift >= _BUCKETS:
@@ -251,34 +277,34 @@ def _buckets(levels: Codes, goods: Ints, bads: Ints) -> tuple[int, int, int]:
 
 
 @helper
-def _shorten(regions: Regions, aim: Aim, rule: Ints, length: int, desk: _Desk) -> int:
+def _shorten(regions: Regions, validity: Validity, rule: Ints, length: int, desk: _Desk) -> int:
     """Drop the conditions that a valid rule does not need, widen the rest, return its length."""
-    home, place = desk.live[0], 0
-    while place < length:
-        if valid(regions, aim, rule[:length], place, home, desk.out, desk.places):
-            length = _remove(rule, length, place)
+    home, index = desk.live[0], 0
+    while index < length:
+        if valid(regions, validity, rule[:length], index, home, desk.out, desk.indices):
+            length = _remove(rule, length, index)
             # A share can rise as a rule widens, and so free a condition that was needed.
-            place = 0 if len(aim.good) else place
+            index = 0 if len(validity.good) else index
         else:
-            place += 1
-    for place in range(0 if len(aim.good) else length):
-        if regions.ordered[rule[place, 0]] and rule[place, 1] != MISSING:
-            widen(regions, aim, rule[:length], place, home, desk.out, desk.places)
+            index += 1
+    for index in range(0 if len(validity.good) else length):
+        if regions.ordered[rule[index, 0]] and rule[index, 1] != MISSING:
+            widen(regions, validity, rule[:length], index, home, desk.out, desk.indices)
     return length
 
 
 @helper
 def _mark(
-    regions: Regions, aim: Aim, rule: Ints, uncovered: Words, hits: Codes, desk: _Desk
+    regions: Regions, validity: Validity, rule: Ints, uncovered: Words, hits: Codes, desk: _Desk
 ) -> int:
     """Note the positives that a rule matches, and return their number."""
     support = 0
     for chunk in range(-(-len(uncovered) // CHUNK_WORDS)):
         count = list_matches(
-            regions, rule, NONE, chunk, False, aim.positives, desk.out, desk.places
+            regions, rule, NONE, chunk, False, validity.positives, desk.out, desk.indices
         )
-        for place in desk.places[:count]:
-            uncovered[place >> 6] &= ~bit(place)
-            hits[place] += 1
+        for index in desk.indices[:count]:
+            uncovered[index >> 6] &= ~bit(index)
+            hits[index] += 1
         support += count
     return support

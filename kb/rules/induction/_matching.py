@@ -16,7 +16,7 @@ from kb.tables.table import MISSING
 NONE = -1
 
 
-class Aim(NamedTuple):
+class Validity(NamedTuple):
     """What makes a rule valid. Granules are in the order of the regions.
 
     Without `good`, it matches no `negatives`, and a missing value that matches anything does so
@@ -39,10 +39,10 @@ def select(
 
     Return the number of words, or 0 if none matches. `out` has shape (3, CHUNK_WORDS).
     """
-    for place in range(len(rule)):
-        least, most = regions.lows[rule[place, 0], chunk], regions.highs[rule[place, 0], chunk]
-        outside = most < rule[place, 1] or least > rule[place, 2]
-        if outside and place != skip and not (lenient and least == MISSING):
+    for index in range(len(rule)):
+        least, most = regions.lows[rule[index, 0], chunk], regions.highs[rule[index, 0], chunk]
+        outside = most < rule[index, 1] or least > rule[index, 2]
+        if outside and index != skip and not (lenient and least == MISSING):
             return 0
     first = chunk * CHUNK_WORDS
     source = among[first : first + CHUNK_WORDS]
@@ -51,10 +51,10 @@ def select(
     for word in range(size):
         matched[word] = source[word]
         found |= source[word]
-    for place in range(len(rule) - 1, -1, -1):
-        attribute, low, high = rule[place, 0], rule[place, 1], rule[place, 2]
+    for index in range(len(rule) - 1, -1, -1):
+        attribute, low, high = rule[index, 0], rule[index, 1], rule[index, 2]
         inside = low <= regions.lows[attribute, chunk] and regions.highs[attribute, chunk] <= high
-        if found == ZERO or inside or place == skip:
+        if found == ZERO or inside or index == skip:
             continue
         # Compare all levels with both ends at once, from the lowest bit up.
         for word in range(size):
@@ -86,14 +86,14 @@ def list_matches(
     lenient: bool,
     among: Words,
     out: Words,
-    places: Ints,
+    indices: Ints,
 ) -> int:
-    """As `select`, but list the granules in `places`, and return their number."""
+    """As `select`, but list the granules in `indices`, and return their number."""
     count = 0
     for word in range(select(regions, rule, skip, chunk, lenient, among, out)):
         bits = out[0, word]
         while bits != ZERO:
-            places[count] = 64 * (chunk * CHUNK_WORDS + word) + lowest(bits)
+            indices[count] = 64 * (chunk * CHUNK_WORDS + word) + lowest(bits)
             bits &= bits - ONE
             count += 1
     return count
@@ -101,29 +101,49 @@ def list_matches(
 
 @helper
 def valid(
-    regions: Regions, aim: Aim, rule: Ints, skip: int, home: int, out: Words, places: Ints
+    regions: Regions,
+    validity: Validity,
+    rule: Ints,
+    skip: int,
+    home: int,
+    out: Words,
+    indices: Ints,
 ) -> bool:
     """Whether a rule without its row `skip` is valid. A witness is sought from the chunk `home`."""
-    n_chunks = -(-len(aim.negatives) // CHUNK_WORDS)
-    if len(aim.good) == 0:
+    n_chunks = -(-len(validity.negatives) // CHUNK_WORDS)
+    if len(validity.good) == 0:
         for step in range(n_chunks):
             if select(
-                regions, rule, skip, (home + step) % n_chunks, aim.lenient, aim.negatives, out
+                regions,
+                rule,
+                skip,
+                (home + step) % n_chunks,
+                validity.lenient,
+                validity.negatives,
+                out,
             ):
                 return False
         return True
     good, matched = 0, 0
     for chunk in range(n_chunks):
-        for among in (aim.positives, aim.negatives):
-            for found in range(list_matches(regions, rule, skip, chunk, False, among, out, places)):
-                good += aim.good[places[found]]
-                matched += aim.sizes[places[found]]
-    return good >= aim.precision * matched - 1e-9
+        for among in (validity.positives, validity.negatives):
+            for found in range(
+                list_matches(regions, rule, skip, chunk, False, among, out, indices)
+            ):
+                good += validity.good[indices[found]]
+                matched += validity.sizes[indices[found]]
+    return good >= validity.precision * matched - 1e-9
 
 
 @helper
 def widen(
-    regions: Regions, aim: Aim, rule: Ints, bound: int, home: int, out: Words, places: Ints
+    regions: Regions,
+    validity: Validity,
+    rule: Ints,
+    bound: int,
+    home: int,
+    out: Words,
+    indices: Ints,
 ) -> None:
     """Move a bound of a valid rule out until the nearest negative that the other rows match."""
     attribute, low, high = rule[bound, 0], rule[bound, 1], rule[bound, 2]
@@ -136,9 +156,11 @@ def widen(
         if rule[bound, 1] == low and rule[bound, 2] == high:
             break
         chunk = (home + step) % n_chunks
-        count = list_matches(regions, rule, NONE, chunk, aim.lenient, aim.negatives, out, places)
+        count = list_matches(
+            regions, rule, NONE, chunk, validity.lenient, validity.negatives, out, indices
+        )
         for found in range(count):
-            level = np.int64(regions.levels[places[found], attribute])
+            level = np.int64(regions.levels[indices[found], attribute])
             if low > 1:
                 rule[bound, 1] = max(rule[bound, 1], level + 1)
             else:

@@ -1,176 +1,236 @@
 """Gradient boosting of rules that score several classes at once, on the softmax loss.
 
 As in BOOMER (Rapp et al., 2020), a rule is chosen by the fall in loss that a Newton step promises.
-Here its premise comes from a local search, all scores are refitted after each new rule, and once
-there are enough rules each new one displaces the weakest.
+Here that gain is weighed against the rule's terms, and all scores are refitted as rules are added.
 """
 
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from kb.rules.induction._boosting import Space, climb, refit
-from kb.rules.induction.bins import Bins, Octets
-from kb.runtime.bits import Flags, Floats, Ints, n_words, pack
+from kb.rules.induction._boosting import refit
+from kb.rules.induction.bins import Premise, Sample
+from kb.rules.induction.premises import Gradient, PremiseKey, Search, Settings, Tests, key, trend
+from kb.runtime.bits import Floats, Ints
+from kb.runtime.budget import Budget
 
-# The search for one premise: from how many empty starts, and on how much of the table.
-_FRESH_STARTS = 3
-_SHARE_SEARCHED = 0.7
-_MAX_ROWS = 3_000
-_MAX_ATTRIBUTES = 100
+# One search looks at this many attributes and classes at most, and at this many rows times classes.
+_MAX_ATTRIBUTES = 200
 _MAX_CLASSES = 32
-_THRIFT = 0.95
-# The penalties on scores, and the gain that each attribute of a new rule must bring.
-_LASSO = 0.25
-_RIDGE = 0.7
-_RIDGE_FOR_NOISE = 60.0
-_PRICE = 1.0
+_MAX_CELLS = 30_000
+_MIN_ROWS = 3_000
+# These rules are sought among all attributes.
+_FIRST_RULES = 8
+# All scores are refitted whenever the rules have grown by this factor.
+_REFIT_GROWTH = 1.1
+_BASE_REFITS = 8
+# Growing ends with about this many steps, so that a few rules get many each.
+_LAST_STEPS = 30
+# A handful of rows proves nothing, but is still to be learned: below this many, penalties shrink.
+_FEW_OBJECTS = 100
+
+
+class Limits(NamedTuple):
+    """The most terms, and the most rules with the base."""
+
+    terms: int
+    rules: int
+
+
+class Model(NamedTuple):
+    """Premises, and their scores in shape (n_rules, n_classes). The first premise is empty."""
+
+    premises: list[Premise]
+    scores: Floats
+
+    def sums(self, sample: Sample) -> Floats:
+        """Return each row's summed scores."""
+        sums = np.zeros((len(sample), self.scores.shape[1]))
+        for premise, scores in zip(self.premises, self.scores, strict=True):
+            sums[sample.matches(premise)] += scores
+        return sums
+
+    def terms(self, sample: Sample) -> int:
+        return sum(map(sample.terms, self.premises))
+
+    def sharpened(self, factor: float, sample: Sample) -> "Model":
+        """Multiply the summed scores by `factor`, about their mean over a sample."""
+        scores = self.scores * factor
+        scores[0] += (1 - factor) * np.average(self.sums(sample), axis=0, weights=sample.weights)
+        return Model(self.premises, scores)
+
+
+@dataclass(eq=False)
+class ScoredRule:
+    """A rule being fitted. `trend` is 1 or -1 if its scores must ascend or descend."""
+
+    premise: Premise
+    rows: Ints
+    terms: int
+    trend: int
+    scores: Floats
 
 
 class Ensemble:
-    """Up to `most` rules in numbered slots, of which `live` are in use. Slot 0 matches every row.
+    """A `base` rule that matches every row, and `rules`. `shares` is each row's softmax."""
 
-    Each slot has a premise (flags for the bins that it allows), `scores`, and `worth`. `shares` is
-    the softmax of each row's summed scores. `classes` count from 0.
-    """
+    def __init__(self, sample: Sample, settings: Settings) -> None:
+        self.sample, self.settings = sample, settings
+        prior = np.bincount(sample.classes, sample.weights, len(sample.labels)) + 0.5
+        scores = np.log(prior) - np.log(prior).mean()
+        self.base = ScoredRule({}, np.arange(len(sample)), 0, 0, scores)
+        self.rules: list[ScoredRule] = []
+        self.shares = np.tile(prior / prior.sum(), (len(sample), 1))
+        self.terms = 0
+        self._strictness = min(1.0, float(sample.weights.sum()) / _FEW_OBJECTS)
+        self._tests, self._random = Tests(sample), np.random.RandomState(0)
+        self._taken: set[PremiseKey] = set()
+        self._scratch, self._n_at_refit = np.empty((3, len(prior))), 0
 
-    def __init__(
-        self,
-        columns: Sequence[Bins],
-        classes: Ints,
-        n_classes: int,
-        *,
-        most: int,
-        max_length: int,
-        gaps: bool,
-    ) -> None:
-        self.columns, self.classes, self.most = columns, classes, most
-        self.random = np.random.RandomState(0)
-        by_column = np.array([column.of_row for column in columns], np.uint8)
-        self.bins = np.ascontiguousarray(by_column.reshape(len(columns), len(classes)).T)
-        tops = np.array([column.top for column in columns], np.int64)
-        ordered = np.array([column.ordered for column in columns], np.bool_)
-        self.space = Space(tops, ordered, gaps, max_length, _THRIFT, 1.0, np.zeros(0))
-        self.premises = np.ones((most + 1, len(tops), tops.max(initial=0) + 1), np.bool_)
-        self.matched = np.zeros((most + 1, n_words(len(classes))), np.uint64)
-        self.matched[0] = pack(np.ones(len(classes), np.bool_))
-        self.scores, self.worth = np.zeros((most + 1, n_classes)), np.zeros(most + 1)
-        self.lengths, self.ridge = np.ones(most + 1), _RIDGE
-        prior = np.bincount(classes, minlength=n_classes) + 0.5
-        self.scores[0] = np.log(prior) - np.log(prior).mean()
-        self.shares = np.tile(prior / prior.sum(), (len(classes), 1))
-        self.live = [0]
+    @property
+    def model(self) -> Model:
+        """The rules as they are now."""
+        rules = [self.base, *self.rules]
+        return Model([rule.premise for rule in rules], np.array([rule.scores for rule in rules]))
 
-    def boost(self) -> bool:
-        """Seek one more rule and refit all; return whether one was worth adding."""
-        errors = np.maximum(1 - self.shares[np.arange(len(self.classes)), self.classes], 1e-12)
-        # Errors that remain among few classes are noise, and call for smaller scores.
-        noise = float(errors.mean() / self.shares.shape[1]) ** 2 * min(len(errors), 2_000) ** 0.5
-        self.ridge = _RIDGE + _RIDGE_FOR_NOISE * noise
-        found = self._propose(errors)
-        if found is not None:
-            slot = min(set(range(self.most + 1)).difference(self.live))
-            self.premises[slot], self.matched[slot] = found, pack(self._match(found))
-            self.lengths[slot] = len(tested(found))
-            self.live.append(slot)
-            self.refit([slot, 0, slot, 0])
-        self.refit(self.live)
-        if len(self.live) > self.most:
-            weakest = min(self.live[1:], key=self.worth.__getitem__)
-            self.refit([weakest], keep=0.0)
-            self.live.remove(weakest)
-            self.refit(self.live)
-        return found is not None
+    def grow(self, terms: int, limits: Limits, budget: Budget, least_merit: float = 1.0) -> bool:
+        """Add rules until there are `terms`, within the limits; return False if that cannot be.
 
-    def refit(self, slots: Sequence[int], *, keep: float = 1.0) -> None:
-        """Improve the scores of these slots in turn. A longer rule is shrunk more."""
-        refit.sized(len(slots) * self.shares.size)(
-            self.matched,
-            np.array(slots, np.int64),
-            self.classes,
-            self.ridge * self.lengths / 3,
-            _LASSO,
-            keep,
-            self.scores,
-            self.worth,
-            self.shares,
-        )
+        A rule must gain `least_merit` times what noise does.
+        """
+        while self.terms < terms and len(self.rules) + 1 < limits.rules and not budget.expired:
+            if len(self.sample.labels) < 2 or not self._boost(
+                limits.terms - self.terms, least_merit
+            ):
+                break
+        self.refit(times=max(1, _LAST_STEPS // (len(self.rules) + 2)))
+        for rule in [each for each in self.rules if np.ptp(each.scores) < 0.005]:
+            self.remove(rule)
+        return self.terms >= terms
 
-    def _propose(self, errors: Floats) -> Flags | None:
-        """Return the best new premise of several searches; one starts from an old premise."""
-        rows, weights = self._sample(errors)
-        stats = self._stats(rows) * weights[:, None]
-        whole = _centre(stats)
-        spread = (stats[:, : len(whole)] ** 2 / weights[:, None]).sum() / whole.sum()
-        # A handful of rows proves nothing, but is still to be learned.
-        price = _PRICE * spread * min(1, len(errors) / 100)
-        ridge, bins = 1 + 0.3 * self.ridge, self.bins.take(rows, axis=0)
-        best, most = None, 0.0
-        for start in [0] * _FRESH_STARTS + [self.live[self.random.randint(len(self.live))]]:
-            premise = self._climb(self.premises[start].copy(), bins, stats, ridge)
-            flags, length = self._match(premise), len(tested(premise))
-            slope, curve = stats[flags[rows]].sum(axis=0).reshape(2, -1)
-            gain = (slope**2 / (curve * (1 - curve / whole) + ridge)).sum()
-            gain = gain * _THRIFT**length - price * length
-            new = not (self.matched[self.live] == pack(flags)).all(axis=1).any()
-            if gain > most and new and np.abs(slope).max() > _LASSO:
-                best, most = premise, gain
-        return best
+    def start_from(self, model: Model) -> None:
+        """Take over the rules of a model."""
+        self.rescore(self.base, model.scores[0])
+        for premise, scores in zip(model.premises[1:], model.scores[1:], strict=True):
+            self.rescore(self.add(premise), scores)
+        self.refit(times=2)
 
-    def _sample(self, errors: Floats) -> tuple[Ints, Floats]:
-        """Choose rows, those in error more often, and weigh them to stand for all."""
-        if len(errors) <= _MAX_ROWS:
-            return np.arange(len(errors)), np.ones(len(errors))
-        roots = np.sqrt(errors)
-        chances = np.minimum(1, (roots / roots.mean() + 0.05) * _MAX_ROWS / len(errors))
-        rows = np.flatnonzero(self.random.random_sample(len(errors)) < chances)
+    def sharpen(self, factor: float) -> None:
+        """Multiply the scores by `factor`, and fit the base scores to that."""
+        for rule in self.rules:
+            self.rescore(rule, rule.scores * factor)
+        self.refit(times=_BASE_REFITS, rules=[self.base])
+
+    def order_by_worth(self) -> None:
+        """Put first the rules whose scores vary most over the rows."""
+        weights = self.sample.weights
+
+        def worth(rule: ScoredRule) -> float:
+            share = weights[rule.rows].sum() / weights.sum()
+            return round(float(rule.scores.var() * share * (1 - share)), 9)
+
+        self.rules.sort(key=worth, reverse=True)
+
+    def add(self, premise: Premise) -> ScoredRule:
+        """Add a rule with scores of 0."""
+        sample, scores = self.sample, np.zeros(len(self.sample.labels))
+        rows, terms = sample.matches(premise), sample.terms(premise)
+        rule = ScoredRule(premise, rows, terms, trend(sample, premise), scores)
+        self.rules.append(rule)
+        self.terms += terms
+        self._taken.add(key(premise))
+        return rule
+
+    def remove(self, rule: ScoredRule) -> None:
+        """Take out a rule for good."""
+        self.rescore(rule, np.zeros(len(rule.scores)))
+        self.rules.remove(rule)
+        self.terms -= rule.terms
+
+    def rescore(self, rule: ScoredRule, scores: Floats) -> None:
+        """Give a rule these scores."""
+        shares = self.shares[rule.rows] * np.exp(scores - rule.scores)
+        self.shares[rule.rows] = shares / shares.sum(axis=1, keepdims=True)
+        rule.scores = scores.copy()
+
+    def refit(self, times: int = 1, rules: list[ScoredRule] | None = None) -> None:
+        """Improve the scores of some rules, or all, in turn. A longer rule is shrunk more."""
+        if rules is None:
+            rules, self._n_at_refit = [*self.rules, self.base], len(self.rules)
+        sample, settings, strictness = self.sample, self.settings, self._strictness
+        for rule in rules * times:
+            lasso = settings.lasso * strictness if rule.terms else 0.0
+            ridge = settings.ridge * strictness * math.sqrt(rule.terms) + 0.01
+            refit.sized(2 * len(rule.rows) * len(rule.scores))(
+                rule.rows, sample.classes, sample.weights, lasso, ridge, float(rule.trend),
+                rule.scores, self.shares, self._scratch,
+            )  # fmt: skip
+
+    def _boost(self, max_terms: int, least_merit: float) -> bool:
+        """Add the best rule of at most `max_terms`; return whether there was one."""
+        gradient, attributes = self._gradient(), self._random.permutation(len(self.sample.columns))
+        search = Search(self.sample, self._tests, self.settings, gradient, max_terms, self._taken)
+        share = self.settings.share if len(self.rules) >= _FIRST_RULES else 1.0
+        size = min(_MAX_ATTRIBUTES, max(4, round(share * len(attributes))))
+        for start in range(0, len(attributes) if self.settings.max_length else 0, size):
+            found = search.best(np.sort(attributes[start : start + size]))
+            if found and found.merit > least_merit * gradient.noise:
+                break
+        else:
+            return False
+        rule = self.add(self._smaller_side(found.premise) if found.terms == 1 else found.premise)
+        self.refit(rules=[rule, self.base, rule])
+        if len(self.rules) >= _REFIT_GROWTH * self._n_at_refit:
+            self.refit()
+        return True
+
+    def _smaller_side(self, premise: Premise) -> Premise:
+        """Take the rarer of a test and its opposite, which say the same if no cell is missing."""
+        sample, ((attribute, allowed),) = self.sample, premise.items()
+        opposite = {attribute: sample.columns[attribute].known & ~allowed}
+        if not opposite[attribute] or not sample.bins[:, attribute].all():
+            return premise
+        self._taken |= {key(premise), key(opposite)}
+        weight = sample.weights[sample.matches(opposite)].sum()
+        rarer = self.settings.min_support <= weight < sample.weights.sum() / 2
+        return opposite if rarer and sample.terms(opposite) == 1 else premise
+
+    def _gradient(self) -> Gradient:
+        """Return the slopes and curvatures, on a sample of the rows if there are many."""
+        sample, classes = self.sample, self._watched_classes()
+        rows, factors = self._sampled_rows(max(_MIN_ROWS, _MAX_CELLS // len(classes)))
+        weights = (sample.weights[rows] * factors)[:, None]
+        shares = self.shares.take(rows, axis=0).take(classes, axis=1)
+        errors = (sample.classes[rows, None] == classes) - shares
+        slopes, curves = errors * weights, (shares * (1 - shares) + 1e-12) * weights
+        all_curves = curves.sum(axis=0)
+        noise = float(((errors * slopes).sum(axis=1) * factors).sum() / all_curves.sum())
+        # Take out of the slopes what the base scores could gain.
+        slopes -= curves * (slopes.sum(axis=0) / all_curves)
+        stats = np.empty((len(sample), 2 * len(classes)))
+        stats[rows] = np.concatenate([slopes, curves], axis=1)
+        return Gradient(rows, classes, stats, all_curves, max(noise * self._strictness, 1e-9))
+
+    def _errors(self) -> Floats:
+        errors: Floats = 1 - self.shares[self.base.rows, self.sample.classes]
+        return errors.clip(min=1e-12)
+
+    def _watched_classes(self) -> Ints:
+        """Choose the classes that a search looks at: of many, mostly those in error."""
+        n_classes = len(self.sample.labels)
+        if n_classes <= _MAX_CLASSES:
+            return np.arange(1 if n_classes == 2 else 0, n_classes)
+        errors = np.bincount(self.sample.classes, self._errors() * self.sample.weights, n_classes)
+        drawn = errors * self._random.random_sample(n_classes)
+        return np.sort(np.argsort(-drawn, kind="stable")[:_MAX_CLASSES])
+
+    def _sampled_rows(self, size: int) -> tuple[Ints, Floats]:
+        """Choose rows, those in error more often, and the factors by which they stand for all."""
+        if len(self.sample) <= size:
+            return self.base.rows, np.ones(len(self.sample))
+        pulls = np.sqrt(self._errors()) * self.sample.weights
+        chances = np.minimum(1, (pulls / pulls.mean() + 0.05) * size / len(pulls))
+        rows = np.flatnonzero(self._random.random_sample(len(pulls)) < chances)
         return rows, 1 / chances[rows]
-
-    def _stats(self, rows: Ints) -> Floats:
-        """Return the rows' slopes and curvatures, for the classes that the search looks at."""
-        shares, classes = self.shares.take(rows, axis=0), self.classes[rows]
-        watched = np.arange(1 if shares.shape[1] == 2 else shares.shape[1])
-        if len(watched) > _MAX_CLASSES:
-            errors = np.bincount(classes, 1 - shares[np.arange(len(rows)), classes], len(watched))
-            luck = errors * self.random.random_sample(len(errors))
-            watched = np.argsort(-luck, kind="stable")[:_MAX_CLASSES]
-        shares = shares.take(watched, axis=1)
-        slopes = (classes[:, None] == watched) - shares
-        return np.concatenate([slopes, shares * (1 - shares) + 1e-12], axis=1)
-
-    def _climb(self, premise: Flags, bins: Octets, stats: Floats, ridge: float) -> Flags:
-        """Improve a premise on a random part of the rows and of the attributes."""
-        n_attributes = len(self.columns)
-        size = min(_MAX_ATTRIBUTES, max(4, round(n_attributes * _SHARE_SEARCHED)))
-        usable = np.union1d(self.random.permutation(n_attributes)[:size], tested(premise))
-        rows = self.random.permutation(len(bins))[: max(20, round(len(bins) * _SHARE_SEARCHED))]
-        stats, part = stats.take(rows, axis=0), premise[usable]
-        space = self.space._replace(
-            tops=self.space.tops[usable],
-            ordered=self.space.ordered[usable],
-            ridge=ridge,
-            curves=_centre(stats),
-        )
-        bins = bins.take(rows, axis=0).take(usable, axis=1)
-        climb.sized(4 * (bins.size + 4 * part.size) * stats.shape[1])(space, bins, stats, part)
-        premise[usable] = part
-        return premise
-
-    def _match(self, premise: Flags) -> Flags:
-        flags = np.ones(len(self.classes), np.bool_)
-        for attribute in tested(premise).tolist():
-            flags &= premise[attribute].take(self.columns[attribute].of_row)
-        return flags
-
-
-def tested(premise: Flags) -> Ints:
-    """Return the attributes that a premise tests."""
-    return np.flatnonzero(~premise.all(axis=1))
-
-
-def _centre(stats: Floats) -> Floats:
-    """Take out of the slopes what the base scores could gain, and return the summed curvatures."""
-    slope, curve = np.einsum("ij->j", stats).reshape(2, -1)
-    stats[:, : len(curve)] -= stats[:, len(curve) :] * (slope / curve)
-    whole: Floats = curve
-    return whole

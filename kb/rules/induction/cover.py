@@ -5,35 +5,42 @@ that it does not need, and has its bounds widened. Rules that others make redund
 a heuristic: each rule is minimal, but a smaller set of rules may exist.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import Any, ClassVar
 
 import numpy as np
 
 from kb.reduction.granules import Granules
 from kb.reduction.precision import read_precision
+from kb.reduction.working import Section
 from kb.rules.induction._covering import cover_some, drop_redundant
-from kb.rules.induction._matching import Aim
+from kb.rules.induction._matching import Validity
 from kb.rules.induction.filters import ExactLearner
 from kb.rules.induction.literals import Target, rules_of_ranges, targets
 from kb.rules.induction.methods import Job
 from kb.rules.induction.regions import Regions
+from kb.rules.induction.working import granule_functions
 from kb.rules.inference.evidence import count_evidence, matches
 from kb.rules.model.rule import Conclusion, Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Codes, Flags, Ints, Words, pack
-from kb.runtime.options import option
+from kb.runtime.options import option, option_text
 from kb.runtime.ragged import Ragged
 from kb.tables.packing import group
+from kb.tables.table import Table
 
+_MANY_RULES = 200
 _STEPS_A_CALL = 100_000_000
 
 
 @dataclass(frozen=True)
 class Cover(ExactLearner):
     """few minimal rules that together match every row."""
+
+    rules_listed: ClassVar = "A cover keeps few rules that together match every object"
 
     precision: float | None = option(None, "Let cover accept rules that are this certain.", "P")
 
@@ -43,6 +50,21 @@ class Cover(ExactLearner):
         rules = cover_rules(granules, precision=self.precision)
         policy = Policy("agree" if self.precision is None else "vote")
         return self.filtered(job.finish(rules, granules.table, policy))
+
+    def working(self, table: Table) -> list[Section]:
+        return granule_functions(table)
+
+    @staticmethod
+    def advice(rules: RuleSet, options: Mapping[str, Any]) -> Iterator[str]:
+        """Tell if the rules mostly memorise their table."""
+        n_objects = sum(sum(sizes.values()) for sizes in rules.classes.values())
+        if "why" in options or len(rules) < _MANY_RULES:
+            return
+        if np.median(rules.counts.by_value.sums()) <= n_objects / 100:
+            yield (
+                f"{len(rules):,} rules, most of tiny support, suggest noisy data; "
+                f"{option_text('method', 'weighted')} gives a few rules that often predict better"
+            )
 
 
 def cover_rules(granules: Granules, *, precision: float | None = None) -> RuleSet:
@@ -67,7 +89,7 @@ def cover_rules(granules: Granules, *, precision: float | None = None) -> RuleSe
 
 def _nearly_certain(granules: Granules, share: float) -> Iterator[Target]:
     tally = granules.tally
-    certain = tally.counts >= share * granules.sizes[tally.granules] - 1e-9
+    certain = tally.weights >= share * granules.weights[tally.granules] - 1e-9
     for each in np.unique(tally.classes[certain]).tolist():
         positives = np.zeros(len(granules), np.bool_)
         positives[tally.granules[certain & (tally.classes == each)]] = True
@@ -95,7 +117,7 @@ class _Progress:
     """
 
     number: int
-    aim: Aim
+    validity: Validity
     uncovered: Words
     hits: Codes
     found: Ints
@@ -119,7 +141,7 @@ def _advance(regions: Regions, state: _Progress) -> _Progress:
         sizes = np.empty((min(most, left + 1), 2), np.int64)
         found = np.empty((8 * len(sizes) + 4 * n_attributes + 1, 3), np.int64)
         region, n_rules = cover_some.sized(steps * len(sizes) // 2)(
-            regions, state.aim, state.region, state.uncovered, state.hits, found, sizes
+            regions, state.validity, state.region, state.uncovered, state.hits, found, sizes
         )
         found = np.concatenate([state.found, found[: sizes[:n_rules, 0].sum()]])
         sizes = np.concatenate([state.sizes, sizes[:n_rules]])
@@ -130,7 +152,7 @@ def _advance(regions: Regions, state: _Progress) -> _Progress:
     tried = np.argsort(state.sizes[:, 1], kind="stable")[state.n_tried :][: 4 * most]
     starts = Ragged.sized(state.sizes[:, 0], tried).starts
     drop_redundant.sized(n_granules * len(tried))(
-        regions, state.aim, state.found, starts, tried, state.hits, kept
+        regions, state.validity, state.found, starts, tried, state.hits, kept
     )
     return replace(state, kept=kept, n_tried=state.n_tried + len(tried))
 
@@ -162,14 +184,16 @@ class _Search:
         granules, order = self.granules, self.regions.order
         positives, negatives = pack(target.positives[order]), pack(target.negatives[order])
         if share is None:
-            aim = Aim(positives, negatives, self.regions.tolerant, order[:0], order[:0], 1.0)
+            validity = Validity(
+                positives, negatives, self.regions.tolerant, order[:0], order[:0], 1.0
+            )
         else:
-            good, sizes = target.weights(granules)[order], granules.sizes[order]
-            aim = Aim(positives, negatives, False, good, sizes, share)
+            good, sizes = target.weights(granules)[order], granules.weights[order]
+            validity = Validity(positives, negatives, False, good, sizes, share)
         self._conclusions.append(target.conclusion(granules.table))
         hits, nothing = np.zeros(len(order), np.int32), np.zeros((0, 3), np.int64)
         number = len(self._conclusions) - 1
-        return _Progress(number, aim, positives.copy(), hits, nothing, nothing[:, :2])
+        return _Progress(number, validity, positives.copy(), hits, nothing, nothing[:, :2])
 
     def _finish(self, states: Iterable[_Progress]) -> None:
         for state in states:

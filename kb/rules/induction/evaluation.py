@@ -1,96 +1,150 @@
 """How well rules answer objects that they were not learned from."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from kb.errors import CaseError, OptionError, TableError
-from kb.rules.induction.learning import learn
-from kb.rules.induction.methods import choose_method
-from kb.rules.inference.batch import Answers
+from kb.errors import OptionError, TableError
+from kb.reduction.working import Block, Displayed, Grid
+from kb.rules.induction.folds import Objects, deal, reweighted
+from kb.rules.induction.held_out import Size
+from kb.rules.induction.methods import induce
+from kb.rules.induction.metrics import Band, Predictions
+from kb.rules.induction.predicting import NO_ANSWER, Tested, predict, predict_cases
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Ints
 from kb.runtime.budget import Budget
+from kb.runtime.options import option_text
+from kb.runtime.results import json_fields
 from kb.runtime.text import counted, listed
-from kb.tables.table import MISSING, Column, Table
-
-if TYPE_CHECKING:
-    import polars as pl
+from kb.tables.options import TableOptions
+from kb.tables.table import Table, as_table
+from kb.values.attribute import write_value
 
 DEFAULT_FOLDS = 10
 _MAX_IN_FULL = 100
+_MAX_IN_A_MATRIX = 8
+_MISTAKES_SHOWN = 10
 
-# A true class, and the answer if there was one.
-Confusion = Counter[tuple[str, str | None]]
+Cells = tuple[list[str], list[list[object]]]
 
 
 class Round(NamedTuple):
-    """The outcome of learning once and testing."""
+    """Some rules, and how they did on the rows that tested them."""
 
-    confusion: Confusion
-    n_decided: int
+    tested: Tested
+    method: str
     n_rules: int
+    n_terms: int
     complete: bool
+    sizes: tuple[Size, ...]
 
-    @property
-    def accuracy(self) -> float:
-        return _n_right(self.confusion) / self.confusion.total()
+    @classmethod
+    def of(cls, rules: RuleSet, tested: Tested) -> Self:
+        options: Mapping[str, Any] = rules.origin.options if rules.origin else {}
+        sizes = tuple(Size(**each) for each in options.get("held_out", {}).get("sizes", ()))
+        method = options.get("method", "written")
+        return cls(tested, method, len(set(rules.ids)), count_terms(rules), rules.complete, sizes)
 
 
 class ClassFigures(NamedTuple):
-    """How the tested objects of one class fared. A share of nothing is None."""
+    """How the tested objects of one class fared. A share of nothing is None.
 
-    objects: int
-    unanswered: int
+    `precision` is the share right of the answers that name the class, and `recall` of its objects.
+    """
+
+    objects: float
+    unanswered: float
     precision: float | None
     recall: float | None
     f1: float
 
 
+@json_fields(
+    *("method", "objects", "folds", "seed", "accuracy", "answered", "decided", "baseline"),
+    *("auc", "log_loss", "calibration", "fold_accuracies", "rules", "terms", "classes"),
+    *("confusion", "complete", "notes"),
+    unless_none=["version"],
+    schema="evaluation/evaluation",
+)
 @dataclass(frozen=True, repr=False)
-class Evaluation:
-    """The outcome of each fold, or with no `seed` that of one file of tests."""
+class Evaluation(Displayed):
+    """The outcome of each fold, or with no `seed` that of one file of tests.
 
-    method: str
+    A row counts as many objects as its weight. `version` is that of a base's rules.
+    """
+
+    labels: tuple[str, ...]
     rounds: Sequence[Round]
     seed: int | None
     notes: tuple[str, ...] = ()
+    source: str | None = None
+    version: int | None = None
 
     @cached_property
-    def _pairs(self) -> Confusion:
-        pairs: Confusion = Counter()
-        for each in self.rounds:
-            pairs.update(each.confusion)
-        return pairs
+    def predictions(self) -> Predictions:
+        """The probabilities of all tested rows, with a column for each of `labels`."""
+        return Predictions.join([each.tested.predictions for each in self.rounds])
 
     @property
-    def objects(self) -> int:
-        return self._pairs.total()
+    def method(self) -> str:
+        """The method that learned the rules; `auto` if it chose differently in some folds."""
+        methods = {each.method for each in self.rounds}
+        return methods.pop() if len(methods) == 1 else "auto"
+
+    @property
+    def folds(self) -> int | None:
+        return None if self.seed is None else len(self.rounds)
+
+    @property
+    def objects(self) -> float:
+        return _count(self.predictions.weights.sum())
 
     @property
     def accuracy(self) -> float:
         """The share of objects whose `best` is their class. No answer counts as wrong."""
-        return _n_right(self._pairs) / self.objects
+        return self.predictions.accuracy(self._best)
+
+    @property
+    def fold_accuracies(self) -> list[float]:
+        return [each.tested.predictions.accuracy(each.tested.best) for each in self.rounds]
 
     @property
     def answered(self) -> float:
         """The share of objects that have a `best`."""
-        return 1 - sum(each.unanswered for each in self.classes.values()) / self.objects
+        return float(np.average(self._best != NO_ANSWER, weights=self.predictions.weights))
 
     @property
     def decided(self) -> float:
         """The share of objects whose status is `decided`."""
-        return sum(each.n_decided for each in self.rounds) / self.objects
+        decided = np.concatenate([each.tested.decided for each in self.rounds])
+        return float(np.average(decided, weights=self.predictions.weights))
 
     @property
     def baseline(self) -> float:
         """The accuracy of always answering the most frequent class."""
-        return max(each.objects for each in self.classes.values()) / self.objects
+        return self.predictions.baseline
+
+    @cached_property
+    def auc(self) -> float | None:
+        """The area under the ROC curve, as a mean over classes; None with one class."""
+        return self.predictions.auc
+
+    @property
+    def log_loss(self) -> float:
+        """The mean of minus the logarithm of the probability of the true class."""
+        return self.predictions.log_loss
+
+    @property
+    def calibration(self) -> list[Band]:
+        """Probabilities beside what came true: of the rarer of two classes, else the likeliest."""
+        return self.predictions.calibration()
 
     @property
     def rules(self) -> float:
@@ -98,7 +152,13 @@ class Evaluation:
         return sum(each.n_rules for each in self.rounds) / len(self.rounds)
 
     @property
+    def terms(self) -> float:
+        """The mean number of values that the rules' conditions name."""
+        return sum(each.n_terms for each in self.rounds) / len(self.rounds)
+
+    @property
     def complete(self) -> bool:
+        """False if a limit cut some rules short."""
         return all(each.complete for each in self.rounds)
 
     @cached_property
@@ -114,7 +174,7 @@ class Evaluation:
         for value in sorted(true | said):
             right = self._pairs[value, value]
             figures[value] = ClassFigures(
-                true[value],
+                _count(true[value]),
                 self._pairs[value, None],
                 right / said[value] if said[value] else None,
                 right / true[value] if true[value] else None,
@@ -123,163 +183,256 @@ class Evaluation:
         return figures
 
     @cached_property
-    def confusion(self) -> dict[str, dict[str, int]]:
+    def confusion(self) -> dict[str, dict[str, float]]:
         """True class → answer → count. Past 100 classes, counts of 0 are left out."""
         zeros = dict.fromkeys(self.classes if len(self.classes) <= _MAX_IN_FULL else (), 0)
-        matrix = {value: zeros.copy() for value in self.classes}
+        matrix: dict[str, dict[str, float]] = {value: dict(zeros) for value in self.classes}
         cells = ((value, said, n) for (value, said), n in self._pairs.items() if said is not None)
         for value, answer, count in sorted(cells):
             matrix[value][answer] = count
         return matrix
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "method": self.method,
-            "objects": self.objects,
-            "folds": None if self.seed is None else len(self.rounds),
-            "seed": self.seed,
-            "accuracy": self.accuracy,
-            "answered": self.answered,
-            "decided": self.decided,
-            "baseline": self.baseline,
-            "fold_accuracies": [each.accuracy for each in self.rounds],
-            "rules": self.rules,
-            "classes": {value: each._asdict() for value, each in self.classes.items()},
-            "confusion": self.confusion,
-            "complete": self.complete,
-            "notes": list(self.notes),
-        }
+    def summary(self) -> Iterator[str]:
+        """Yield the main figures, as sentences."""
+        where = f"in {self.folds} folds (seed {self.seed})" if self.folds else f"of {self.source}"
+        yield f"Accuracy {self.accuracy:.1%} on {counted(round(self.objects), 'object')} {where}"
+        yield f"Always answering the most frequent class would give {self.baseline:.1%}."
+        yield f"Answered {self.answered:.1%}; decided {self.decided:.1%}."
+        auc = "" if self.auc is None else f"AUC {self.auc:.3f}; "
+        yield f"{auc}{'log' if auc else 'Log'} loss {self.log_loss:.3f}."
+        size = f"{counted(round(self.rules), 'rule')} with {counted(round(self.terms), 'term')}"
+        if self.folds:
+            size = f"{self.rules:,.1f} rules with {self.terms:,.1f} terms on average"
+        method = f"Method {self.method}"
+        if self.version is not None:
+            method = f"Version {self.version}"
+        elif self.method == "auto":
+            chosen = Counter(each.method for each in self.rounds).most_common()
+            method += f" ({listed(f'{name} in {n}' for name, n in chosen)})"
+        yield f"{method}: {size}."
+        if not self.complete:
+            limits = f"{option_text('limit')} and {option_text('seconds')}"
+            yield f"Not complete: a limit cut the rules short; see {limits}."
+
+    def tables(self) -> Iterator[tuple[str, Cells]]:
+        """Yield a caption, perhaps empty, and the header and rows of each table of figures."""
+        by_class: list[list[object]] = [
+            [value, each.objects, *(None if s is None else round(s, 3) for s in each[2:])]
+            for value, each in self.classes.items()
+        ]
+        yield "", (["class", "objects", "precision", "recall", "F1"], by_class)
+        if len(self.classes) <= _MAX_IN_A_MATRIX:
+            yield "", self._matrix()
+        elif self.accuracy < self.answered:
+            yield "The most frequent mistakes (the JSON has the whole matrix):", self._mistakes()
+        if self.objects >= 100:
+            yield f"Calibration, for {self.calibrated_class}:", self._bands()
+
+    @property
+    def calibrated_class(self) -> str:
+        """What the probabilities of `calibration` are those of."""
+        two = len(self.labels) == 2
+        return self.labels[self.predictions.rare_class] if two else "the likeliest class"
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = list(self.summary())
+        for caption, (header, rows) in self.tables():
+            if caption:
+                blocks.append(caption)
+            blocks.append(Grid(header, [[write_value(cell) for cell in row] for row in rows]))
+        return blocks
 
     def __repr__(self) -> str:
-        tested = counted(self.objects, "object")
+        tested = counted(round(self.objects), "object")
         return f"<Evaluation of {self.method}: accuracy {self.accuracy:.1%} on {tested}>"
+
+    def _matrix(self) -> Cells:
+        header = ["class \\ answer", *self.classes]
+        rows: list[list[object]] = [[v, *row.values()] for v, row in self.confusion.items()]
+        if self.answered < 1:
+            header.append("(none)")
+            for row, figures in zip(rows, self.classes.values(), strict=True):
+                row.append(figures.unanswered)
+        return header, rows
+
+    def _mistakes(self) -> Cells:
+        pairs = self._pairs.most_common()
+        rows: list[list[object]] = [[v, said, n] for (v, said), n in pairs if said not in (v, None)]
+        return ["class", "answer", "objects"], rows[:_MISTAKES_SHOWN]
+
+    def _bands(self) -> Cells:
+        rows: list[list[object]] = [
+            [round(each.predicted, 3), round(each.observed, 3), _count(each.objects)]
+            for each in self.calibration
+        ]
+        return ["probability", "came true", "objects"], rows
+
+    @cached_property
+    def _best(self) -> Ints:
+        return np.concatenate([each.tested.best for each in self.rounds])
+
+    @cached_property
+    def _pairs(self) -> Counter[tuple[str, str | None]]:
+        """The objects with each true class and answer."""
+        answers, predictions = (None, *self.labels), self.predictions
+        cells = predictions.classes * len(answers) + self._best + 1
+        cells, of_row = np.unique(cells, return_inverse=True)
+        counts = np.bincount(of_row, predictions.weights).tolist()
+        pairs: Any = {
+            (self.labels[cell // len(answers)], answers[cell % len(answers)]): _count(count)
+            for cell, count in zip(cells.tolist(), counts, strict=True)
+        }
+        return Counter(pairs)
 
 
 def evaluate(
     table: Table,
     *,
+    method: str | None = None,
     folds: int | None = None,
     seed: int = 0,
     test: object = None,
-    layout: Mapping[str, Any] | None = None,
+    layout: TableOptions | None = None,
     cutting: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Measure rules on stratified folds (10, or one for each row if fewer), or on `test`.
+    """Learn rules, and measure them on rows that they have not seen.
 
-    `options` are those of `induce`, and `cutting` those of `discretize`. Cuts are learned inside
-    each fold, whatever cuts `table` has. `test` is a table, or a file or frame of cases with their
-    decisions, which is read with the options `layout`.
-
-    >>> from kb.tables.reading import read_table
-    >>> evaluate(read_table({"sky": ["clear", "grey"] * 3, "go": ["yes", "no"] * 3}), folds=3)
+    >>> evaluate({"sky": ["clear", "grey"] * 3, "go": ["yes", "no"] * 3}, folds=3)
     <Evaluation of cover: accuracy 100.0% on 6 objects>
+
+    Args:
+        table: A table, or anything that `read_table` takes.
+        method: How to learn, as for `induce`.
+        folds: The number of stratified folds. Default: 10, or one for each row if fewer.
+        seed: Chooses the folds.
+        test: A table, frame or file to test on, after learning from the whole table.
+        layout: The reading options of `test`.
+        cutting: Options of `discretize`. Cuts are learned inside each fold, whatever `table` has.
+        jobs: The cores to use. Default: all.
+        executor: Where to run the folds instead.
+        options: Those of `induce`.
+
+    Returns:
+        The figures.
+
+    Raises:
+        OptionError: An option is bad, or both `folds` and `test` are given.
+        TableError: The table is too small, or `test` lacks the decision.
+        CaseError: A value in `test` does not fit its attribute.
     """
-    table.require_decision()
-    method = choose_method(options.get("method"), options)
+    table, options = as_table(table), options | {"method": method, "cutting": cutting}
+    labels = tuple(map(str, table.require_decision().values))
     if test is not None:
         if folds is not None:
-            raise OptionError("give --folds or --test, not both")
-        workers = {"jobs": jobs, "executor": executor}
-        rules = learn(table, None, cutting or {}, options | workers)
-        outcome, notes = _test(rules, table, test, {**(layout or {}), **workers})
-        return Evaluation(method, [outcome], None, (*table.notes, *notes))
-    of_row = stratified_folds(table, folds, seed)
-    budget, n_folds = Budget(None, jobs, executor), int(of_row.max()) + 1
-    task = partial(_fold, table, of_row, cutting or {}, options)
+            raise OptionError(f"give {option_text('folds')} or {option_text('test')}, not both")
+        rules = induce(table, jobs=jobs, executor=executor, **options)
+        if not len(rules):
+            raise OptionError("no rule is left to test; ask for less support, or longer rules")
+        found = evaluate_system(rules.system, test, **(layout or {}))
+        return replace(found, notes=(*table.notes, *found.notes))
+    splitter = _Splitter.of(table, folds, seed)
+    budget, task = Budget(None, jobs, executor), partial(_round, splitter, labels, options)
     rounds: list[Round] = []
-    step = n_folds if executor else budget.jobs
-    for start in range(0, n_folds, step):
-        budget.report("Folds", start, n_folds)
-        some = range(start, min(start + step, n_folds))
-        rounds += budget.map(task, some, steps=10 * len(table) * len(table.conditions))
+    step = splitter.n_folds if executor else budget.jobs
+    for start in range(0, splitter.n_folds, step):
+        budget.report("Folds", start, splitter.n_folds)
+        some = range(start, min(start + step, splitter.n_folds))
+        done = budget.map(task, some, steps=10 * len(table) * len(table.conditions))
+        rounds += [each for each in done if each is not None]
         budget.check("the evaluation")
-    return Evaluation(method, rounds, seed, table.notes)
+    if not rounds:
+        raise _too_small(table)
+    return Evaluation(labels, rounds, seed, table.notes)
+
+
+def evaluate_system(
+    system: RuleSystem, test: object, goal: str | None = None, **reading: Unpack[TableOptions]
+) -> Evaluation:
+    """Measure rules as they are, edited or written, on a file or frame of cases with their class.
+
+    Raises:
+        TableError: `test` lacks the decision.
+        CaseError: A value does not fit its attribute.
+    """
+    name = system.learned_goal(goal)
+    if name not in system.decisions:
+        raise OptionError(f"{name} is a formula, so it has no classes to measure")
+    labels, tested, source, notes = predict_cases(system, name, test, reading)
+    rounds = [Round.of(system.decisions[name].rules, tested)]
+    return Evaluation(labels, rounds, None, tuple(notes), source, system.version)
+
+
+def count_terms(rules: RuleSet) -> int:
+    """Count the values that all conditions name. One that names none counts as one."""
+    terms = np.array([max(1, len(each.values)) for each in rules.conditions], np.int64)
+    return int(terms[rules.premises.items].sum())
 
 
 def stratified_folds(table: Table, folds: int | None = None, seed: int = 0) -> Ints:
     """Return each row's fold. Folds differ by at most one row, in all and in each class."""
-    if len(table) < 2:
-        raise TableError(f"{table.source}: one object cannot be split into folds; use --test")
-    folds = min(DEFAULT_FOLDS, len(table)) if folds is None else folds
-    if not 2 <= folds <= len(table):
-        raise OptionError(f"--folds: expected 2 to {len(table):,} (the objects), found {folds}")
-    if not 0 <= seed < 2**32:
-        raise OptionError(f"--seed: expected 0 to {2**32 - 1}, found {seed}")
-    # Unlike `default_rng`, this generator promises the same stream in every version of numpy.
-    rows = np.random.RandomState(seed).permutation(len(table))
-    rows = rows[np.argsort(table.require_decision().codes[rows], kind="stable")]
-    of_row = np.empty(len(table), np.int64)
-    of_row[rows] = np.arange(len(table)) % folds
-    return of_row
+    n_folds = _n_folds(table, len(table), folds, seed)
+    return deal(table.require_decision().codes, n_folds, np.random.RandomState(seed))
 
 
-def _fold(
-    table: Table, of_row: Ints, cutting: Mapping[str, Any], options: Mapping[str, Any], fold: int
-) -> Round:
-    rules = learn(table.take(of_row != fold), None, cutting, {**options, "jobs": 1})
-    held_out = table.take(of_row == fold)
-    truth = held_out.require_decision()
-    if not len(rules):
-        unanswered: Confusion = Counter((str(truth.value(r)), None) for r in range(len(held_out)))
-        return Round(unanswered, 0, 0, rules.complete)
-    return _round(rules, [(truth, rules.system.answer_table(held_out))])
+class _Splitter(NamedTuple):
+    """A table in folds: `held` has each row's fold or, with weights, its weight in each fold."""
 
+    table: Table
+    n_folds: int
+    held: Any
 
-def _test(
-    rules: RuleSet, table: Table, test: object, reading: Mapping[str, Any]
-) -> tuple[Round, list[str]]:
-    from kb.tables.decisions import split_decision
+    @classmethod
+    def of(cls, table: Table, folds: int | None, seed: int) -> Self:
+        if table.weights is None:
+            of_row = stratified_folds(table, folds, seed)
+            return cls(table, int(of_row.max()) + 1, of_row)
+        objects = Objects.of(table, max_rows=len(table))
+        n_folds = _n_folds(table, int(objects.total), folds, seed)
+        whole = replace(objects.table, weights=objects.weights * objects.unit)
+        return cls(whole, n_folds, objects.held_out(n_folds, seed) * objects.unit)
 
-    source = test.source if isinstance(test, Table) else test if isinstance(test, str) else "test"
-    if isinstance(test, Table):
-        parts = split_decision(test.require_decision())
-        test = replace(test, conditions=(*test.conditions, *parts), decision=None).to_frame()
-    tested = []
-    for cases in rules.system.answer_cases(test, **reading):
-        if errors := [each.error for each in cases.answers.outcomes if each.error]:
-            raise CaseError(f"{source}, {errors[0]}")
-        tested.append((_decisions(cases.cells, table.require_decision(), source), cases.answers))
-    outcome = _round(rules, tested)
-    if not outcome.confusion:
-        raise TableError(f"{source}: no row has a decision to test against")
-    lost = sum(len(answers) for _, answers in tested) - outcome.confusion.total()
-    return outcome, [f"{source}: set aside {counted(lost, 'row')} with no decision"] * bool(lost)
-
-
-def _decisions(cells: "pl.DataFrame", decision: Column, source: str) -> Column:
-    """Read the true classes of some cases as the table's own were read."""
-    from kb.tables.cases import encode, match_names
-    from kb.tables.coding import column_of
-    from kb.tables.decisions import join_decisions, split_decision
-
-    attributes = [replace(part.attribute, declared=False) for part in split_decision(decision)]
-    found = match_names(cells.columns, [each.name for each in attributes])
-    if absent := [each.name for each in attributes if each.name not in found]:
-        raise TableError(
-            f"{source}: expected the decision {listed(absent)}, "
-            f"found the columns {listed(cells.columns, most=8)}"
+    def parts(self, fold: int) -> tuple[Table, Table]:
+        """Return the rows to learn from, and those held out."""
+        table = self.table
+        if table.weights is None:
+            return table.take(self.held != fold), table.take(self.held == fold)
+        return reweighted(table, table.weights - self.held[fold]), reweighted(
+            table, self.held[fold]
         )
-    return join_decisions(
-        [column_of(each, *encode(cells[found[each.name]], each)[:2]) for each in attributes]
+
+
+def _n_folds(table: Table, n_objects: int, folds: int | None, seed: int) -> int:
+    if n_objects < 2:
+        raise _too_small(table)
+    folds = min(DEFAULT_FOLDS, n_objects) if folds is None else folds
+    if not 2 <= folds <= n_objects:
+        expected = f"2 to {n_objects:,} (the objects)"
+        raise OptionError(f"{option_text('folds')}: expected {expected}, found {folds}")
+    if not 0 <= seed < 2**32:
+        raise OptionError(f"{option_text('seed')}: expected 0 to {2**32 - 1}, found {seed}")
+    return folds
+
+
+def _too_small(table: Table) -> TableError:
+    return TableError(
+        f"{table.source}: one object cannot be split into folds; use {option_text('test')}"
     )
 
 
-def _round(rules: RuleSet, tested: Iterable[tuple[Column, Answers]]) -> Round:
-    confusion: Confusion = Counter()
-    n_decided = 0
-    for truth, answers in tested:
-        size = len(truth.values) + 1
-        cells, counts = np.unique(answers.kinds * size + truth.codes, return_counts=True)
-        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
-            outcome, code = answers.outcomes[cell // size], cell % size
-            if code != MISSING:
-                confusion[str(truth.values[code - 1]), outcome.best] += count
-                n_decided += count * (outcome.verdict.status == "decided")
-    return Round(confusion, n_decided, len(rules), rules.complete)
+def _round(
+    splitter: _Splitter, labels: tuple[str, ...], options: Mapping[str, Any], fold: int
+) -> Round | None:
+    learning, held_out = splitter.parts(fold)
+    if not len(learning) or not len(held_out):  # as chance may have it, with a few small weights
+        return None
+    rules = induce(learning, **options, jobs=1)
+    return Round.of(rules, predict(rules, held_out, labels))
 
 
-def _n_right(confusion: Confusion) -> int:
-    return sum(count for (value, answer), count in confusion.items() if value == answer)
+def _count(weight: float) -> float:
+    """Return a number of objects as an `int` if it is whole."""
+    rounded = round(float(weight), 6)
+    return int(rounded) if rounded.is_integer() else rounded

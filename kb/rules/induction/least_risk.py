@@ -1,12 +1,13 @@
 """A least-risk decision as ordinary rules: those that fire for a case are its tolerance class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from kb.errors import OptionError
+from kb.reduction.losses import LOSSES_HELP
 from kb.reduction.risk.heuristic import finished_heuristic
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.reducts import search
@@ -18,8 +19,15 @@ from kb.runtime.bits import Ints
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.options import option, option_text
 from kb.runtime.ragged import Ragged
+from kb.runtime.text import listed
 from kb.tables.packing import Packed
 from kb.tables.table import MISSING, Column, Table
+
+_HOW_FOUND = {
+    "exact": ", the least possible",
+    "heuristic": ", by Xu's heuristic; another set may risk less",
+    "given": "",
+}
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,7 @@ class LeastRisk(Learner):
 
     criterion: Literal["risk"] | None = option(None, "Learn a least-risk decision.")
     similarity: float | None = option(None, "The least similarity of like intervals.", "L")
-    losses: Sequence[float] | str | None = option(
-        None, "The prices of accept, defer and reject.", "PP,BP,NP,PN,BN,NN"
-    )
+    losses: Sequence[float] | str | None = option(None, LOSSES_HELP, "PP,BP,NP,PN,BN,NN")
 
     def learn(self, job: Job) -> RuleSet:
         if self.losses is None:
@@ -63,6 +69,15 @@ class LeastRisk(Learner):
             risk=float(problem.risk(problem.root.refine_by(positions))),
         )
         return replace(finished, counter=rules.counter)
+
+    @staticmethod
+    def advice(rules: RuleSet, options: Mapping[str, Any]) -> Iterator[str]:
+        """Tell what the decision rests on."""
+        risk = f"the risk on {listed(options['reduct'])} is {options['risk']:.7g}"
+        yield risk + _HOW_FOUND[options["search"]]
+        if options["similarity"] == 1 and any(each.op == "~" for each in rules.conditions):
+            less = option_text("similarity", 0.5)
+            yield f"only equal intervals count as similar; {less} asks for less"
 
 
 def _reduct(problem: RiskProblem, budget: Budget) -> tuple[tuple[str, ...], str]:

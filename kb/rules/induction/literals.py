@@ -11,7 +11,9 @@ from kb.rules.model.rule import Conclusion, Condition
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Flags, Ints, Words, n_words, pack
 from kb.runtime.ragged import Ragged
+from kb.tables.discretize import is_graded
 from kb.tables.table import MISSING, Column, Table
+from kb.values.attribute import Value
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Target:
     def weights(self, granules: Granules) -> Ints:
         """Count, in each granule, the objects that would support a rule."""
         tally = granules.tally
-        counts = tally.counts * np.isin(tally.classes, self.classes)
+        counts = tally.weights * np.isin(tally.classes, self.classes)
         return np.bincount(tally.granules, counts, len(granules)).astype(np.int64)
 
 
@@ -72,7 +74,7 @@ def targets(granules: Granules, *, possible: bool = False) -> Iterator[Target]:
             upper = np.array([each in classes for classes in generalized.sets])[generalized.labels]
             yield Target((each,), upper, ~upper)
         return
-    own = granules.own.flags(k) if granules.table.tolerant else None
+    own = granules.own.flags(k) if granules.relation.overlapping else None
     for label in np.flatnonzero(np.bincount(generalized.labels)).tolist():
         classes, positives = generalized.sets[label], generalized.labels == label
         if own is None:
@@ -89,9 +91,18 @@ def range_conditions(column: Column, low: int, high: int) -> list[Condition]:
         return [Condition(column.name, "missing")]
     if column.cuts is None:
         return [Condition(column.name, "=", column.values[low - 1])]
+    if low == high and (code := code_at(column, low)) is not None:
+        return [Condition(column.name, "=", code)]
     above = [Condition(column.name, ">=", column.cuts[low - 2])] if low > 1 else []
     below = [Condition(column.name, "<", column.cuts[high - 1])] if high <= len(column.cuts) else []
     return above + below
+
+
+def code_at(column: Column, level: int) -> Value | None:
+    """Return the code of a range that holds just one: `2 <= deck < 3` is `deck = 2`."""
+    if column.cuts is None or not 1 < level <= len(column.cuts) or not is_graded(column):
+        return None
+    return column.values[level - 1] if column.cuts == tuple(column.values[1:]) else None
 
 
 def rules_of_ranges(
@@ -132,8 +143,8 @@ def _sort_keys(lists: Ragged, n_items: int) -> Ints:
     a_word, lengths = 63 // bits, lists.lengths
     keys = np.zeros((-(-int(lengths.max(initial=0)) // a_word), lists.n_lists), np.int64)
     longer = np.arange(lists.n_lists)
-    for place in range(int(lengths.max(initial=0))):
-        longer = longer[lengths[longer] > place]
-        shift = bits * (a_word - 1 - place % a_word)
-        keys[place // a_word, longer] |= (lists.items[lists.starts[longer] + place] + 1) << shift
+    for index in range(int(lengths.max(initial=0))):
+        longer = longer[lengths[longer] > index]
+        shift = bits * (a_word - 1 - index % a_word)
+        keys[index // a_word, longer] |= (lists.items[lists.starts[longer] + index] + 1) << shift
     return keys

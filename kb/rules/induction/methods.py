@@ -1,24 +1,24 @@
 """The methods of learning rules from a table, and `induce`, which runs one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 
-from kb.errors import OptionError
+from kb.errors import OptionError, check_choice
+from kb.reduction.working import Section
 from kb.rules.inference.evidence import count_evidence
+from kb.rules.inference.system import RunnableRules
 from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import Origin, RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.options import Registry, option_text, options_of
 from kb.runtime.text import listed
 from kb.tables.discretize import discretize, with_given_cuts
-from kb.tables.reading import read_table
-from kb.tables.table import Table
+from kb.tables.table import Table, as_table
 
 Sink = Callable[[RuleSet], object]
 
@@ -29,6 +29,7 @@ class Job:
 
     `table` has only the conditions that rules may test, and `whole` all that were read. `cutting`
     holds the user's options of `discretize`. `each`, if given, takes rules as they are found.
+    `before` are the rules that this decision had.
     """
 
     table: Table
@@ -37,6 +38,7 @@ class Job:
     budget: Budget
     options: Mapping[str, object]
     each: Sink | None = None
+    before: RuleSet | None = None
 
     def cut(self, method: str = "supervised") -> Table:
         """Cut the table's numbers and dates by `method`, unless the user chose another."""
@@ -55,10 +57,24 @@ class Learner(ABC):
     """A method of learning. Its fields are its options, and its first line of doc is its help."""
 
     default_seconds: ClassVar[float | None] = None
+    # Whether its rules keep to the directions of a table.
+    monotone: ClassVar[bool] = False
+    # How the working introduces the list of rules.
+    rules_listed: ClassVar[str] = "The result"
 
     @abstractmethod
     def learn(self, job: Job) -> RuleSet:
         """Return the rules, completed by `job.finish`."""
+
+    def working(self, table: Table) -> list[Section]:
+        """Return the steps by which the method comes to a table's rules."""
+        showing = (name for name, each in LEARNERS.items() if each.working is not Learner.working)
+        raise OptionError(f"{option_text('steps')} goes with the methods {listed(showing)}")
+
+    @staticmethod
+    def advice(rules: RuleSet, options: Mapping[str, Any]) -> Iterator[str]:
+        """Yield notes on rules that this method learned, with the options of their origin."""
+        yield from ()
 
     @property
     def options(self) -> dict[str, object]:
@@ -71,11 +87,15 @@ class Learner(ABC):
 LEARNERS: Registry[Learner] = Registry(
     "method",
     {
+        "auto": "kb.rules.induction.auto:Auto",
         "cover": "kb.rules.induction.cover:Cover",
-        "minimal": "kb.rules.induction.minimal:Minimal",
-        "possible": "kb.rules.induction.minimal:Possible",
+        "minimal": "kb.rules.induction.exhaustive:Minimal",
+        "possible": "kb.rules.induction.exhaustive:Possible",
         "risk": "kb.rules.induction.least_risk:LeastRisk",
         "weighted": "kb.rules.induction.weighted:Weighted",
+        "scorecard": "kb.rules.induction.scorecard:Scorecard",
+        "lem2": "kb.rules.induction.lem2:Lem2",
+        "dominance": "kb.rules.induction.dominance:DomLem",
     },
 )
 
@@ -90,31 +110,40 @@ def induce(
     conclusion: str | None = None,
     limit: int | None = None,
     precision: float | None = None,
+    max_terms: int | None = None,
     max_rules: int | None = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+    threshold: Mapping[Any, float] | None = None,
     similarity: float | None = None,
     losses: Sequence[float] | str | None = None,
     cutting: Mapping[str, Any] | None = None,
+    before: RuleSet | None = None,
     seconds: float | None = None,
     each: Sink | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     **options: object,
-) -> RuleSet:
+) -> RunnableRules:
     """Learn rules from a table.
 
     Args:
         table: A table, or anything that `read_table` takes.
-        method: A name in `LEARNERS`. An option of just one method selects that method.
+        method: A name in `LEARNERS`. The default, `auto`, learns exact rules from a small or
+            exact table, and scored ones from a noisy one. An option of another method selects it.
         attributes: The only attributes that rules may test.
         min_support: Only rules that this many rows support.
         max_length: Only rules that test at most this many attributes.
         conclusion: Only rules that conclude this class, perhaps among others.
         limit: The most exact rules to return.
         precision: Let `cover` accept rules that are this certain.
+        max_terms: The most values that scored rules name in all.
         max_rules: The most scored rules.
+        class_weight: For scored rules, "balanced" or the weights of some classes.
+        threshold: For scored rules, one class and the probability from which it is decided.
         similarity: For `risk`, the least similarity of like intervals.
         losses: The prices of accept, defer and reject: PP, BP, NP, PN, BN, NN.
         cutting: Options of `discretize`.
+        before: Earlier scored rules, which are kept where the table allows.
         seconds: When to stop. `minimal`, `possible` and `risk` stop after 10 by default.
         each: Is handed the rules batch by batch, and then none is kept.
         jobs: The cores to use. Default: all.
@@ -134,14 +163,21 @@ def induce(
         "conclusion": conclusion,
         "limit": limit,
         "precision": precision,
+        "max_terms": max_terms,
         "max_rules": max_rules,
+        "class_weight": class_weight,
+        "threshold": threshold,
         "similarity": similarity,
         "losses": losses,
     }
     method = choose_method(method, options)
     learner = LEARNERS.create(method, options)
-    whole = table = table if isinstance(table, Table) else read_table(table)
+    whole = table = as_table(table)
     table.require_decision()
+    table.require_conditions()
+    if table.requested_directions and table.directions and not learner.monotone:
+        able = listed((name for name, each in LEARNERS.items() if each.monotone), last="or")
+        raise OptionError(f"the method {method} cannot keep to directions; use {able}")
     stored: dict[str, object] = {"method": method, **learner.options}
     if cutting:
         stored["cutting"] = cutting
@@ -152,17 +188,32 @@ def induce(
         table = table.select(attributes)
         stored["attributes"] = list(table.names)
     budget = Budget(learner.default_seconds if seconds is None else seconds, jobs, executor)
-    rules = learner.learn(Job(table, whole, cutting or {}, budget, stored, each))
+    found = learner.learn(Job(table, whole, cutting or {}, budget, stored, each, before))
+    rules = RunnableRules.from_plain(found)
     if each is None or rules.n_streamed:
         return rules
     each(rules)
-    return replace(rules.take([]), n_streamed=len(rules))
+    return RunnableRules.from_plain(replace(rules.take([]), n_streamed=len(rules)))
+
+
+def stored_learner(options: Mapping[str, Any]) -> Learner:
+    """Make the learner that the options of an `Origin` tell of."""
+    check_choice("method", options["method"], LEARNERS)
+    own = options_of(LEARNERS[options["method"]])
+    return LEARNERS.create(options["method"], {name: options.get(name) for name in own})
+
+
+def advice(rules: RuleSet) -> list[str]:
+    """Return what the method of learned rules has to say of them."""
+    options: Mapping[str, Any] = rules.origin.options if rules.origin else {}
+    learner = LEARNERS.get(options.get("method", ""))
+    return list(learner.advice(rules, options)) if learner else []
 
 
 def choose_method(method: str | None, options: Mapping[str, object]) -> str:
-    """Return `method` or, if there is none, the first that takes all options that are not None."""
-    if method is not None:
-        return method
+    """Return `method` or, for none or `auto`, the first that takes all the options given."""
+    if method not in (None, next(iter(LEARNERS))):
+        return str(method)
     known = LEARNERS.options()
     given = [name for name, value in options.items() if value is not None and name in known]
     for name, learner in LEARNERS.items():
@@ -175,7 +226,8 @@ def choose_method(method: str | None, options: Mapping[str, object]) -> str:
 def learned(rules: RuleSet, table: Table, options: Mapping[str, object], policy: Policy) -> RuleSet:
     """Give bare rules their table's attributes, their policy, their origin and their evidence."""
     decision = table.require_decision()
-    sizes = np.bincount(decision.codes, minlength=len(decision.values) + 1)[1:]
+    weights = np.bincount(decision.codes, table.weights, len(decision.values) + 1)[1:]
+    sizes = np.maximum(weights.round(), weights > 0).astype(np.int64)
     classes = dict(zip(map(str, decision.values), sizes.tolist(), strict=True))
     return replace(
         rules,
@@ -183,5 +235,5 @@ def learned(rules: RuleSet, table: Table, options: Mapping[str, object], policy:
         policies={decision.name: policy},
         origin=Origin(decision.name, options, lambda: table),
         classes={decision.name: classes},
-        counter=cache(lambda: count_evidence(rules, table)),
+        counter=lambda: count_evidence(rules, table),
     )

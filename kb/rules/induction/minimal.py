@@ -4,62 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kb.reduction.granules import Granules
 from kb.reduction.hitting import Path, Problem, Witnesses, advance, longer
 from kb.rules.induction._clauses import UNUSED, first_finds, object_clauses
-from kb.rules.induction.filters import ExactLearner
-from kb.rules.induction.literals import Planes, Target, rules_of_ranges, targets
-from kb.rules.induction.methods import Job, Sink
-from kb.rules.model.rule import Conclusion, Policy
+from kb.rules.induction.literals import Planes, Target, rules_of_ranges
+from kb.rules.induction.methods import Sink
+from kb.rules.model.rule import Conclusion
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Codes, Ints, Words, pack, sizes, unpack
-from kb.runtime.budget import DEFAULT_SECONDS
 from kb.runtime.ragged import Ragged
 from kb.tables.table import MISSING
 
 MAX_RULES_KEPT = 1_000_000
 _RULES_A_BATCH = 100_000
 _WORDS_A_TASK = 1 << 18
-
-
-@dataclass(frozen=True)
-class Minimal(ExactLearner):
-    """all minimal rules."""
-
-    default_seconds: ClassVar = DEFAULT_SECONDS
-    policy: ClassVar = Policy("agree")
-
-    def targets(self, granules: Granules) -> Iterator[Target]:
-        """Yield the conclusions to find rules for."""
-        return targets(granules)
-
-    def learn(self, job: Job) -> RuleSet:
-        self.check(job.table)
-        granules = Granules(job.cut(), job.budget)
-        wanted = (
-            each
-            for each in self.targets(granules)
-            if self.conclusion is None or self.conclusion in each.conclusion(job.table).values
-        )
-        search = MinimalRules(
-            granules, wanted, min_support=self.min_support, max_length=self.max_length
-        )
-        finish = partial(job.finish, cut=granules.table, policy=self.policy)
-        return search.gather(self.limit, finish, job.each)
-
-
-@dataclass(frozen=True)
-class Possible(Minimal):
-    """all minimal rules of each class's upper approximation."""
-
-    policy: ClassVar = Policy("unite")
-
-    def targets(self, granules: Granules) -> Iterator[Target]:
-        return targets(granules, possible=True)
 
 
 class Batch(NamedTuple):
@@ -112,14 +74,14 @@ class MinimalRules:
     def __iter__(self) -> Iterator[Batch]:
         budget, queue = self.granules.budget, self._tasks()
         search = partial(_search, self._planes, self._offsets, self.least, self.max_length)
-        tasks = list(islice(queue, budget.lanes))
+        tasks = list(islice(queue, budget.tasks.n_tasks))
         while tasks:
             results = budget.map(search, tasks, steps=sum(task.steps for task in tasks))
             yield from (batch for batch, _ in results)
             if budget.expired and (any(task for _, task in results) or next(queue, None)):
                 return
             tasks = [task for _, task in results if task]
-            tasks += islice(queue, budget.lanes - len(tasks))
+            tasks += islice(queue, budget.tasks.n_tasks - len(tasks))
         self.complete = True
 
     def gather(
@@ -200,8 +162,8 @@ def granule_levels(granules: Granules) -> Codes:
     """Return each granule's levels, with UNUSED for a missing value that matches anything."""
     table = granules.table
     levels = np.empty((len(granules), len(table.conditions)), np.int32)
-    for place, column in enumerate(table.conditions):
-        levels[:, place] = column.levels[granules.firsts]
+    for index, column in enumerate(table.conditions):
+        levels[:, index] = column.levels[granules.firsts]
     if table.tolerant:
         levels[levels == MISSING] = UNUSED
     return levels

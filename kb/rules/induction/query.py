@@ -10,43 +10,41 @@ import numpy as np
 from kb.errors import CaseError, OptionError
 from kb.reduction.granules import Granules
 from kb.rules.induction._clauses import UNUSED
-from kb.rules.induction.literals import targets
+from kb.rules.induction.literals import code_at, targets
 from kb.rules.induction.methods import learned
 from kb.rules.induction.minimal import MinimalRules
-from kb.rules.inference.decision import Values
-from kb.rules.inference.system import Case, RuleSystem
+from kb.rules.inference.node import Values
+from kb.rules.inference.system import Case, RuleSystem, RunnableRules
 from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import RuleSet
+from kb.rules.policies.risk import LeastRisk
 from kb.runtime.bits import members
 from kb.runtime.budget import Budget, check_limit
 from kb.tables.table import MISSING, Column, Table
 
 DEFAULT_LIMIT = 10_000
 DEFAULT_SECONDS = 3.0
+_HELD_AS_TEXT = ("symbol", "boolean", "date", "time")
 
 
 def query(
     system: RuleSystem, case: Case, goal: str | None, *, limit: int | None, budget: Budget
-) -> RuleSet:
+) -> RunnableRules:
     """Return the minimal rules of a stored table that fit a case, with the steps that it decides.
 
     A rule that the system holds has its id there; the others get q1, q2, …
     """
     name = system.learned_goal(goal)
     table, answer = system.table(name), system.classify(case, name)
-    if system.decisions[name].policy.name == "risk":
+    if isinstance(system.decisions[name].policy, LeastRisk):
         raise OptionError(f"{name} goes by similar objects, not by minimal rules; use explain")
-    values = dict(answer.case)
-    for step, (verdict, *_) in answer.results.items():
-        if step != name and verdict.status == "decided":
-            values[step] = system.decisions[step].typed_outputs[verdict.decisions[0]]
+    values = {each: value for each, value in answer.known.items() if each != name}
     rules = rules_for(table, values, limit=limit, budget=budget)
     fired = system.decisions[name].rules.take([*members(answer.results[name].fired)])
     held = dict(zip(fired.meanings(), fired.ids, strict=True))
     numbers = count(1)
-    return replace(
-        rules, names=[held.get(each) or f"q{next(numbers)}" for each in rules.meanings()]
-    )
+    names = [held.get(each) or f"q{next(numbers)}" for each in rules.meanings()]
+    return RunnableRules.from_plain(replace(rules, names=names))
 
 
 def rules_for(table: Table, case: Values, *, limit: int | None, budget: Budget) -> RuleSet:
@@ -78,7 +76,7 @@ def rules_for(table: Table, case: Values, *, limit: int | None, budget: Budget) 
 def _topped_up(shorter: RuleSet, longer: RuleSet, most: int) -> RuleSet:
     """Add rules of an unfinished search to all the rules of the length before."""
     known = set(shorter.meanings())
-    new = [place for place, meaning in enumerate(longer.meanings()) if meaning not in known]
+    new = [index for index, meaning in enumerate(longer.meanings()) if meaning not in known]
     return RuleSet.join([shorter, longer.take(new[: most - len(shorter)])])
 
 
@@ -91,11 +89,12 @@ def _level(table: Table, column: Column, case: Values) -> int:
         return UNUSED if table.missing == "any" else MISSING
     try:
         # The base may know the attribute as another kind than this table did.
-        same_kind = isinstance(value, str) == (column.attribute.kind in ("symbol", "date"))
+        same_kind = isinstance(value, str) == (column.attribute.kind in _HELD_AS_TEXT)
         value = value if same_kind else column.attribute.read(value)
     except CaseError:
         return UNUSED
     if column.cuts is not None:
-        return bisect_right(column.cuts, value) + 1
-    place = bisect_left(column.values, value)
-    return place + 1 if value in column.values[place : place + 1] else UNUSED
+        level = bisect_right(column.cuts, value) + 1
+        return level if code_at(column, level) in (None, value) else UNUSED
+    index = bisect_left(column.values, value)
+    return index + 1 if value in column.values[index : index + 1] else UNUSED

@@ -24,7 +24,7 @@ Range = tuple[int, int, int]
 
 
 class Regions(NamedTuple):
-    """Place i holds the granule `order[i]`, whose levels are `levels[i]`.
+    """Index i holds the granule `order[i]`, whose levels are `levels[i]`.
 
     `tops` are the attributes' highest levels, and `bits`, `starts` and `absent` their `Planes`.
     `lows` and `highs` have shape (n_attributes, n_chunks). The granules of region r lie within the
@@ -53,8 +53,8 @@ class Regions(NamedTuple):
         rows = granules.firsts[order]
         planes = Planes.of(table, rows)
         columns = np.empty((granules.n_attributes, len(rows)), np.int32)
-        for place, column in enumerate(table.conditions):
-            columns[place] = column.levels[rows]
+        for index, column in enumerate(table.conditions):
+            columns[index] = column.levels[rows]
         chunks = np.arange(0, len(rows), 64 * CHUNK_WORDS)
         return cls(
             order,

@@ -1,93 +1,288 @@
-"""A few short scored rules for noisy data. The class with the highest sum of scores wins."""
+"""A few short scored rules for noisy data. The softmax of the summed scores is a probability."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kb.errors import OptionError
-from kb.rules.induction.bins import Bins
-from kb.rules.induction.boosting import Ensemble, tested
+from kb.errors import OptionError, check_choice
+from kb.reduction.losses import LOSSES_HELP, Losses
+from kb.rules.induction.bins import Sample
+from kb.rules.induction.boosting import Ensemble, Limits, Model
 from kb.rules.induction.filters import RuleLearner
+from kb.rules.induction.folds import MIN_OBJECTS, Objects
+from kb.rules.induction.held_out import HeldOut, Size
+from kb.rules.induction.keeping import earlier_model, regrow, with_bounds_of
 from kb.rules.induction.methods import Job
+from kb.rules.induction.metrics import Predictions, softmax
+from kb.rules.induction.premises import Settings
+from kb.rules.induction.sizing import SIZE_STEP, Fold, Trial, choose_size, try_sizes
 from kb.rules.model.rule import Conclusion, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
-from kb.runtime.bits import Ints
-from kb.runtime.budget import Budget
+from kb.rules.policies import hit_policy
+from kb.rules.policies.voting import Vote
+from kb.runtime.bits import Floats, Ints
 from kb.runtime.options import option, option_text
-from kb.tables.table import Column
+from kb.tables.table import Table
+from kb.values.attribute import plain, write_value
 
-DEFAULT_RULES = 60
 MAX_RULES = 1_000
-_DEFAULT_LENGTH = 6
-_ROUNDS_A_RULE = 2
-_PATIENCE = 10
-_LAST_REFITS = 20
-# A table of more rows, or of more rows times classes, is learned from a sample.
-_MAX_ROWS = 60_000
-_MAX_CELLS = 4_000_000
+_TWO_CLASSES = Settings(power=1.0, price=4.5, softness=2.0, ridge=3.0, lasso=0.25)
+_MORE_CLASSES = Settings(power=0.6, price=0.0, softness=0.5, ridge=0.5, lasso=0.15, share=0.35)
+# This many terms for each class are read at a glance.
+_EASY_TERMS = 10
+# A model of more terms than this, from one large fold, is not grown afresh on all rows.
+_MANY_TERMS = 100
+
+PerClass = Mapping[object, float] | Sequence[str] | str
+
+
+class Rounded(NamedTuple):
+    """Scores as the rules state them, and the logarithm of odds that a score of 1 stands for."""
+
+    model: Model
+    scale: float = 1.0
 
 
 @dataclass(frozen=True)
 class Weighted(RuleLearner):
-    """few scored rules, for noisy data."""
+    """few scored rules with probabilities, for noisy data."""
 
-    max_rules: int = option(DEFAULT_RULES, "The most scored rules.", "N")
+    monotone: ClassVar[bool] = True
+    default_terms: ClassVar[int] = 2_000
+    default_length: ClassVar[int] = 6
+
+    max_terms: int | None = option(None, "The most values that scored rules name in all.", "N")
+    max_rules: int | None = option(None, "The most scored rules, with the base scores.", "N")
+    class_weight: Mapping[object, float] | Sequence[str] | str | None = option(
+        None, "balanced, or the weight of a class; may be repeated.", "V=W"
+    )
+    threshold: Mapping[object, float] | Sequence[str] | str | None = option(
+        None, "Decide the class V from this probability on.", "V=P"
+    )
+    losses: Sequence[float] | str | None = option(None, LOSSES_HELP, "PP,BP,NP,PN,BN,NN")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_rules is not None and not 1 <= self.max_rules <= MAX_RULES:
+            raise _bad("max_rules", f"1 to {MAX_RULES:,}", self.max_rules)
+        if self.max_terms is not None and self.max_terms < 0:
+            raise _bad("max_terms", "0 or more", self.max_terms)
+        if self.threshold is not None and self.losses is not None:
+            raise OptionError(
+                f"give {option_text('threshold')} or {option_text('losses')}, not both"
+            )
+        # In this form they are stored with the rules.
+        for keyword in ("class_weight", "threshold"):
+            object.__setattr__(self, keyword, _per_class(keyword, getattr(self, keyword)))
+        if self.losses is not None:
+            object.__setattr__(self, "losses", list(Losses.of(self.losses).numbers))
 
     def learn(self, job: Job) -> RuleSet:
-        if not 1 <= self.max_rules <= MAX_RULES:
-            raise OptionError(
-                f"{option_text('max_rules')}: expected 1 to {MAX_RULES:,}, found {self.max_rules}"
-            )
-        table = job.cut("fine")
-        decision = table.require_decision()
-        rows = _rows(len(table), len(decision.values))
-        ensemble = Ensemble(
-            [Bins.of(column, rows) for column in table.conditions],
-            decision.codes[rows].astype(np.int64) - 1,
-            len(decision.values),
-            most=self.max_rules,
-            max_length=_DEFAULT_LENGTH if self.max_length is None else self.max_length,
-            gaps=not table.tolerant,
+        return Fit(self, job).rules()
+
+    def rounded(self, model: Model, sample: Sample, scale: float | None = None) -> Rounded:
+        """Round a model's scores for people to read. `scale` is that of rules to be kept."""
+        return Rounded(Model(model.premises, lowest_at_zero(model.scores).round(2)))
+
+    def policy(self, labels: Sequence[str], scale: float) -> Policy:
+        """Return how the rules decide."""
+        scaled = () if scale == 1 else (scale,)
+        if isinstance(self.threshold, Mapping):
+            if len(self.threshold) > 1:
+                raise _bad("threshold", "one class", len(self.threshold))
+            ((label, least),) = self.threshold.items()
+            check_choice("class", str(label), labels)
+            if not 0 < least < 1:
+                raise _bad("threshold", "a probability between 0 and 1", least)
+            return Policy("threshold", (str(label), least, *scaled))
+        if self.losses is not None:
+            return Policy("losses", (*Losses.of(self.losses).numbers, *scaled))
+        return Policy("vote", scaled)
+
+
+class Fit:
+    """The work of a `Weighted` learner on one table: trials of size, and then the rules."""
+
+    def __init__(self, learner: Weighted, job: Job, objects: Objects | None = None) -> None:
+        self.learner, self.job = learner, job
+        self.objects = objects or Objects.of(job.table)
+        self.labels = _ordered_labels(job.table)
+        learner.policy(self.labels, 1.0)
+        same = job.before and job.before.origin and _same_options(job.before, job)
+        self.before = job.before if same else None
+        cut = replace(job, table=self.objects.table).cut("fine")
+        self.cut = with_bounds_of(cut, self.before) if self.before and not job.cutting else cut
+        sample = Sample.of(self.cut, self.objects.weights, self.labels)
+        self.class_weights = _class_weights(learner.class_weight, sample)
+        self.sample = replace(sample, weights=sample.weights * self.class_weights[sample.classes])
+        longest = learner.default_length if learner.max_length is None else learner.max_length
+        self.settings = (_TWO_CLASSES if len(self.labels) == 2 else _MORE_CLASSES)._replace(
+            max_length=longest,
+            min_support=learner.min_support / self.objects.unit if learner.min_support > 1 else 0.0,
         )
-        complete = _train(ensemble, job.budget)
-        rules = replace(RuleSet.of(_rules(ensemble, decision)), names=None, complete=complete)
-        finished = job.finish(rules, table if job.cutting else job.table, Policy("vote"))
-        return finished.where(min_support=self.min_support)
+        terms = learner.default_terms if learner.max_terms is None else learner.max_terms
+        self.limits = Limits(terms, learner.max_rules or MAX_RULES)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """The folds of the trials; none if the table is too small to spare any rows."""
+        if self.objects.total < MIN_OBJECTS or len(self.labels) < 2:
+            return []
+        by_row = self.class_weights[self.sample.classes]
+        return [Fold(self.sample, held * by_row, self.settings) for held in self.objects.trials]
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return list(try_sizes(self.folds, self.limits, self.job.budget)) if self.folds else []
+
+    @cached_property
+    def chosen(self) -> Trial | None:
+        """The trial of the size to use. A size that the user allowed counts as easy to read."""
+        limited = self.learner.max_terms is not None or self.learner.max_rules is not None
+        easy = np.inf if limited else _EASY_TERMS * len(self.labels)
+        return choose_size(self.trials, easy) if self.trials else None
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """How the rules of the chosen size did in the trials, rounded as they will be."""
+        if self.chosen is None:
+            return None
+        parts = []
+        for fold, model in zip(self.folds, self.chosen.models, strict=True):
+            sample = fold.ensemble.sample
+            rounded = self.learner.rounded(model.sharpened(self.chosen.sharpness, sample), sample)
+            parts.append(softmax(rounded.scale * rounded.model.sums(fold.held_out)))
+        probabilities = np.concatenate(parts)
+        predictions = self._unweighted(
+            replace(self.chosen.predictions, probabilities=probabilities)
+        )
+        sizes = tuple(Size.of(t.terms, self._unweighted(t.predictions)) for t in self.trials)
+        objects = self.objects.n_tested
+        return HeldOut.of(predictions, self.labels, objects, self._answers(probabilities), sizes)
+
+    def rules(self) -> RuleSet:
+        """Fit the chosen size to all rows."""
+        job, budget = self.job, self.job.budget
+        terms, sharpness = _EASY_TERMS * len(self.labels), 1.0
+        if self.chosen:
+            # More rows bear out more terms than a fold's did.
+            terms, sharpness = round(self.chosen.terms * SIZE_STEP), self.chosen.sharpness
+        elif self.learner.max_terms is not None or self.learner.max_rules is not None:
+            terms = self.limits.terms
+        limits = self.limits._replace(terms=min(terms, self.limits.terms))
+        ensemble, scale = Ensemble(self.sample, self.settings), self._earlier_scale()
+        earlier = self.before and earlier_model(self.before, self.sample, scale or 1.0)
+        budget.report("Fitting the scores", 0)
+        if earlier and earlier.terms(self.sample) <= self.limits.terms:
+            regrow(ensemble, earlier, limits.terms, sharpness, self.limits, budget)
+        else:
+            reuse = budget.expired or (len(self.folds) == 1 and terms > _MANY_TERMS)
+            if self.chosen and reuse:
+                ensemble.start_from(self.chosen.models[0])
+            ensemble.grow(limits.terms, limits, budget)
+            ensemble.refit(times=2)
+            ensemble.sharpen(sharpness)
+            ensemble.order_by_worth()
+            scale = None
+        model, scale = self.learner.rounded(ensemble.model, self.sample, scale)
+        found = RuleSet.of(_as_rules(model, self.sample, job.table.require_decision().name))
+        rules = replace(found, names=None, complete=not budget.expired)
+        figures = {"held_out": self.held_out.to_json()} if self.held_out else {}
+        table = job.cut("fine") if job.cutting else job.table
+        return job.finish(rules, table, self.learner.policy(self.labels, scale), **figures)
+
+    def _earlier_scale(self) -> float | None:
+        policies = map(hit_policy, self.before.policies.values() if self.before else ())
+        return next((each.scale for each in policies if isinstance(each, Vote)), None)
+
+    def _unweighted(self, predictions: Predictions) -> Predictions:
+        """Take the class weights out of predictions, so that figures are those of the table."""
+        weights = predictions.weights / self.class_weights[predictions.classes]
+        return replace(predictions, weights=weights)
+
+    def _answers(self, probabilities: Floats) -> Ints:
+        shares = probabilities.copy()
+        if isinstance(self.learner.threshold, Mapping):
+            ((label, least),) = self.learner.threshold.items()
+            column = self.labels.index(str(label))
+            shares[:, column] = np.where(shares[:, column] >= least, 2, -1)
+        answers: Ints = shares.argmax(axis=1)
+        return answers
 
 
-def _rows(n_rows: int, n_classes: int) -> Ints:
-    size = min(_MAX_ROWS, max(1_000, _MAX_CELLS // n_classes))
-    return np.sort(np.random.RandomState(0).permutation(n_rows)[:size])
+def lowest_at_zero(scores: Floats) -> Floats:
+    """Of two classes only the difference counts, so a rule need name just the one it favours."""
+    return scores - scores.min(axis=1, keepdims=True) if scores.shape[1] == 2 else scores
 
 
-def _train(ensemble: Ensemble, budget: Budget) -> bool:
-    """Boost until no rule is worth adding or the rounds are used; False if stopped before that."""
-    n_rounds, n_idle = _ROUNDS_A_RULE * (ensemble.most - 1), 0
-    for done in range(n_rounds + _LAST_REFITS):
-        if budget.expired:
-            return False
-        budget.report("Boosting rules", done, n_rounds + _LAST_REFITS)
-        if done >= n_rounds:
-            ensemble.refit(ensemble.live)
-        elif n_idle < _PATIENCE:
-            n_idle = 0 if ensemble.boost() else n_idle + 1
-    return True
-
-
-def _rules(ensemble: Ensemble, decision: Column) -> list[Rule]:
-    rules = []
-    for slot in [0, *sorted(ensemble.live[1:], key=lambda slot: -ensemble.worth[slot])]:
-        scores, premise = ensemble.scores[slot], ensemble.premises[slot]
-        # Only differences count, so of two classes a rule need name just the one that it favours.
-        scores = (scores - scores.min() if len(scores) == 2 else scores).round(2) + 0.0
-        named = np.flatnonzero(scores) if slot else np.arange(len(scores))
-        if len(named):
-            values = tuple(str(decision.values[each]) for each in named.tolist())
-            conditions = tuple(
-                condition
-                for attribute in tested(premise).tolist()
-                for condition in ensemble.columns[attribute].conditions(premise[attribute])
-            )
-            conclusion = Conclusion(decision.name, values, tuple(scores[named].tolist()))
-            rules.append(Rule("", conditions, conclusion))
+def _as_rules(model: Model, sample: Sample, decision: str) -> list[Rule]:
+    rules, in_order = [], sorted(range(len(sample.labels)), key=sample.labels.__getitem__)
+    for premise, scores in zip(model.premises, (model.scores + 0.0).tolist(), strict=True):
+        named = [index for index in in_order if scores[index] or not premise]
+        conditions = (
+            condition
+            for attribute, allowed in sorted(premise.items())
+            for condition in sample.columns[attribute].conditions(allowed)
+        )
+        values, own = tuple(sample.labels[i] for i in named), tuple(scores[i] for i in named)
+        if named:
+            rules.append(Rule("", tuple(conditions), Conclusion(decision, values, own)))
     return rules
+
+
+def _ordered_labels(table: Table) -> tuple[str, ...]:
+    """Return the classes, lowest first if directions need that."""
+    decision = table.require_decision()
+    labels = tuple(map(str, decision.values))
+    if not table.directions or decision.ranks is None:
+        return labels
+    return tuple(labels[index] for index in np.argsort(decision.ranks[1:], kind="stable").tolist())
+
+
+def _same_options(before: RuleSet, job: Job) -> bool:
+    """Whether earlier rules were learned in the same way."""
+    assert before.origin
+    names = ("method", "max_terms", "max_rules", "max_length", "min_support", "class_weight")
+    return all(before.origin.options.get(name) == job.options.get(name) for name in names)
+
+
+def _class_weights(given: PerClass | None, sample: Sample) -> Floats:
+    """Return the weight of each class, scaled to leave the total weight as it is."""
+    sizes = np.bincount(sample.classes, sample.weights, len(sample.labels))
+    weights = np.ones(len(sizes))
+    if isinstance(given, Mapping):
+        for label, weight in given.items():
+            check_choice("class", str(label), sample.labels)
+            if not 0 < weight < np.inf:
+                raise _bad("class_weight", "a weight above 0", weight)
+            weights[sample.labels.index(str(label))] = weight
+    elif given:
+        weights /= np.maximum(sizes, 1e-9)
+    scaled: Floats = weights * (sizes.sum() / (weights @ sizes))
+    return scaled
+
+
+def _per_class(keyword: str, given: PerClass | None) -> dict[str, float] | str | None:
+    """Read a number for each of some classes, from a mapping or from texts such as "bad=5"."""
+    if isinstance(given, Mapping):
+        pairs: list[tuple[str, object]] = [(write_value(plain(k)), v) for k, v in given.items()]
+    else:
+        texts = [given] if isinstance(given, str) else list(given or ())
+        if keyword == "class_weight" and texts == ["balanced"]:
+            return "balanced"
+        pairs = [(label.strip(), number) for label, _, number in (t.rpartition("=") for t in texts)]
+    try:
+        numbers = {label: float(str(number)) for label, number in pairs}
+    except ValueError:
+        numbers = {}
+    if len(numbers) < len(pairs) or ("" in numbers and not isinstance(given, Mapping)):
+        shown = given[0] if isinstance(given, tuple) and len(given) == 1 else given
+        raise _bad(keyword, "a class and a number, such as bad=0.2, once for a class", shown)
+    return numbers or None
+
+
+def _bad(keyword: str, expected: str, found: object) -> OptionError:
+    return OptionError(f"{option_text(keyword)}: expected {expected}, found {found!r}")

@@ -1,0 +1,104 @@
+"""The default method: exact rules where they are the right tool, and else scored rules."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from kb.rules.induction.cover import Cover
+from kb.rules.induction.filters import RuleLearner
+from kb.rules.induction.folds import MIN_OBJECTS, Objects, reweighted
+from kb.rules.induction.held_out import HeldOut
+from kb.rules.induction.methods import Job
+from kb.rules.induction.metrics import Predictions
+from kb.rules.induction.predicting import predict
+from kb.rules.induction.weighted import Fit, Weighted
+from kb.rules.model.ruleset import RuleSet
+
+SMALL_TABLE = 100
+# Exact rules are tried where scored ones reach this accuracy and AUC, or on a consistent table
+# that has this share of all combinations. Elsewhere they would only learn the noise.
+_NEARLY_PERFECT = 0.97
+_DENSE = 0.25
+# Exact rules do as well if their accuracy and AUC are no more than this below.
+_AS_WELL = 0.005
+
+
+@dataclass(frozen=True)
+class Auto(RuleLearner):
+    """cover for a small or exact table, and else weighted (the default)."""
+
+    monotone: ClassVar[bool] = True
+
+    def learn(self, job: Job) -> RuleSet:
+        objects = Objects.of(job.table)
+        scored = Weighted(min_support=self.min_support, max_length=self.max_length)
+
+        def fit(why: str) -> Fit:
+            return Fit(scored, _chosen(job, "weighted", why), objects)
+
+        if job.table.requested_directions and job.table.directions:
+            return fit("scored rules keep to the directions").rules()
+        if objects.total < SMALL_TABLE:
+            return self._exact(
+                job, f"exact rules suit a table of under {SMALL_TABLE} rows", objects
+            )
+        density = _density(objects)
+        if density == 1:
+            return self._exact(job, "the table lists every combination", objects)
+        trial = fit("the table is noisy, so a few scored rules suit it")
+        figures = trial.held_out
+        if figures is None:
+            return self._exact(job, "the table has one class", objects)
+        if density >= _DENSE or min(figures.accuracy, figures.auc or 1) >= _NEARLY_PERFECT:
+            exact = None if job.budget.expired else self._tested(job, objects)
+            if exact and _does_as_well(exact, figures):
+                why = "on held-out rows, exact rules do as well as scored ones"
+                return self._cover.learn(_chosen(job, "cover", why, exact))
+            if exact:
+                why = "on held-out rows, scored rules do better than exact ones"
+                trial.job = _chosen(job, "weighted", why)
+        return trial.rules()
+
+    @property
+    def _cover(self) -> Cover:
+        return Cover(min_support=self.min_support, max_length=self.max_length)
+
+    def _exact(self, job: Job, why: str, objects: Objects) -> RuleSet:
+        figures = self._tested(job, objects) if objects.total >= MIN_OBJECTS else None
+        return self._cover.learn(_chosen(job, "cover", why, figures))
+
+    def _tested(self, job: Job, objects: Objects) -> HeldOut | None:
+        """Return how exact rules do on the folds on which scored ones are tried."""
+        labels, parts, answers = tuple(map(str, job.table.require_decision().values)), [], []
+        for held_out in objects.trials:
+            table = replace(reweighted(objects.table, objects.weights - held_out), weights=None)
+            if not len(table) or not held_out.any():
+                return None
+            rules = self._cover.learn(replace(job, table=table, whole=table))
+            if not rules.complete:
+                return None
+            tested = predict(rules, reweighted(objects.table, held_out), labels)
+            parts.append(tested.predictions)
+            answers.append(tested.best)
+        joined = Predictions.join(parts)
+        return HeldOut.of(joined, labels, objects.n_tested, np.concatenate(answers))
+
+
+def _chosen(job: Job, method: str, why: str, figures: HeldOut | None = None) -> Job:
+    held_out = {"held_out": figures.to_json()} if figures else {}
+    return replace(job, options={**job.options, "method": method, "why": why, **held_out})
+
+
+def _density(objects: Objects) -> float:
+    """Return the share of all combinations of values that a table has; 0 if it is inconsistent."""
+    sizes = [len(np.unique(column.codes)) for column in objects.table.conditions]
+    if objects.n_granules < len(objects.table) or sum(size > 1 for size in sizes) < 2:
+        return 0.0
+    return objects.n_granules / math.prod(sizes)
+
+
+def _does_as_well(exact: HeldOut, scored: HeldOut) -> bool:
+    accuracy, auc = exact.accuracy - scored.accuracy, (exact.auc or 0) - (scored.auc or 0)
+    return accuracy >= -_AS_WELL and auc + max(0.0, accuracy) >= -_AS_WELL
