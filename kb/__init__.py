@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from kb.reduction.repair import repair
     from kb.reduction.risk.regions import risk
     from kb.reduction.risk.sweep import sweep
+    from kb.render.plots import plot
     from kb.rules.induction.evaluation import evaluate
     from kb.rules.induction.methods import induce
     from kb.rules.inference.answer import Answer
@@ -50,6 +51,7 @@ _MODULES = {
     "reduction.repair": "repair",
     "reduction.risk.regions": "risk",
     "reduction.risk.sweep": "sweep",
+    "render.plots": "plot",
     "rules.inference.answer": "Answer",
     "rules.induction.evaluation": "evaluate",
     "rules.induction.methods": "induce",
@@ -67,8 +69,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 __all__ = [
     "Answer", "Discretizer", "KBError", "KnowledgeBase", "ReductSelector", "Reducts", "Rule",
     "RuleClassifier", "RuleSet", "Table", "approximate", "compare", "core", "describe",
-    "discretize", "evaluate", "induce", "load", "matrix", "read_table", "reduct", "reducts",
-    "repair", "risk", "sweep", "watching", "windows", "write_table",
+    "discretize", "evaluate", "induce", "load", "matrix", "plot", "read_table", "reduct",
+    "reducts", "repair", "risk", "sweep", "watching", "windows", "write_table",
 ]  # fmt: skip
 
 

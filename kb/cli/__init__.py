@@ -35,7 +35,7 @@ TASKS = {
         "query": "asking",
         "consult": "consult",
     },
-    "Check it": {"check": "checking", "test": "testing", "graph": "graph"},
+    "Check it": {"check": "checking", "test": "testing", "graph": "graph", "drift": "evaluate"},
     "Audit it": {
         "log": "history",
         "tag": "history",

@@ -271,7 +271,11 @@ class Answer(Result):
         result = self.results[decision.name] if alone else decision.evaluate(values, {})
         if in_force := result.fired ^ result.overruled:
             voters = {int(decision.first_alternative[rule]) for rule in members(in_force)}
-            return ballots.estimate_one(sorted(voters), result.verdict.decisions)
+            verdict = result.verdict
+            if verdict.status == "needs_input" and decision.scored:
+                # A policy may decide otherwise than by the most votes, as under a threshold.
+                verdict = decision.conclude(in_force & decision.ordinary).verdict
+            return ballots.estimate_one(sorted(voters), verdict.decisions)
         if values.keys().isdisjoint(decision.tested) or not ballots.learned.any():
             return ballots.blank(1)
         first = np.zeros(1, np.int32)

@@ -8,7 +8,7 @@ import numpy as np
 from kb.rules.inference.index import Index, fire, spans_to_match
 from kb.rules.model.rule import Condition, Rule
 from kb.rules.model.ruleset import Counts, RuleSet
-from kb.runtime.bits import Ints
+from kb.runtime.bits import Floats, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.ragged import Ragged
 from kb.tables.table import Cells, Table
@@ -54,7 +54,10 @@ def _literal(rules: RuleSet, table: Table) -> RuleSet:
 
 
 def count_evidence(rules: RuleSet, table: Table) -> Counts:
-    """Count the objects that each rule matches, and those among them with each concluded value."""
+    """Count the objects that each rule matches, and those among them with each concluded value.
+
+    A row counts as its weight.
+    """
     decision = table.require_decision()
     codes = {value: code for code, value in enumerate(decision.values, 1)}
     concluded = Ragged.of([[codes[value] for value in each.values] for each in rules.conclusions])
@@ -64,12 +67,20 @@ def count_evidence(rules: RuleSet, table: Table) -> Counts:
         np.arange(len(concluded.items)) - concluded.starts[concluded.owners]
     )
     starts = concluded.places(rules.concludes).starts
-    matched, counts = np.zeros(len(rules), np.int64), np.zeros(starts[-1], np.int64)
+    weights = np.ones(len(table)) if table.weights is None else np.asarray(table.weights)
+    others, counts = np.zeros(len(rules)), np.zeros(starts[-1])
     for rows, fired in matches(rules, table):
-        np.add.at(matched, fired, 1)
         rank = ranks[rules.concludes[fired], decision.codes[rows]]
-        np.add.at(counts, (starts[fired] + rank)[rank >= 0], 1)
-    return Counts(matched, Ragged(starts, counts))
+        agrees = rank >= 0
+        np.add.at(others, fired[~agrees], weights[rows[~agrees]])
+        np.add.at(counts, (starts[fired] + rank)[agrees], weights[rows[agrees]])
+    by_value = Ragged(starts, _whole(counts))
+    return Counts(by_value.sums() + _whole(others), by_value)
+
+
+def _whole(weights: Floats) -> Ints:
+    """Round sums of weights to numbers of objects. Any weight at all is one object."""
+    return np.maximum(np.rint(weights), weights > 0).astype(np.int64)
 
 
 def supporters(rules: RuleSet, table: Table) -> list[list[int]]:

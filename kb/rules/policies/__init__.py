@@ -15,6 +15,8 @@ POLICIES: Registry[HitPolicy] = Registry(
         "collect": "kb.rules.policies.gathering:Collect",
         "list": "kb.rules.policies.gathering:List",
         "risk": "kb.rules.policies.risk:LeastRisk",
+        "threshold": "kb.rules.policies.odds:Threshold",
+        "losses": "kb.rules.policies.odds:ByLosses",
         "sum": "kb.rules.policies.aggregates:Sum",
         "count": "kb.rules.policies.aggregates:Count",
         "min": "kb.rules.policies.aggregates:Min",
