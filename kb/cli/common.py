@@ -4,7 +4,6 @@ import csv
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -13,7 +12,6 @@ from kb.runtime.text import listed
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
-Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
 def names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
@@ -22,19 +20,6 @@ def names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] 
         return None
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     return [name.strip() for name in cells if name.strip()]
-
-
-def completing(*words: str, source: str | None = None) -> Completer:
-    """Return a `shell_complete` that offers `words`, or those of the collection at "module:NAME".
-
-    Unlike `click.Choice` it checks nothing, and so leaves the message to the library.
-    """
-
-    def complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
-        offered = resolve_name(source) if source else words
-        return [word for word in offered if word.startswith(typed)]
-
-    return complete
 
 
 def case_argument(command: Command) -> Command:

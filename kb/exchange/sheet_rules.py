@@ -7,26 +7,20 @@ import json
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from kb.errors import RuleError, TableError, unknown_name
 from kb.exchange.sheet_cells import ANY, CellReader
+from kb.exchange.sheet_grids import OUTPUT, Grid, cell_text, read_grids
 from kb.rules.feel import ExpressionError
 from kb.rules.language.parsing import RuleSyntaxError, parse_rules
 from kb.rules.model.rule import quote
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies import POLICIES
-from kb.tables.formats.delimited import ragged_rows
-from kb.tables.formats.excel import Book, Workbook, no_result
-from kb.tables.formats.sheet_markup import cell_name
-from kb.tables.source import Source
 from kb.values.attribute import Attribute, write_value
 from kb.values.spelling import composed
-
-# The sheet that holds only statements of the rule language.
-DECLARATIONS = "Declarations"
 
 Role = Literal["input", "premise", "output", "score", "id", "priority", "because", "comment"]
 
@@ -56,7 +50,7 @@ _HIT_POLICIES = {
     for name in names
 }
 _HEADINGS: dict[Role, re.Pattern[str]] = {
-    "output": re.compile(r"then(?:\s*:\s*|\s+)(.+)", re.IGNORECASE),
+    "output": OUTPUT,
     "score": re.compile(r"score for (.+)", re.IGNORECASE),
     "id": re.compile(r"id()", re.IGNORECASE),
     "priority": re.compile(r"priority()", re.IGNORECASE),
@@ -71,11 +65,6 @@ _STATEMENT = re.compile(
     rf"(?:(?:optional\s+)?attribute|policy|assert)\s+({_NAME})\s*:|let\s+({_NAME})\s*=",
     re.IGNORECASE,
 )
-_HEADER_WITHIN, _MAX_PREAMBLE = 1 << 20, 1000
-_OUTPUT_CELL = re.compile(r'(^|[,;\t|])\s*"?then[\s:]', re.IGNORECASE)
-_HEADER_LINE = re.compile(
-    r'([,;\t|])\s*"?then[\s:]|^\s*"?then[\s:][^,;\t|]*([,;\t|])', re.IGNORECASE
-)
 
 
 class Heading(NamedTuple):
@@ -86,35 +75,6 @@ class Heading(NamedTuple):
 
 
 _UNNAMED = Heading("input", "")
-
-
-@dataclass
-class Grid:
-    """The cells of a sheet or of a text file, by the index of their row."""
-
-    where: str
-    rows: dict[int, Sequence[object]]
-    separator: str = ""
-    only_statements: bool = False
-
-    def at(self, row: int, column: int) -> str:
-        return f"{self.where}, cell {cell_name(row, column)}"
-
-    @property
-    def header(self) -> int | None:
-        """The first row that names an output."""
-        return next((index for index, row in self.rows.items() if _is_header(row)), None)
-
-    def preamble(self) -> Iterator[tuple[int, int, str]]:
-        """Yield each line above the names, with its row and column, and its cells joined."""
-        header = self.header
-        for index, row in self.rows.items():
-            if index == header or (header is None and not self.only_statements):
-                return
-            filled = [column for column, cell in enumerate(row) if _text(cell)]
-            if filled:
-                text = ", ".join(_text(row[column]) for column in filled)
-                yield index, filled[0], text.replace(":, ", ": ", 1)
 
 
 @dataclass
@@ -171,7 +131,7 @@ def read_decision_tables(
     child: if age < 16 then fare = free
     """
     try:
-        grids = _grids(Source(file, content=content), content)
+        grids = read_grids(content, file)
     except TableError as error:
         raise RuleError(str(error)) from None
     tables = [_Table(grid, header) for grid in grids if (header := grid.header) is not None]
@@ -201,38 +161,9 @@ def read_decision_tables(
 def has_decision_table(content: bytes, file: str) -> bool:
     """Tell whether a CSV file or a workbook has a column marked `then`."""
     try:
-        return any(
-            grid.header is not None for grid in _grids(Source(file, content=content), content)
-        )
+        return any(grid.header is not None for grid in read_grids(content, file))
     except TableError:
         return False
-
-
-def _grids(source: Source, content: bytes) -> list[Grid]:
-    if content.startswith(Workbook.signatures) or source.suffix in Workbook.suffixes:
-        book = Book(source)
-        return [_sheet_grid(source, book, name) for name in book.visible]
-    # A file of cases beside the rules may be in any encoding.
-    start = content[:_HEADER_WITHIN].replace(b"\0", b"").decode(errors="replace")
-    lines = start.lstrip("\ufeff\ufffd").splitlines()[:_MAX_PREAMBLE]
-    if not any(map(_OUTPUT_CELL.search, lines)):
-        return []
-    marks = next(filter(None, map(_HEADER_LINE.search, lines)), None)
-    separator = marks[1] or marks[2] if marks else ","
-    rows = {line - 1: row for line, row in ragged_rows(source, separator)}
-    return [Grid(source.name, dict(rows), separator)]
-
-
-def _sheet_grid(source: Source, book: Book, name: str) -> Grid:
-    sheet = book.sheet(name, keep_errors=True)
-    where, only_statements = f"{source.name}, sheet {name}", name.lower() == DECLARATIONS.lower()
-    grid = Grid(where, dict(enumerate(sheet.rows)), only_statements=only_statements)
-    if (header := grid.header) is not None:
-        sheet.fill_merged(header + 1)
-        for row, column in sheet.markup.uncomputed:
-            if row >= header:
-                raise RuleError(no_result(grid.at(row, column)))
-    return grid
 
 
 class _Table:
@@ -241,15 +172,15 @@ class _Table:
     def __init__(self, grid: Grid, header: int) -> None:
         self.grid, self.header = grid, header
         self.headings = [_heading(cell) for cell in grid.rows[header]]
-        names = [_text(cell) for cell in grid.rows[header]]
+        names = [cell_text(cell) for cell in grid.rows[header]]
         self.rows = {
             index: row
             for index, row in grid.rows.items()
-            if index > header and any(texts := list(map(_text, row))) and texts != names
+            if index > header and any(texts := list(map(cell_text, row))) and texts != names
         }
         self._check()
         self.ids = {
-            _text(row[column]) for row in self.rows.values() for column in self._columns("id")
+            cell_text(row[column]) for row in self.rows.values() for column in self._columns("id")
         }
 
     def translate(self, translation: Translation, names: set[str], renamed: dict[str, str]) -> None:
@@ -284,7 +215,7 @@ class _Table:
             if len(row) > width or set(self.headings[len(row) :]) - {_UNNAMED}:
                 raise self._ragged(index)
             for column, cell in enumerate(row):
-                if _text(cell) and self.headings[column] == _UNNAMED:
+                if cell_text(cell) and self.headings[column] == _UNNAMED:
                     raise RuleError(f"{grid.at(index, column)}: its column has no name")
 
     def _ragged(self, index: int) -> RuleError:
@@ -328,7 +259,7 @@ class _Table:
         for column, (cell, (role, name)) in enumerate(
             zip(self.rows[index], self.headings, strict=False)
         ):
-            if role in ("input", "premise") and _text(cell).lower() == "otherwise":
+            if role in ("input", "premise") and cell_text(cell).lower() == "otherwise":
                 otherwise = True
                 continue
             try:
@@ -356,7 +287,7 @@ class _Table:
 
 
 def _translated(cell: object, role: Role, name: str, reader: CellReader) -> str:
-    text = _text(cell)
+    text = cell_text(cell)
     if role == "input":
         return reader.test(cell, name)
     if role == "output":
@@ -379,17 +310,8 @@ def _joined(keyword: str, parts: Sequence[tuple[int, str]]) -> list[tuple[int, s
     ]
 
 
-def _text(cell: object) -> str:
-    """Return a cell as text on one line."""
-    return re.sub(r"\s*[\r\n]\s*", " ", write_value(cell)).strip()
-
-
-def _is_header(row: Sequence[object]) -> bool:
-    return any(isinstance(cell, str) and _HEADINGS["output"].fullmatch(_text(cell)) for cell in row)
-
-
 def _heading(cell: object) -> Heading:
-    text = composed(_text(cell))
+    text = composed(cell_text(cell))
     matches = ((role, pattern.fullmatch(text)) for role, pattern in _HEADINGS.items())
     return next(Heading(role, _unquoted(match[1])) for role, match in matches if match)
 

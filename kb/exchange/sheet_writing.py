@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kb.exchange.sheet_rules import DECLARATIONS
+from kb.exchange.sheet_grids import DECLARATIONS
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Conclusion, Condition, Rule, premise_text, quote
 from kb.rules.model.ruleset import RuleSet

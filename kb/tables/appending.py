@@ -10,7 +10,7 @@ from kb.errors import TableError
 from kb.runtime.bits import Floats
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
-from kb.tables.coding import column_of, series_of
+from kb.tables.coding import column_of
 from kb.tables.columns import ColumnParser
 from kb.tables.decisions import join_decisions, split_decision
 from kb.tables.formats import open_source
@@ -19,6 +19,7 @@ from kb.tables.options import TableOptions, each_name, reading_options_of
 from kb.tables.orders import with_orders
 from kb.tables.raw import Raw, counting
 from kb.tables.reading import read_weights, requested_orders, usable_rows
+from kb.tables.series import series_of
 from kb.tables.table import Column, Table
 from kb.values.attribute import Attribute
 from kb.values.spelling import match_names

@@ -7,7 +7,6 @@ from typing import Unpack
 import polars as pl
 
 from kb.runtime.budget import Budget
-from kb.tables.coding import encode as encode
 from kb.tables.columns import ColumnParser
 from kb.tables.formats import open_source
 from kb.tables.gathering import case_chunks

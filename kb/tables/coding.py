@@ -13,8 +13,9 @@ import polars as pl
 from kb.errors import CaseError
 from kb.runtime.bits import Codes, Floats
 from kb.runtime.numbers import LongNumber
+from kb.tables.series import frame_of as frame_of
 from kb.tables.table import MISSING, Cells, Column
-from kb.values.attribute import NUMERIC, Attribute, Value, write_value
+from kb.values.attribute import NUMERIC, Attribute, Value
 
 # Below this many cells, a call to polars costs more than the loop that it saves.
 SHORT = 1000
@@ -219,22 +220,3 @@ def number_column(
     return Column(
         attribute, array("d", (values[:count] + 0.0).tobytes()), codes, spellings=spellings
     )
-
-
-def series_of(column: Column) -> pl.Series:
-    """Return the cells of a column: text, numbers, or for intervals pairs of numbers.
-
-    Where floats would lose digits, numbers are text too.
-    """
-    kind = column.attribute.kind
-    if column.has_long_numbers:
-        return pl.Series(column.name, [None, *map(write_value, column.values)]).gather(column.codes)
-    if kind in NUMERIC:
-        return pl.Series(column.name, column.numbers()[column.codes], nan_to_null=True)
-    dtype = pl.Array(pl.Float64, 2) if kind == "interval" else pl.String()
-    return pl.Series(column.name, [None, *column.values], dtype).gather(column.codes)
-
-
-def frame_of(columns: Iterable[Column]) -> pl.DataFrame:
-    """Return the cells of several columns."""
-    return pl.DataFrame([series_of(column) for column in columns])

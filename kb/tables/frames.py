@@ -107,9 +107,3 @@ def _rebuilt(series: pl.Series, attribute: Attribute) -> Column:
     values: Any
     values, codes = factorise(series)
     return column_of(attribute, values, codes)
-
-
-def append(table: Table, more: Table) -> Table:
-    from kb.tables import appending
-
-    return appending.append(table, more)

@@ -262,7 +262,7 @@ class Table:
 
     def to_frame(self) -> "pl.DataFrame":
         """Return the values of `columns` as a polars frame."""
-        from kb.tables.coding import frame_of
+        from kb.tables.series import frame_of
 
         return frame_of(self.columns)
 

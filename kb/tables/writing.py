@@ -17,11 +17,12 @@ import polars as pl
 from kb.errors import LimitError, OptionError
 from kb.runtime.files import PathLike, replacing
 from kb.runtime.text import listed
-from kb.tables.coding import frame_of, number_column, series_of
+from kb.tables.coding import number_column
 from kb.tables.decisions import split_decision
 from kb.tables.formats.arff import quoted
 from kb.tables.formats.declared import ROLES
 from kb.tables.formats.escaping import escape_formulas
+from kb.tables.series import frame_of, series_of
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, write_value
 
