@@ -1,22 +1,53 @@
 """Making new versions of a base."""
 
+import hashlib
+import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from kb.base.adding import Addition
 from kb.base.opening import Opened
 from kb.errors import OptionError
 from kb.rules.inference.system import RuleSystem
-from kb.rules.listing import advice
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.files import PathLike
 from kb.runtime.options import option_text
 from kb.storage.changes import Draft, Held, in_force, table_source
 from kb.storage.history import Part, Version
+from kb.tables.options import TableOptions
 from kb.tables.table import Table
+
+
+class _Rows(NamedTuple):
+    """Rows that are still to be read, or a table, with the name and the hash of their file."""
+
+    given: object
+    reading: TableOptions
+    source: str
+    sha256: str | None
+
+    @classmethod
+    def of(cls, given: object, reading: TableOptions, *, appending: bool) -> "_Rows":
+        """Leave a file that is appended unread, since the stored table tells what it means."""
+        from kb.tables.reading import read_table
+
+        is_file = isinstance(given, str | os.PathLike) and os.path.isfile(given)
+        if appending and is_file and not reading.get("query"):
+            with open(str(given), "rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            return cls(given, reading, str(given), digest)
+        table = given if isinstance(given, Table) else read_table(given, **reading)
+        return cls(table, {}, table.source, table.digest)
+
+    def table(self) -> Table:
+        from kb.tables.reading import read_table
+
+        return (
+            self.given if isinstance(self.given, Table) else read_table(self.given, **self.reading)
+        )
 
 
 class Building(Opened):
@@ -29,9 +60,10 @@ class Building(Opened):
 
     def learn(
         self,
-        table: Table,
+        table: object,
         *,
         append: bool = False,
+        reading: TableOptions | None = None,
         method: str | None = None,
         cutting: Mapping[str, Any] | None = None,
         message: str = "",
@@ -46,8 +78,9 @@ class Building(Opened):
         A learned rule that was removed stays out.
 
         Args:
-            table: The objects to learn from.
+            table: The objects to learn from: a table, or whatever `read_table` takes.
             append: Add the rows to the stored table, and learn again with the options that it had.
+            reading: Options of `read_table`. An appended file is read as the stored table was.
             method: How to learn, as for `induce`.
             cutting: Options of `discretize`.
             message: Why this version is made.
@@ -65,20 +98,31 @@ class Building(Opened):
             TableError: Appended rows do not fit the stored table.
         """
         from kb.rules.induction.learning import learn
+        from kb.tables import appending
 
         self._writable()
+        rows = _Rows.of(table, reading or {}, appending=append)
+        blank = Version.blank("learn", message, author)
+        entry = replace(blank, source=rows.source, sha256=rows.sha256)
         options |= {"method": method, "seconds": seconds, "jobs": jobs, "executor": executor}
         # If another writer comes first, learn again only if it changed this table.
         learned: dict[Part | None, RuleSet] = {}
 
         def change(draft: Draft) -> Version:
-            before = self._appended_to(draft, table) if append else None
-            key = before.part if before else None
-            if key not in learned:
-                learned[key] = learn(table, before and before.rules, cutting or {}, options)
+            name = self._appended_to(draft, rows) if append else _source_of(rows.table())
+            part, before = draft.sources.get(name, (None, None))
+            stored = (
+                before.origin.table() if append and before is not None and before.origin else None
+            )
+            if part not in learned:
+                whole = (
+                    rows.table()
+                    if stored is None
+                    else appending.append(self._with_rows(stored), rows.given, **rows.reading)
+                )
+                learned[part] = learn(whole, before, cutting or {}, options, append=append)
                 Budget().report("Storing the rules", 0)
-            entry = Version.blank("learn", message, author)
-            return _put_learned(draft, learned[key], table, before, entry)
+            return _put_learned(draft, learned[part], entry, stored)
 
         return self._store.commit(change)
 
@@ -91,8 +135,9 @@ class Building(Opened):
         self._writable()
         if rules.origin is None:
             raise OptionError("these rules were not learned from a table; use add")
-        table, entry = rules.origin.table(), Version.blank("learn", message, author)
-        return self._store.commit(lambda draft: _put_learned(draft, rules, table, None, entry))
+        table, blank = rules.origin.table(), Version.blank("learn", message, author)
+        entry = replace(blank, source=table.source, sha256=table.digest)
+        return self._store.commit(lambda draft: _put_learned(draft, rules, entry))
 
     def add(
         self,
@@ -190,31 +235,33 @@ class Building(Opened):
             raise OptionError(f"{option_text('text')} is the content of one file")
         return Addition.of_text(given[0], text)
 
-    def _appended_to(self, draft: Draft, table: Table) -> Held:
-        """Return the source of the table's decision, or else the only one that has a table."""
-        decision = table.require_decision().name
-        tables = {name: each for name, each in draft.sources.items() if each.rules.origin}
-        if table_source(decision) not in tables and len(tables) != 1:
+    def _appended_to(self, draft: Draft, rows: _Rows) -> str:
+        """Return the only source that has a table, or else that of the rows' decision."""
+        names = [name for name, each in draft.sources.items() if each.rules.origin]
+        name = names[0] if len(names) == 1 else _source_of(rows.table())
+        if name not in names:
+            decision = name.removeprefix(table_source(""))
             raise OptionError(f"{self.path}: there is no table for {decision} to append to")
-        held = tables.get(table_source(decision)) or tables.popitem()[1]
-        assert held.rules.origin
-        self._with_rows(held.rules.origin.table())
-        return held
+        return name
+
+
+def _source_of(table: Table) -> str:
+    return table_source(table.require_decision().name)
 
 
 def _put_learned(
-    draft: Draft, rules: RuleSet, read: Table, before: Held | None, entry: Version
+    draft: Draft, rules: RuleSet, entry: Version, appended_to: Table | None = None
 ) -> Version:
-    """Put learned rules into a draft. `read` has the new rows, which follow those `before`."""
+    """Put learned rules into a draft, and return `entry` with what they are."""
+    from kb.rules.induction.methods import advice
+
     assert rules.origin
-    name = table_source(rules.origin.decision)
-    draft.put({name: Held(Part(""), rules)}, appending=before is not None)
-    told = before.rules.origin.table().notes if before and before.rules.origin else ()
+    name, appending = table_source(rules.origin.decision), appended_to is not None
+    draft.put({name: Held(Part(""), rules)}, appending=appending)
+    told = () if appended_to is None else appended_to.notes
     return replace(
         entry,
-        source=read.source,
-        sha256=read.digest,
-        options={**rules.origin.options, **({"append": True} if before else {})},
+        options={**rules.origin.options, **({"append": True} if appending else {})},
         rules=len(set(draft.sources[name].in_force().ids)),
         complete=rules.complete,
         notes=[*(each for each in rules.origin.table().notes if each not in told), *advice(rules)],

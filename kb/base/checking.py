@@ -7,9 +7,11 @@ from typing_extensions import TypedDict
 
 from kb.base.opening import Opened, Ref
 from kb.runtime.files import PathLike
-from kb.tables.options import ReadingOptions
+from kb.tables.options import ReadingOptions, TableOptions
 
 if TYPE_CHECKING:
+    from kb.rules.induction.drifting import Drift
+    from kb.rules.induction.evaluation import Evaluation
     from kb.rules.inference.testing import Trial
     from kb.rules.proofs.checking import Findings
     from kb.rules.proofs.diffing import Diff
@@ -74,6 +76,52 @@ class Checking(Opened):
             file = cases if isinstance(cases, str | os.PathLike) else None
             write_junit(trial, junit, inputs=[*self._inputs, file])
         return trial
+
+    def evaluate(
+        self,
+        test: object,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        **reading: Unpack[TableOptions],
+    ) -> "Evaluation":
+        """Score a version on rows whose decision is known.
+
+        Args:
+            test: A file, a frame or a list of records, with a column for the goal.
+            goal: The decision to answer.
+            version: The version to score.
+            **reading: How to read the rows.
+
+        Returns:
+            The accuracy and the other measures.
+        """
+        from kb.rules.induction.evaluation import evaluate_system
+
+        return evaluate_system(self.system(version), test, goal, **reading)
+
+    def drift(
+        self,
+        cases: object,
+        *,
+        goal: str | None = None,
+        version: Ref = None,
+        **reading: Unpack[TableOptions],
+    ) -> "Drift":
+        """Tell how far cases have moved from the table that a decision was learned from.
+
+        Args:
+            cases: A file, a frame or a list of records.
+            goal: The learned decision.
+            version: The version to compare with.
+            **reading: How to read the cases.
+
+        Returns:
+            The shift in each attribute, and in the answers.
+        """
+        from kb.rules.induction.drifting import drift
+
+        return drift(self.system(version), cases, goal, **reading)
 
     def diff(self, before: int | str, after: Ref = None, **options: Unpack[DiffOptions]) -> "Diff":
         """Tell what changed between two versions, and for which cases the answer differs.

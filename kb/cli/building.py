@@ -14,6 +14,7 @@ from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
     from kb.storage.history import Version
+    from kb.tables.options import TableOptions
 
 
 @click.command()
@@ -31,7 +32,7 @@ def learn(
     table_path: str,
     induction: dict[str, Any],
     as_json: bool,
-    reading: dict[str, Any],
+    reading: "TableOptions",
     workers: dict[str, Any],
     **options: Any,
 ) -> None:
@@ -43,13 +44,20 @@ def learn(
     Example: kb learn clinic.kb flu.csv -m "first survey"
     """
     from kb.base import KnowledgeBase
+    from kb.rules.induction.held_out import choice_text
 
     base = KnowledgeBase(path)
-    table = load_table(table_path, reading)
-    version = base.learn(table, **options, **induction, **workers)
+    if options["append"]:
+        told: Collection[str] = ()
+        version = base.learn(table_path, reading=reading, **options, **induction, **workers)
+    else:
+        table = load_table(table_path, reading)
+        told, version = table.notes, base.learn(table, **options, **induction, **workers)
     cut = "" if version.complete else " (not complete: see --limit and --seconds)"
-    what = f"{counted(version.rules, 'rule')} from {table_path}{cut}"
-    report(path, version, as_json, what, told=table.notes)
+    what = f"{counted(version.rules, 'rule')} from {version.source}{cut}"
+    report(path, version, as_json, what, told)
+    if not as_json and (choice := choice_text(version.options)):
+        say(choice)
 
 
 @click.command()

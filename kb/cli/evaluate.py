@@ -59,14 +59,14 @@ def evaluate(
       kb evaluate credit.kb --test recent.csv
     """
     from kb.base import KnowledgeBase
-    from kb.cli.rules import _is_base
+    from kb.cli.rules import is_base
     from kb.rules.induction import evaluation
     from kb.runtime.files import check_replaceable
 
     if plot:
         check_replaceable(plot, [path, test])
     told: tuple[str, ...] = ()
-    if "query" not in reading and _is_base(path):
+    if "query" not in reading and is_base(path):
         if test is None or induction or cutting or given(folds=folds, seed=seed):
             raise click.UsageError(
                 "a base is measured as it is: give --test FILE, and no option of learning"

@@ -20,6 +20,8 @@ from kb.runtime.text import counted, listed
 if TYPE_CHECKING:
     from kb.storage.history import Version
 
+_TOLD_APART = ("why", "held_out")
+
 
 @click.command()
 @base_argument
@@ -45,13 +47,15 @@ def log(path: str, as_json: bool) -> None:
 
 
 def _details(version: "Version") -> Iterator[str]:
+    from kb.rules.induction.held_out import choice_text
     from kb.values.attribute import write_value
 
     stored = f": {counted(version.rules, 'rule')}" if version.action in ("learn", "add") else ""
     yield f"{version.action} {version.source}{stored}{'' if version.complete else ', not complete'}"
-    options = {name: value for name, value in version.options.items() if name != "held_out"}
+    options = {name: value for name, value in version.options.items() if name not in _TOLD_APART}
     if options:
         yield ", ".join(f"{name} {write_value(value)}" for name, value in options.items())
+    yield from (choice_text(version.options) or "").splitlines()
     if version.unproved:
         yield f"not proved: {listed(version.unproved)}"
     if version.sha256:

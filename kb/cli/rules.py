@@ -55,8 +55,8 @@ def rules(
     \b
     Example: kb rules flu.csv --method minimal
     """
+    from kb.rules.induction.methods import advice
     from kb.rules.induction.working import rule_steps
-    from kb.rules.listing import advice
     from kb.rules.model.printing import summary
 
     if (steps or markdown) and (count or output):
@@ -64,7 +64,7 @@ def rules(
             "--steps shows the rules, so it does not go with --count or --output"
         )
     queried = "query" in options["reading"]
-    find = _stored if _is_base(path) and not queried else _induced
+    find = _stored if is_base(path) and not queried else _induced
     if output:
         with _writing(output, path, join) as write:
             found = find(path, write, **options)
@@ -123,7 +123,7 @@ def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
         yield write
 
 
-def _is_base(path: str) -> bool:
+def is_base(path: str) -> bool:
     """Tell a base, or rules that stand for one, from a table."""
     from kb.exchange.importing import surely_holds_rules
     from kb.runtime.files import is_database
@@ -139,13 +139,16 @@ def _induced(
     version: str | None,
     **how: Options,
 ) -> "RuleSet":
+    from kb.rules.induction.held_out import choice_text
     from kb.rules.induction.methods import induce
 
     if goal or version:
         raise click.UsageError("--goal and --version go with a base; a table takes --decision")
     table = load_table(path, how["reading"])
     found = induce(table, cutting=how["cutting"], each=each, **induction, **how["workers"])
-    for text in found.origin.table().notes[len(table.notes) :] if found.origin else ():
+    assert found.origin
+    choice = choice_text(found.origin.options) or ""
+    for text in (*found.origin.table().notes[len(table.notes) :], *choice.splitlines()):
         note(text)
     return found
 

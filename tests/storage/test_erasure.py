@@ -151,3 +151,5 @@ def test_a_shipped_base_answers_and_explains_without_rows_or_records(clinic, run
         assert "holds no rows" in run(words[0], "ship.kb", *words[1:], status=2).stderr
     shipped.add("b.rules", text="if ill = no then advice = work")
     assert shipped.rules().ids[-2:] == ["w1", "w2"]
+    run("learn", "ship.kb", "people.csv")
+    assert len(shipped.table()) == 6

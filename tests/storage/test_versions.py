@@ -1,5 +1,6 @@
 """Versions, tags, rule ids, and what versions share."""
 
+import hashlib
 import json
 import shutil
 import zlib
@@ -84,6 +85,24 @@ def test_append_adds_rows_and_keeps_the_method(base, write, run):
     assert len(base.table(version=1)) == 6
 
 
+def test_an_appended_file_is_read_as_the_stored_table_was(write, run, data):
+    run("learn", "b.kb", write("t.csv", "day,d\n22/03/2024,a\n23/04/2024,b\n"))
+    more = write("more.csv", "day,d\n01/05/2024,b\n")
+    learned = run("learn", "b.kb", more, "--append", "--json")
+    assert learned["sha256"] == hashlib.sha256(b"day,d\n01/05/2024,b\n").hexdigest()
+    run("learn", "b.kb", data / "flu.csv")
+    run("learn", "b.kb", data / "flu.csv", "--append")
+    assert (
+        "no table for play"
+        in run("learn", "b.kb", data / "weather.csv", "--append", status=2).stderr
+    )
+    base = kb.KnowledgeBase("b.kb")
+    assert (base.table(goal="d").conditions[0].value(2), len(base.table(goal="flu"))) == (
+        "2024-05-01",
+        12,
+    )
+
+
 def test_remove_takes_out_rules_files_and_decisions(base, sql):
     base.add("a.rules", text="if flu = yes then advice = rest\nif flu = no then advice = work\n")
     base.remove("r1", "w2")
@@ -112,7 +131,7 @@ def test_small_edits_and_appends_do_not_copy_a_large_table(folder):
     columns["d"] = columns["a0"] % 2
     base, size = kb.KnowledgeBase("b.kb"), lambda: (folder / "b.kb").stat().st_size
     table = kb.read_table(columns, symbolic=True)
-    base.learn(table, attributes=["a0"])
+    base.learn(table, method="cover", attributes=["a0"])
     before = size()
     for edit in range(100):
         base.add("a.rules", text=f"if d = 1 then e = v{edit}\n")
