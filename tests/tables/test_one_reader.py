@@ -22,6 +22,7 @@ import xlsxwriter
 
 import kb
 from kb.errors import CaseError, OptionError, TableError
+from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.tables.appending import append, read_like
 from kb.tables.cases import read_cases
@@ -37,7 +38,7 @@ GERMAN = Attribute("a", "number", decimal=",", grouped=True)
 
 
 def system_of(text):
-    return parse_rules(text.encode(), "t.rules").system
+    return RuleSystem({"t": parse_rules(text.encode(), "t.rules")})
 
 
 def decisions(text, cases, **options):
@@ -268,7 +269,7 @@ def test_times_of_day(write):
     for path in (sheet([["start", "d"], *rows]), text):
         table = read_table(path)
         assert first_column(table) == ["08:30:00", "09:00:00", "21:00:00", "22:00:00"]
-        assert kb.induce(table).system.classify({"start": "08:45"}).value == "day"
+        assert RuleSystem({"t": kb.induce(table)}).classify({"start": "08:45"}).value == "day"
 
 
 def test_merged_cells_formulas_and_error_values(folder):
