@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from kb.reduction.decimals import sums_by, whole_weights
+from kb.reduction.grouping import ClassSets, Grouping
 from kb.reduction.relations import indiscernibility
 from kb.runtime.bits import Flags, Ints, Words
 from kb.runtime.budget import Budget
 from kb.tables.discretize import discretize
-from kb.tables.packing import Packed
 from kb.tables.table import Table
 
 
@@ -27,50 +27,17 @@ class Tally:
     weights: Ints
 
 
-@dataclass(frozen=True)
-class ClassSets:
-    """A set of classes for each granule: `sets[labels[granule]]`.
+class Granules(Grouping):
+    """The granules of a table, with the classes that they hold.
 
-    With k classes, the first k sets are the single classes. Classes count from 0.
-    """
-
-    labels: Ints
-    sets: list[tuple[int, ...]]
-
-    def flags(self, n_classes: int) -> Flags:
-        """Return the sets as a matrix of shape (n_sets, n_classes)."""
-        flags = np.zeros((len(self.sets), n_classes), np.bool_)
-        for label, classes in enumerate(self.sets):
-            flags[label, classes] = True
-        return flags
-
-
-class Granules:
-    """The granules of a table, numbered in order of their first object.
-
-    `table` is the table with its numbers cut into ranges. `of_row` gives each row's granule,
-    `firsts` each granule's first row, and `packed` its values. `relation` tells granules apart:
-    by equality, or by tolerance where a missing cell matches anything.
+    `table` is the table with its numbers cut into ranges. `relation` tells granules apart: by
+    equality, or by tolerance where a missing cell matches anything.
     """
 
     def __init__(self, table: Table, budget: Budget | None = None) -> None:
-        self.budget = budget or Budget()
-        self.table = discretize(table, budget=self.budget)
+        budget = budget or Budget()
+        super().__init__(discretize(table, budget=budget), budget)
         self.relation = indiscernibility(self.table)
-        packed = Packed.of(self.table.conditions, len(table))
-        self.of_row, self.firsts = packed.blocks()
-        self.packed = packed if len(self.firsts) == len(table) else packed.take(self.firsts)
-
-    def __len__(self) -> int:
-        return len(self.firsts)
-
-    @property
-    def n_attributes(self) -> int:
-        return len(self.table.conditions)
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.table.require_decision().values)
 
     @cached_property
     def sizes(self) -> Ints:
@@ -110,7 +77,7 @@ class Granules:
     @cached_property
     def generalized(self) -> ClassSets:
         """The generalized decision ∂: the classes of all that a granule cannot be told from."""
-        return self.relation.generalized(self)
+        return self.relation.generalized(self, self.own)
 
     @property
     def consistent(self) -> Flags:

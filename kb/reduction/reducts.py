@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from kb.reduction.criteria import Criterion, choose_criterion
-from kb.reduction.heuristics import DEFAULT_STRATEGY as DEFAULT_STRATEGY
 from kb.reduction.reduct_list import Reduct, Reducts
 from kb.reduction.solving import Request
 from kb.runtime.budget import DEFAULT_SECONDS, Budget

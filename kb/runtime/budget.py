@@ -97,7 +97,6 @@ class Budget:
         self.tasks = THREAD_TASKS
         if executor:
             self.tasks = TaskSize(max(THREAD_TASKS.n_tasks, 2 * self.jobs), _EXECUTOR_STEPS)
-        self.lanes = self.tasks.n_tasks
         self._watch = _watch.get() or Watch()
 
     @property

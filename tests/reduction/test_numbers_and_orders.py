@@ -225,6 +225,19 @@ def test_weights_count_among_similar_intervals_but_risk_refuses_them():
         kb.reducts(table, losses="0,2,6,8,3,0")
 
 
+def test_a_distance_exactly_at_the_radius_is_within_it():
+    """In floats, 0.7 + 0.1 is below 0.8."""
+    table = kb.read_table({"a": [0, 0.7, 0.8, 1], "d": list("ppqq")})
+    assert kb.approximate(table, "p", radius=0.1).boundary == [2, 3]
+
+
+def test_a_light_row_does_not_keep_an_attribute_in_an_approximate_reduct():
+    columns = {"a": list("xyy"), "b": list("uuv"), "w": [99, 99, 1], "d": list("pqp")}
+    weighted, plain = kb.read_table(columns, weight="w"), kb.read_table(columns, ignore="w")
+    assert kb.reduct(weighted, criterion="shannon", tolerance=0.1) == ("a",)
+    assert kb.reduct(plain, criterion="shannon", tolerance=0.1) == ("a", "b")
+
+
 def test_dates_and_times_have_distances():
     columns = {"day": ["2024-01-01", "2024-01-02", "2024-01-11"], "at": ["08:00", "08:30", "13:00"]}
     table = kb.read_table(columns | {"d": ["p", "q", "q"]}, types={"day": "date", "at": "time"})

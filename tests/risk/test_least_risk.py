@@ -13,9 +13,9 @@ from kb.reduction.relations.base import Target
 from kb.reduction.relations.similar import Similar
 from kb.reduction.risk import certain as risk_certain
 from kb.reduction.risk.regions import risk
-from kb.reduction.risk.totals import Price, Shares, Total
 from kb.reduction.similarity import pairs as similarity_pairs
 from kb.reduction.similarity.classes import significance, tolerance_classes
+from kb.reduction.similarity.totals import Price, Shares, Total
 from kb.runtime.budget import Budget, watching
 from kb.tables.reading import read_table
 from tests.risk.plain import Plain, losses, problems, scattered

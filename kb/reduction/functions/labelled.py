@@ -11,7 +11,7 @@ import numpy as np
 
 from kb.reduction.clauses import offer
 from kb.reduction.functions.base import Differences, Failures, Measure, PairwiseFunction
-from kb.reduction.functions.block_measure import BlockMeasure
+from kb.reduction.functions.block_measure import ENTROPY, BlockMeasure
 from kb.reduction.functions.collisions import collisions, steps_to_hash
 from kb.reduction.granules import Granules
 from kb.runtime.bits import ZERO, Codes, Flags, Floats, Ints, Words, pack, sizes, unpack
@@ -178,6 +178,15 @@ class OverlappingGranules(LabelledGranules):
     def _differ(self, others: Codes, one: Codes) -> Flags:
         differ: Flags = (others != one) & (others != MISSING) & (one != MISSING)
         return differ
+
+
+def class_function(granules: Granules) -> LabelledGranules:
+    """Return the function that keeps the classes of a consistent table apart."""
+    labels = Labels(granules.own.labels)
+    if granules.relation.overlapping:
+        return OverlappingGranules(granules, labels)
+    measure = BlockMeasure("shannon", ENTROPY, granules, granules.tally, labels.of_granule)
+    return DisjointGranules(granules, labels, measure)
 
 
 class _ClausesMissed(Measure):

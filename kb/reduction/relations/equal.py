@@ -8,7 +8,7 @@ import numpy as np
 
 from kb.reduction.boxes import NO_WILDCARD, Boxes
 from kb.reduction.decimals import sums_by, whole_weights
-from kb.reduction.granules import ClassSets, Granules
+from kb.reduction.grouping import ClassSets, Grouping
 from kb.reduction.relations.base import SymmetricRelation, Target
 from kb.runtime.bits import Ints, Words, pack
 from kb.runtime.budget import Budget
@@ -27,9 +27,9 @@ class Equal(SymmetricRelation):
         return super().prepare(table, budget)
 
     def weigh(self, table: Table, target: Target, budget: Budget) -> tuple[Ints, Ints]:
-        granules = Granules(table, budget)
-        own = sums_by(granules.of_row, whole_weights(table) * target.inside)
-        totals = self.block_totals(granules, np.column_stack([own, granules.weights - own]))
+        granules, weights = Grouping(table, budget), whole_weights(table)
+        own = [sums_by(granules.of_row, weights * side) for side in (target.inside, ~target.inside)]
+        totals = self.block_totals(granules, np.column_stack(own))
         within, without = totals[granules.of_row].T
         return within, without
 
@@ -43,15 +43,15 @@ class Equal(SymmetricRelation):
         highs = np.where(levels == wildcard, np.iinfo(np.int32).max, levels)
         return Boxes.of(levels, levels, highs, wildcard)
 
-    def known(self, granules: Granules) -> Words:
+    def known(self, granules: Grouping) -> Words:
         """For each granule, return the top bit of each field that can tell it from another."""
         everything = pack(np.ones(granules.n_attributes, np.bool_))
         return np.tile(granules.packed.spread(everything, granules.packed.tops), (len(granules), 1))
 
-    def generalized(self, granules: Granules) -> ClassSets:
-        """Return the classes in each granule's block."""
-        return granules.own
+    def generalized(self, granules: Grouping, own: ClassSets) -> ClassSets:
+        """Return the classes in each granule's block, given those of the granules."""
+        return own
 
-    def block_totals(self, granules: Granules, amounts: Ints) -> Ints:
+    def block_totals(self, granules: Grouping, amounts: Ints) -> Ints:
         """Add up `amounts`, a row for each granule, over each granule's block."""
         return amounts

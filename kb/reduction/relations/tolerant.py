@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kb.reduction.granules import ClassSets, Granules
+from kb.reduction.grouping import ClassSets, Grouping
 from kb.reduction.relations.equal import Equal
 from kb.runtime.bits import ZERO, Flags, Ints, Words, pack, unpack
 from kb.runtime.jit import Kernel
@@ -22,35 +22,35 @@ class Tolerant(Equal):
 
     overlapping = True
 
-    def known(self, granules: Granules) -> Words:
+    def known(self, granules: Grouping) -> Words:
         return granules.packed.spread(pack(_present(granules)), granules.packed.tops)
 
-    def generalized(self, granules: Granules) -> ClassSets:
+    def generalized(self, granules: Grouping, own: ClassSets) -> ClassSets:
         k = granules.n_classes
-        own = pack(granules.own.flags(k))[granules.own.labels]
+        classes = pack(own.flags(k))[own.labels]
         single = pack(np.eye(k, dtype=np.bool_))
-        reached = np.concatenate([single, _over_blocks(granules, own, adding=False)])
+        reached = np.concatenate([single, _over_blocks(granules, classes, adding=False)])
         labels, firsts = group(reached)
         sets = [tuple(np.flatnonzero(each).tolist()) for each in unpack(reached[firsts], k)]
         return ClassSets(labels[k:], sets)
 
-    def block_totals(self, granules: Granules, amounts: Ints) -> Ints:
+    def block_totals(self, granules: Grouping, amounts: Ints) -> Ints:
         return _over_blocks(granules, amounts.astype(np.uint64), adding=True).astype(np.int64)
 
 
-def steps_to_relate(granules: Granules) -> int:
+def steps_to_relate(granules: Grouping) -> int:
     """Estimate the steps of finding the granules that each cannot be told from."""
     return 2 * int((~_present(granules).all(axis=1)).sum()) * granules.packed.rows.size
 
 
-def _present(granules: Granules) -> Flags:
+def _present(granules: Grouping) -> Flags:
     flags = np.ones((len(granules), granules.n_attributes), np.bool_)
     for index, column in enumerate(granules.table.conditions):
         flags[:, index] = column.codes[granules.firsts] != MISSING
     return flags
 
 
-def _over_blocks(granules: Granules, own: Words, *, adding: bool) -> Words:
+def _over_blocks(granules: Grouping, own: Words, *, adding: bool) -> Words:
     """Unite or add the rows of `own` over each granule's block.
 
     Two granules with no missing value differ, so this takes O(n_granules * n_with_gaps) time.

@@ -7,7 +7,7 @@ for ordinary reducts finds far sooner than a walk over subsets.
 import numpy as np
 
 from kb.reduction.clauses import absorb
-from kb.reduction.criteria.granular import Generalized
+from kb.reduction.functions.labelled import class_function
 from kb.reduction.granules import Granules
 from kb.reduction.hitting import HittingSets, Problem
 from kb.reduction.implicants import Bounds, PrimeImplicants
@@ -39,7 +39,7 @@ def certain_sets(problem: RiskProblem, *, limit: int, shortest: bool) -> tuple[W
     search: PrimeImplicants | HittingSets
     if not has_intervals(table):
         bounds = Bounds(pack(np.zeros(n_attributes, np.bool_)))
-        function = Generalized().function(Granules(table, problem.budget))
+        function = class_function(Granules(table, problem.budget))
         search = PrimeImplicants(function, bounds, "kernel")
     elif (clauses := _clauses(problem)) is not None:
         bounds = Problem.of(clauses, n_attributes)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kb.reduction.risk.problem import RiskProblem
-from kb.reduction.risk.totals import Shares, Total
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
+from kb.reduction.similarity.totals import Shares, Total
 
 # Candidates that are tried side by side take no more steps together, which bounds their memory.
 _STEPS_AT_ONCE = 100_000_000

@@ -7,7 +7,6 @@ from kb.errors import OptionError, TableError
 from kb.reduction.losses import NAMES, Losses
 from kb.reduction.relations.base import log
 from kb.reduction.relations.similar import Similar
-from kb.reduction.risk.totals import Price, Total
 from kb.reduction.similarity.classes import (
     has_intervals,
     prepared,
@@ -16,6 +15,7 @@ from kb.reduction.similarity.classes import (
     unrefined,
 )
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
+from kb.reduction.similarity.totals import Price, Total
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.tables.table import Table

@@ -18,8 +18,8 @@ from kb.reduction.risk import certain as risk_certain
 from kb.reduction.risk.heuristic import Heuristic, finished_heuristic
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.search import LeastRiskSearch
-from kb.reduction.risk.totals import Total
 from kb.reduction.risk.working import risk_sections, rounded
+from kb.reduction.similarity.totals import Total
 from kb.reduction.solving import Request, Solver
 from kb.reduction.working import Lines, Section, Working, braces
 from kb.runtime.bits import Words, members, unpack

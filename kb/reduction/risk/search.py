@@ -7,8 +7,8 @@ after all its subsets. A set is thus minimal unless it holds one that was kept b
 from collections.abc import Sequence
 
 from kb.reduction.risk.problem import RiskProblem
-from kb.reduction.risk.totals import Total
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
+from kb.reduction.similarity.totals import Total
 from kb.runtime.bits import members
 
 

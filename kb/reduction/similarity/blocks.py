@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from kb.reduction.risk.totals import Shares
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
+from kb.reduction.similarity.totals import Shares
 from kb.runtime.bits import Codes, Flags, Ints
 from kb.runtime.jit import Kernel
 from kb.tables.packing import Packed, group

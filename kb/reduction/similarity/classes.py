@@ -5,12 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from kb.errors import OptionError
-from kb.reduction.relations import indiscernibility
-from kb.reduction.risk.totals import Price
 from kb.reduction.similarity.blocks import Blocks
 from kb.reduction.similarity.intervals import check_level
 from kb.reduction.similarity.pairs import Pairs
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
+from kb.reduction.similarity.totals import Price
 from kb.runtime.options import option_text
 from kb.tables.discretize import discretize
 from kb.tables.table import Table, as_table
@@ -56,7 +55,7 @@ def tolerance(
 def unrefined(table: Table, level: float) -> ToleranceClasses:
     """Return the relation of no attributes of a prepared table, held in the way that suits it."""
     classes = table.decision.codes if table.decision else np.zeros(len(table), np.int32)
-    if indiscernibility(table).overlapping or (level < 1 and has_intervals(table)):
+    if table.tolerant or (level < 1 and has_intervals(table)):
         return Pairs.of(table, classes, level)
     return Blocks.of(table, classes)
 

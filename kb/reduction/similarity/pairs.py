@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kb.errors import LimitError
-from kb.reduction.risk.totals import Shares
 from kb.reduction.similarity.intervals import ranked_sides
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
+from kb.reduction.similarity.totals import Shares
 from kb.runtime.bits import ZERO, Codes, Flags, Ints, Words, bit, pack, unpack
 from kb.runtime.jit import Kernel, popcount
 from kb.tables.packing import Packed

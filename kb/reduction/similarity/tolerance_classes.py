@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Self
 
-from kb.reduction.risk.totals import Shares
+from kb.reduction.similarity.totals import Shares
 from kb.runtime.bits import Flags, Ints
 
 
