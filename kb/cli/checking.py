@@ -84,7 +84,8 @@ def diff(
 
     if reading and not options["cases"]:
         raise click.UsageError("the reading options go with --cases")
-    result = diffing.diff(*_versions(path, second, third), **given(**options), **reading)
+    before, after = _versions(path, second, third)
+    result = diffing.diff(before, after, **given(**options), **reading)
     if as_json:
         emit(result.to_json())
     else:

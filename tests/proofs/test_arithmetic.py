@@ -129,6 +129,11 @@ def test_what_is_not_followed_is_undecided_and_named(system):
     assert found.cut_short["gap"] == "the prover cannot follow '^' in growth"
 
 
+def test_a_gap_behind_what_is_not_followed_is_told_once(system):
+    found = check(system("attribute x: number from 1 to 99", "if log(x) > 1 then d = up"))
+    assert [each.kind for each in found] == ["gap"]
+
+
 def test_a_small_range_is_listed_where_nothing_else_works(system):
     rules = ["let growth = 1.05 ^ n", "if growth > 2 then d = up", "if growth < 1.9 then d = flat"]
     found = check(system("attribute n: integer from 0 to 30", *rules))

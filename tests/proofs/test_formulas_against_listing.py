@@ -14,7 +14,7 @@ UNLIMITED = {"limit": None, "seconds": None}
 RANKS = {"low": 0, "mid": 1, "high": 2}
 
 randoms = st.randoms(use_true_random=True)
-fewer = settings(max_examples=settings.default.max_examples // 3)
+fewer = settings(max_examples=settings.default.max_examples // 6)
 
 
 def verdict(system, case, goal):

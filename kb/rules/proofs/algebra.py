@@ -133,7 +133,10 @@ class Algebra:
         )
 
     def is_whole(self, polynomial: Polynomial) -> Prop:
-        return self.at_most(polynomial, self.floor(polynomial))
+        if (fixed := constant_value(polynomial)) is not None:
+            return TRUE if fixed.denominator == 1 else FALSE
+        rest = tuple(pair for pair in polynomial if not self._is_whole(*pair))
+        return self.terms.apply("(is_int {})", self.term(rest)) if rest else TRUE
 
     def between(self, low: Polynomial, polynomial: Polynomial, high: Polynomial) -> Prop:
         return self.terms.all([self.at_most(low, polynomial), self.at_most(polynomial, high)])

@@ -132,7 +132,9 @@ class Conflicts:
         claims = listed(f"{rule.id} says {rule.conclusion.text}" for rule in rules)
         message = f"{claims}, and {'both' if len(rules) == 2 else 'all'} can apply"
         message += "." if decision.name == goal else f"; {quote(goal)} rests on that."
-        witness = self._scope.witness(goal, case, partial(self._shows, goal, decision, clash))
+        tested = {each.attribute for rule in rules for each in rule.conditions}
+        shows = partial(self._shows, goal, decision, clash)
+        witness = self._scope.witness(goal, case, shows, tested)
         ids = tuple(rule.id for rule in rules)
         return Finding("conflict", decision.name, message, ids, witness, goal)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator
 from decimal import Decimal
+from itertools import chain
 from random import Random
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
 from kb.rules.model.expression import CLOCK
-from kb.rules.model.rule import quote
+from kb.rules.model.rule import literal, quote
 from kb.rules.policies.verdict import INVALID, NO_MATCH, Verdict
 from kb.rules.proofs.answers import SymbolicAnswer
 from kb.rules.proofs.branch import Plan
@@ -94,8 +95,10 @@ class Comparison:
         ):
             yield self._change(found)
         yield from map(self._change, spare)
-        if not self._told and (names := [*self._blank_in_one()]):
-            raise Undecided(f"a blank {quote(names[0])} is missing in only one version")
+        if not self._told and (odd := next(self._in_one_only(), None)):
+            name, value = odd
+            what = "is missing" if value is None else f"= {literal(value)} is allowed"
+            raise Undecided(f"{quote(name)} {what} in only one version")
 
     def _has_goal(self, version: Partitions) -> bool:
         return self._goal in version.system.nodes
@@ -145,23 +148,25 @@ class Comparison:
         attributes = self._attributes(name)
         if not all(accepts(each, value) for each in attributes):
             return False
-        return all(self._blanks(name)) or all(each.read(value) is not None for each in attributes)
+        return all(each.read(value) is not None for each in attributes) or all(self._blanks(name))
 
-    def _blank_in_one(self) -> Iterator[str]:
-        """Yield the inputs whose blank is missing in one version, and unknown in the other."""
-        for name in self._domains:
-            if len(set(self._blanks(name))) > 1:
-                yield name
-
-    def _by_declarations(self) -> Iterator[Change]:
-        """Yield a change for each attribute of which only one version takes some value."""
+    def _in_one_only(self) -> Iterator[tuple[str, Value | None]]:
+        """Yield values that only one version takes, and blanks that are missing in only one."""
         for name, (values, _, _) in self._domains.items():
             for attribute in self._attributes(name):
-                for value in [each for each in values if not accepts(attribute, each)][:1]:
-                    yield self._change({**self._space.case({}), name: value}, keep=[name])
-        for name in self._blank_in_one():
-            cases = (self._space.random_case(self._random) for _ in range(_RANDOM_CASES))
-            case = next(filter(self._kind, ({**each, name: None} for each in cases)), None)
+                refused = [value for value in values if not accepts(attribute, value)]
+                yield from ((name, value) for value in refused[:1])
+            if len(set(self._blanks(name))) > 1:
+                yield name, None
+
+    def _by_declarations(self) -> Iterator[Change]:
+        """Yield the changes that these values show. The solver never sees them."""
+        space = self._space
+        for name, value in self._in_one_only():
+            space.budget.check("the proof")
+            others = (space.random_case(self._random) for _ in range(_RANDOM_CASES))
+            cases = ({**each, name: value} for each in chain([space.case({})], others))
+            case = next(filter(self._kind, cases), None)
             if case is not None and self._is_new(case):
                 yield self._change(case, keep=[name])
 

@@ -9,6 +9,7 @@ from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.model.expression import NULL, Compare, Name
 from kb.rules.model.rule import literal, quote
+from kb.rules.model.valueset import ValueSet
 from kb.rules.proofs.answers import SymbolicAnswer
 from kb.rules.proofs.branch import walk
 from kb.rules.proofs.findings import Finding
@@ -16,6 +17,7 @@ from kb.rules.proofs.regions import Region, Regions
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.step import DecisionStep
 from kb.rules.proofs.terms import TRUE, Prop
+from kb.rules.proofs.witnesses import Shows
 from kb.runtime.bits import members
 from kb.values.spelling import folded
 
@@ -55,18 +57,23 @@ class Gaps:
         def unanswered(blanks: Prop, answer: SymbolicAnswer) -> Prop:
             return terms.all([*required, blanks, answer.has_status("no_match")])
 
+        told: list[Shows] = []
+
         def shows(case: Values) -> bool:
-            return scope.status(name, case) == "no_match"
+            # The solver cannot keep out of a region whose formulas it does not follow.
+            repeats = self._scope.space.symbols.unfollowed and any(each(case) for each in told)
+            return scope.status(name, case) == "no_match" and not repeats
 
         no_blank = -terms.any(each.missing for each in inputs.values())
         for wanted in (partial(unanswered, blanks) for blanks in (no_blank, -no_blank)):
             while (case := scope.prover.find([(scope.plan, name)], wanted, shows)) is not None:
-                finding, covered = self._gap(step, case)
+                finding, covered, lies_in_it = self._gap(step, case)
+                told.append(lies_in_it)
                 required.append(-covered)
                 yield finding
 
-    def _gap(self, step: DecisionStep, case: Values) -> tuple[Finding, Prop]:
-        """Return the finding for a case with no answer, and the cases that it covers."""
+    def _gap(self, step: DecisionStep, case: Values) -> tuple[Finding, Prop, Shows]:
+        """Return the finding for a case, where its region is, and a test for other witnesses."""
         scope, decision, name = self._scope, step.decision, step.decision.name
         values, result = self._walked(name, case)
         in_force = members((result.fired ^ result.overruled) & ~scope.concluding_null(decision))
@@ -90,13 +97,23 @@ class Gaps:
         branch = scope.prover.branch(scope.plan)
         covered += [branch.like(each, some) for each, some in regions[0].items()]
 
+        sets = [
+            (each, ValueSet.around(scope.partitions[each], some))
+            for region in regions
+            for each, some in region.items()
+        ]
+
         def shows(other: Values) -> bool:
             walked, _ = self._walked(name, other)
-            inside = all(self._regions.contains(region, walked) for region in regions)
+            inside = all(each in walked and walked[each] in some for each, some in sets)
             return inside and scope.status(name, other) == "no_match"
 
-        witness = scope.witness(name, case, shows)
-        return Finding("gap", name, message, witness=witness, goal=name), self._terms.all(covered)
+        witness = scope.witness(name, case, shows, regions[0])
+        return (
+            Finding("gap", name, message, witness=witness, goal=name),
+            self._terms.all(covered),
+            shows,
+        )
 
     def _walked(self, name: str, case: Values) -> tuple[Values, DecisionResult]:
         """Return a case with the values of its first branch, and the result there of a step."""

@@ -65,7 +65,7 @@ class Input:
     def in_formulas(self) -> bool:
         return self.exact or self._other is not None
 
-    @property
+    @cached_property
     def range(self) -> tuple[float, float] | None:
         """The least and the greatest number, if both are declared."""
         numbers = [each for each in self.values if isinstance(each, float)]
@@ -120,8 +120,9 @@ class Input:
         """Return whether it lies in the cell of one of these values."""
         if self._partition is None or not self._partition.ordered:
             return self.among([each if each in self.values else self.unnamed for each in values])
-        cells = self._partition.cells
-        return self._flagged(np.isin(cells(self.values), cells(values)))
+        if self._partition not in self._cells:
+            self._cells[self._partition] = self._partition.cells(self.values)
+        return self._flagged(np.isin(self._cells[self._partition], self._partition.cells(values)))
 
     def meets(self, partition: DomainPartition, condition: Condition) -> Prop:
         values = self.read_as(partition.attribute)

@@ -47,12 +47,6 @@ class Regions:
                 allowed[name] = reduce(or_, (masks[name][each] for each in region[name]))
         return dict(reversed(region.items()))
 
-    def contains(self, region: Region, values: Values) -> bool:
-        return all(
-            name in values and values[name] in ValueSet.around(self._partitions[name], some)
-            for name, some in region.items()
-        )
-
     def by_similarity(self, name: str) -> bool:
         return any(each.op == "~" for each in self._partitions.conditions[name])
 

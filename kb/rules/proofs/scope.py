@@ -1,5 +1,6 @@
 """The steps and cases that one check covers."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 from kb.rules.inference.chaining import follow
@@ -72,8 +73,16 @@ class Scope:
     def status(self, goal: str, case: Values) -> str:
         return self.result(goal, case).verdict.status
 
-    def witness(self, goal: str, case: Values, shows: Shows) -> Witness:
-        """Return a plausible case for a goal, given one that `shows` something."""
+    def witness(
+        self, goal: str, case: Values, shows: Shows, tested: Collection[str] = ()
+    ) -> Witness:
+        """Return a plausible case for a goal, given one that `shows` something.
+
+        `tested` are attributes that all matter. If they are enough, no other input is tried.
+        """
+        only = {name: value for name, value in case.items() if name in tested}
+        if tested and len(only) == len(tested) and shows(only):
+            return to_witness(plausible(self.space, only, shows, keep=tested), self.partitions)
         inputs = Plan(self.partitions, self.system.plan(goal)).inputs
-        case = {name: case[name] for name in inputs}
-        return to_witness(plausible(self.space, case, shows), self.partitions)
+        case = plausible(self.space, {name: case[name] for name in inputs}, shows)
+        return to_witness(case, self.partitions)

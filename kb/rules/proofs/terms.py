@@ -5,7 +5,7 @@ are built once, so the parts that two rule systems share cancel before the solve
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -44,6 +44,13 @@ class _Application(NamedTuple):
     arguments: tuple[Term, ...]
 
 
+class _Written(NamedTuple):
+    """The text that binds a term's name, which is empty for a variable, and the terms it uses."""
+
+    binding: str
+    parts: frozenset[Term]
+
+
 class Question(NamedTuple):
     """Propositions as a script for the solver, with all the `terms` that they rest on.
 
@@ -66,6 +73,8 @@ class Terms:
         self._definitions = [frozenset(), frozenset()]
         self._known: dict[Hashable, Term] = {frozenset(): TRUE}
         self._facts: dict[Term, set[Prop]] = defaultdict(set)
+        self._written: dict[Term, _Written] = {}
+        self._applications: set[Term] = set()
         self._indices: dict[Prop, tuple[Choice, int] | None] = {}
 
     @property
@@ -157,45 +166,46 @@ class Terms:
         asserted, needed = [*props], {abs(prop) for prop in props}
         waiting = [*needed]
         for term in waiting:
-            definition = self._definitions[term]
-            parts: Iterable[Term] = ()
-            if isinstance(definition, frozenset):
-                parts = definition
-            elif isinstance(definition, _Application):
-                parts = definition.arguments
+            parts = (self._written.get(term) or self._write(term)).parts
             if term in self._facts:
                 asserted += self._facts[term]
-                parts = [*parts, *self._facts[term]]
-            new = set(map(abs, parts)) - needed
-            needed |= new
-            waiting += new
-        return self._written(asserted, sorted(needed))
-
-    def _written(self, asserted: list[Prop], terms: list[Term]) -> Question:
-        sorts: dict[Term, Sort] = {}
-        bindings, thresholds = [], []
-        for term in terms:
-            definition = self._definitions[term]
-            if isinstance(definition, frozenset):
-                operands = " ".join(map(_name, definition))
-                bindings.append(f"(let ((t{term} (and true {operands})))")
-            elif isinstance(definition, _Application):
-                text = definition.template.format(*map(_name, definition.arguments))
-                bindings.append(f"(let ((t{term} {text}))")
-            elif isinstance(definition, Choice):
-                sorts[term] = "Bool"
-                thresholds.append(term)
-            else:
-                sorts[term] = definition
-        lines = [f"(declare-const t{term} {sort})" for term, sort in sorts.items()]
-        for lower, higher in pairwise(thresholds):
-            if self._definitions[lower] is self._definitions[higher]:
-                lines.append(f"(assert (=> t{higher} t{lower}))")
+                parts = parts.union(map(abs, self._facts[term]))
+            if not parts <= needed:
+                waiting += parts - needed
+                needed |= parts
+        terms = sorted(needed)
+        bindings = [text for term in terms if (text := self._written[term].binding)]
         claim = f"(and true {' '.join(map(_name, asserted))})"
+        variables = [term for term in terms if not self._written[term].binding]
+        sorts = {term: self._sort(term) for term in variables}
+        lines = [f"(declare-const t{term} {sort})" for term, sort in sorts.items()]
+        for lower, higher in pairwise(variables):
+            choice = self._definitions[lower]
+            if isinstance(choice, Choice) and choice is self._definitions[higher]:
+                lines.append(f"(assert (=> t{higher} t{lower}))")
         lines += ["(assert", *bindings, claim, ")" * (len(bindings) + 1)]
         numbers = {term: sort for term, sort in sorts.items() if sort != "Bool"}
-        arithmetic = any(isinstance(self._definitions[each], _Application) for each in terms)
-        return Question("\n".join(lines), arithmetic, frozenset(terms), numbers)
+        arithmetic = not self._applications.isdisjoint(needed)
+        return Question("\n".join(lines), arithmetic, frozenset(needed), numbers)
+
+    def _sort(self, variable: Term) -> Sort:
+        definition = self._definitions[variable]
+        return definition if isinstance(definition, str) else "Bool"
+
+    def _write(self, term: Term) -> _Written:
+        definition = self._definitions[term]
+        parts: Collection[Term] = ()
+        text = ""
+        if isinstance(definition, frozenset):
+            parts, text = definition, f"(and true {' '.join(map(_name, definition))})"
+        elif isinstance(definition, _Application):
+            self._applications.add(term)
+            parts = definition.arguments
+            text = definition.template.format(*map(_name, parts))
+        self._written[term] = _Written(
+            text and f"(let ((t{term} {text}))", frozenset(map(abs, parts))
+        )
+        return self._written[term]
 
     def _add(self, key: Hashable, definition: frozenset[Prop] | _Application | Sort) -> Term:
         term = self._known[key] = len(self._definitions)

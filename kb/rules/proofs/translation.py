@@ -197,6 +197,7 @@ class Translator:
         typed = zip(definition.parameters, definition.types, strict=True)
         if not all(_conforms(arguments[name], wanted) for name, wanted in typed):
             return self._whole(node)
+        self._terms.budget.check("the proof")
         inner = self._within(dict(closure.captured) | arguments, self._depth + 1)
         return self._unless([*arguments.values()], [FAILURE], inner.value(definition.body))
 
@@ -210,6 +211,7 @@ class Translator:
             return self._unknown(node, values, node)
 
         def evaluate(*forms: Known) -> Symbolic:
+            self._terms.budget.check("the proof")
             scope = {name: form.value for name, form in zip(names, forms, strict=True)}
             return always(_evaluated(node, self._lenient, scope))
 
