@@ -38,7 +38,7 @@ class Dmn(RunnableFormat):
 
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
         program = without_branches(self.lower(system, goal))
-        model = _Model(shortened(program, keep=program.attributes)).root()
+        model = _model(shortened(program, keep=program.attributes))
         rules = system.rules_of(program.goal, with_steps=True)
         # The formulas of another DMN model have no form in the rule language.
         if not any(each.lenient for each in rules.formulas):
@@ -46,12 +46,19 @@ class Dmn(RunnableFormat):
         return document(model).encode()
 
 
+def _model(program: Program) -> Element:
+    draft = _Model(program, reserved=())
+    root = draft.root()
+    hidden = draft.hidden_functions()
+    return _Model(program, reserved=hidden).root() if hidden else root
+
+
 class _Model:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, reserved: Iterable[str]) -> None:
         self._program, (stage,) = program, program.stages
         self._trees, self._kinds = stage.trees, program.kinds
         self._inputs = [each.name for each in program.inputs]
-        self._fresh = Names([*KEYWORDS, _TEXT_TYPE]).fresh
+        self._fresh = Names([*KEYWORDS, *reserved, _TEXT_TYPE]).fresh
         # Attributes and outputs choose their names before what serves them.
         first = [*self._inputs, *program.outputs.values()]
         first += [name for name in self._trees if name in program.attributes]
@@ -90,6 +97,10 @@ class _Model:
             self._require(element, [formulas[name]])
             child(child(element, "literalExpression"), "text", self._writer.text(formulas[name]))
         return root
+
+    def hidden_functions(self) -> set[str]:
+        """Return the functions that the finished model calls, but has given their name away."""
+        return self._writer.functions.intersection(self._names.values())
 
     def _with_tables(self, tree: Expression) -> Expression:
         """Move the conditions of each rule to a row of its decision's table."""

@@ -46,12 +46,8 @@ from kb.rules.policies.logic import all_of, number
 from kb.values.attribute import Kind
 from kb.values.structured import feel_text
 
-# Words that cannot be names, and the functions and variables that a model uses.
-KEYWORDS = RESERVED | {
-    *("not", "of", "external", "item", "fired", "date", "time", "string", "replace", "decimal"),
-    *("sum", "min", "max", "all", "any", "abs", "exp", "floor", "ceiling", "modulo", "count"),
-    *("concatenate", "contains", "mean", "median", "product", "now", "today"),
-}
+# Words that cannot be names.
+KEYWORDS = RESERVED | {"not", "of", "external"}
 _TYPES = {"symbol": "string", "interval": "string", "integer": "number", "any": "Any"}
 _ALL_DIGITS = Context(prec=MAX_PREC)
 _UNPRINTABLE = re.compile("[\x00-\x1f\ufffe\uffff]")
@@ -82,16 +78,28 @@ class _Fired(Expression):
 class FeelWriter:
     """Translates expressions, given the name in the model and the kind of each name.
 
-    `with_times` tells whether the model's dates have a time of day.
+    `with_times` tells whether the model's dates have a time of day. `functions` are those that
+    have been called so far, which a variable of the same name would hide.
     """
 
     def __init__(
         self, names: Mapping[str, str], kinds: Mapping[str, Kind], *, with_times: bool
     ) -> None:
         self._names, self._kinds, self.with_times = names, kinds, with_times
+        self.functions: set[str] = set()
 
     def text(self, tree: Expression) -> str:
-        return expression_text(self._feel(tree), standard=True)
+        feel = self._feel(tree)
+        self.functions.update(node.function for node in feel.walk() if isinstance(node, Call))
+        return expression_text(feel, standard=True)
+
+    def cell_literal(self, node: Constant) -> str | None:
+        """Write a constant for a cell, where Drools cannot analyse `@"…"`; None if none will do."""
+        if not isinstance(node.value, date | time):
+            return self.text(node)
+        function = self.type_of(node)
+        hidden = function in self._names.values()
+        return None if hidden else f"{function}({self.text(node).removeprefix('@')})"
 
     def type_of(self, tree: Expression) -> str:
         return feel_type(kind_of(tree, self._kinds), with_times=self.with_times)
@@ -142,7 +150,7 @@ class FeelWriter:
             case Call("well formed", (operand,)):
                 return self._feel(self._well_formed(operand))
             case Call("years and months duration" | "today") if self.with_times:
-                raise Refusal("it counts years and months only between dates without a time of day")
+                raise Refusal("years, months and today() need dates without a time of day")
         return call.with_children(self._feel)
 
     def _well_formed(self, operand: Expression) -> Expression:
@@ -188,14 +196,8 @@ class FeelWriter:
                 return format(value.normalize(_ALL_DIGITS), "f")
             case datetime() | time() if value.microsecond:
                 raise Refusal(f"it cannot compare parts of a second, as in {value.isoformat()}")
-            case datetime() | time() if value.tzinfo:
-                return feel_text(value)
-            case datetime():
-                return f'date and time("{value.isoformat()}")'
-            case date() if with_time:
-                return f'date and time("{value.isoformat()}T00:00:00")'
-            case date() | time():
-                return f'{type(value).__name__}("{value.isoformat()}")'
+            case date() if with_time and not isinstance(value, datetime):
+                value = datetime.combine(value, time())
         return feel_text(value)
 
 
@@ -237,10 +239,10 @@ class RuleTable:
         """Return the column and the cell for a rule's conditions on one attribute."""
         kind, conditions = self._kinds[name], sorted(set(conditions), key=lambda each: each.op)
         texts = [
-            [self._writer.text(constant(kind, value)) for value in sorted(set(each.values))]
+            [self._writer.cell_literal(constant(kind, v)) or "" for v in sorted(set(each.values))]
             for each in conditions
         ]
-        match [each.op for each in conditions]:
+        match [each.op for each in conditions] if all(map(all, texts)) else []:
             case ["holds"]:
                 return Name(name), "true"
             case ["=" | "in"] if (

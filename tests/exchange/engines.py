@@ -128,9 +128,8 @@ def in_pmml(java, path, cases):
     from jpmml_evaluator import make_evaluator
 
     model = make_evaluator(str(path), backend=java)
-    inputs = [each.name for each in model.getInputFields()]
     names = dict(zip(OUTPUTS, [each.name for each in model.getOutputFields()], strict=False))
-    frame, errors = model.evaluateAll(pd.DataFrame(cases, dtype=object)[inputs], error_col=None)
+    frame, errors = model.evaluateAll(pd.DataFrame(cases, dtype=object), error_col=None)
     assert errors is None, errors.dropna().tolist()
     results = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return [{word: result[name] for word, name in names.items()} for result in results]

@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 
 import kb
 from kb.exchange.exporting import export
-from tests.exchange import systems
+from tests.exchange import engines, systems
 from tests.exchange.systems import every, written
 from tests.plain_rules import plain_systems
 
@@ -112,3 +112,27 @@ def test_sql_over_an_imported_csv_keeps_its_order_and_columns(tmp_path, name, co
         db.execute(f"ALTER TABLE cases DROP COLUMN {name}")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
             db.execute((tmp_path / "r.sql").read_text("utf-8"))
+
+
+def test_a_goal_without_inputs(engine):
+    assert engine.check(written("attribute a: symbol\nalways d = x"), "d", [{"a": "p"}]) == {
+        "decided"
+    }
+
+
+def test_attributes_named_as_functions_and_types_are(engine):
+    words = ["list", "string", "sum", "item", "fired", "number", "replace", "id", "any", "d_rules"]
+    lines = [f'if "{word}" = p then d = x' for word in words]
+    lines.append('if "date" < 2024-01-01 and "time" < 08:00 and count > 1 then d = y')
+    case = dict.fromkeys(words, "q") | {"date": "2023-01-01", "time": "07:00:00", "count": 2.0}
+    statuses = engine.check(written("\n".join(lines)), "d", [case, case | {"list": "p"}])
+    assert statuses == {"decided", "conflict"}
+    if engine.name == "dmn":
+        names = engines.dmn_names(engine.path.read_text("utf-8"), "inputData")
+        assert (names["date"], names["count"]) == ("date", "count")
+
+
+def test_a_long_formula(engine):
+    terms = " + ".join(f"{'ab'[n % 2]} * 0.{n}1" for n in range(120))
+    system = written(f"attribute a: integer\nattribute b: integer\nlet d = {terms}")
+    engine.check(system, "d", [{"a": 3, "b": -7}])

@@ -209,7 +209,7 @@ class DoubleDefinitions(Definitions):
         return _Number(
             tree,
             max(map(self._places, terms)),
-            Call("sum", tuple(each.size for each in terms)),
+            Call("sum", tuple(part for each in terms for part in _terms_of(each.size))),
             sum((each.max_size for each in terms), Decimal(0)),
             sum(each.n_operations + 2 for each in terms),
         )
@@ -332,6 +332,10 @@ def _rounds_up(function: str, units: Expression, floor: Expression) -> Expressio
     return any_of(
         [Compare(">", rest, _HALF), all_of([Compare("=", rest, _HALF), on_tie[function]])]
     )
+
+
+def _terms_of(tree: Expression) -> tuple[Expression, ...]:
+    return tree.arguments if isinstance(tree, Call) and tree.function == "sum" else (tree,)
 
 
 def _round_to(tree: Expression, places: int) -> Expression:

@@ -40,7 +40,7 @@ from kb.values.attribute import NUMERIC
 
 # Functions of FEEL that have a value whenever their arguments have.
 _TOTAL_IN_FEEL = frozenset(
-    {"now", "today", "day of week", "day of year", "month of year", "week of year"}
+    {"today", "day of week", "day of year", "month of year", "week of year"}
     | {"string length", "upper case", "lower case", "contains", "starts with", "ends with"}
     | {"substring before", "substring after", "count", "list contains"}
 )

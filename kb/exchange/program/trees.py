@@ -60,7 +60,7 @@ _TESTS = ("well formed", "contains", "starts with", "ends with", "list contains"
 _CALL_KINDS: dict[str, Kind] = {
     **dict.fromkeys((*_TEXTS, "day of week", "month of year"), "symbol"),
     **dict.fromkeys(_TESTS, "boolean"),
-    **dict.fromkeys(("now", "today"), "date"),
+    "today": "date",
 }
 
 

@@ -38,6 +38,7 @@ from kb.rules.model.expression import (
     Not,
     Or,
 )
+from kb.rules.model.expression_text import PRECEDENCE
 from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition
 from kb.values.attribute import NUMERIC, Kind
@@ -138,7 +139,8 @@ class SqlWriter:
             case Compare(op, left, right) | Call("like" | "||" as op, (left, right)):
                 return _OPERATORS[op](this=self._operand(left), expression=self._operand(right))
             case Arithmetic(op, left, right):
-                first = self._number(left)
+                chained = isinstance(left, Arithmetic) and PRECEDENCE[left.op] >= PRECEDENCE[op]
+                first = self.write(left) if chained else self._number(left)
                 if op == "/":  # SQLite would divide two integers without a fraction
                     first = exp.Mul(this=first, expression=exp.Literal.number("1.0"))
                 return _OPERATORS[op](this=first, expression=self._operand(right))
