@@ -20,6 +20,7 @@ from kb.exchange.program.trees import (
     constant,
     kind_of,
 )
+from kb.rules.feel.operators import TYPE_NAMES
 from kb.rules.model.expression import (
     NULL,
     And,
@@ -44,7 +45,7 @@ from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition
 from kb.rules.policies.logic import all_of, number
 from kb.values.attribute import Kind
-from kb.values.structured import feel_text
+from kb.values.structured import feel_text, temporal_text
 
 # Words that cannot be names.
 KEYWORDS = RESERVED | {"not", "of", "external"}
@@ -93,14 +94,6 @@ class FeelWriter:
         self.functions.update(node.function for node in feel.walk() if isinstance(node, Call))
         return expression_text(feel, standard=True)
 
-    def cell_literal(self, node: Constant) -> str | None:
-        """Write a constant for a cell, where Drools cannot analyse `@"…"`; None if none will do."""
-        if not isinstance(node.value, date | time):
-            return self.text(node)
-        function = self.type_of(node)
-        hidden = function in self._names.values()
-        return None if hidden else f"{function}({self.text(node).removeprefix('@')})"
-
     def type_of(self, tree: Expression) -> str:
         return feel_type(kind_of(tree, self._kinds), with_times=self.with_times)
 
@@ -109,7 +102,7 @@ class FeelWriter:
             case Name(name):
                 return Name(self._names[name])
             case Constant(value):
-                return _Text(self._literal(value, with_time=self.with_times))
+                return _literal(value, with_time=self.with_times)
             case Verbatim(formula):
                 renamed = {name: Name(written) for name, written in self._names.items()}
                 return self._with_literals(substitute(formula, renamed))
@@ -176,7 +169,7 @@ class FeelWriter:
 
     def _with_literals(self, tree: Expression) -> Expression:
         if isinstance(tree, Constant):
-            return _Text(self._literal(tree.value, with_time=False))
+            return _literal(tree.value, with_time=False)
         if isinstance(tree, Loop) and not all(map(str.isidentifier, tree.variables)):
             # The reader of DMN gives its own variables names that no model can have.
             fresh = Names(self._names.values()).fresh
@@ -186,19 +179,23 @@ class FeelWriter:
             tree = replace(tree, variables=tuple(legal.values()))
         return tree.with_children(self._with_literals)
 
-    def _literal(self, value: object, *, with_time: bool) -> str:
-        match value:
-            case str():
-                escaped = re.sub(r'["\\]', r"\\\g<0>", value)
-                return '"' + _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", escaped) + '"'
-            case Decimal():
-                # The numbers of DMN 1.3 have no exponent.
-                return format(value.normalize(_ALL_DIGITS), "f")
-            case datetime() | time() if value.microsecond:
-                raise Refusal(f"it cannot compare parts of a second, as in {value.isoformat()}")
-            case date() if with_time and not isinstance(value, datetime):
-                value = datetime.combine(value, time())
-        return feel_text(value)
+
+def _literal(value: object, *, with_time: bool) -> Expression:
+    match value:
+        case str():
+            escaped = re.sub(r'["\\]', r"\\\g<0>", value)
+            return _Text('"' + _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", escaped) + '"')
+        case Decimal():
+            # The numbers of DMN 1.3 have no exponent.
+            return _Text(format(value.normalize(_ALL_DIGITS), "f"))
+        case datetime() | time() if value.microsecond:
+            raise Refusal(f"it cannot compare parts of a second, as in {value.isoformat()}")
+        case date() if with_time and not isinstance(value, datetime):
+            return _literal(datetime.combine(value, time()), with_time=True)
+        case date() | time():
+            # In a cell, Drools cannot analyse the shorter form with `@`.
+            return Call(TYPE_NAMES[type(value)], (_Text(f'"{temporal_text(value)}"'),))
+    return _Text(feel_text(value))
 
 
 class _Row(NamedTuple):
@@ -239,10 +236,10 @@ class RuleTable:
         """Return the column and the cell for a rule's conditions on one attribute."""
         kind, conditions = self._kinds[name], sorted(set(conditions), key=lambda each: each.op)
         texts = [
-            [self._writer.cell_literal(constant(kind, v)) or "" for v in sorted(set(each.values))]
+            [self._writer.text(constant(kind, v)) for v in sorted(set(each.values))]
             for each in conditions
         ]
-        match [each.op for each in conditions] if all(map(all, texts)) else []:
+        match [each.op for each in conditions]:
             case ["holds"]:
                 return Name(name), "true"
             case ["=" | "in"] if (

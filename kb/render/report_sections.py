@@ -6,11 +6,15 @@ from xml.etree.ElementTree import Element
 from kb.errors import LimitError
 from kb.render.diagram import dependencies
 from kb.render.elements import tag
+from kb.render.plots import rule_plots
 from kb.render.report_blocks import MAX_ROWS, Blocks, Numbers, Row, left_out, note, percent, table
 from kb.render.svg import svg
+from kb.rules.induction.evaluation import count_terms
+from kb.rules.induction.held_out import choice_text
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule
+from kb.rules.model.ruleset import RuleSet
 from kb.rules.proofs.findings import Finding, Findings, Witness
 from kb.rules.searching import search
 from kb.runtime.text import counted, listed
@@ -67,12 +71,13 @@ def formulas(system: RuleSystem, limit: int) -> Blocks:
 def rules(system: RuleSystem, limit: int) -> Blocks:
     """The rules of each decision, from the goals down: the written, then the best supported."""
     for decision in reversed(system.decisions.values()):
-        held = decision.rules
+        held = system.rules_of(decision.name)
         written = search(held, kind="written").tolist()
         learned = search(held, kind="learned", sort="support", descending=True).tolist()
         shown = held.pick((written + learned)[:limit])
         yield tag("h3", decision.name)
         yield note(_making(decision))
+        yield from _learning(held)
         if any(each.effect for each in shown):
             yield table(["Id", "Rule", "Effect", Numbers("Rows")], map(_scored_rule, shown))
         elif learned:
@@ -114,7 +119,18 @@ def _making(decision: Decision) -> str:
     if held.origin:
         cut = "" if held.complete else ", whose search was cut short"
         text += f" Learned by the method {held.origin.options.get('method')}{cut}."
+        text += (
+            f" Its size is {counted(count_terms(held), 'term')}: the values that conditions name."
+        )
     return text
+
+
+def _learning(rules: RuleSet) -> Blocks:
+    """Tell why the method was chosen and how the rules did on held-out rows, and plot that."""
+    if rules.origin and (choice := choice_text(rules.origin.options)):
+        yield from (tag("p", sentence) for sentence in choice.splitlines())
+    if plots := list(rule_plots(rules)):
+        yield tag("div", *plots, class_="plots")
 
 
 def _rule_text(rule: Rule) -> Element:

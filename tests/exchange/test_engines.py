@@ -129,7 +129,7 @@ def test_attributes_named_as_functions_and_types_are(engine):
     assert statuses == {"decided", "conflict"}
     if engine.name == "dmn":
         names = engines.dmn_names(engine.path.read_text("utf-8"), "inputData")
-        assert (names["date"], names["count"]) == ("date", "count")
+        assert (names["date"], names["count"]) == ("date_2", "count")
 
 
 def test_a_long_formula(engine):

@@ -211,6 +211,30 @@ SCENARIOS = {
         more=AFTER.replace("{}", "stop"),
         goal="after",
     ),
+    # A lead of 1.386294362 is just over odds of 4 to 1, and so a probability of 0.8.
+    "threshold": Scenario(
+        "threshold y, 0.2",
+        {"a": "= x score 1.386294362", "b": "= y score 0", "c": "= x score 0.000000001"},
+        {"-": "no_match", "ab": "y", "abc": "x", "b": "y", "a": "x"},
+    ),
+    "threshold among three": Scenario(
+        "threshold y, 0.25",
+        {
+            "a": "in {x, y, z, w} score 1, 1, 1, 1",
+            "b": "= x score 0.000001",
+            "c": "= z score 0.000001",
+        }
+        | {"e": "= z score 900"},
+        {"a": "y", "ab": "x", "abc": "ambiguous x z", "ae": "z", "b": "x"},
+    ),
+    # A probability is accepted from 0.5 on, and rejected up to 0.25.
+    "losses": Scenario(
+        "losses 0, 1, 4, 2, 1, 0",
+        {"a": "in {x, y} score 0, 0", "b": "= z score 0", "c": "= w score 0"}
+        | {"e": "= y score 0.000001", "f": "= z score -9"},
+        {"-": "no_match", "a": "x", "ae": "y", "af": "ambiguous x y z", "ab": "ambiguous x y z"}
+        | {"abc": "conflict w x y z", "abce": "ambiguous w x y z"},
+    ),
     "sum": Scenario(
         "sum",
         {"a": "= 0.1", "b": "= 0.2", "c": "= 0.1", "e": "= -0.3"},

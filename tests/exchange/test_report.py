@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import sqlite3
 from contextlib import closing
@@ -90,3 +91,18 @@ def test_formulas_and_assertions_are_shown_with_their_proofs(run, write):
     assert "The answer is the sum of the values" in text
     assert "assert small: points <= 3 proved" in text
     assert re.search("assert calm: [^:]* For example: [^:]*smoker = false[^:]* violated", text)
+
+
+def test_the_choice_of_auto_is_told_with_its_figures_and_plots(folder):
+    rng, rows = random.Random(0), []
+    for _ in range(300):
+        debt, age = rng.randint(0, 9), rng.randint(20, 60)
+        rows.append({"debt": debt, "age": age, "paid": "no" if rng.random() < debt / 10 else "yes"})
+    base = kb.KnowledgeBase("b.kb")
+    version = base.learn(kb.read_table(rows))
+    base.report("a.html")
+    text = Page("a.html").text
+    assert f"Chose {version.method}" in text
+    assert f"accuracy {version.held_out['accuracy']:.1%} against a baseline" in text
+    assert re.search(r"the odds of .* times", text)
+    assert Path("a.html").read_text("utf-8").count('class="plot"') >= 3

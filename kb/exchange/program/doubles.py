@@ -107,6 +107,8 @@ class DoubleDefinitions(Definitions):
                 test = self._exact(condition, guards)
                 then = self._exact(then, (*guards, test))
                 return If(test, then, self._exact(otherwise, (*guards, negation(test))))
+            case Compare() if any(isinstance(e, Call) and e.function == "exp" for e in tree.walk()):
+                return tree  # a bound on a probability, for which `kb` uses doubles too
             case Compare(op, left, right) if kind_of(left, self.kinds) in NUMERIC:
                 one, other = (self._settled(self._number(e, guards), guards) for e in (left, right))
                 self._compare(one, other, guards)
