@@ -120,7 +120,7 @@ def _making(decision: Decision) -> str:
         cut = "" if held.complete else ", whose search was cut short"
         text += f" Learned by the method {held.origin.options.get('method')}{cut}."
         text += (
-            f" Its size is {counted(count_terms(held), 'term')}: the values that conditions name."
+            f" Their conditions name {counted(count_terms(held), 'value')}, or terms."
         )
     return text
 

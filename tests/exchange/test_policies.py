@@ -220,7 +220,7 @@ SCENARIOS = {
     "threshold among three": Scenario(
         "threshold y, 0.25",
         {
-            "a": "in {x, y, z, w} score 1, 1, 1, 1",
+            "a": "in {x, y, z, w}",
             "b": "= x score 0.000001",
             "c": "= z score 0.000001",
         }
