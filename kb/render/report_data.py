@@ -13,9 +13,10 @@ _MAX_REDUCTS = 20
 
 def data(system: RuleSystem) -> Blocks:
     """Each table: its classes and their approximations, its attributes and its reducts."""
-    learned = [name for name, decision in system.decisions.items() if decision.rules.origin]
+    learned = [name for name, each in system.decisions.items() if each.rules.origin]
+    learned = [name for name in learned if len(system.table(name))]
     if not learned:
-        yield note("The base holds no table.")
+        yield note("The base holds no rows.")
     for name in learned:
         survey = Survey(system.table(name))
         about, rows = survey.description, survey.table

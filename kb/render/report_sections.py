@@ -119,9 +119,7 @@ def _making(decision: Decision) -> str:
     if held.origin:
         cut = "" if held.complete else ", whose search was cut short"
         text += f" Learned by the method {held.origin.options.get('method')}{cut}."
-        text += (
-            f" Their conditions name {counted(count_terms(held), 'value')}, or terms."
-        )
+        text += f" Their conditions name {counted(count_terms(held), 'value')}, or terms."
     return text
 
 

@@ -13,7 +13,6 @@ from kb.errors import LimitError
 from kb.render.graphs import draw
 from kb.render.layout import layered
 from kb.rules.inference.impact import Impact
-from kb.rules.language.parsing import parse_rules
 from kb.rules.model.rule import quote
 from tests.exchange.systems import written
 
@@ -27,7 +26,7 @@ usual: if flu = yes then advice = rest
 
 
 def system_of(text):
-    return parse_rules(text.encode(), "test.rules").system
+    return written(text)
 
 
 def graph_of(system, **options):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kb.errors import OptionError
+from kb.errors import OptionError, RuleError
 from kb.rules.policies import POLICIES
 from kb.rules.proofs.single import answer_by_proof
 from tests.exchange.systems import written
@@ -53,6 +53,9 @@ attribute five: integer
 optional attribute gap: integer
 """
 COMPUTED = {"a": "= 2", "b": "= two", "c": "= five", "e": "= 7", "g": "= gap"}
+BY_SIZE = (
+    "if d < 3 then after = low\nif d >= 3 then after = high\nif d is missing then after = none"
+)
 NO_LISTS = ("sqlite", "postgres", "clips", "pmml")
 # 0.1 + 0.2 against 0.3 is a tie only in exact arithmetic.
 VOTES = {
@@ -87,6 +90,27 @@ SCENARIOS = {
         {"a": "in {x, y}", "b": "in {y, z}", "c": "in {x, z}", "e": "= w"},
         {"-": "no_match", "a": "ambiguous x y", "ab": "y", "abc": "conflict x y z"}
         | {"e": "w", "be": "conflict w y z"},
+    ),
+    "agree on sets, before a step": Scenario(
+        "agree",
+        {"a": "in {x, y}", "b": "in {y, z}", "c": "= z"},
+        {"a": "ambiguous go stop", "ab": "stop", "ac": "conflict go stop", "bc": "stop"},
+        more=AFTER.replace("{}", "stop"),
+        goal="after",
+    ),
+    "a computed value that is missing, before a step": Scenario(
+        "unite",
+        COMPUTED,
+        {"ag": "none", "acg": "none", "ac": "ambiguous high low", "b": "low", "e": "high"},
+        more=NUMBERS + BY_SIZE,
+        goal="after",
+    ),
+    "a conflict beside a missing value, before a step": Scenario(
+        "agree",
+        COMPUTED,
+        {"acg": "none", "ac": "conflict high low", "ab": "low", "e": "high"},
+        more=NUMBERS + BY_SIZE,
+        goal="after",
     ),
     "agree, otherwise": Scenario(
         "agree", {"a": "= x"}, {"-": "y", "a": "x"}, more="otherwise d = y"
@@ -276,6 +300,31 @@ scenarios = pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIO
 
 def plain(status, decisions):
     return status, tuple(map(str, decisions))
+
+
+@pytest.mark.parametrize(
+    ("rules", "reason"),
+    [
+        ("policy d: max\nif a = p then d = low", "no order"),
+        ("policy d: min\nif a = p then d in {1, 2}", "not a set"),
+        ("policy d: sum\nif a = p then d in {1, 2}", "not a set"),
+        ("policy d: unique\nif a = p then d in {x, y}", "not a set"),
+        ("attribute d: symbol\npolicy d: sum\nif a = p then d = x", "only numbers"),
+        ("policy d: vote\nif a = p then d = n + 1", "cannot be computed"),
+        ("if a = p then d = n + 1\nif a = q then d in {1, 2}", "both sets"),
+        ("policy d: vote 0", "above 0"),
+        ("policy d: vote 1, 2", "at most one"),
+        ("policy d: threshold x, 1", "between 0 and 1"),
+        ("policy d: threshold x, 0", "between 0 and 1"),
+        ("policy d: threshold x", "is written as"),
+        ("policy d: threshold x, 0.5, 0", "is written as"),
+        ("policy d: threshold x, 0.5, 1, 1", "is written as"),
+        ("policy d: threshold x, 0.5\nif a = p then d = y", "unknown class"),
+    ],
+)
+def test_what_a_policy_cannot_decide_is_refused(rules, reason):
+    with pytest.raises(RuleError, match=reason):
+        written(rules)
 
 
 def test_the_table_has_every_policy():

@@ -106,3 +106,11 @@ def test_the_choice_of_auto_is_told_with_its_figures_and_plots(folder):
     assert f"accuracy {version.held_out['accuracy']:.1%} against a baseline" in text
     assert re.search(r"the odds of .* times", text)
     assert Path("a.html").read_text("utf-8").count('class="plot"') >= 3
+
+
+def test_a_base_without_rows_has_a_report(clinic):
+    clinic.export("bare.kb")
+    kb.KnowledgeBase("bare.kb").report("a.html")
+    text = Page("a.html").text
+    assert "holds no rows" in text
+    assert all(rule.text in text for rule in clinic.rules())
