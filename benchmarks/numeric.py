@@ -38,7 +38,7 @@ def generated(n_rows, n_attributes=20):
 def _frame(path, most_rows=None):
     import pandas as pd
 
-    frame = pd.read_csv(path)
+    frame = pd.read_csv(path, sep=None, engine="python")
     return frame.sample(most_rows, random_state=0) if len(frame) > (most_rows or np.inf) else frame
 
 

@@ -18,8 +18,9 @@ from kb.runtime.bits import Flags
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.runtime.results import json_fields
+from kb.tables.coercion import as_table
 from kb.tables.discretize import discretize
-from kb.tables.table import Column, Table, as_table
+from kb.tables.table import Column, Table
 
 Objects = list[int | str]
 

@@ -7,7 +7,8 @@ from kb.reduction.implicants import Bounds
 from kb.reduction.proof import Certificate, prove
 from kb.reduction.reduct_list import packed
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 
 
 def certify(

@@ -16,7 +16,8 @@ from kb.reduction.working import Block, Displayed, Grid, braces
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.jit import clock
 from kb.runtime.results import json_fields
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 
 
 @dataclass(frozen=True)

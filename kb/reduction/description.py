@@ -14,8 +14,9 @@ from kb.reduction.working import Block, Displayed, Grid
 from kb.runtime.budget import Budget
 from kb.runtime.results import json_fields
 from kb.runtime.text import counted, listed
+from kb.tables.coercion import as_table
 from kb.tables.discretize import discretize
-from kb.tables.table import Column, Table, as_table
+from kb.tables.table import Column, Table
 from kb.values.attribute import Attribute, Value, write_value
 
 MAX_CUTS_LISTED = 100

@@ -9,7 +9,8 @@ from kb.reduction.functions.base import PairwiseFunction
 from kb.reduction.granules import Granules
 from kb.reduction.matrix_layout import MAX_ENTRIES, Matrix, matrix_of
 from kb.runtime.budget import DEFAULT_SECONDS, Budget, check_limit
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 
 
 def matrix(

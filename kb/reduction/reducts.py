@@ -9,7 +9,8 @@ from kb.reduction.reduct_list import Reduct, Reducts
 from kb.reduction.solving import Request
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.results import Result, json_fields
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 
 
 @json_fields(schema="analysis/core")

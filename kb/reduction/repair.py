@@ -21,7 +21,8 @@ from kb.runtime.options import option_text
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import listed
 from kb.tables.coding import column_of
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 from kb.values.attribute import Attribute
 
 METHODS = ("expert", "split", "quantitative", "qualitative", "generalized")

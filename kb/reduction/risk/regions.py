@@ -12,7 +12,8 @@ from kb.reduction.risk.working import rounded, thresholds
 from kb.reduction.working import Block, Displayed, Grid, braces
 from kb.runtime.budget import Budget
 from kb.runtime.results import json_fields
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 
 _MAX_SHOWN = 40
 

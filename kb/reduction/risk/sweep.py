@@ -18,7 +18,8 @@ from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.files import PathLike, replacing
 from kb.runtime.jit import clock
 from kb.runtime.results import Result, json_fields
-from kb.tables.table import Table, as_table
+from kb.tables.coercion import as_table
+from kb.tables.table import Table
 
 
 @json_fields(

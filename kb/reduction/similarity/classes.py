@@ -11,8 +11,9 @@ from kb.reduction.similarity.pairs import Pairs
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 from kb.reduction.similarity.totals import Price
 from kb.runtime.options import option_text
+from kb.tables.coercion import as_table
 from kb.tables.discretize import discretize
-from kb.tables.table import Table, as_table
+from kb.tables.table import Table
 
 
 def has_intervals(table: Table) -> bool:
