@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar, Union, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, Union, get_type_hints
 
 from pydantic import ConfigDict, Field, GetPydanticSchema, create_model, field_validator
 from pydantic_core import PydanticCustomError, core_schema
@@ -123,6 +123,10 @@ class CaseFile(Document):
     goal: str | None = None
     version: str | None = None
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"name", "goal", "version"}, exclude_none=True)
+
 
 class Explain(_AboutCases):
     """Either a `case`, or the number of a `record` to explain as it was."""
@@ -166,10 +170,15 @@ class RuleSearch(Page):
 
 
 class RowSearch(Page):
-    """All rows of the table of `goal`, its `inconsistent` ones, or those that support a `rule`."""
+    """Rows of the table of `goal`.
+
+    All, the `inconsistent` ones, a `region` of the class `value`, or those that support a `rule`.
+    """
 
     goal: str | None = None
     inconsistent: bool = False
+    value: str | None = None
+    region: Literal["lower", "boundary"] = "lower"
     rule: str | None = None
     version: str | None = None
 

@@ -91,8 +91,9 @@ class Derivation(Result):
 
 
 @router.post("/classify", response_model=model_of(KeyedAnswer))
-async def classify(served: Served, request: Request, asked: service.Classify) -> Json:
+async def classify(request: Request, asked: service.Classify) -> Json:
     """Answer one case."""
+    served: Service = request.app.state.service  # as `Served`, without FastAPI's look-up
     record = served.records(asked.record, decide_only=decide_only(request))
     if asked.version is None and asked.reading is None:
         answer = answer_with(await served.newest(), asked.case, asked.goal)
@@ -220,13 +221,12 @@ def _answer_file(served: Service, file: Upload, asked: service.CaseFile) -> Answ
     system = served.system(asked.version)
     with blaming("goal"):
         goal = system.plan(asked.goal)[-1].name
-    reading = asked.model_dump(exclude={"name", "goal", "version"}, exclude_none=True)
     statuses: Counter[Any] = Counter()
     errors: list[str] = []
 
     def frames() -> Iterator["pl.DataFrame"]:
         for part in served.base.answer_cases(
-            file.path, goal=goal, version=system.version, record=served.record, **reading
+            file.path, goal=goal, version=system.version, record=served.record, **asked.reading
         ):
             statuses.update(part.answers.n_by_status)
             found = (each.error for each in part.answers.outcomes if each.error)

@@ -5,11 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
 
 from kb.documents import model_of, service
 from kb.exchange.exporting import FORMATS
 from kb.render.report import page
+from kb.rules.induction.evaluation import Evaluation, evaluate_system
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
 from kb.rules.proofs.diffing import diff as compare
@@ -20,6 +22,7 @@ from kb.storage.verification import Verification
 from kb.workbench.editing import likely_slips
 from kb.workbench.replies import PRIVATE, Json, Text, blaming
 from kb.workbench.service import PROMPT_SECONDS, Served
+from kb.workbench.uploads import BYTES
 
 router = APIRouter(tags=["Audit"])
 
@@ -37,6 +40,14 @@ class ShortDiff(NamedTuple):
     n_added: int
     n_removed: int
     doubts: list[str]
+
+
+@json_fields(inline=["evaluation"], schema="service/evaluated")
+class Evaluated(NamedTuple):
+    """An evaluation, with its main figures in words."""
+
+    evaluation: Evaluation
+    summary: list[str]
 
 
 @json_fields(schema="service/formats")
@@ -58,6 +69,23 @@ def check(
     with blaming("goal"):
         found = served.findings(served.system(version), goal=goal, seconds=seconds, limit=limit)
     return Json(found.to_json())
+
+
+@router.post("/evaluate", response_model=model_of(Evaluated), openapi_extra=BYTES)
+async def evaluate(
+    served: Served, request: Request, asked: Annotated[service.CaseFile, Query()]
+) -> Json:
+    """Measure a version on the file that is the body, which has cases with their classes."""
+    async with served.uploads.borrowed(asked.name, request.stream()) as file:
+
+        def measure() -> Json:
+            system = served.system(asked.version)
+            with blaming("body"), file.under_its_name():
+                found = evaluate_system(system, file.path, asked.goal, **asked.reading)
+            found = replace(found, notes=tuple(map(file.renamed, found.notes)))
+            return Json(Evaluated(found, list(found.summary())))
+
+        return await run_in_threadpool(measure)
 
 
 @router.get("/versions", response_model=model_of(Log))

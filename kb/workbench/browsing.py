@@ -10,7 +10,8 @@ from kb.reduction.reduct_list import Reducts
 from kb.render.graphs import draw
 from kb.rules.dialogue.forms import Form, choices
 from kb.rules.dialogue.forms import form as form_of
-from kb.rules.induction.survey import Survey, supporting_rows
+from kb.rules.induction.held_out import choice_text
+from kb.rules.induction.survey import Rows, Survey, supporting_rows
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.impact import Impact
 from kb.rules.inference.impact import impact as impact_of
@@ -72,6 +73,13 @@ class RulePage(NamedTuple):
     total: int
     complete: bool
     version: int | None
+
+
+@json_fields(schema="service/grid")
+class RowPage(Rows):
+    """Some of `count` rows, as text; the decision is last."""
+
+    count: int
 
 
 @router.get("/health", response_model=model_of(Health))
@@ -139,7 +147,7 @@ def file(served: Served, name: str, version: str | None = None) -> Json:
     return Json({"name": name, "text": text})
 
 
-@router.get("/table")
+@router.get("/table", response_model=model_of(Survey))
 def table(served: Served, goal: str | None = None, version: str | None = None) -> Json:
     """Describe the table that a decision was learned from, and approximate its classes."""
     return Json(_survey(served, goal, version).to_json())
@@ -151,17 +159,20 @@ def reducts(served: Served, goal: str | None = None, version: str | None = None)
     return Json(_survey(served, goal, version).reducts.to_json())
 
 
-@router.get("/rows")
+@router.get("/rows", response_model=model_of(RowPage))
 def rows(served: Served, asked: Annotated[service.RowSearch, Query()]) -> Json:
-    """Page through a table, its inconsistent rows, or the rows that support a rule."""
+    """Page through a table, its inconsistent rows, a class's region, or a rule's support."""
     if asked.rule is None:
         survey = _survey(served, asked.goal, asked.version)
         found = survey.inconsistent.tolist() if asked.inconsistent else range(len(survey.table))
+        if asked.value is not None:
+            with blaming("value"):
+                found = survey.rows_of(asked.value, asked.region).tolist()
     else:
         with blaming("rule"):
             learned_from, found = supporting_rows(served.system(asked.version), asked.rule)
-        survey = served.survey(learned_from)
-    return Json({**survey.rows(found[_span(asked)]), "count": len(found)})
+        survey = _survey(served, learned_from.require_decision().name, asked.version)
+    return Json(RowPage(**survey.rows(found[_span(asked)]), count=len(found)))
 
 
 @router.get("/graph", response_model=model_of(Text))
@@ -198,7 +209,9 @@ def summary(system: RuleSystem, node: Node, *, table: bool = True) -> DecisionSu
     if origin is None or not table:
         return found
     stored = origin.table()
-    return found._replace(source=stored.source, rows=len(stored), choice=None)
+    return found._replace(
+        source=stored.source, rows=len(stored), choice=choice_text(origin.options)
+    )
 
 
 def written_text(system: RuleSystem, name: str) -> str | None:
@@ -212,7 +225,7 @@ def written_text(system: RuleSystem, name: str) -> str | None:
 def _survey(served: Service, goal: str | None, version: str | None) -> Survey:
     system = served.system(version)
     with blaming("goal"):
-        return served.survey(system.table(system.learned_goal(goal)))
+        return served.survey(served.base.table(goal=goal, version=system.version))
 
 
 def _span(page: service.Page) -> slice:

@@ -9,10 +9,11 @@ from kb.documents import model_of, service
 from kb.rules.induction.methods import LEARNERS
 from kb.rules.induction.survey import grid
 from kb.rules.inference.system import RuleSystem
-from kb.runtime.results import json_fields
+from kb.runtime.options import options_of
+from kb.runtime.results import json_fields, to_json
 from kb.storage.history import Version
 from kb.tables.table import Table
-from kb.workbench.browsing import DecisionSummary, summary, written_text
+from kb.workbench.browsing import DecisionSummary, RowPage, summary, written_text
 from kb.workbench.editing import merged
 from kb.workbench.jobs import Job, Learned
 from kb.workbench.replies import Json, Refusal, blaming
@@ -24,9 +25,18 @@ router = APIRouter(tags=["Change"], dependencies=[Depends(changes_allowed)])
 _SAMPLE_ROWS = 8
 
 
+class MethodOption(NamedTuple):
+    """An option that can be typed as text. `form` hints at its shape, as "N" does."""
+
+    keyword: str
+    help: str
+    form: str | None
+
+
 class Method(NamedTuple):
     name: str
     about: str
+    options: list[MethodOption]
 
 
 @json_fields(schema="service/methods")
@@ -41,16 +51,14 @@ class Uploaded(NamedTuple):
     upload: str
 
 
-@json_fields(inline=["rows"])
-class Sample(NamedTuple):
+@json_fields(schema="service/sample")
+class Sample(RowPage):
     """How an upload was read: its first rows, the columns left out, and each guess.
 
     Learning it `replaces` a decision's stored table. `cycle` are those of its columns that the base
     derives from its decision, so that they stand in the way.
     """
 
-    rows: dict[str, Any]
-    count: int  # type: ignore[assignment]
     unused: list[str]
     classes: int
     notes: list[str]
@@ -71,8 +79,7 @@ class Merged(NamedTuple):
 @router.get("/methods", response_model=model_of(Methods))
 def methods() -> Json:
     """List the methods of learning."""
-    summaries = {name: str(each.__doc__).splitlines()[0] for name, each in LEARNERS.items()}
-    return Json(Methods([Method(n, text[0].upper() + text[1:]) for n, text in summaries.items()]))
+    return Json(Methods([_method(name) for name in LEARNERS]))
 
 
 @router.post("/uploads", response_model=model_of(Uploaded), openapi_extra=BYTES)
@@ -81,7 +88,7 @@ async def upload(served: Served, name: Annotated[service.FileName, Query()], bod
     return Json(Uploaded(await served.uploads.add(name, body.stream())))
 
 
-@router.post("/read")
+@router.post("/read", response_model=model_of(Sample))
 def read(served: Served, asked: service.Read) -> Json:
     """Show how an upload is read with these options."""
     with blaming("reading"):
@@ -89,17 +96,16 @@ def read(served: Served, asked: service.Read) -> Json:
         decision = table.require_decision()
     system = served.system() if served.base.exists else RuleSystem({})
     before = system.decisions.get(decision.name)
-    return Json(
-        Sample(
-            grid(table, range(min(len(table), _SAMPLE_ROWS))),
-            len(table),
-            list(table.unused),
-            len(decision.values),
-            list(table.notes),
-            summary(system, before) if before and before.rules.origin else None,
-            _derived_from_its_decision(system, table),
-        )
+    sample = Sample(
+        **grid(table, range(min(len(table), _SAMPLE_ROWS))),
+        count=len(table),
+        unused=list(table.unused),
+        classes=len(decision.values),
+        notes=list(table.notes),
+        replaces=summary(system, before) if before and before.rules.origin else None,
+        cycle=_derived_from_its_decision(system, table),
     )
+    return Json(to_json(sample))
 
 
 @router.post("/learn", response_model=model_of(Job), status_code=202)
@@ -171,6 +177,14 @@ def tag(served: Served, asked: service.Tag) -> Json:
     with blaming("name"):
         number = served.base.tag(asked.name, version)
     return Json(served.base.log()[number - 1])
+
+
+def _method(name: str) -> Method:
+    about = str(LEARNERS[name].__doc__).splitlines()[0]
+    options = options_of(LEARNERS[name]).values()
+    typed = (each for each in options if {int, float, str}.intersection(each.types))
+    shown = [MethodOption(each.keyword, each.help, each.metavar) for each in typed]
+    return Method(name, about[0].upper() + about[1:], shown)
 
 
 def _check_unchanged(served: Service, name: str, since: int) -> None:

@@ -12,15 +12,23 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from kb.errors import KBError, StorageError
+from kb.runtime.numbers import exact_number
 from kb.runtime.results import json_fields, to_json
 from kb.runtime.text import dumps
 
 PRIVATE = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 
 
+def _fraction(text: str) -> Decimal:
+    """Refuse a number such as 1e999999999 here, before it is taken for a whole one."""
+    if exact_number(text) is None:
+        raise Refusal(422, f"the number {text[:40]} is too large or too small", "body")
+    return Decimal(text)
+
+
 class _ExactRequest(Request):
     async def json(self) -> Any:
-        return json.loads(await self.body(), parse_float=Decimal)
+        return json.loads(await self.body(), parse_float=_fraction)
 
 
 class ExactRoute(APIRoute):

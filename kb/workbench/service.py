@@ -83,7 +83,7 @@ class Service:
         with suppress(KBError):
             system = self.look()
             for name in [n for n, each in system.decisions.items() if each.rules.origin][:1]:
-                self.survey(system.table(name)).description  # noqa: B018
+                self.survey(self.base.table(goal=name)).description  # noqa: B018
 
     def answer(self, question: Question) -> Answer:
         system = self.system(question.version)

@@ -80,8 +80,7 @@ def test_every_reply_fits_its_model(api):
         ("tag", {"name": "live"}),
     ]:
         reply = ok(api.request("GET" if body is None else "POST", f"/api/{path}", json=body))
-        if model := models["/" + path.partition("?")[0]]:
-            model.model_validate(reply)
+        models["/" + path.partition("?")[0]].model_validate(reply)
     described = ok(api.get("/openapi.json"))["paths"]["/api/classify"]["post"]
     assert "Classify" in json.dumps(described["requestBody"])
     assert "Answer" in json.dumps(described["responses"]["200"])
@@ -159,6 +158,29 @@ def test_a_folder_of_rules_is_served_read_only(connect, folder):
     inputs = {each["name"]: each for each in ok(api.get("/api/form"))["inputs"]}
     assert (inputs["weight"]["high"], inputs["walking_aid"]["values"]) == (250, ["true", "false"])
     assert (inputs["bmi"]["derived"], inputs["weight"]["optional"]) == (True, False)
+
+
+def test_a_base_without_rows_answers_and_says_that_it_has_none(loan, connect):
+    loan.export("shipped.kb", to="kb")
+    api = connect("shipped.kb")
+    assert ok(api.post("/api/explain", json={"case": CASE}))["decisions"] == ["refer"]
+    for path in ("table", "reducts", "rows?rule=r1"):
+        assert "holds no rows" in ok(api.get(f"/api/{path}"), 422)["error"]
+
+
+def test_learning_is_auto_by_default_and_says_what_it_chose(connect, folder):
+    api, content = connect("new.kb"), (ROOT / "examples/loan/history.csv").read_bytes()
+    assert ok(api.get("/api/methods"))["methods"][0]["name"] == "auto"
+    job = finished(api, start_learning(api, "h.csv", content))
+    assert job["choice"].startswith(f"Chose {job['version']['method']}: ")
+    assert ok(api.get("/api/base"))["decisions"][0]["choice"] == job["choice"]
+    answer = ok(api.post("/api/classify", json={"case": {"late_payments": 5}}))
+    assert max(answer["probabilities"], key=answer["probabilities"].get) == "poor"
+    assert answer["reasons"] == ["late_payments"]
+    assert ok(api.get("/api/rows?value=poor"))["count"] == content.count(b",poor")
+    lines = content.splitlines(keepends=True)
+    wrong = lines[0] + b"5,1,own,north,good\n5,1,own,north,poor\n"
+    assert ok(api.post("/api/evaluate?name=t.csv", content=wrong))["accuracy"] == 0.5
 
 
 def test_likely_slips_are_pointed_out_before_saving(api):
@@ -335,6 +357,7 @@ BAD = [
     ("classify", "{}", "case", "required"),
     ("classify", '{"case": {}, "gaol": "x"}', "gaol", "not permitted"),
     ("classify", '{"case": {"age": [1]}}', "case.age", "expected a number"),
+    ("classify", '{"case": {"age": 1e999999999}}', "body", "too large"),
     ("classify", '{"case": {}, "id": " "}', "id", "1 to 200"),
     ("classify", '{"case": {}, "reading": {"sheet": 1}}', "reading.sheet", "not permitted"),
     ("read", '{"upload": "x", "reading": {"query": "select 1"}}', "reading.query", "not permitted"),

@@ -21,7 +21,7 @@ def evidence_lines(answer: Answer) -> Iterator[str]:
     if answer.status != "decided" or len(shares) > 2:
         likeliest = sorted(shares, key=lambda value: -shares[value])
         each = (f"{literal(value)} {percent(shares[value])}" for value in likeliest)
-        so_far = " from what is known" if answer.status == "needs_input" else ""
+        so_far = ", if no other rule fires" if answer.status == "needs_input" else ""
         yield f"Probabilities{so_far}: {listed(each, most=5)}."
     if answer.reasons and answer.best is not None:
         from kb.rules.dialogue.facts import Facts  # which loads the evaluator of formulas

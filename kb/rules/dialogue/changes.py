@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from itertools import combinations, islice, product, takewhile
 from typing import Any
@@ -32,6 +32,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 _COMPARED = re.compile(r"\s*(<=|>=|<|>)\s*(.+)")
 # Where nothing can be proved, this many cases are tried.
 _MAX_TRIES = 5_000
+_DAYS = (31, 366, 3_653, 18_263)
 _KINDS: dict[type, Kind] = {Decimal: "number", str: "symbol", bool: "boolean", date: "date"}
 
 
@@ -186,6 +187,9 @@ def _likely_values(answer: Answer, name: str) -> list[Value]:
     constants = [part.value for tree in trees for part in tree.walk() if isinstance(part, Constant)]
     if isinstance(given, Decimal):
         constants += [given * factor for factor in (0, Decimal("0.5"), 2, 10)]
+    elif isinstance(given, date):
+        with suppress(OverflowError):
+            constants += [given + timedelta(sign * days) for days in _DAYS for sign in (1, -1)]
     for constant in (each for each in constants if each is not None):
         with suppress(ValueError):
             conditions.append(Condition(name, "=", from_python(kind, constant)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import ROUND_DOWN, Context, Decimal
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from kb.rules.inference.formula import FormulaNode
 from kb.rules.inference.node import Values
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model import expression as tree
-from kb.rules.model.expression import Expression, free_names, substitute
+from kb.rules.model.expression import CLOCK, Expression, free_names, substitute
 from kb.rules.model.expression_text import expression_text
 from kb.rules.model.rule import Rule, literal, quote
 from kb.runtime.bits import members
@@ -136,7 +137,10 @@ class Facts:
 
     def _with_values(self, expression: Expression, node: FormulaNode) -> str:
         shown: dict[str, Expression] = {}
-        for name, value in node.scope(self._facts).items():
+        scope = node.scope(self._facts)
+        if now := scope.pop(CLOCK, None):
+            expression = _at(expression, now.replace(microsecond=0))
+        for name, value in scope.items():
             if isinstance(value, Decimal) and name in self.answer.results:
                 shown[name] = _Text(f"({_cut(value)})" if value < 0 else _cut(value))
             elif _is_short_data(value):
@@ -152,6 +156,14 @@ def _tested_parts(test: Expression) -> list[Expression]:
     if isinstance(test, (*_TESTS, tree.Not, tree.Between, tree.UnaryTest)):
         return [part for child in test.children() for part in _tested_parts(child)]
     return [test]
+
+
+def _at(expression: Expression, now: datetime) -> Expression:
+    """Return an expression with a time in the place of each reading of the clock."""
+    match expression:
+        case tree.Call("now" | "today" as function, ()):
+            return tree.Constant(now if function == "now" else now.date())
+    return expression.with_children(lambda child: _at(child, now))
 
 
 def value_text(kind: Kind, value: Value | None, *, cut: bool = False) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from kb.errors import CaseError, unknown_name
-from kb.rules.inference.batch import Outcome
+from kb.rules.inference.stepwise import Outcome
 from kb.rules.inference.system import RuleSystem
 from kb.rules.policies.verdict import Status
 from kb.runtime.text import listed

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
 from kb.errors import CaseError
-from kb.rules.inference.batch import Outcome
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.expectations import Expectations, Expected
 from kb.rules.inference.node import Values
+from kb.rules.inference.stepwise import Outcome
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule, literal, quote
 from kb.rules.policies.verdict import Status

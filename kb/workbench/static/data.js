@@ -1,17 +1,18 @@
 // Data: the table, how far it determines its outcome, and which columns matter.
 
-import { get, go, url } from "./api.js";
-import { counted, h, number, percent } from "./dom.js";
+import { get, go, send, url } from "./api.js";
+import { counted, fill, h, number, percent } from "./dom.js";
 import { card, empty, field, heading, link, muted, noteList, pagedRows, region, select } from "./parts.js";
+import { dropZone } from "./upload.js";
 
 const MOST_BARS = 12;
 const MOST_REDUCTS = 8;
 
 export default function data(base, parameters) {
-  const learned = base.decisions.filter((each) => each.learned).map((each) => each.name);
+  const learned = base.decisions.filter((each) => each.rows > 0).map((each) => each.name);
   if (!learned.length) {
     const start = !base.read_only && link("/learn", "Learn from a table", "primary");
-    return [heading("Data"), empty("All rules here were written, so there is no table.", start)];
+    return [heading("Data"), empty("This base holds no rows.", start)];
   }
   const scope = { goal: parameters.goal ?? learned[0], version: base.version };
   const choose = select(learned, scope.goal, (goal) => go(url("/data", { goal })));
@@ -26,13 +27,16 @@ export default function data(base, parameters) {
       h(".columns", {},
         card("How sure can the table be?",
           "For each outcome: the rows that surely have it (its lower approximation), and those that only may, as they look like rows with another outcome (its boundary).",
-          told(regions)),
+          told((found) => [regions(found), regionRows(scope, found)])),
         card("Which columns matter?", `How much of the doubt about ${scope.goal} each column removes on its own.`, told(importance))),
       card("Which columns are enough?",
         "A reduct is a set of columns that decides as well as all of them do, with none to spare. The core is in every reduct.",
         region(async () => reducts(await survey && await get("reducts", scope)), "Searching…")),
-      told(({ description }) => !description.consistent &&
-        card("Rows that contradict each other", "Rows that look alike but have different outcomes are listed together.",
+      evaluation(scope),
+      told(({ description, overlapping }) => !description.consistent &&
+        card("Rows that are contradicted", overlapping
+          ? "A missing cell matches anything, so each of these looks like some row with another outcome, which may be far down the list."
+          : "Rows that look alike but have different outcomes are listed together.",
           pagedRows({ ...scope, inconsistent: true }, 10))),
       told(({ source, description: { notes } }) =>
         card(source, null, pagedRows(scope, 20),
@@ -66,6 +70,25 @@ function regions({ regions: classes, description: { objects } }) {
     rest(classes, "smaller outcome"),
     h(".legend", {}, key("sure", "surely"), key("maybe", "maybe"), key("never", "surely not")),
   ];
+}
+
+function regionRows(scope, { regions: classes }) {
+  const rows = h(".spaced");
+  const choices = classes.slice(0, 100).flatMap(({ value, lower, upper }) => [
+    lower > 0 && [JSON.stringify({ value, region: "lower" }), `surely ${value}`],
+    upper > lower && [JSON.stringify({ value, region: "boundary" }), `maybe ${value}`],
+  ]).filter(Boolean);
+  const show = (choice) => fill(rows, choice && pagedRows({ ...scope, ...JSON.parse(choice) }, 8));
+  return [h(".narrow.spaced", {}, select([["", "Show the rows that are…"], ...choices], "", show, "Rows of an approximation")), rows];
+}
+
+function evaluation(scope) {
+  const result = h("div", { role: "status" });
+  const zone = dropZone(`Drop other cases whose ${scope.goal} is known`, async (file) => {
+    const { summary, notes } = await send("POST", url("evaluate", { ...scope, name: file.name }), file);
+    fill(result, h("h3", {}, file.name), h("p.told", {}, summary.join("\n")), noteList(notes));
+  });
+  return h("details.card.more", {}, h("summary", {}, "Measure the rules on new cases"), h(".spaced", {}, zone), result);
 }
 
 function importance({ importance: gains }) {

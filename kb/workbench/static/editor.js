@@ -17,7 +17,7 @@ if risk = high then advice = "see a doctor" priority 10
   because "guideline 4.2"
 otherwise advice = rest`;
 
-export default async function editor(base, file) {
+export default async function editor(base, file, start) {
   let saved = file ? (await get("file", { name: file, version: base.version })).text : "";
   const name = h("input", { value: file || freeName(base.files), disabled: Boolean(file) });
   const message = h("input", { maxLength: 2000 });
@@ -25,6 +25,7 @@ export default async function editor(base, file) {
   const locked = base.read_only || imported;
   const code = codeArea(saved, locked);
   saved = code.text.value;
+  if (start && !file) code.text.setRangeText(start);
   let basedOn = base.version ?? 0;
   let doubts = [];
   const clash = h("div");
@@ -75,8 +76,9 @@ export default async function editor(base, file) {
   };
   code.text.addEventListener("input", oninput);
   name.addEventListener("input", oninput);
+  if (unsaved()) code.text.dispatchEvent(new Event("input"));
 
-  const top = heading(file || "Write rules", "A written rule can build on a learned decision.", link("/rules", "Back to the rules"));
+  const top = heading(file || "Write rules", "A written rule can build on a learned decision, and takes a learned rule's place if it has its id.", link("/rules", "Back to the rules"));
   top.addEventListener("leaving", (event) => unsaved() && event.preventDefault());
   return [
     top,

@@ -168,10 +168,21 @@ function inTheWay({ replaces, cycle, columns, count }, options, reread) {
 }
 
 /** The first method is the default. It is not sent, so that added rows keep the stored method. */
-const methods = (options) =>
-  radios("The kind of rules", "method",
-    page.methods.map(({ name, about }, at) => ({ value: at ? name : null, title: name, about, checked: !at })),
-    (method) => (options.method = method));
+function methods(options) {
+  const fields = h(".fields");
+  function choose(method) {
+    for (const { keyword } of page.methods.flatMap((each) => each.options)) delete options[keyword];
+    options.method = method === page.methods[0] ? null : method.name;
+    fill(fields, method.options.map(({ keyword, help, form }) =>
+      field(keyword.replaceAll("_", " "),
+        h("input", { placeholder: form, oninput: ({ target }) => (options[keyword] = target.value.trim() || null) }), help)));
+  }
+  choose(page.methods[0]);
+  const choices = page.methods.map((each, at) => ({ value: each, title: each.name, about: each.about, checked: !at }));
+  return h("div", {},
+    radios("The kind of rules", "method", choices, choose),
+    h("details.more", {}, h("summary", {}, "Options of this method"), fields));
+}
 
 async function watch(id, back) {
   const { stage } = page;

@@ -13,7 +13,7 @@ const ORDERS = [
 ];
 
 export default function rules(base, parameters) {
-  if ("file" in parameters) return editor(base, parameters.file);
+  if ("file" in parameters) return editor(base, parameters.file, parameters.start);
   const usual = base.files.length ? "order" : "support-";
   const state = { order: usual, ...parameters };
   const change = (changes) => {
@@ -28,7 +28,7 @@ export default function rules(base, parameters) {
     return [
       h("p.muted", { role: "status" }, found + counted(page.total, "rule"), !page.complete && " (learning was cut short)"),
       page.formulas.length > 0 && h("ul.rules", {}, page.formulas.map((text) => h("li", {}, h(".line", {}, ruleText(text))))),
-      page.count ? ruleList(page.rules, { version: page.version, actions: base.read_only ? null : removal }) : !page.formulas.length && muted("No rule fits this search."),
+      page.count ? ruleList(page.rules, { version: page.version, actions: base.read_only ? null : changes }) : !page.formulas.length && muted("No rule fits this search."),
       pager(Number(state.offset ?? 0), PAGE, page.count, (offset) => {
         change({ offset });
         scrollTo(0, 0);
@@ -49,7 +49,9 @@ const remove = (name, title) => button(title, async () => {
   go(location.pathname + location.search);
 }, "small");
 
-const removal = (rule) => h(".tools", {}, remove(rule.id, `Remove rule ${rule.id}`));
+const changes = (rule) => h(".tools", {},
+  link(`/rules?file=&${new URLSearchParams({ start: `${rule.id}: ${rule.text}\n` })}`, "Override it with a written rule", "small"),
+  remove(rule.id, `Remove rule ${rule.id}`));
 
 const sources = ({ files, decisions }) =>
   h("details.more", {}, h("summary", {}, "Remove a file or a learned decision"),
