@@ -136,8 +136,11 @@ def _parse(
             if whole:
                 raise _unexpected(scanner.text, lexeme, parser, brackets, end)
             break
+    state = parser.parser_state
     try:
-        node: Expression = parser.feed_token(Token(END, ""))
+        # A token that may follow an expression elsewhere, such as ")", has completed this one.
+        complete = state.position == state.parse_conf.end_state
+        node: Expression = state.value_stack[-1] if complete else parser.feed_token(Token(END, ""))
     except UnexpectedToken:
         raise _unexpected(scanner.text, lexeme, parser, brackets, end) from None
     check_depth(node)

@@ -11,10 +11,10 @@ from kb.rules.language.atoms import formula_of, is_quoted, mistake, name_of, tex
 from kb.rules.language.syntax import MIRRORED, Braces, Operand, WrittenRule, WrittenTest
 from kb.rules.language.vocabulary import Vocabulary, is_word, threshold_kind
 from kb.rules.model import expression as tree
-from kb.rules.model.expression import NULL, Constant, Expression, Name, free_names
+from kb.rules.model.expression import NULL, Constant, Expression, Name, compared_texts, free_names
 from kb.rules.model.expression_text import backquoted, expression_text, operand_text
 from kb.rules.model.formula import Formula
-from kb.rules.model.inferred_kinds import inferred_attributes
+from kb.rules.model.inferred_kinds import inferred_attributes, typed_value
 from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, quote
 from kb.values.attribute import NUMERIC, Attribute, Interval, Kind, Value, write_value
 from kb.values.spelling import NUMBER
@@ -182,7 +182,23 @@ class Interpreter:
                     self._check_hyphens(name, node.offset)
             return self._without_orders(node.with_children(visit))
 
-        return visit(node)
+        return self._respelt(visit(node))
+
+    def _respelt(self, formula: Expression) -> Expression:
+        """Spell each symbol as its attribute does, since a formula compares text exactly."""
+        spellings = {}
+        for name, text in compared_texts(formula):
+            attribute = self.vocabulary.attribute(name)
+            if attribute.kind == "symbol":
+                symbol = typed_value(attribute, str(text.value))
+                if attribute.declared and attribute.values and symbol not in attribute.known:
+                    raise ExpressionError(_one_of(attribute.values), text.offset)
+                spellings[id(text)] = replace(text, value=symbol)
+
+        def visit(node: Expression) -> Expression:
+            return spellings.get(id(node)) or node.with_children(visit)
+
+        return visit(formula)
 
     def _is_text(self, word: Name, subject: str, *, in_let: bool) -> bool:
         vocabulary = self.vocabulary
@@ -323,12 +339,15 @@ def _constant(token: Token) -> Constant:
     return Constant(words.get(token.lower(), text_of(token)), offset=token.start_pos or 0)
 
 
+def _one_of(symbols: Iterable[str]) -> str:
+    return f"expected one of {', '.join(map(feel_text, symbols))}"
+
+
 def _within_order(
     subject: Expression, op: str, limit: Expression, order: tuple[str, ...]
 ) -> Expression:
     if not isinstance(limit, Constant) or limit.value not in order:
-        cause = f"expected one of {', '.join(map(feel_text, order))}"
-        raise ExpressionError(f"{cause}, in double quotes", limit.offset)
+        raise ExpressionError(f"{_one_of(order)}, in double quotes", limit.offset)
     index = order.index(str(limit.value))
     values = order[: index + (op == "<=")] if op[0] == "<" else order[index + (op == ">") :]
     return tree.In(subject, (tree.ListOf(tuple(map(Constant, values))),), offset=subject.offset)

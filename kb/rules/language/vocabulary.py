@@ -150,6 +150,9 @@ class Vocabulary:
             if test.op in ORDER_OPS and threshold_of(subject) is not None:
                 assert isinstance(test.right, Token)
                 subject = test.right if threshold_of(test.right) is None else subject
+            is_item = test.op in ("in", "not in") and isinstance(test.right, Token)
+            if is_item and is_quoted(subject):  # as in `"late" in flags`
+                continue
             if subject.type != "FORMULA" and not NUMBER.fullmatch(subject):
                 words[text_of(subject)] = is_quoted(subject)
         defined = {each.name for each in lets}

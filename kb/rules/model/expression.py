@@ -254,6 +254,22 @@ def free_names(tree: Expression) -> tuple[str, ...]:
     return tuple(found)
 
 
+def compared_texts(tree: Expression) -> Iterator[tuple[str, Constant]]:
+    """Yield each text that an expression compares for equality with a free name, and that name."""
+    free = free_names(tree)
+    for node in tree.walk():
+        match node:
+            case Compare("=" | "!=", Name(name), other) | Compare("=" | "!=", other, Name(name)):
+                others: tuple[Expression, ...] = (other,)
+            case In(Name(name), (ListOf(others),)) | In(Name(name), others):
+                pass
+            case _:
+                continue
+        for each in others:
+            if name in free and isinstance(each, Constant) and isinstance(each.value, str):
+                yield name, each
+
+
 def bound_names(node: Expression) -> tuple[str, ...]:
     """Return the names to which a node gives a meaning within itself."""
     match node:
