@@ -119,8 +119,15 @@ def approximate(
     """
     from kb.reduction.approximations import MAX_OBJECTS_SHOWN
     from kb.reduction.approximations import approximate as approximate_set
+    from kb.reduction.relations import choose_relation
 
     table = load(path, reading, cutting)
+    if cutting:
+        options = dict(relation)
+        union = asked["at_least"] is not None or asked["at_most"] is not None
+        chosen = choose_relation(table, options.pop("relation", None), options, union=union)
+        if not chosen.uses_cuts:
+            raise click.UsageError("this relation takes numbers as they are, uncut")
     found = approximate_set(table, steps=steps or markdown, **given(**asked), **relation)
     if as_json:
         emit(found.to_json())

@@ -116,9 +116,7 @@ def approximate(
     table, budget = as_table(table), Budget()
     share = Fraction(1) if precision is None else read_precision(precision)
     target = _target(table, class_, objects, at_least, at_most)
-    if target.direction and not relation and all(each is None for each in options.values()):
-        relation = "dominating"
-    related = choose_relation(table, relation, options)
+    related = choose_relation(table, relation, options, union=bool(target.direction))
     # Cut before selecting, so that the ranges do not depend on the attributes asked for.
     table = related.prepare(table, budget)
     table = table if attributes is None else table.select(attributes)

@@ -79,7 +79,7 @@ class Relevance:
         if self.relevant.all():
             return None
         noise = listed(compress(self.table.names, ~self.relevant), most=5)
-        return f"{noise}: no better than chance, {_TOGETHER[self.most_together]}"
+        return f"{noise}: not shown to beat chance, {_TOGETHER[self.most_together]}"
 
 
 def has_measurements(table: Table) -> bool:

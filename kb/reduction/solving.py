@@ -10,7 +10,7 @@ from numbers import Integral
 import numpy as np
 
 from kb.errors import LimitError, OptionError, check_choice
-from kb.reduction.functions.base import Discernibility
+from kb.reduction.functions.base import Discernibility, PairwiseFunction
 from kb.reduction.heuristics import DEFAULT_STRATEGY, GreedyStep, one_reduct
 from kb.reduction.implicants import ENGINES, Bounds, PrimeImplicants
 from kb.reduction.proof import prove
@@ -127,6 +127,11 @@ class ClauseSolver(Solver):
         return one_reduct(self.function, strategy)
 
     def search(self, request: Request, bounds: Bounds) -> Search:
+        if request.engine == "pyeda" and not isinstance(self.function, PairwiseFunction):
+            raise OptionError(
+                "the pyeda engine needs the clauses of all pairs, and under a tolerance there are "
+                f"none; leave out {option_text('engine')}, or name an exact criterion"
+            )
         return PrimeImplicants(self.function, bounds, request.engine)
 
     def search_sections(self, found: Reducts) -> list[Section]:

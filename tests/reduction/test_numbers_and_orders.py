@@ -292,6 +292,8 @@ def test_steps_show_the_working(run, write, words, line):
         ("reducts --criterion fuzzy --radius 0.2", "goes with the criterion neighbourhood"),
         ("reducts --criterion fuzzy --discretize mdl", "takes numbers as they are"),
         ("reducts --criterion vprs --precision 0.8 --tolerance 0.1", "no tolerance"),
+        ("approximate --class good --radius 0.1 --cuts maths=5", "takes numbers as they are"),
+        ("reducts --tolerance 0.1 --engine pyeda", "needs the clauses of all pairs"),
         ("matrix --tolerance 0.1", "there is no matrix"),
     ],
 )

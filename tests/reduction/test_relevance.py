@@ -108,7 +108,7 @@ def test_the_statistics_are_those_of_scipy():
 
 def test_the_command_says_what_it_left_out(run, folder):
     kb.write_table(kb.read_table(noisy_iris(0)), "t.csv")
-    assert "n1, n2 and n3: no better than chance" in run("core", "t.csv").stderr
+    assert "n1, n2 and n3: not shown to beat chance" in run("core", "t.csv").stderr
     assert "left out" in run("reducts", "t.csv", "--steps").stdout
     assert run("reducts", "t.csv", "--discretize", "mdl", "--json")["criterion"] == "generalized"
 

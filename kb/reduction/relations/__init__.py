@@ -27,13 +27,17 @@ def indiscernibility(table: Table) -> "Equal":
     return cast("Equal", RELATIONS["tolerant" if table.tolerant else "equal"]())
 
 
-def choose_relation(table: Table, name: str | None, options: Mapping[str, object]) -> Relation:
-    """Make the named relation; else the one that has the options given; else the table's own.
+def choose_relation(
+    table: Table, name: str | None, options: Mapping[str, object], *, union: bool = False
+) -> Relation:
+    """Make the named relation; else the one that has the options given; else the default.
+
+    That is dominance for a `union` of classes, and otherwise the table's own.
 
     Raises:
         OptionError: The name is unknown, or an option is another relation's or has a bad value.
     """
     given = [keyword for keyword, value in options.items() if value is not None]
     if name is None and not given:
-        return indiscernibility(table)
+        return RELATIONS["dominating"]() if union else indiscernibility(table)
     return RELATIONS.create(name or [*RELATIONS.taking(given[0]), "equal"][0], options)
