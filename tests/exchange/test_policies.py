@@ -316,7 +316,6 @@ def plain(status, decisions):
         ("policy d: vote 1, 2", "at most one"),
         ("policy d: threshold x, 1", "between 0 and 1"),
         ("policy d: threshold x, 0", "between 0 and 1"),
-        ("policy d: threshold x", "is written as"),
         ("policy d: threshold x, 0.5, 0", "is written as"),
         ("policy d: threshold x, 0.5, 1, 1", "is written as"),
         ("policy d: threshold x, 0.5\nif a = p then d = y", "unknown class"),

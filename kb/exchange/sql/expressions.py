@@ -64,7 +64,7 @@ _TYPES = {"boolean": "BOOLEAN", "number": "NUMERIC", "integer": "NUMERIC"}
 class CommonSql(Dialect):
     """What SQLite and PostgreSQL both understand."""
 
-    class Generator(Generator):  # type: ignore[misc]
+    class Generator(Generator):
         TYPE_MAPPING: ClassVar = {
             exp.DataType.Type.DECIMAL: "NUMERIC",
             exp.DataType.Type.INT: "INTEGER",
