@@ -243,6 +243,35 @@ def test_a_fault_makes_invalid_only_what_rests_on_it():
     assert answer.status == "invalid" and "zero" in answer.error
 
 
+@pytest.mark.parametrize("test", ["x = 0 or 1 / x > 1", "1 / x > 1 or x = 0"])
+def test_an_alternative_that_fires_spares_a_rule_the_fault_of_another(test):
+    system = system_of(f"if {test} then d = yes\notherwise d = no")
+    assert [system.classify({"x": x}).value for x in (0, 0.5, 2)] == ["yes", "yes", "no"]
+
+
+def test_the_decisions_of_any_kind_are_plain_text():
+    system = system_of("attribute a: date\nattribute b: date\nlet d = b - a")
+    answer = system.classify({"a": "2024-01-01", "b": "2024-01-03"})
+    assert (answer.decisions, answer.best, answer.value.days) == (("P2D",), "P2D", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "case"),
+    [
+        ("attribute plan: symbol\nif plan = gold then d = 1\notherwise d = 2", {"plan": "Gold"}),
+        ("attribute d: symbol\nif n = 1 then d = 1.0", {"n": 1}),
+        ('let d = if plan = "gold" then 1 else 2', {"plan": "Gold"}),
+    ],
+)
+def test_printed_rules_answer_as_before(text, case):
+    system = system_of(text)
+    assert system_of(str(system.rules)).classify(case).value == system.classify(case).value
+
+
+def test_text_in_a_formula_matches_in_any_letter_case():
+    assert system_of('let d = if plan = "gold" then 1 else 2').classify({"plan": "Gold"}).value == 1
+
+
 def test_formulas_follow_each_branch_of_an_ambiguous_step():
     system = system_of(
         "attribute size: number\nalways size in {2, 4}\nlet half = size / 2\n"

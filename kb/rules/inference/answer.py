@@ -44,13 +44,12 @@ class Answer(Result):
     """
 
     __slots__ = (
-        *("_estimates", "case", "decisions", "goal", "known"),
+        *("_estimates", "case", "goal", "known"),
         *("_results", "record", "result", "status", "system"),
     )
 
     goal: str
     status: Status
-    decisions: tuple[str, ...]
     record: int | None
 
     def __init__(
@@ -64,9 +63,14 @@ class Answer(Result):
     ) -> None:
         self.system, self.goal, self.case, self.known = system, goal, case, known
         self.result, self._results = result, results
-        self.status, self.decisions, _ = result.verdict
+        self.status = result.verdict.status
         self.record = None
         self._estimates: Estimates | None = None
+
+    @property
+    def decisions(self) -> tuple[str, ...]:
+        """The values of the answer, as text."""
+        return tuple(map(str, self.result.verdict.decisions))
 
     @property
     def results(self) -> dict[str, DecisionResult]:
@@ -138,6 +142,7 @@ class Answer(Result):
         if self.status == "invalid" or (self.status == "decided" and len(self.decisions) < 2):
             return next(iter(self.decisions), None)
         best = self._best_of(self.goal, self._guesses())
+        best = None if best is None else str(best)
         return best if best in self.decisions or not self.decisions else self.decisions[0]
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kb.errors import RuleError
 from kb.rules.inference.linking import Sources
-from kb.rules.model.expression import CLOCK, free_names
+from kb.rules.model.expression import CLOCK, compared_texts, free_names
 from kb.rules.model.formula import Formula, Invariant
 from kb.rules.model.inferred_kinds import inferred_attributes, needed_kind, typed_value
 from kb.rules.model.rule import Condition
@@ -54,6 +54,12 @@ def link_attributes(
     for name, attribute in attributes.items():
         attribute = replace(attribute, kind=kinds.get(name, attribute.kind))
         attributes[name] = _fitted(attribute, uses[name], {*declared, *formulas})
+    for formula in (each for each in formulas.values() if not each.lenient):
+        for name, text in compared_texts(formula.expression):
+            attribute = attributes[name]
+            if attribute.kind == "symbol" and name not in {*learned, *declared, *formulas}:
+                values = sorted({*attribute.values, str(text.value)})
+                attributes[name] = replace(attribute, values=tuple(values))
     for name in attributes.keys() - learned.keys():
         if name not in declared or declared[name].fold:
             attributes[name] = _lenient_spelling(attributes[name])

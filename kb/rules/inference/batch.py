@@ -134,7 +134,8 @@ class Answers:
     def _document(self, outcome: Outcome) -> dict[str, Any]:
         verdict, best, needs, error = outcome
         document: dict[str, Any] = {"goal": self.goal, "status": verdict.status}
-        document |= {"decisions": list(verdict.decisions), "best": best, "needs": list(needs)}
+        document |= {"decisions": [*map(str, verdict.decisions)], "best": best and str(best)}
+        document["needs"] = list(needs)
         document |= {"rules": [], "version": self.system.version}
         value = to_json_value(own_value(self.system, self.goal, verdict))
         if verdict.status == "decided":

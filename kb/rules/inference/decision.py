@@ -255,6 +255,11 @@ class Decision(Node):
                     return rules
         return 0
 
+    def with_alternatives(self, rules: int) -> int:
+        """Return these rules, and those that `or` joins to them."""
+        firsts = self.first_alternative
+        return to_int(pack(np.isin(firsts, firsts[list(members(rules))])))
+
     def by_conclusion(self, rules: int) -> Iterator[tuple[int, int]]:
         """Divide rules by their conclusion: yield its index, and its rules."""
         while rules:

@@ -55,10 +55,14 @@ def evaluate(
     possible = reduce(and_, (each.in_any for each in choices.values()), allowed)
     fired = reduce(and_, (each.in_all for each in choices.values()), possible)
 
-    # Rules that test a fault never fire. The answer rests on them unless they are overruled.
+    # Rules that test a fault never fire. The answer rests on them, unless they are overruled, or
+    # another alternative of the same rule fires.
     broken = possible & _any(masks[name].tested for name in tested if unknown[name].fault)
     doomed = fired & broken
     possible, fired = possible & ~broken, fired & ~broken
+    if broken:
+        broken &= ~decision.with_alternatives(fired)
+        doomed &= ~decision.with_alternatives(possible)
     if doomed := doomed ^ decision.outranked(doomed, by=possible):
         name = next(n for n in tested if unknown[n].fault and masks[n].tested & doomed)
         return invalid(unknown[name].fault or "", fired)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kb.rules.model.expression import free_names
 from kb.rules.model.inferred_kinds import inferred_attributes
-from kb.rules.model.rule import Policy, literal, quote
+from kb.rules.model.rule import Condition, Policy, literal, quote
 from kb.runtime.text import counted
 from kb.values.attribute import Attribute, write_value
 
@@ -20,7 +20,11 @@ _SHOWN = 30
 
 def declarations(rules: "RuleSet") -> Iterator[str]:
     """Yield what the rules alone would not show: kinds, blanks, policies, formulas, assertions."""
-    inferred = {each.name: each.kind for each in inferred_attributes(rules.conditions)}
+    concluded = [
+        Condition(c.attribute, "in", c.values) for c in rules.conclusions if not c.computed
+    ]
+    uses = [*rules.conditions, *(each for each in concluded if each.attribute not in rules.classes)]
+    inferred = {each.name: each.kind for each in inferred_attributes(uses)}
     telling = {each.attribute for each in rules.conditions if not each.values}
     derived = {each.attribute for each in rules.conclusions} | {f.name for f in rules.formulas}
     read = {name for formula in rules.formulas for name in free_names(formula.expression)}
@@ -29,7 +33,13 @@ def declarations(rules: "RuleSet") -> Iterator[str]:
         name = each.name
         is_gap = name in gaps and name in inferred
         optional = (each.optional or is_gap) and name not in telling and name not in derived
-        unclear = each.kind != inferred.get(name, each.kind) or name in read - derived
+        unclear = each.kind != inferred.get(name, each.kind)
+        if each.kind == "symbol":
+            # Undeclared, it would match in any letter case.
+            written = not rules.classes and name in inferred and name not in derived
+            unclear |= not each.fold and bool(each.values) and (written or name in read - derived)
+        else:
+            unclear |= name in read - derived
         if optional or unclear or each.declared:
             yield f"{'optional ' if optional else ''}attribute {quote(name)}: {kind_text(each)}"
     for name, policy in rules.policies.items():

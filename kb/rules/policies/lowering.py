@@ -1,8 +1,8 @@
 """A decision as expressions, for the prover and the exports, which know no policy.
 
-The trees have `Test`, `And`, `Or`, `Not`, `If`, `Compare`, `Arithmetic`, calls of `sum`, constants,
-a `Name` for each computed conclusion, and a `Part` for each of the `definitions`. All logic in
-them is true or false: a computed conclusion is compared or added only where it is not missing.
+The trees have `Test`, `And`, `Or`, `Not`, `If`, `Compare`, `Arithmetic`, calls of `sum` and `exp`,
+constants, a `Name` for each computed conclusion, and a `Part` for each of the `definitions`. All
+logic in them is true or false: a computed conclusion counts only where it is not missing.
 """
 
 from collections import defaultdict
@@ -189,11 +189,12 @@ class Lowering:
                 pairs.append(all_of([when, other_when, Compare("!=", term.value, other.value)]))
         return any_of(pairs)
 
-    def rests_on(self, troubled: Mapping[str, Expression]) -> Expression:
+    def rests_on(self, troubled: Mapping[str, Expression], *, faults: bool = False) -> Expression:
         """Return whether the verdict rests on a step that is in conflict, or has a fault.
 
         `troubled` tells of some steps whether they are. The verdict rests on one if a rule in
-        force concludes it, or if a rule tests it that nothing sound rules out or overrules.
+        force concludes it, or if a rule tests it that nothing sound rules out or overrules. A
+        rule of which a sound alternative fires does not rest on `faults`.
         """
         flags = [troubled.get(each.attribute, FALSE) for each in self._rules.conditions]
         doubtful = {r: any_of(flags[each] for each in self._conditions[r]) for r in self._ordinary}
@@ -204,13 +205,14 @@ class Lowering:
             if isinstance(term.value, Name)
         ]
         if any(flag != FALSE for flag in doubtful.values()):
-            overruled = self._above(
-                [(r, all_of([self.premises[r], negation(doubtful[r])])) for r in self._ordinary]
-            )
+            sound = [(r, all_of([self.premises[r], negation(doubtful[r])])) for r in self._ordinary]
+            overruled = self._above(sound)
+            excused = self._by_alternatives(sound) if faults else {}
             for rule, flag in doubtful.items():
                 tests = (any_of([self._tests[c], flags[c]]) for c in self._conditions[rule])
                 level = self._levels[self._concludes[rule]]
-                resting.append(all_of([flag, *tests, negation(overruled[level])]))
+                spared = any_of([overruled[level], excused.get(rule, FALSE)])
+                resting.append(all_of([flag, *tests, negation(spared)]))
         return any_of(resting)
 
     @cached_property
@@ -220,6 +222,17 @@ class Lowering:
     @cached_property
     def _conditions(self) -> list[list[int]]:
         return self._rules.premises.lists()
+
+    def _by_alternatives(self, firing: Sequence[tuple[int, Expression]]) -> dict[int, Expression]:
+        """Return for each rule that has alternatives whether any of them fires."""
+        alike = defaultdict(list)
+        for rule, fires in firing:
+            alike[self._rules.ids[rule], self._concludes[rule]].append((rule, fires))
+        found = {}
+        for some in (each for each in alike.values() if len(each) > 1):
+            any_fires = self.define("alternative", any_of(fires for _, fires in some))
+            found |= {rule: any_fires for rule, _ in some}
+        return found
 
     def _before_blocks(self, blocks: Sequence[Sequence[Expression]]) -> list[Expression]:
         wholes = [self.define("any of some", any_of(block)) for block in blocks[:-1]]
