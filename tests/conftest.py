@@ -18,7 +18,9 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2000)
+settings.register_profile(
+    "thorough", settings.get_profile("seeded"), max_examples=2000, phases=list(Phase)
+)
 settings.load_profile("seeded")
 
 DATA = Path(__file__).parent / "data"
