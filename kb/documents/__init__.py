@@ -13,10 +13,10 @@ from typing import (
     get_args,
     get_origin,
     get_type_hints,
-    is_typeddict,
 )
 
 from pydantic import BaseModel, ConfigDict, create_model
+from typing_extensions import is_typeddict
 
 from kb.runtime.results import fields_of
 

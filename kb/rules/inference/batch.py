@@ -17,8 +17,7 @@ from kb.rules.inference.answer import PLACES, Answer, named_reasons, named_share
 from kb.rules.inference.best import NO_VALUE, Ballots, Estimates
 from kb.rules.inference.columns import blanks, rows_of
 from kb.rules.inference.node import Values
-from kb.rules.inference.stepwise import Outcome as Outcome
-from kb.rules.inference.stepwise import Step, work_out
+from kb.rules.inference.stepwise import Outcome, Step, work_out
 from kb.rules.model.expression import CLOCK
 from kb.rules.policies.verdict import INVALID
 from kb.runtime.bits import Flags, Floats, Ints, members

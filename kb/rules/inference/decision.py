@@ -10,10 +10,7 @@ import numpy as np
 from kb.errors import CaseError, RuleError
 from kb.rules.inference import partial
 from kb.rules.inference.index import Index
-from kb.rules.inference.node import DecisionResult as DecisionResult
-from kb.rules.inference.node import Node, Pending, failed
-from kb.rules.inference.node import Unresolved as Unresolved
-from kb.rules.inference.node import Values as Values
+from kb.rules.inference.node import DecisionResult, Node, Pending, Unresolved, Values, failed
 from kb.rules.model.expression import Expression
 from kb.rules.model.inferred_kinds import typed_value
 from kb.rules.model.rule import Policy

@@ -23,9 +23,6 @@ from kb.values.attribute import Attribute
 if TYPE_CHECKING:
     import polars as pl
 
-    from kb.rules.inference.answer import Answer
-    from kb.rules.inference.system import RuleSystem
-
 T = TypeVar("T")
 
 NO_EVIDENCE = -1
@@ -273,17 +270,6 @@ class RuleSet(Sequence[Rule]):
         )
         held = [[*each.conditions, *each.conclusions, *each.ids] for each in (self, other)]
         return all(np.array_equal(*pair) for pair in arrays) and held[0] == held[1]
-
-    def classify(self, case: Mapping[str, object]) -> "Answer":
-        """Answer one case with these rules."""
-        return self.system.classify(case)
-
-    @cached_property
-    def system(self) -> "RuleSystem":
-        """These rules, compiled for answering."""
-        from kb.rules.inference.system import RuleSystem
-
-        return RuleSystem({"rules": self})
 
     def __getstate__(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
