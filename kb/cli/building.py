@@ -1,6 +1,6 @@
 """The commands that make a new version of a base."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -44,7 +44,6 @@ def learn(
     Example: kb learn clinic.kb flu.csv -m "first survey"
     """
     from kb.base import KnowledgeBase
-    from kb.rules.induction.held_out import choice_text
 
     base = KnowledgeBase(path)
     if options["append"]:
@@ -56,8 +55,8 @@ def learn(
     cut = "" if version.complete else " (not complete: see --limit and --seconds)"
     what = f"{counted(version.rules, 'rule')} from {version.source}{cut}"
     report(path, version, as_json, what, told)
-    if not as_json and (choice := choice_text(version.options)):
-        say(choice)
+    for line in () if as_json else choice_lines(version.options):
+        say(line)
 
 
 @click.command()
@@ -99,6 +98,15 @@ def remove(path: str, names: tuple[str, ...], undo: bool, as_json: bool, **entry
 
     version = KnowledgeBase(path).remove(*names, undo=undo, **entry)
     report(path, version, as_json, f"{'restored' if undo else 'removed'} {version.source}")
+
+
+def choice_lines(options: Mapping[str, Any]) -> list[str]:
+    """Tell which method was chosen, and how it did. A textbook's table leaves nothing to tell."""
+    if "held_out" not in options:
+        return []
+    from kb.rules.induction.held_out import choice_text
+
+    return (choice_text(options) or "").splitlines()
 
 
 def report(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.building import report
+from kb.cli.building import choice_lines, report
 from kb.cli.common import (
     author_option,
     base_argument,
@@ -47,7 +47,6 @@ def log(path: str, as_json: bool) -> None:
 
 
 def _details(version: "Version") -> Iterator[str]:
-    from kb.rules.induction.held_out import choice_text
     from kb.values.attribute import write_value
 
     stored = f": {counted(version.rules, 'rule')}" if version.action in ("learn", "add") else ""
@@ -55,7 +54,7 @@ def _details(version: "Version") -> Iterator[str]:
     options = {name: value for name, value in version.options.items() if name not in _TOLD_APART}
     if options:
         yield ", ".join(f"{name} {write_value(value)}" for name, value in options.items())
-    yield from (choice_text(version.options) or "").splitlines()
+    yield from choice_lines(version.options)
     if version.unproved:
         yield f"not proved: {listed(version.unproved)}"
     if version.sha256:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kb.cli.analysis import markdown_option, say_working
+from kb.cli.building import choice_lines
 from kb.cli.common import goal_option, json_option, version_option, worker_options
 from kb.cli.cutting import cut_options
 from kb.cli.induction import induction_options
@@ -111,7 +112,7 @@ def _lines(found: "RuleSet", join: bool) -> Iterator[str]:
 def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
     from kb.runtime.files import replacing
 
-    inputs = [source, *Path(source).rglob("*")]
+    inputs = [Path(source), *Path(source).rglob("*")]
     declared: set[str] = set()
     with replacing(output, inputs=inputs) as draft, draft.open("w", encoding="utf-8") as stream:
 
@@ -139,7 +140,6 @@ def _induced(
     version: str | None,
     **how: Options,
 ) -> "RuleSet":
-    from kb.rules.induction.held_out import choice_text
     from kb.rules.induction.methods import induce
 
     if goal or version:
@@ -147,8 +147,8 @@ def _induced(
     table = load_table(path, how["reading"])
     found = induce(table, cutting=how["cutting"], each=each, **induction, **how["workers"])
     assert found.origin
-    choice = choice_text(found.origin.options) or ""
-    for text in (*found.origin.table().notes[len(table.notes) :], *choice.splitlines()):
+    choice = choice_lines(found.origin.options)
+    for text in (*found.origin.table().notes[len(table.notes) :], *choice):
         note(text)
     return found
 

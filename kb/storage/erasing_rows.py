@@ -281,8 +281,14 @@ def _described(dataset: Dataset) -> list[str]:
 
 
 def _rows_with(frame: pl.DataFrame, cells: dict[str, Any]) -> list[int]:
-    """Return the numbers of the rows that have these cells, in the columns that both have."""
-    for name in cells.keys() & set(frame.columns):
+    """Return the numbers of the rows that have these cells, in the columns that both have.
+
+    Unless those are most of the cells, they tell nothing, and no row is returned.
+    """
+    shared = cells.keys() & set(frame.columns)
+    if 2 * len(shared) <= len(cells):
+        return []
+    for name in shared:
         column, cell = frame[name], cells[name]
         if cell is None:
             frame = frame.filter(column.is_null())

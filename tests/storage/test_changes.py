@@ -87,6 +87,14 @@ def test_an_override_is_said_outright_and_found_once_it_is_stale(base, flu):
     assert (stale.id, relearned.notes[-1]) == (name, stale.stale_text)
 
 
+@pytest.mark.parametrize(("n_written", "last"), [(8, "r8 in a.rules overrides"), (10, "2 more")])
+def test_many_overrides_are_counted(folder, data, n_written, last):
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(kb.read_table(data / "weather.csv"), method="minimal")
+    notes = base.add("a.rules", text="\n".join(r.line for r in base.rules()[:n_written])).notes
+    assert notes[-1].startswith(last)
+
+
 def test_a_written_name_that_no_learned_rule_had_overrides_nothing(folder, flu):
     base = kb.KnowledgeBase("b.kb")
     base.add("a.rules", text="r2: if temperature = low then flu = no")

@@ -50,6 +50,7 @@ def test_an_erased_row_leaves_every_version_and_the_file(clinic, run, traces, wh
     head, rules = clinic.verify().head, [each.line for each in clinic.rules()]
     expected = [[name for name in objects(clinic, v) if name != who[0]] for v in (1, 2, 3)]
     held = kb.KnowledgeBase("b.kb").system()
+    clinic.classify({"smoker": "no"}, record=True)
     assert traces("b.kb", *who) == list(who)
     erased = model_of(Erasure).model_validate(run("erase", "b.kb", "--object", who[0], "--json"))
     assert traces("b.kb", *who, "Quentin") == ["Quentin"]
@@ -60,7 +61,7 @@ def test_an_erased_row_leaves_every_version_and_the_file(clinic, run, traces, wh
         clinic.classify({"smoker": "yes" if "W" in who[0] else "no"}, goal="ill").rules
     )
     verified = clinic.verify(head)
-    assert (verified.problems, verified.erasures[0].rows) == ((), 1)
+    assert (verified.problems, verified.erasures[0].summary, verified.n_records) == ((), "1 row", 1)
     assert all(old != new for old, new in verified.erasures[0].replaced)
     assert "erasure 1, " in run("verify", "b.kb").stdout
     assert who[0] not in run("explain", "b.kb", "smoker=yes").stdout
@@ -91,10 +92,57 @@ def test_a_row_without_an_id_is_known_by_its_number_and_then_by_its_cells(base, 
     assert objects(base, 3) == [2, 3, 4, 5]
 
 
+def test_an_id_finds_its_row_in_a_table_without_ids_and_spares_a_look_alike(folder, traces):
+    columns = {"n": [2, 1, 3], "a": [None, "x", "y"], "size": [1, 1, 1], "d": ["p", "q", "q"]}
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(kb.read_table(columns, ignore="n", symbolic=True))
+    base.learn(kb.read_table(columns | {"n": [7, 8, 9]}, id="n"))
+    base.learn(kb.read_table(columns, id="n"))
+    base.erase(object=2)
+    assert [objects(base, v) for v in (1, 2, 3)] == [[2, 3], ["7", "8", "9"], ["1", "3"]]
+
+
+def test_an_id_leaves_the_list_that_its_file_declared(write, traces):
+    head = (
+        "@relation r\n@attribute who {Quentin,Rosalind}\n@attribute a {x,y}\n@attribute d {p,q}\n"
+    )
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(write("t.arff", f"{head}@data\nQuentin,x,p\nRosalind,y,q\n"), reading={"id": "who"})
+    base.erase(object="Quentin")
+    assert (traces("b.kb", "Quentin", "Rosalind"), objects(base, 1)) == (["Rosalind"], ["Rosalind"])
+    base.erase(object="Rosalind")
+    assert (traces("b.kb", "Rosalind"), base.explain({"a": "x"}).answer.value) == ([], "p")
+
+
 def test_of_two_equal_rows_only_the_one_asked_for_goes(base, flu):
     base.learn(flu.take([0]), append=True)
-    base.erase(object=7)
-    assert objects(base, 1) == objects(base, 2) == [1, 2, 3, 4, 5, 6]
+    base.learn(flu.take([0]), append=True)
+    assert [note[:9] for note in base.erase(object=7).notes] == ["version 1"]
+    assert [objects(base, v)[5:] for v in (1, 2, 3)] == [[6], [6], [6, 8]]
+
+
+def test_a_table_of_other_columns_keeps_its_row_of_that_number(base):
+    base.learn(kb.read_table({"sky": ["a", "b", "c", "d"] * 2, "flu": ["yes", "no"] * 4}))
+    assert [note[:9] for note in base.erase(object=1).notes] == ["version 1"]
+    assert base.erase(object=8).notes == []
+    assert [len(objects(base, v)) for v in (1, 2)] == [6, 6]
+
+
+def test_a_row_is_found_where_its_column_was_read_as_another_kind(folder):
+    columns = {"size": [1.5, 2.5], "span": ["[1,2]", "[3,4]"], "d": ["p", "q"]}
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(kb.read_table(columns, symbolic=True))
+    base.learn(kb.read_table(columns), attributes=["size"])
+    base.erase(object=2)
+    assert objects(base, 1) == objects(base, 2) == [1]
+
+
+def test_rows_can_be_appended_after_their_ids_were_erased(clinic, run, traces):
+    assert "erased the column name" in run("erase", "b.kb", "--ids").stdout
+    run("learn", "b.kb", "later.csv", "--append")
+    assert (traces("b.kb", "Quentin", "Evander"), len(clinic.table())) == ([], 8)
+    with pytest.raises(OptionError, match="nothing was erased"):
+        clinic.erase(ids=True)
 
 
 def test_a_number_that_several_tables_have_needs_a_goal(base, data):
@@ -128,9 +176,15 @@ def test_erased_records_leave_the_file_with_their_keys(clinic, traces, run):
 def test_an_erasure_tells_where_the_key_still_stands_and_never_keeps_it(clinic, traces):
     with pytest.raises(OptionError, match="must not name the key"):
         clinic.erase(object="Quentin Abara", message="Quentin Abara asked")
+    with pytest.raises(OptionError, match="must not name the key"):
+        clinic.erase(object="Quentin Abara", author="Quentin Abara")
     clinic.restore(3, message="for Quentin Abara")
-    assert clinic.erase(object="Quentin Abara").notes == ["Quentin Abara still stands in the log"]
-    for nothing in ({}, {"object": "Quentin Abara"}, {"object": 2}, {"case_id": "x"}):
+    clinic.classify({"smoker": "no"}, record=True, case_id="Quentin Abara")
+    erased = clinic.erase(object="Quentin Abara", author="officer")
+    assert erased.notes == ["Quentin Abara still stands in the log and a recorded decision"]
+    assert erased.author == "officer"
+    unknown = [{"object": each} for each in ("Quentin Abara", 2, "²", 10**40)]
+    for nothing in ({}, {"case_id": "x"}, *unknown):
         with pytest.raises(OptionError):
             clinic.erase(**nothing)
     assert len(clinic.verify().erasures) == 1

@@ -68,6 +68,12 @@ def test_the_first_write_migrates_and_changes_nothing_that_was_there(base, sql):
     assert base.verify().problems == ("record 1 was changed",)
 
 
+def test_an_erasure_leaves_the_other_tables_of_format_1_as_they_were(base):
+    assert len(base.erase(object=1, goal="flu").replaced) == 1
+    assert (len(base.table(goal="flu")), len(base.table(goal="play"))) == (5, 14)
+    assert base.verify(HEAD).problems == ()
+
+
 @pytest.fixture
 def named(data, folder):
     """A base with names that were left out of learning, and text that is now refused."""

@@ -106,6 +106,7 @@ def test_the_schema_of_format_1_is_checked_too(data, folder, sql):
         ("UPDATE datasets SET parent = digest", ["rules"]),
         ("UPDATE chunks SET parquet = 'x'", ["table"]),
         ("UPDATE versions SET contents = replace(contents, '[]', '[\"r1\"]')", ["rules"]),
+        ("DELETE FROM versions WHERE number = 1", ["rules", "--version", 1]),
         ("UPDATE versions SET author = 'x'", ["log"]),
         ("UPDATE tags SET version = 1", ["rules", "--version", "approved"]),
         ("UPDATE records SET answer = replace(answer, 'rest', 'run')", ["explain", "--record", 1]),

@@ -29,6 +29,11 @@ def test_the_log_tells_who_stored_what(base, flu, run):
     )
 
 
+def test_the_author_is_taken_from_the_environment(base, monkeypatch):
+    monkeypatch.setenv("KB_AUTHOR", "release job")
+    assert base.remove("r1").author == "release job"
+
+
 def test_stored_rules_and_table_come_back_as_they_were(base, flu, folder):
     again = kb.KnowledgeBase("b.kb")
     assert list(again.rules()) == list(kb.induce(flu, method="minimal"))
