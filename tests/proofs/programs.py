@@ -62,7 +62,9 @@ def rules(random, name, names, conclusion):
     """Return the rules of one decision, each with an id."""
     lines = []
     for index in range(random.randint(1, 3)):
-        premise = " and ".join(condition(random, names) for _ in range(random.randint(1, 2)))
+        premise = random.choice([" and ", " and ", " or "]).join(
+            condition(random, names) for _ in range(random.randint(1, 2))
+        )
         priority = random.choice(["", " priority 1"])
         lines.append(f"{name}{index}: if {premise} then {name} = {conclusion()}{priority}")
     if random.random() < 0.6:

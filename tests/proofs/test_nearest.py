@@ -32,3 +32,9 @@ def test_a_date_moves_by_days(system):
     rules = system(*dates, "if years(born, applied) >= 18 then d = adult")
     case = {"born": "2010-05-17", "applied": "2024-01-01"}
     assert nearest(rules, case, "adult", fixed=["born"]) == [{"applied": "2028-05-17"}]
+
+
+def test_the_clock_stays_as_it_is(system):
+    rules = system("attribute born: date", "if years(born, today()) >= 18 then d = adult")
+    case = {"born": "2015-01-01", "now()": "2026-03-04T10:20:30.123456"}
+    assert nearest(rules, case, "adult") == [{"born": "2008-03-04"}]

@@ -4,7 +4,7 @@ Where a step has several values, a branch takes the one that it prefers if that 
 else the first. So any preferences give a true branch of any case, and every branch has some.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from kb.rules.model.rule import Condition
 from kb.rules.proofs.cells import Cells
 from kb.rules.proofs.domains import Partitions
 from kb.rules.proofs.space import Space
-from kb.rules.proofs.step import DecisionStep, FormulaStep, Passed, Premises, Step
+from kb.rules.proofs.step import DecisionStep, FormulaStep, Passed, Step
 from kb.rules.proofs.symbolic import FAILURE, NULL, Symbolic, always
 from kb.rules.proofs.terms import FALSE, TRUE, Choice, Model, Prop
 from kb.values.attribute import Value
@@ -94,7 +94,7 @@ class Branch:
         for node in plan.nodes:
             space.budget.check("the proof")
             if isinstance(node, Decision):
-                step: Step = DecisionStep(self._symbols, node, self._premises(node), self.read)
+                step: Step = DecisionStep(self._symbols, node, self._premises(node), self)
             else:
                 assert isinstance(node, FormulaNode)
                 step = FormulaStep(self._symbols, node, self.read)
@@ -127,6 +127,9 @@ class Branch:
             self._passed[name] = Passed(value, disputed)
         return self._passed[name]
 
+    def derives(self, name: str) -> bool:
+        return name in self.steps
+
     def meets(self, condition: Condition) -> Prop:
         name = condition.attribute
         if name in self.steps:
@@ -148,25 +151,12 @@ class Branch:
             self._cells[name] = Cells(self._symbols, partition, self.read(name).value)
         return self._cells[name]
 
-    def _premises(self, decision: Decision) -> Premises:
-        terms, conditions = self._terms, decision.rules.conditions
-        tested, premises = set(decision.tested), decision.rules.premises.lists()
-        tests = [self.meets(each) if each.attribute in tested else TRUE for each in conditions]
-        hold = [terms.all(map(tests.__getitem__, each)) for each in premises]
-
-        def despite(trouble: Callable[[Passed], Prop]) -> tuple[list[Prop], list[Prop]]:
-            steps = {name: trouble(self.read(name)) for name in tested & self.steps.keys()}
-            if all(prop == FALSE for prop in steps.values()):
-                return [FALSE] * len(hold), hold
-            troubled = [steps.get(each.attribute, FALSE) for each in conditions]
-            excused = [terms.any(pair) for pair in zip(tests, troubled, strict=True)]
-            return (
-                [terms.any(map(troubled.__getitem__, each)) for each in premises],
-                [terms.all(map(excused.__getitem__, each)) for each in premises],
-            )
-
-        disputes = despite(lambda passed: passed.disputed)
-        return Premises(hold, *disputes, *despite(lambda passed: passed.value.where(FAILURE)))
+    def _premises(self, decision: Decision) -> list[Prop]:
+        tested, rules = set(decision.tested), decision.rules
+        tests = [
+            self.meets(each) if each.attribute in tested else TRUE for each in rules.conditions
+        ]
+        return [self._terms.all(map(tests.__getitem__, each)) for each in rules.premises.lists()]
 
     def _taken(self, step: Step) -> Symbolic:
         """Return the value of a step in this branch."""

@@ -7,6 +7,7 @@ from datetime import datetime, time
 from decimal import Decimal
 from fractions import Fraction
 
+from kb.errors import LimitError
 from kb.rules.inference.chaining import follow
 from kb.rules.inference.node import Values
 from kb.rules.inference.system import RuleSystem
@@ -20,7 +21,6 @@ from kb.rules.proofs.dates import DAY, to_seconds
 from kb.rules.proofs.decimals import Number
 from kb.rules.proofs.domains import Partitions, accepts
 from kb.rules.proofs.prover import Prover
-from kb.rules.proofs.solver import Undecided
 from kb.rules.proofs.space import Space
 from kb.rules.proofs.symbolic import Quantity, always, to_value
 from kb.rules.proofs.terms import Prop
@@ -125,7 +125,6 @@ class _Search:
         return self._prover.find([(self._plan, self._goal)], wanted, self._works)
 
     def _works(self, case: Values) -> bool:
-        self._space.budget.check("the search for changes")
         known_values = {n: v for n, v in case.items() if n in self._case or n not in self._fixed}
         verdict = follow(self._plan.nodes, known_values)[self._goal].verdict
         decided = verdict.status == "decided"
@@ -154,15 +153,14 @@ class _Search:
             and (new := case[each.name]) is not None
         ]
         kept = [same for name, same in self._same.items() if name not in changed]
-        for _ in range(_MAX_ROUNDS if axes else 0):
-            for together in [axes, *([axis] for axis in axes)]:
-                case = self._pulled_back(case, together)
-            nearer = None
-            with suppress(Undecided):
+        with suppress(LimitError), self._space.little_effort():
+            for _ in range(_MAX_ROUNDS if axes else 0):
+                for together in [axes, *([axis] for axis in axes)]:
+                    case = self._pulled_back(case, together)
                 nearer = self._find([*kept, *(self._nearer(axis, case) for axis in axes)])
-            if nearer is None:
-                break
-            case = nearer
+                if nearer is None:
+                    break
+                case = nearer
         return case
 
     def _pulled_back(self, case: Values, axes: Sequence["_Axis"]) -> Values:
@@ -171,6 +169,7 @@ class _Search:
         n_steps = n_steps if len(axes) == 1 else min(n_steps, _SHARES)
         best, failing, working = case, 0, n_steps + 1
         while failing + 1 < working:
+            self._space.budget.check("the search for changes")
             middle = (failing + working) // 2
             moved = {axis.name: axis.at(case, Fraction(middle, n_steps)) for axis in axes}
             if all(axis.accepts(moved[axis.name]) for axis in axes) and self._works(case | moved):

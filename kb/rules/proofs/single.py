@@ -29,7 +29,7 @@ def answer_by_proof(
 
     Raises:
         CaseError: A name is unknown, or a value does not suit its attribute.
-        ValueError: A value rests on an operation that the prover does not follow.
+        ValueError: The rules have an operation that the prover does not follow.
     """
     values, name = system.read(case), system.plan(goal)[-1].name
     named = [Condition(key, "=", value) for key, value in values.items() if value is not None]
@@ -59,7 +59,10 @@ def answer_by_proof(
             return MISSING_ITEM
         return held if isinstance(held, str) else write_value(held)
 
-    status = next(each for each in get_args(Status) if holds(answer.has_status(each)))
+    statuses = {each: answer.has_status(each) for each in get_args(Status)}
+    if space.symbols.unfollowed:
+        raise ValueError(next(iter(space.symbols.unfollowed.values())))
+    status = next(each for each, prop in statuses.items() if holds(prop))
     if status == "invalid":
         return INVALID
     texts = [text(f) for each in step.offers for f, prop in each.value if holds(each.where, prop)]

@@ -1,7 +1,7 @@
 """All complete cases, and finding one of which something holds."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from random import Random
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class Space:
         self.inputs = {key: Input(self.symbols, key, each) for key, each in domains.items()}
         # Where this holds, nothing is rounded, and the intervals of a domain are just themselves.
         self.literal = self.symbols.decimals.exact
+        self._effort = 0
         self._similarities: set[Prop] = set()
         self._tests: dict[tuple[str, DomainPartition, Condition], Prop] = {}
 
@@ -85,14 +86,14 @@ class Space:
         if FALSE in props:
             return None
         reason, question = UNCONFIRMED, self.terms.question([*props, self.literal])
-        model = self._solver.solve(question)
+        model = self._solver.solve(question, effort=self._effort)
         rounding = self.symbols.decimals.facts_of_rounding(question.terms)
         if model is not None:
             models = self._proposals([*props, self.literal], question, model, plain)
         elif rounding is not None or not self._similarities.isdisjoint(question.terms):
             props = [*props, *(rounding or ())]
             question = self.terms.question(props)
-            if (model := self._solver.solve(question)) is None:
+            if (model := self._solver.solve(question, effort=self._effort)) is None:
                 return None
             reason = _SIMILARITY if rounding is None else _ROUNDING
             models = self._proposals(props, question, model, plain)
@@ -104,11 +105,20 @@ class Space:
                 return solution
         raise Undecided(self._unfollowed(question) or reason)
 
+    @contextmanager
+    def little_effort(self) -> Iterator[None]:
+        """In this block, a question that is hard for the solver is undecided."""
+        self._effort = _EFFORT
+        try:
+            yield
+        finally:
+            self._effort = 0
+
     def possible(self, *props: Prop) -> Model | None:
         """Return a model of the propositions, taken literally. None proves nothing."""
         if FALSE in props:
             return None
-        return self._solver.solve(self.terms.question([*props, self.literal]))
+        return self._solver.solve(self.terms.question([*props, self.literal]), effort=self._effort)
 
     def _proposals(
         self, props: Sequence[Prop], question: Question, first: Model, plain: bool

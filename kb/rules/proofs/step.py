@@ -4,19 +4,19 @@ A decision is the translation of the tree that its policy lowers to, so nothing 
 """
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.formula import FormulaNode
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import Expression, Name
 from kb.rules.model.formula import Test
+from kb.rules.model.rule import Condition
 from kb.rules.policies.logic import Part
 from kb.rules.policies.lowering import Lowering, SymbolicVerdict
 from kb.rules.proofs.algebra import scale
@@ -40,7 +40,6 @@ from kb.rules.proofs.symbolic import (
 )
 from kb.rules.proofs.terms import FALSE, TRUE, Prop
 from kb.rules.proofs.translation import Translator
-from kb.runtime.bits import members
 from kb.values.typed import from_python, to_python
 
 _TYPES = {"symbol": str, "number": Decimal, "integer": Decimal, "date": datetime, "time": time}
@@ -61,21 +60,14 @@ class Offer(NamedTuple):
     where: Prop
 
 
-class Premises(NamedTuple):
-    """For each rule of a decision: whether its conditions `hold`, and how it meets trouble.
+class Surroundings(Protocol):
+    """What a step needs of the branch that it stands in."""
 
-    A rule is `on_disputed` if it tests a step in conflict, and then `hold_if_sound` tells whether
-    its other tests hold. `on_fault` and `hold_if_valid` tell the same of steps that have a fault.
-    """
+    def read(self, name: str) -> Passed: ...
 
-    hold: Sequence[Prop]
-    on_disputed: Sequence[Prop]
-    hold_if_sound: Sequence[Prop]
-    on_fault: Sequence[Prop]
-    hold_if_valid: Sequence[Prop]
+    def meets(self, condition: Condition) -> Prop: ...
 
-    def of(self, rules: Sequence[int]) -> "Premises":
-        return Premises(*([props[rule] for rule in rules] for props in self))
+    def derives(self, name: str) -> bool: ...
 
 
 class Step(ABC):
@@ -172,21 +164,23 @@ class FormulaStep(Step):
 
 
 @dataclass(frozen=True)
-class _Fires(Expression):
-    """In the tree of a decision: a rule's conditions, which are translated already."""
+class _Translated(Expression):
+    """In the tree of a decision: a proposition, such as that a rule's conditions hold."""
 
     prop: Prop
 
 
+def _as_tree(prop: Prop) -> Expression:
+    return {TRUE: tree.TRUE, FALSE: tree.FALSE}.get(prop) or _Translated(prop)
+
+
 class DecisionStep(Step):
+    """`premises` tell for each rule of the decision whether its conditions hold."""
+
     def __init__(
-        self,
-        symbols: Symbols,
-        decision: Decision,
-        premises: Premises,
-        read: Callable[[str], Passed],
+        self, symbols: Symbols, decision: Decision, premises: Sequence[Prop], branch: Surroundings
     ) -> None:
-        self.symbols, self._terms, self._read = symbols, symbols.terms, read
+        self.symbols, self._terms, self._branch = symbols, symbols.terms, branch
         self.decision, self.premises = decision, premises
         self.ordered = decision.policy.ordered
         self._translator = Translator(symbols, decision.name, self._scope)
@@ -198,7 +192,7 @@ class DecisionStep(Step):
 
     def concluded(self, formula: str) -> Symbolic:
         """Return a computed conclusion. A fault in it is told by `invalid`."""
-        value = self._read(formula).value
+        value = self._branch.read(formula).value
         return self.symbols.union((NULL if form == FAILURE else form, prop) for form, prop in value)
 
     @cached_property
@@ -234,53 +228,30 @@ class DecisionStep(Step):
 
     @cached_property
     def conflict(self) -> Prop:
-        premises = self.premises
-        rests = self._rests_on(premises.on_disputed, premises.hold_if_sound, lambda p: p.disputed)
-        return self._terms.any([self.clash, rests])
+        return self._terms.any([self.clash, self._rests_on(faults=False)])
 
     @cached_property
     def invalid(self) -> Prop:
-        premises = self.premises
-        return self._rests_on(
-            premises.on_fault, premises.hold_if_valid, lambda passed: passed.value.where(FAILURE)
-        )
+        return self._rests_on(faults=True)
 
     @cached_property
     def _lowered(self) -> tuple[Lowering, SymbolicVerdict]:
-        constants: dict[Prop, Expression] = {TRUE: tree.TRUE, FALSE: tree.FALSE}
-        return self.decision.lower([constants.get(p) or _Fires(p) for p in self.premises.hold])
+        return self.decision.lower([_as_tree(each) for each in self.premises])
 
-    def _rests_on(
-        self,
-        troubled: Sequence[Prop],
-        others_hold: Sequence[Prop],
-        trouble: Callable[[Passed], Prop],
-    ) -> Prop:
-        """Return whether the verdict rests on some trouble.
-
-        It does if a rule in force concludes a troubled formula, or if a rule tests a troubled step
-        and nothing sound rules it out or overrules it.
-        """
-        terms, decision = self._terms, self.decision
-        resting = [
-            terms.all([prop, self.in_force(rule)])
-            for rule in members(decision.computed)
-            if (prop := trouble(self._read(*decision.concluded_formulas(1 << rule)))) != FALSE
-        ]
-        if any(prop != FALSE for prop in troubled):
-            by_level = defaultdict(list)
-            for rule in members(decision.ordinary):
-                by_level[decision.levels[decision.rules.concludes[rule]]].append(rule)
-            overruled = FALSE
-            for _, rules in sorted(by_level.items(), reverse=True):
-                resting += [terms.all([troubled[r], others_hold[r], -overruled]) for r in rules]
-                sound = (terms.all([self.premises.hold[r], -troubled[r]]) for r in rules)
-                overruled = terms.any([overruled, *sound])
-        return terms.any(resting)
+    def _rests_on(self, *, faults: bool) -> Prop:
+        """Return whether the verdict rests on a step that has a fault, or else is in conflict."""
+        rules = self.decision.rules
+        names = {*(each.attribute for each in rules.conditions), *self.decision.formulas}
+        troubled = {}
+        for name in sorted(filter(self._branch.derives, names)):
+            value, disputed = self._branch.read(name)
+            if (prop := value.where(FAILURE) if faults else disputed) != FALSE:
+                troubled[name] = _as_tree(prop)
+        return self._holds(self._lowered[0].rests_on(troubled)) if troubled else FALSE
 
     def _holds(self, node: Expression) -> Prop:
         """Translate logic. That of a policy is never null, so it needs no symbolic values."""
-        if isinstance(node, _Fires):
+        if isinstance(node, _Translated):
             return node.prop
         if isinstance(node, tree.And):
             return self._terms.all([self._holds(each) for each in node.operands])
@@ -294,8 +265,7 @@ class DecisionStep(Step):
         if isinstance(node, Name):
             return self.concluded(node.name)
         if isinstance(node, Test):
-            assert node.condition.op == "missing"
-            return truth(self.concluded(node.condition.attribute).where(NULL))
+            return truth(self._branch.meets(node.condition))
         if not isinstance(node, Part):
             return truth(self._holds(node))
         if node.label not in self._parts:

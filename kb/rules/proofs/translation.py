@@ -165,11 +165,8 @@ class Translator:
         name, arguments = node.function, node.arguments
         if name in ("now", "today") and not arguments:
             clock = self._scope(Name(CLOCK))
-            return (
-                clock
-                if name == "now"
-                else self._applied("date", tree.Call("date", (node,)), [clock])
-            )
+            today = tree.Call("date", (node,))
+            return clock if name == "now" else self._applied("date", today, [clock])
         if len(arguments) == 1 and name == "not":
             return self._not(tree.Not(arguments[0]))
         match arguments:
@@ -180,7 +177,12 @@ class Translator:
         if name == "list contains" and len(arguments) == 2:
             operands = [self.value(each) for each in arguments]
             return self._combined(operands, [FAILURE], lambda *forms: self._contains(node, *forms))
-        return self._whole(node)
+        operands = [self.value(each) for each in arguments]
+        if any(isinstance(form, Closure) for each in operands for form, _ in each):
+            return self._whole(node)
+        if _n_combinations(operands) > _MAX_COMBINATIONS:
+            return self._unknown(node, operands, name)
+        return self._combined(operands, [FAILURE], lambda *forms: self._on_forms(name, node, forms))
 
     def _lambda(self, node: tree.Lambda) -> Symbolic:
         captured = tuple((name, self._scope(Name(name))) for name in free_names(node))
@@ -333,6 +335,7 @@ class Translator:
             return _evaluated(template, self._lenient, {str(i): v for i, v in enumerate(values)})
 
         if all(isinstance(form, Known) for form in forms):
+            self._terms.budget.check("the proof")
             return always(evaluate(cast(Known, form).value for form in forms))
         if len(forms) == 1 and isinstance(forms[0], Items) and (found := self._of(name, forms[0])):
             return found

@@ -180,12 +180,13 @@ class Usage:
     def _matters(self, rule: _Rule) -> bool:
         """Return whether some step answers some case differently without a rule."""
         decision, terms = rule.decision, self._terms
-        premises = self._branch.decision(decision.name).premises
         near, required = decision.ordinary | decision.otherwise, []
         if not rule.is_otherwise:
             near = self._sampler(decision).overlapping(rule.alternatives) | decision.otherwise
-            own = premises.of([*members(rule.alternatives)])
-            required.append(terms.any([*own.hold_if_sound, *own.hold_if_valid]))
+            # Only where its tests of the inputs hold are those the rules that can fire.
+            own = decision.rules.pick([*members(rule.alternatives)])
+            tests = ([c for c in r.conditions if c.attribute in self._space.inputs] for r in own)
+            required.append(terms.any(terms.all(map(self._branch.meets, each)) for each in tests))
         whole, without = (self._answer_of(decision, m) for m in (near, near & ~rule.alternatives))
         likely: list[Values] = []
 
@@ -202,8 +203,9 @@ class Usage:
     def _answer_of(self, decision: Decision, rules: int) -> SymbolicAnswer:
         """Return the answer in the free branch of a decision that has only some of its rules."""
         indices, symbols = sorted(members(rules)), self._space.symbols
-        premises = self._branch.decision(decision.name).premises.of(indices)
-        step = DecisionStep(symbols, _only(decision, indices), premises, self._branch.read)
+        of_all = self._branch.decision(decision.name).premises
+        premises = [of_all[index] for index in indices]
+        step = DecisionStep(symbols, _only(decision, indices), premises, self._branch)
         return SymbolicAnswer(symbols, [step])
 
     def _changes(self, rule: _Rule, likely: Values) -> bool:
@@ -241,7 +243,7 @@ class Usage:
                 f"{rule.id}, the 'otherwise' of {quote(decision.name)}, never applies: "
                 "other rules cover all cases."
             )
-        hold = self._branch.decision(decision.name).premises.hold
+        hold = self._branch.decision(decision.name).premises
         fires = self._terms.any(hold[index] for index in members(rule.alternatives))
         if decision.policy.ranked and self._space.possible(fires) is not None:
             return f"{rule.id} never wins: wherever it fires, a higher priority overrules it."
