@@ -114,6 +114,25 @@ def test_an_id_leaves_the_list_that_its_file_declared(write, traces):
     assert (traces("b.kb", "Rosalind"), base.explain({"a": "x"}).answer.value) == ([], "p")
 
 
+def test_a_symbol_stays_if_a_row_a_rule_or_a_declaration_still_has_it(write):
+    kinds = {
+        "ruled": "string",
+        "shared": "string",
+        "own": "string",
+        "listed": "{x,y}",
+        "d": "string",
+    }
+    head = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
+    file = write("t.arff", f"@relation r\n{head}@data\nx,x,x,x,x\ny,x,y,y,y\n")
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(file, reading={"symbolic": True}, attributes=["ruled"])
+    base.erase(object=1)
+    having = [
+        each.name for each in base.system().sources["table:d"].attributes if "x" in each.values
+    ]
+    assert having == ["ruled", "shared", "listed", "d"]
+
+
 def test_of_two_equal_rows_only_the_one_asked_for_goes(base, flu):
     base.learn(flu.take([0]), append=True)
     base.learn(flu.take([0]), append=True)
