@@ -159,3 +159,7 @@ def test_the_order_of_a_list_counts(system):
     before, after = (system("policy tags: list", *some) for some in (rules, rules[::-1]))
     [change] = diff(before, after).changes
     assert (change.before.decisions, change.after.decisions) == (("x", "y"), ("y", "x"))
+
+
+def test_an_alternative_that_fires_guards_a_fault(system):
+    assert check(system("if x = 0 or 1 / x > 1 then d = a", "otherwise d = b")).passed

@@ -247,7 +247,9 @@ class DecisionStep(Step):
             value, disputed = self._branch.read(name)
             if (prop := value.where(FAILURE) if faults else disputed) != FALSE:
                 troubled[name] = _as_tree(prop)
-        return self._holds(self._lowered[0].rests_on(troubled)) if troubled else FALSE
+        return (
+            self._holds(self._lowered[0].rests_on(troubled, faults=faults)) if troubled else FALSE
+        )
 
     def _holds(self, node: Expression) -> Prop:
         """Translate logic. That of a policy is never null, so it needs no symbolic values."""
