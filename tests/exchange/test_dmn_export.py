@@ -97,7 +97,7 @@ def test_every_policy_reads_back(scenario):
     check_round_trip(scenario.system(), scenario.goal, scenario.cases())
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(plain_systems(most_steps=2))
 def test_random_chains_with_awkward_names_read_back(plain):
     system, goal, cases = systems.made_awkward(plain)

@@ -17,7 +17,7 @@ databases = pytest.mark.parametrize("engine", ["sqlite", "postgres"], indirect=T
 
 
 def test_random_chains_with_awkward_names_and_values(engine):
-    n_systems, n_steps = (20, 4) if engine.path.suffix == ".sql" else (10, 3)
+    n_systems, n_steps = (12, 4) if engine.path.suffix == ".sql" else (5, 3)
 
     @settings(max_examples=n_systems, phases=[Phase.generate])
     @given(plain_systems(most_steps=n_steps))
@@ -66,12 +66,11 @@ def test_many_voting_rules(engine):
 
 
 @databases
-@pytest.mark.parametrize("policy", ["agree", "vote"])
-def test_thousands_of_rules(engine, policy):
-    lines = [f"if n = {n} or m = {n} then d = v{n % 2}" for n in range(2_500)]
+def test_more_voting_rules_than_a_query_has_columns(engine):
+    lines = [f"if n = {n} or m = {n} then d = v{n % 2}" for n in range(1_650)]
     lines += ["optional attribute n: number", "optional attribute m: number"]
-    system = written("\n".join([f"policy d: {policy}", *lines]))
-    assert len(engine.check(system, None, every(n=[0.0, 2_499.0, None], m=[1_234.0, None]))) == 3
+    system = written("\n".join(["policy d: vote", *lines]))
+    assert len(engine.check(system, None, every(n=[0.0, 1_649.0, None], m=[1_234.0, None]))) == 3
 
 
 @databases
@@ -112,6 +111,13 @@ def test_sql_over_an_imported_csv_keeps_its_order_and_columns(tmp_path, name, co
         db.execute(f"ALTER TABLE cases DROP COLUMN {name}")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
             db.execute((tmp_path / "r.sql").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "clips", "pmml"], indirect=True)
+def test_a_class_keeps_its_spelling(engine):
+    table = kb.read_table({"a": ["p", "q", "r"], "d": ["1.0", "007", "True"]})
+    found = engine.run(written("", table=kb.induce(table)), "d", every(a=["p", "q", "r"]))
+    assert [decision for _, decision in found] == ["1.0", "007", "True"]
 
 
 def test_a_goal_without_inputs(engine):

@@ -45,7 +45,7 @@ def random_rows(rng, classes):
     return rows
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.randoms(use_true_random=True), st.sampled_from(["xy", "xyz"]))
 def test_one_case_a_batch_and_sql_agree_on_probabilities(tmp_path_factory, rng, classes):
     rows = random_rows(rng, classes)

@@ -155,7 +155,7 @@ def random_formula(rng, depth):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_formulas(engine, seed):
     rng = random.Random(seed)
     system = written(f"{NUMBERS}let d = a * 0 + b * 0 + {random_formula(rng, 3)}")

@@ -172,6 +172,14 @@ SCENARIOS = {
         {"ab": "1", "bc": "invalid", "c": "3"},
         more="attribute d: integer\nattribute two: integer\nattribute zero: integer",
     ),
+    "a fault beside an alternative that holds": Scenario(
+        "agree",
+        {"a": "= x", "b": "= y"},
+        {"a": "go", "b": "invalid"},
+        more="attribute two: integer\nattribute zero: integer\n"
+        "if d = x or two / zero > 1 then after = go",
+        goal="after",
+    ),
     "vote": Scenario(
         "vote",
         VOTES,

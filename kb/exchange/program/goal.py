@@ -15,7 +15,6 @@ from kb.exchange.program.policies import PolicyParts, premises_of
 from kb.exchange.program.trees import (
     Items,
     Refusal,
-    constant_text,
     either,
     first_of,
     missing,
@@ -23,6 +22,7 @@ from kb.exchange.program.trees import (
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import (
+    CLOCK,
     FALSE,
     NULL,
     TRUE,
@@ -146,18 +146,19 @@ class _GoalLowering:
             outcome = self._outcome(goal)
             value = self._answer(outcome)
         unknown = (each for each in self.inputs if not self.system.may_be_missing(each.name, goal))
-        statuses = {
-            "invalid": any_of([*unreadable, self.faults[goal], *program.limits]),
-            "needs_input": any_of(missing(each.name) for each in unknown),
-            "conflict": self.conflicts[goal],
-            "no_match": negation(outcome.matched),
-            "ambiguous": outcome.ambiguous,
-        }
+        statuses = [
+            (any_of(unreadable), "invalid"),
+            (any_of(missing(each.name) for each in unknown), "needs_input"),
+            (any_of([self.faults[goal], *program.limits]), "invalid"),
+            (self.conflicts[goal], "conflict"),
+            (negation(outcome.matched), "no_match"),
+            (outcome.ambiguous, "ambiguous"),
+        ]
         status = self.outputs["status"]
         program.kinds[status] = "symbol"
         trees = program.stages[-1].trees
         trees[status] = first_of(
-            [(when, Constant(word)) for word, when in statuses.items()], Constant("decided")
+            [(when, Constant(word)) for when, word in statuses], Constant("decided")
         )
         decided = Compare("=", Name(status), Constant("decided"))
         trees[goal] = If(decided, value, NULL)
@@ -193,8 +194,10 @@ class _GoalLowering:
                 parts = self.system.formulas[node.name].formula.expression.walk()
                 texts = {p.value for p in parts if type(p) is Constant and type(p.value) is str}
                 for name in node.inputs:
-                    named[name] |= texts
-        faults = []
+                    named[name].update(
+                        texts, self.system.typed[name].values if name != CLOCK else ()
+                    )
+        faults: list[Expression] = []
         for each in self.inputs:
             if each.kind == "any" and not self.engine.feel:
                 raise Refusal(f"it has no lists, records or durations, as {each.name} may be")
@@ -203,7 +206,7 @@ class _GoalLowering:
                 fault = either(unreadable, forbidden(each))
                 if fault != FALSE:
                     faults.append(self.program.define_as_is(f"{each.name} is invalid", fault))
-        return list(faults)
+        return faults
 
     def _outcome(self, name: str) -> _Outcome:
         if name in self.system.decisions:
@@ -211,6 +214,8 @@ class _GoalLowering:
         return self._formula(self.system.formulas[name].formula)
 
     def _pass_on(self, name: str, outcome: _Outcome) -> None:
+        if self.program.kinds[name] == "any" and not self.engine.feel:
+            raise Refusal("it has no lists, records or durations for other rules to read")
         if outcome.ambiguous == FALSE:
             self.program.set(name, first_of(outcome.choices))
             return
@@ -221,15 +226,17 @@ class _GoalLowering:
         """Return the goal's value. Without types, all but a computed number is text."""
         program, value = self.program, first_of(outcome.choices)
         kind = program.kinds[self.goal]
-        if not self.engine.feel and kind != "any":
-            if all(isinstance(each, Constant) for _, each in outcome.choices):
-                choices = [(when, _as_text(each)) for when, each in outcome.choices]
-                value, kind = first_of(choices), "symbol"
-                self.classes = [str(text.value) for _, text in choices]
+        if not self.engine.feel:
+            options = [each for _, each in outcome.choices]
+            texts = [each.value for each in options if isinstance(each, Constant)]
+            if len(texts) == len(options) and all(isinstance(each, str) for each in texts):
+                kind, self.classes = "symbol", list(map(str, texts))
             elif kind == "boolean":
                 truth = self._define(self.goal, "value", value)
                 text = If(truth, Constant("true"), Constant("false"))
                 value, kind = choice(outcome.matched, text, NULL), "symbol"
+            elif kind == "any" and not isinstance(options[0], Items):
+                raise Refusal("it cannot give a computed list, record or duration")
         name = program.names.fresh(f"{self.goal} value")
         program.kinds[name] = program.kinds[self.goal] = kind
         program.set(name, value)
@@ -256,7 +263,7 @@ class _GoalLowering:
         conflict = any_of([verdict.conflict, rules.rests_on(self.conflicts)])
         self.conflicts[name] = self._define(name, "is in conflict", parts.resolve(conflict))
         self.faults[name] = self._define(
-            name, "has a fault", parts.resolve(rules.rests_on(self.faults))
+            name, "has a fault", parts.resolve(rules.rests_on(self.faults, faults=True))
         )
         choices = [
             (self._define(name, f"gives {term.text or 'computed'}", parts.resolve(when)), value)
@@ -271,20 +278,16 @@ class _GoalLowering:
         return _Outcome(matched, choices, parts.resolve(verdict.ambiguous))
 
     def _value(self, decision: Decision, text: str | None, value: Expression) -> Expression:
-        as_text = decision.item_kind == "interval" or (
-            decision.name == self.goal and decision.misfit
-        )
-        return Constant(text) if text is not None and as_text else value
+        """Return a concluded value: as text if it is the answer, and the engine has no types."""
+        untyped = decision.misfit or not (self.engine.feel or decision.computed)
+        as_text = decision.item_kind == "interval" or (decision.name == self.goal and untyped)
+        return Constant(str(text)) if text is not None and as_text else value
 
     def _list(self, decision: Decision, choices: list[tuple[Expression, Expression]]) -> Items:
         conditions, values = tuple(c for c, _ in choices), tuple(v for _, v in choices)
         if decision.computed and not (self.engine.feel and decision.policy.ordered):
             raise Refusal("it cannot list computed values")
-        if self.engine.feel:
-            return Items(conditions, values)
-        if decision.name != self.goal:
-            raise Refusal("it has no lists for other rules to read")
-        return Items(conditions, tuple(map(_as_text, values)))
+        return Items(conditions, values)
 
     def _estimate(
         self,
@@ -318,8 +321,3 @@ class _GoalLowering:
 
     def _define(self, step: str, label: str, tree: Expression) -> Expression:
         return self.program.define(f"{step} {label}", tree)
-
-
-def _as_text(value: Expression) -> Constant:
-    assert isinstance(value, Constant)
-    return Constant(constant_text(value))
