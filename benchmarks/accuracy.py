@@ -1,11 +1,12 @@
-"""Compare `weighted` and `cover` with a random forest, CART and RuleKit, on the same ten folds.
+"""Compare kb's learners with a random forest and with other small models, on the same folds.
 
-    python -m benchmarks.accuracy [FOLDER] [--rulekit PYTHON] [--keep results.json]
+    python -m benchmarks.accuracy [FOLDER] [--peers PYTHON] [--keep results.json]
 
 FOLDER holds CSV tables whose last column is the decision; without it, tables are generated. Every
-learner has its default settings; all but RuleKit are held to one core. The forest and CART get
-symbols one-hot encoded. The defaults of `weighted` were tuned on the first, third, … of the UCI
-tables that docs/learning.md lists, so the means are also given for each half.
+learner has its default settings but for size, and one core. The peers get symbols one-hot encoded.
+FIGS and FastRiskScoreClassifier run in the Python of --peers, which needs imodels, six and numba.
+Figures are means over the folds. The defaults were tuned on the tables in TUNED, so means are also
+given for the others.
 """
 
 import argparse
@@ -17,30 +18,46 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
 
-from kb.rules.induction.evaluation import stratified_folds
+from kb.rules.induction.evaluation import count_terms, stratified_folds
 from kb.rules.induction.methods import induce
-from kb.runtime.bits import Flags, Floats
+from kb.rules.induction.metrics import Predictions
+from kb.rules.induction.predicting import predict
+from kb.runtime.bits import Floats, Ints
 from kb.tables.reading import read_table
 from kb.tables.table import Table
 
-# The rows answered right, the rules (or leaves), and the seconds of fitting.
-Fold = tuple[int, int, float]
+TUNED = {
+    *("adult", "audiology", "balance-scale", "breast-w", "cmc", "credit-g", "glass", "heart-c"),
+    *("hepatitis", "pendigits", "sick", "sonar", "soybean", "tic-tac-toe", "vehicle"),
+}
+# Probabilities are kept this far from 0, so that one sure mistake does not decide the log loss.
+LEAST_PROBABILITY = 1e-3
+
+
+class Fold(NamedTuple):
+    """The probabilities for the rows held out, the model's terms, and the seconds of fitting."""
+
+    probabilities: Floats
+    terms: int
+    seconds: float
 
 
 class Result(NamedTuple):
     accuracy: float
-    rules: float
+    auc: float
+    log_loss: float
+    terms: float
     seconds: float
 
 
-Results = dict[str, dict[str, Result | None]]
+Learner = Callable[[Table, Ints], list[Fold]]
+Row = dict[str, Result]
 
 
 def generated() -> Iterator[tuple[str, Table]]:
@@ -54,7 +71,7 @@ def generated() -> Iterator[tuple[str, Table]]:
         ("classes", numbers, numbers[:6].argmax(axis=0)),
     ):
         noisy = np.where(random.random(1000) < 0.1, random.permutation(classes), classes)
-        cells = {f"a{place}": column for place, column in enumerate(columns)}
+        cells = {f"a{index}": column for index, column in enumerate(columns)}
         yield f"generated {name}", read_table(cells | {"d": noisy})
 
 
@@ -64,133 +81,131 @@ def tables(folder: Path | None) -> Iterator[tuple[str, Table]]:
     return ((p.name.partition(".")[0], read_table(p)) for p in sorted(folder.glob("*.csv*")))
 
 
-def by_rules(method: str, table: Table, train: Flags) -> Fold:
-    learning, held_out = table.take(train), table.take(~train)
-    start = time.perf_counter()
-    rules = induce(learning, method=method, jobs=1)
-    seconds = time.perf_counter() - start
-    truth, best = held_out.require_decision(), rules.system.answer_table(held_out).best
-    return sum(truth.value(row) == answer for row, answer in enumerate(best)), len(rules), seconds
+def by_rules(table: Table, of_row: Ints, **options: Any) -> list[Fold]:
+    labels, folds = tuple(map(str, table.require_decision().values)), []
+    for fold in range(of_row.max() + 1):
+        learning = table.take(of_row != fold)
+        start = time.perf_counter()
+        rules = induce(learning, jobs=1, **options)
+        seconds = time.perf_counter() - start
+        tested = predict(rules, table.take(of_row == fold), labels)
+        shares = tested.predictions.probabilities
+        shares[np.arange(len(shares)), tested.best] += 1e-9  # `best` breaks ties
+        folds.append(Fold(shares, count_terms(rules), seconds))
+    return folds
 
 
-def by_trees(learner: Any, table: Table, train: Flags) -> Fold:
-    X, y = one_hot(table), table.require_decision().codes
-    start = time.perf_counter()
-    model = learner(random_state=0).fit(X[train], y[train])
-    seconds = time.perf_counter() - start
-    leaves = sum(int(tree.get_n_leaves()) for tree in getattr(model, "estimators_", [model]))
-    return int((model.predict(X[~train]) == y[~train]).sum()), leaves, seconds
+def by_forest(table: Table, of_row: Ints) -> list[Fold]:
+    X, y, folds = one_hot(table), table.require_decision().codes - 1, []
+    for fold in range(of_row.max() + 1):
+        start = time.perf_counter()
+        model = RandomForestClassifier(random_state=0).fit(X[of_row != fold], y[of_row != fold])
+        seconds = time.perf_counter() - start
+        shares = np.zeros(((of_row == fold).sum(), y.max() + 1))
+        shares[:, model.classes_] = model.predict_proba(X[of_row == fold])
+        splits = sum(int(tree.get_n_leaves()) - 1 for tree in model.estimators_)
+        folds.append(Fold(shares, splits, seconds))
+    return folds
+
+
+def by_peer(python: str, name: str, table: Table, of_row: Ints) -> list[Fold]:
+    X = one_hot(table)
+    X = np.where(np.isnan(X), np.nanmedian(X, axis=0), X)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "folds.npz")
+        np.savez(path, X=X, y=table.require_decision().codes - 1, folds=of_row)
+        script = Path(__file__).with_name("imodels_folds.py")
+        output = subprocess.check_output([python, "-I", str(script), name, str(path)], text=True)
+    return [Fold(np.array(p), n, s) for p, n, s in json.loads(output.splitlines()[-1])]
 
 
 def one_hot(table: Table) -> Floats:
     columns: list[Any] = []
     for column in table.conditions:
         if column.attribute.kind in ("number", "integer"):
-            columns.append(np.array([np.nan, *column.values])[column.codes])
+            columns.append(column.numbers()[column.codes])
         else:
             columns += [column.codes == code for code in np.unique(column.codes)]
     return np.array(columns, float).T
 
 
-def cross_validated(learn: Callable[[Table, Flags], Fold], table: Table) -> Result:
-    of_row = stratified_folds(table)
-    learn(table, of_row != 0)  # loads the code, which is no part of fitting
-    return summed([learn(table, of_row != fold) for fold in range(of_row.max() + 1)], table)
+def measured(learner: Learner, table: Table, n_folds: int) -> Result:
+    of_row, classes = stratified_folds(table, n_folds), table.require_decision().codes - 1
+    folds, figures = learner(table, of_row), []
+    for number, fold in enumerate(folds):
+        own = classes[of_row == number].astype(np.int64)
+        found = Predictions(fold.probabilities, own, np.ones(len(own)))
+        floored = Predictions(fold.probabilities.clip(LEAST_PROBABILITY), own, found.weights)
+        figures.append((100 * found.accuracy(), 100 * (found.auc or np.nan), floored.log_loss))
+    accuracy, auc, log_loss = np.nanmean(figures, axis=0).tolist()
+    # The median leaves out the first fit's loading and compiling.
+    seconds = median(fold.seconds for fold in folds)
+    return Result(accuracy, auc, log_loss, fmean(fold.terms for fold in folds), seconds)
 
 
-def summed(folds: list[Fold], table: Table) -> Result:
-    right, rules, seconds = zip(*folds, strict=True)
-    return Result(100 * sum(right) / len(table), fmean(rules), fmean(seconds))
-
-
-def by_rulekit(python: str, seconds: float, table: Table) -> Result | None:
-    """Return None if RuleKit does not finish its folds in time."""
-    X = {}
-    for place, column in enumerate(table.conditions):
-        numeric = column.attribute.kind in ("number", "integer")
-        values = [None, *column.values] if numeric else [f"v{n}" for n in range(column.n_levels)]
-        X[f"a{place}"] = [values[code] for code in column.codes.tolist()]
-    y = [f"c{code}" for code in table.require_decision().codes.tolist()]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "folds.json")
-        given = {"X": X, "y": y, "folds": stratified_folds(table).tolist()}
-        path.write_text(json.dumps(given), encoding="utf-8")
-        command = [python, "-I", str(Path(__file__).with_name("rulekit_folds.py")), str(path)]
-        try:
-            output = subprocess.check_output(command, timeout=seconds, text=True)
-        except subprocess.TimeoutExpired:
-            return None
-    return summed([json.loads(line) for line in output.splitlines() if line[:1] == "["], table)
-
-
-def has_rulekit(python: str) -> bool:
-    trial = "from rulekit.classification import RuleClassifier; RuleClassifier()"
-    return not subprocess.run([python, "-c", trial], capture_output=True, check=False).returncode
-
-
-def report(results: Results, learners: list[str]) -> Iterator[str]:
-    """Yield the lines of a Markdown table. Counts of rules are in brackets."""
-    yield f"| Table | {' | '.join(learners)} | Fit time, weighted / forest |"
-    yield "|---" + "|--:" * (len(learners) + 1) + "|"
-    for name, row in results.items():
-        cells = [
-            f"{each.accuracy:.1f} ({each.rules:,.0f})" if (each := row[learner]) else "–"
-            for learner in learners
-        ]
-        yield f"| {name} | {' | '.join(cells)} | {time_ratio([row])} |"
-    rows = list(results.values())
-    groups = {"all": rows, "tuned half": rows[::2], "held-out half": rows[1::2]}
-    finished = [row for row in rows if all(row[learner] for learner in learners)]
-    if len(finished) < len(rows):
-        groups["where all finished"] = finished
-    for title, some in groups.items():
-        if some:
-            means = " | ".join(mean_accuracy([row[each] for row in some]) for each in learners)
-            yield f"| **Mean, {title}** ({len(some)}) | {means} | {time_ratio(some)} |"
-
-
-def mean_accuracy(results: list[Result | None]) -> str:
-    return f"**{fmean(each.accuracy for each in results if each):.2f}**" if all(results) else "–"
-
-
-def time_ratio(rows: list[dict[str, Result | None]]) -> str:
-    pairs = ((row.get("weighted"), row.get("forest")) for row in rows)
-    ratios = [ours.seconds / theirs.seconds for ours, theirs in pairs if ours and theirs]
-    return f"{geometric_mean(ratios):.2f}" if ratios else "–"
+def report(rows: dict[str, Row], figure: str) -> Iterator[str]:
+    """Yield a Markdown table of one figure with terms in brackets, and then one of means."""
+    learners = list(next(iter(rows.values())))
+    yield f"| {figure} (terms) | {' | '.join(learners)} |"
+    yield "|---" + "|--:" * len(learners) + "|"
+    for name, row in rows.items():
+        cells = (f"{getattr(each, figure):.1f} ({each.terms:,.0f})" for each in row.values())
+        yield f"| {name} | {' | '.join(cells)} |"
+    yield "\n| Tables | Model | Median terms | AUC | Accuracy | Log loss | Fit / forest's |"
+    yield "|---|---" + "|--:" * 5 + "|"
+    untuned = [row for name, row in rows.items() if name not in TUNED]
+    for title, some in (("all", list(rows.values())), ("not tuned to", untuned)):
+        for learner in learners if some else ():
+            accuracy, auc, log_loss, terms, _ = zip(*(row[learner] for row in some), strict=True)
+            ratios = [r[learner].seconds / r["forest"].seconds for r in some if "forest" in r]
+            ratio = f"{geometric_mean(ratios):.2f}" if ratios else "–"
+            means = f"{fmean(auc):.1f} | {fmean(accuracy):.1f} | {fmean(log_loss):.3f}"
+            group = f"{title} ({len(some)})"
+            yield f"| {group} | {learner} | {median(terms):,.0f} | {means} | {ratio} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--only", nargs="+", metavar="LEARNER", help="run only these learners")
-    parser.add_argument("--rulekit", default=sys.executable, help="a Python that has RuleKit")
-    parser.add_argument("--rulekit-seconds", type=float, default=300, help="for each table")
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--peers", default=sys.executable, help="a Python that has imodels")
     parser.add_argument("--keep", type=Path, help="save results here, and reuse those it has")
     options = parser.parse_args()
-    learners: dict[str, Callable[[Table], Result | None]] = {
-        "weighted": partial(cross_validated, partial(by_rules, "weighted")),
-        "cover": partial(cross_validated, partial(by_rules, "cover")),
-        "forest": partial(cross_validated, partial(by_trees, RandomForestClassifier)),
-        "CART": partial(cross_validated, partial(by_trees, DecisionTreeClassifier)),
-        "RuleKit": partial(by_rulekit, options.rulekit, options.rulekit_seconds),
+    for_all: dict[str, Learner] = {
+        "auto": by_rules,
+        "cover": partial(by_rules, method="cover"),
+        "forest": by_forest,
     }
-    chosen = [name for name in learners if name in (options.only or learners)]
-    if "RuleKit" in chosen and not has_rulekit(options.rulekit):
-        chosen.remove("RuleKit")
-        print("RuleKit is skipped: it needs Java, and `pip install rulekit` for --rulekit.\n")
+    for_two: dict[str, Learner] = {
+        "terms-10": partial(by_rules, max_terms=10),
+        "scorecard-10": partial(by_rules, method="scorecard", max_terms=10),
+    }
+    trial = subprocess.run(
+        [options.peers, "-c", "import imodels"], capture_output=True, check=False
+    )
+    if trial.returncode:
+        print("FIGS and FastRisk are skipped: `pip install imodels six numba` for --peers.\n")
+    else:
+        for_two |= {name: partial(by_peer, options.peers, name) for name in ("FIGS", "FastRisk")}
     keep = options.keep
     kept = json.loads(keep.read_text(encoding="utf-8")) if keep and keep.exists() else {}
-    results: Results = {}
+    two_classes: dict[str, Row] = {}
+    any_classes: dict[str, Row] = {}
     for name, table in tables(options.folder):
         print(name, file=sys.stderr, flush=True)
-        row = kept.setdefault(name, {})
-        row |= {each: learners[each](table) for each in chosen if each not in row}
-        results[name] = {each: row[each] and Result(*row[each]) for each in chosen}
+        binary, row = len(table.require_decision().values) == 2, kept.setdefault(name, {})
+        learners = for_all | for_two if binary else for_all
+        chosen = [each for each in learners if each in (options.only or learners)]
+        row |= {n: measured(learners[n], table, options.folds) for n in chosen if n not in row}
+        any_classes[name] = {each: Result(*row[each]) for each in chosen if each in for_all}
+        if binary:
+            two_classes[name] = {each: Result(*row[each]) for each in chosen}
         if keep:
             keep.write_text(json.dumps(kept), encoding="utf-8")
-    print("\n".join(report(results, chosen)))
-    if not all(each for row in results.values() for each in row.values()):
-        print(f"\n– RuleKit did not finish ten folds in {options.rulekit_seconds:g} seconds.")
+    for rows, figure in ((two_classes, "auc"), (any_classes, "accuracy")):
+        if rows:
+            print("\n".join(report(rows, figure)), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -9,10 +9,12 @@ from kb.errors import OptionError
 from kb.reduction.granules import Granules
 from kb.rules.induction import cover, regions
 from kb.rules.induction.methods import induce
+from kb.rules.induction.survey import Survey
 from kb.runtime.budget import watching
 from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 from tests.learning.tables import generalized, tables
+from tests.reduction.test_relevance import noisy_iris
 
 OPS = {"=": operator.eq, ">=": operator.ge, "<": operator.lt}
 
@@ -140,3 +142,10 @@ def test_a_stopped_search_keeps_its_valid_rules(monkeypatch):
 def test_small_tables(columns, texts):
     table = read_table({name: list(cells) for name, cells in columns.items()})
     assert [rule.text for rule in induce(table, method="cover")] == texts
+
+
+def test_the_survey_of_a_learned_table_leaves_noise_out():
+    survey = Survey(induce(noisy_iris(0), method="cover").origin.table())
+    noise = {"n1", "n2", "n3"}
+    assert not noise.intersection(*survey.reducts[:1])
+    assert {name for name, share in survey.importance if not share} >= noise

@@ -112,3 +112,32 @@ def test_the_missing_library_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "kb.estimators")
     with pytest.raises(ImportError, match=r'pip install "\.\[sklearn\]"'):
         importlib.import_module("kb.estimators")
+
+
+def test_probabilities_are_the_softmax_of_the_scores(patients):
+    X, y = patients
+    model = kb.RuleClassifier("weighted", max_terms=3).fit(X, y.where(y.index % 6 > 0, "low"))
+    scores = {rule.id: dict(zip(*rule.conclusion[1:3], strict=True)) for rule in model.rules_}
+    fired = model.rules_.system.classify_many(X)["rules"]
+    sums = [[sum(scores[r].get(c, 0) for r in ids) for c in model.classes_] for ids in fired]
+    expected = np.exp(sums) / np.exp(sums).sum(axis=1, keepdims=True)
+    assert ((expected > 0.1) & (expected < 0.9)).any()
+    assert model.predict_proba(X) == pytest.approx(expected)
+
+
+def test_numbers_of_numpy_and_negative_jobs_are_options(patients, folder):
+    model = kb.RuleClassifier(max_length=np.int64(2), n_jobs=-2).fit(*patients)
+    assert kb.KnowledgeBase("b.kb").keep(model.rules_).options["max_length"] == 2
+
+
+def test_directions_thresholds_and_weights_take_the_labels_as_given():
+    x = np.random.default_rng(0).random((300, 2))
+    y = np.where(np.abs(x[:, 0] - 0.4) + 0.2 * x[:, 1] > 0.35, 10, 2)
+    line = np.column_stack([np.linspace(0, 1, 50), np.full(50, 0.5)])
+    free = kb.RuleClassifier("weighted").fit(x, y).predict_proba(line)[:, 1]
+    bound = kb.RuleClassifier(monotonic_cst=[1, 0]).fit(x, y).predict_proba(line)[:, 1]
+    assert np.diff(free).min() < -0.1
+    assert np.diff(bound).min() > -1e-9
+    assert np.ptp(bound) > 0.3
+    wary = kb.RuleClassifier(threshold={10: 0.05}, class_weight={2: 2}).fit(x, y)
+    assert (wary.predict(x) == np.where(wary.predict_proba(x)[:, 1] >= 0.05, 10, 2)).all()

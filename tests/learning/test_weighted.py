@@ -19,7 +19,9 @@ from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 from tests.learning.tables import noisy, noisy_columns, patients, tables
 
-SETTINGS = premises.Settings(power=0.5, price=0, softness=1, ridge=0.5, lasso=0.1, max_length=2)
+SETTINGS = premises.Settings(
+    power=0.5, price=0, softness=1, least_ridge=0.5, ridge=0, lasso=0.1, max_length=2
+)
 
 
 def holds(condition, value):
@@ -83,7 +85,7 @@ def test_refitting_reaches_the_least_penalised_loss():
     errors = np.eye(3)[ensemble.sample.classes] - ensemble.shares
     assert len(ensemble.rules) >= 3
     for rule in ensemble.rules:
-        scores, ridge = rule.scores, SETTINGS.ridge * rule.terms**0.5 + 0.01
+        scores, ridge = rule.scores, 0.5 * rule.terms**0.5 + 0.01
         slopes = errors[rule.rows].sum(axis=0) - scores * ridge
         assert slopes[scores != 0] == pytest.approx(0.1 * np.sign(scores[scores != 0]), 1e-3)
         assert (np.abs(slopes[scores == 0]) <= 0.1 + 1e-3).all()

@@ -21,7 +21,10 @@ SMALL_TABLE = 100
 # that has this share of all combinations. Elsewhere they would only learn the noise.
 _NEARLY_PERFECT = 0.97
 _DENSE = 0.25
-# Exact rules do as well if their accuracy and AUC are no more than this below.
+_LONG_AND_DENSE = 1_000
+# Exact rules do as well if accuracy, AUC and log loss are no more than this worse. They also do if
+# their accuracy is clearly better.
+_CLEARLY = 0.02
 _AS_WELL = 0.005
 
 
@@ -70,9 +73,12 @@ class Auto(RuleLearner):
         return self._cover.learn(_chosen(job, "cover", why, figures))
 
     def _tested(self, job: Job, objects: Objects) -> HeldOut | None:
-        """Return how exact rules do on the folds on which scored ones are tried."""
+        """Return how exact rules do on held-out rows: as a rule, those that tried scored ones."""
         labels, parts, answers = tuple(map(str, job.table.require_decision().values)), [], []
-        for held_out in objects.trials:
+        # Exact rules need nearly all rows of a dense table, so less is held out at a time.
+        dense = _density(objects) >= _DENSE and len(objects.table) < _LONG_AND_DENSE
+        trials = objects.held_out(10) if dense else objects.trials
+        for held_out in trials:
             table = replace(reweighted(objects.table, objects.weights - held_out), weights=None)
             if not len(table) or not held_out.any():
                 return None
@@ -83,7 +89,7 @@ class Auto(RuleLearner):
             parts.append(tested.predictions)
             answers.append(tested.best)
         joined = Predictions.join(parts)
-        return HeldOut.of(joined, labels, objects.n_tested, np.concatenate(answers))
+        return HeldOut.of(joined, labels, trials.sum() * objects.unit, np.concatenate(answers))
 
 
 def _chosen(job: Job, method: str, why: str, figures: HeldOut | None = None) -> Job:
@@ -101,4 +107,4 @@ def _density(objects: Objects) -> float:
 
 def _does_as_well(exact: HeldOut, scored: HeldOut) -> bool:
     accuracy, auc = exact.accuracy - scored.accuracy, (exact.auc or 0) - (scored.auc or 0)
-    return accuracy >= -_AS_WELL and auc + max(0.0, accuracy) >= -_AS_WELL
+    return accuracy >= _CLEARLY or min(accuracy, auc, scored.log_loss - exact.log_loss) >= -_AS_WELL

@@ -84,6 +84,7 @@ class Ensemble:
         self.rules: list[ScoredRule] = []
         self.shares = np.tile(prior / prior.sum(), (len(sample), 1))
         self.terms = 0
+        self._first_error, self._unexplained = self._error(), 1.0
         self._strictness = min(1.0, float(sample.weights.sum()) / _FEW_OBJECTS)
         self._tests, self._random = Tests(sample), np.random.RandomState(0)
         self._taken: set[PremiseKey] = set()
@@ -94,6 +95,12 @@ class Ensemble:
         """The rules as they are now."""
         rules = [self.base, *self.rules]
         return Model([rule.premise for rule in rules], np.array([rule.scores for rule in rules]))
+
+    @property
+    def ridge(self) -> float:
+        """The penalty on a rule of one term. It falls with the errors: less noise, more trust."""
+        settings = self.settings
+        return self._strictness * (settings.least_ridge + settings.ridge * self._unexplained)
 
     def grow(self, terms: int, limits: Limits, budget: Budget, least_merit: float = 1.0) -> bool:
         """Add rules until there are `terms`, within the limits; return False if that cannot be.
@@ -162,7 +169,7 @@ class Ensemble:
         sample, settings, strictness = self.sample, self.settings, self._strictness
         for rule in rules * times:
             lasso = settings.lasso * strictness if rule.terms else 0.0
-            ridge = settings.ridge * strictness * math.sqrt(rule.terms) + 0.01
+            ridge = self.ridge * math.sqrt(rule.terms) + 0.01
             refit.sized(2 * len(rule.rows) * len(rule.scores))(
                 rule.rows, sample.classes, sample.weights, lasso, ridge, float(rule.trend),
                 rule.scores, self.shares, self._scratch,
@@ -170,6 +177,7 @@ class Ensemble:
 
     def _boost(self, max_terms: int, least_merit: float) -> bool:
         """Add the best rule of at most `max_terms`; return whether there was one."""
+        self._unexplained = min(1.0, self._error() / self._first_error)
         gradient, attributes = self._gradient(), self._random.permutation(len(self.sample.columns))
         search = Search(self.sample, self._tests, self.settings, gradient, max_terms, self._taken)
         share = self.settings.share if len(self.rules) >= _FIRST_RULES else 1.0
@@ -212,6 +220,9 @@ class Ensemble:
         stats = np.empty((len(sample), 2 * len(classes)))
         stats[rows] = np.concatenate([slopes, curves], axis=1)
         return Gradient(rows, classes, stats, all_curves, max(noise * self._strictness, 1e-9))
+
+    def _error(self) -> float:
+        return float(self._errors() @ self.sample.weights)
 
     def _errors(self) -> Floats:
         errors: Floats = 1 - self.shares[self.base.rows, self.sample.classes]

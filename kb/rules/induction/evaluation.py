@@ -23,8 +23,9 @@ from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.runtime.results import json_fields
 from kb.runtime.text import counted, listed
+from kb.tables.coercion import as_table
 from kb.tables.options import TableOptions
-from kb.tables.table import Table, as_table
+from kb.tables.table import Table
 from kb.values.attribute import write_value
 
 DEFAULT_FOLDS = 10

@@ -1,12 +1,13 @@
 """Learning scored rules again so that those of before stay, where the data allow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from kb.rules.induction.bins import Premise, Sample
 from kb.rules.induction.boosting import Ensemble, Limits, Model, ScoredRule
+from kb.rules.induction.metrics import Predictions
 from kb.rules.induction.premises import trends
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Floats
@@ -16,8 +17,8 @@ from kb.tables.table import Table
 # Rules that have this share of the terms now called for are joined only by rules of clear merit.
 _NEARLY_ENOUGH = 0.7
 _CLEAR_MERIT = 12.0
-# A score stays unless the data move it by more than this many standard errors.
-_STANDARD_ERRORS = 2.0
+# A rule goes if its new scores are nearer to none than to its old ones, by this chi-squared.
+_CLEARLY_NEARER = 2.0
 
 
 def with_bounds_of(table: Table, rules: RuleSet) -> Table:
@@ -55,23 +56,51 @@ def regrow(
     ensemble.refit(times=10)
     for rule in list(ensemble.rules):
         new = sharpness * rule.scores
-        if not len(rule.rows) or np.std(new) < np.std(new - old[rule]) * 0.75:
+        from_none, from_old = (_distance(ensemble, rule, each) for each in (new, new - old[rule]))
+        if not len(rule.rows) or from_old > from_none + _CLEARLY_NEARER:
             ensemble.remove(rule)
     ensemble.grow(round(terms * _NEARLY_ENOUGH), limits, budget)
     ensemble.grow(terms, limits, budget, least_merit=_CLEAR_MERIT)
     ensemble.sharpen(sharpness)
-    for rule in [*ensemble.rules, ensemble.base]:
-        if rule is ensemble.base:
-            ensemble.refit(times=5, rules=[rule])
-        if rule in old and _squared_errors(ensemble, rule, old[rule]) <= _STANDARD_ERRORS**2:
-            ensemble.rescore(rule, old[rule])
+    _restore_scores(ensemble, old)
 
 
-def _squared_errors(ensemble: Ensemble, rule: ScoredRule, scores: Floats) -> float:
-    """Return how many squared standard errors lie between a rule's scores and others."""
-    shares, change = ensemble.shares[rule.rows], scores - rule.scores
-    variances = shares @ change**2 - (shares @ change) ** 2
-    return float(ensemble.sample.weights[rule.rows] @ variances)
+def _restore_scores(ensemble: Ensemble, old: Mapping[ScoredRule, Floats]) -> None:
+    """Give rules their old scores; then refit the worst, until the loss is near the least."""
+    rules = [*ensemble.rules, ensemble.base]
+    fixed, free = (
+        [each for each in rules if each in old],
+        [each for each in rules if each not in old],
+    )
+    # By chance alone, scores from another sample lose about 1 for each free parameter.
+    allowed = _loss(ensemble) + len(fixed) * (len(ensemble.sample.labels) - 1) + 1
+    for rule in fixed:
+        ensemble.rescore(rule, old[rule])
+    ensemble.refit(times=5, rules=free)
+    while fixed and _loss(ensemble) > allowed:
+        fixed.sort(key=lambda rule: _misfit(ensemble, rule))
+        free += [fixed.pop() for _ in range(1 + len(fixed) // 10)]
+        ensemble.refit(times=5, rules=free)
+
+
+def _loss(ensemble: Ensemble) -> float:
+    sample = ensemble.sample
+    predictions = Predictions(ensemble.shares, sample.classes, sample.weights)
+    return predictions.log_loss * float(sample.weights.sum())
+
+
+def _distance(ensemble: Ensemble, rule: ScoredRule, change: Floats) -> float:
+    """Return the size of a change in a rule's scores, in squared standard errors."""
+    shares = ensemble.shares[rule.rows]
+    return float(ensemble.sample.weights[rule.rows] @ (shares @ change**2 - (shares @ change) ** 2))
+
+
+def _misfit(ensemble: Ensemble, rule: ScoredRule) -> float:
+    """Return chi-squared of the classes that a rule matches, against those expected."""
+    sample, weights = ensemble.sample, ensemble.sample.weights[rule.rows]
+    shares = ensemble.shares[rule.rows]
+    seen = np.bincount(sample.classes[rule.rows], weights, len(sample.labels))
+    return float(((seen - weights @ shares) ** 2 / (weights @ (shares * (1 - shares)) + 1)).sum())
 
 
 def _sayable(rules: RuleSet, sample: Sample) -> Iterator[tuple[Premise, Floats]]:

@@ -15,7 +15,7 @@ def learn(
     cutting: Mapping[str, Any],
     options: Mapping[str, Any],
     *,
-    append: bool | None = None,
+    append: bool,
 ) -> RuleSet:
     """Induce rules from a table, keeping the scored rules of `before` where the data allow.
 
@@ -23,10 +23,6 @@ def learn(
     unsaid is then as it was, unless the method changes.
     """
     options = {name: value for name, value in options.items() if value is not None}
-    if append is None and before is not None and before.origin:
-        from kb.tables.appending import append as joined
-
-        table, append = joined(before.origin.table(), table), True
     if append and before is not None and before.origin:
         earlier: Mapping[str, Any] = before.origin.options
         cutting = cutting or earlier.get("cutting", {})

@@ -17,8 +17,9 @@ from kb.rules.model.ruleset import Origin, RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.options import Registry, option_text, options_of
 from kb.runtime.text import listed
+from kb.tables.coercion import as_table
 from kb.tables.discretize import discretize, with_given_cuts
-from kb.tables.table import Table, as_table
+from kb.tables.table import Table
 
 Sink = Callable[[RuleSet], object]
 

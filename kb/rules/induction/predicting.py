@@ -139,8 +139,8 @@ def weighted_cases(
 def _as_frame(table: Table, weight: str | None) -> "pl.DataFrame":
     import polars as pl
 
-    from kb.tables.coding import frame_of
     from kb.tables.decisions import split_decision
+    from kb.tables.series import frame_of
 
     parts = split_decision(table.decision) if table.decision else []
     frame = frame_of([*table.conditions, *table.left_out, *parts])

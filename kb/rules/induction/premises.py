@@ -17,6 +17,8 @@ _MAX_TRIES = 20
 # A premise stops growing when its gain for each term falls below this share of the best so far.
 _GIVE_UP = 0.7
 _RIDGE = 2.0
+# A bound is chosen among those that have this share of the best gain.
+_NEAR_BEST = 0.35
 # The best of n tests gains by luck about this times log n: of bounds, and of values.
 _LUCK_OF_BOUNDS = 0.1
 _LUCK_OF_VALUES = 0.5
@@ -29,13 +31,14 @@ class Settings(NamedTuple):
 
     A premise is worth its gain, less `price` for each term after the first, divided by its terms
     to the `power`. A bound goes in the middle of those whose gain is within about `softness` of the
-    best. `ridge` and `lasso` are the penalties on scores. Once there are some rules, a search looks
-    at a random `share` of the attributes.
+    best. Scores are penalised by `lasso`, by `least_ridge`, and by `ridge` times the share of the
+    errors that remain. Past the first rules, a search looks at a random `share` of the attributes.
     """
 
     power: float
     price: float
     softness: float
+    least_ridge: float
     ridge: float
     lasso: float
     share: float = 1.0
@@ -198,7 +201,9 @@ class Search(NamedTuple):
     def _middle_bound(self, gains: Floats) -> int:
         """Return the median bound, each weighed by its likelihood. That varies less by chance."""
         softness = self.gradient.noise * self.settings.softness
-        weights = (np.exp((gains - gains.max()) / softness) * (gains > 0)).cumsum()
+        weights = (
+            np.exp((gains - gains.max()) / softness) * (gains > _NEAR_BEST * gains.max())
+        ).cumsum()
         return int(weights.searchsorted(weights[-1] * 0.499))
 
     def _with_more_values(self, stage: Candidate, chosen: int, sums: Floats, first: int) -> int:

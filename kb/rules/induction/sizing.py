@@ -23,6 +23,8 @@ SIZE_STEP = 1.2
 _PATIENCE, _MORE_TERMS = 1.5, 16
 # A gain in Brier score below this is not worth more terms.
 _NEGLIGIBLE = 0.001
+# Rules that leave only this share of the error have nothing more to learn.
+_NEARLY_PERFECT = 0.02
 # How far the factor on the scores is expected to be from 1.
 _SPREAD_OF_SHARPNESS = 0.3
 _NEWTON_STEPS = 3
@@ -86,7 +88,8 @@ def choose_size(trials: Sequence[Trial], easy_terms: float) -> Trial:
 
     good = [trial for trial in trials if is_as_good(trial)]
     easy = [trial for trial in good if trial.terms <= easy_terms]
-    return easy[-1] if easy and good[0].terms else good[0]
+    more_to_learn = good[0].terms > 0 and good[0].error > _NEARLY_PERFECT * trials[0].error
+    return easy[-1] if easy and more_to_learn else good[0]
 
 
 def _grow(terms: int, limits: Limits, budget: Budget, fold: Fold) -> None:

@@ -1,7 +1,7 @@
 """A table at a glance, for those who review it: its rows, its regions and its reducts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NotRequired
 
@@ -13,6 +13,7 @@ from kb.reduction.description import Description, describe
 from kb.reduction.granules import Granules
 from kb.reduction.reduct_list import Reducts
 from kb.reduction.reducts import reducts
+from kb.reduction.relevance import has_measurements
 from kb.rules.inference.evidence import supporters
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.bits import Floats, Ints
@@ -75,7 +76,7 @@ class Survey(Result):
 
     @cached_property
     def description(self) -> Description:
-        return describe(self.table)
+        return describe(self._uncut)
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -94,17 +95,19 @@ class Survey(Result):
     def importance(self) -> list[tuple[str, float]]:
         """Each condition with the share of the decision's entropy that it alone removes.
 
-        The best comes first. A missing cell that matches anything tells nothing.
+        The best comes first. A missing cell that matches anything tells nothing, and nor does a
+        measurement that does no better than chance.
         """
         table = self._granules.table
         classes = table.require_decision().codes.astype(np.int64)
         weights = np.ones(len(table)) if table.weights is None else table.weights
         whole, gains = _entropy(classes, weights), []
-        for column in table.conditions:
+        for column, profile in zip(table.conditions, self.description.significance, strict=True):
             rows = np.flatnonzero(column.codes) if self.overlapping else slice(None)
             levels, own, some = column.levels[rows].astype(np.int64), classes[rows], weights[rows]
             told = _entropy(levels, some) + _entropy(own, some) - _entropy(levels << 32 | own, some)
-            gains.append((column.name, max(0.0, round(told / (whole or 1), 12))))
+            share = max(0.0, round(told / (whole or 1), 12))
+            gains.append((column.name, 0.0 if profile.relevant is False else share))
         return sorted(gains, key=lambda gain: -gain[1])
 
     def rows_of(self, value: str, region: Literal["lower", "boundary"]) -> Ints:
@@ -127,7 +130,7 @@ class Survey(Result):
     @cached_property
     def reducts(self) -> Reducts:
         """Up to 1,000 reducts, from a search of three seconds."""
-        return reducts(self.table, limit=MAX_REDUCTS, seconds=REDUCT_SECONDS)
+        return reducts(self._uncut, limit=MAX_REDUCTS, seconds=REDUCT_SECONDS)
 
     def rows(self, rows: Sequence[int]) -> Rows:
         """Return the `grid` of some rows, each inconsistent one with the number of its granule."""
@@ -135,6 +138,13 @@ class Survey(Result):
         groups = granules.of_row[np.asarray(rows, np.int64)]
         marks = np.where(granules.consistent[groups], 0, groups + 1).tolist()
         return {**grid(self.table, rows), "groups": [mark or None for mark in marks]}
+
+    @cached_property
+    def _uncut(self) -> Table:
+        """A table of measurements without the learner's cuts, which would keep noise."""
+        conditions = tuple(replace(column, cuts=None) for column in self.table.conditions)
+        bare = replace(self.table, conditions=conditions)
+        return bare if has_measurements(bare) else self.table
 
     @cached_property
     def _granules(self) -> Granules:

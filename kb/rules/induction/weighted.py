@@ -29,8 +29,10 @@ from kb.tables.table import Table
 from kb.values.attribute import plain, write_value
 
 MAX_RULES = 1_000
-_TWO_CLASSES = Settings(power=1.0, price=4.5, softness=2.0, ridge=3.0, lasso=0.25)
-_MORE_CLASSES = Settings(power=0.6, price=0.0, softness=0.5, ridge=0.5, lasso=0.15, share=0.35)
+_TWO_CLASSES = Settings(power=1.0, price=3.5, softness=2.0, least_ridge=0.2, ridge=7.0, lasso=0.25)
+_MORE_CLASSES = Settings(
+    power=0.6, price=0.0, softness=0.5, least_ridge=0.2, ridge=0.5, lasso=0.4, share=0.35
+)
 # This many terms for each class are read at a glance.
 _EASY_TERMS = 10
 # A model of more terms than this, from one large fold, is not grown afresh on all rows.

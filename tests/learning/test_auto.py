@@ -1,0 +1,94 @@
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+
+import kb
+from kb.rules.induction.evaluation import count_terms
+from kb.rules.induction.held_out import choice_text
+from kb.rules.induction.learning import learn
+from tests.learning.tables import noisy, patients
+
+
+def exactly_two(share):
+    """A share of all combinations of six attributes. No short rule tells the class."""
+    rows = np.array(list(itertools.product(*map(range, (3, 3, 2, 3, 4, 2)))))
+    rows = rows[np.random.default_rng(0).random(len(rows)) < share]
+    columns = {f"a{index}": cells for index, cells in enumerate(rows.T)}
+    return columns | {"d": np.where((rows == 0).sum(axis=1) == 2, "yes", "no")}
+
+
+def clean(n_rows):
+    columns = patients(n_rows)[0]
+    ill = (columns["age"] >= 65) & (columns["smoker"] == "yes")
+    return columns | {"ill": np.where(ill, "yes", "no")}
+
+
+@pytest.mark.parametrize(
+    ("table", "method", "why"),
+    [
+        (lambda: noisy(99), "cover", "under 100 rows"),
+        (lambda: noisy(100), "weighted", "noisy"),
+        (lambda: exactly_two(1), "cover", "every combination"),
+        (lambda: exactly_two(0.9), "cover", "do as well"),
+        (lambda: clean(600), "cover", "do as well"),
+        (lambda: {k: v for k, v in patients(400)[0].items() if k != "age"}, "weighted", "noisy"),
+        (lambda: {"x": np.arange(200) / 7, "d": patients(200)[0]["ill"]}, "weighted", "noisy"),
+    ],
+)
+def test_exact_rules_are_chosen_where_they_are_the_right_tool(table, method, why):
+    rules = kb.induce(table())
+    options = rules.origin.options
+    assert (options["method"], why in options["why"]) == (method, True)
+    assert str(rules) == str(kb.induce(table(), method=method))
+    assert f"a baseline of {options['held_out']['baseline']:.1%}" in choice_text(options)
+
+
+def test_held_out_figures_foretell_those_of_new_rows():
+    table, test = (kb.read_table(patients(2000, seed)[0]) for seed in (0, 1))
+    told, found = kb.induce(table).origin.options["held_out"], kb.evaluate(table, test=test)
+    for figure in ("accuracy", "baseline", "auc", "log_loss"):
+        assert told[figure] == pytest.approx(getattr(found, figure), abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ({"precision": 0.8}, "cover"),
+        ({"conclusion": "1"}, "cover"),
+        ({"method": "auto", "max_terms": 4}, "weighted"),
+        ({"losses": "0,2,6,8,3,0"}, "risk"),
+        ({"losses": "0,2,6,8,3,0", "max_terms": 4}, "weighted"),
+    ],
+)
+def test_an_option_of_one_method_selects_it(options, method):
+    assert kb.induce(noisy(20), **options).origin.options["method"] == method
+
+
+def test_a_version_keeps_the_choice_and_appending_keeps_the_method(run, folder):
+    for name, size in (("few.csv", 60), ("many.csv", 300)):
+        pl.DataFrame(patients(size, seed=size)[0]).write_csv(name)
+    first = run("learn", "b.kb", "many.csv", "--json")
+    assert (first["method"], first["held_out"]["objects"]) == ("weighted", 300)
+    assert run("learn", "b.kb", "few.csv", "--json")["method"] == "cover"
+    assert run("learn", "b.kb", "many.csv", "--append", "--json")["method"] == "cover"
+
+
+@pytest.mark.parametrize("method", ["weighted", "scorecard"])
+def test_learning_again_keeps_the_rules_that_the_data_allow(method):
+    def texts(rules):
+        return {rule.text for rule in rules}
+
+    columns = patients(1500)[0]
+    part = kb.read_table({name: cells[:1300] for name, cells in columns.items()})
+    whole, before = kb.read_table(columns), kb.induce(part, method=method)
+    assert texts(kb.induce(part, method=method, before=before)) == texts(before)
+    again = learn(whole, before, {}, {}, append=True)
+    assert len(texts(before) - texts(again)) <= 1 < len(texts(before) - texts(kb.induce(whole)))
+
+    swapped = np.where(columns["smoker"] == "yes", "no", "yes")
+    changed = kb.induce(columns | {"smoker": swapped}, method=method, before=before)
+    risks = [changed.classify({"age": 50, "ward": "a", "smoker": s}) for s in ("no", "yes")]
+    assert risks[0].probabilities["yes"] > risks[1].probabilities["yes"] + 0.12
+    assert count_terms(changed) <= 24
