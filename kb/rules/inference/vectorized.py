@@ -60,9 +60,10 @@ class Approximation(NamedTuple):
 
     def near(self, points: Floats) -> Flags:
         """Flag the values whose side of one of the ascending `points` is in doubt."""
-        slack = self.error + _EPSILON * abs(self.value)
-        first = np.searchsorted(points, self.value - slack, "left")
-        flags: Flags = first != np.searchsorted(points, self.value + slack, "right")
+        value = np.where(self.doubtful, 0.0, self.value)
+        slack = self.error + _EPSILON * abs(value)
+        first = np.searchsorted(points, value - slack, "left")
+        flags: Flags = first != np.searchsorted(points, value + slack, "right")
         return flags
 
 
