@@ -259,6 +259,8 @@ def test_a_change_through_a_formula_is_near_and_round_and_shows_the_arithmetic()
 def test_where_the_prover_cannot_follow_likely_values_are_tried_and_nothing_is_claimed():
     text = 'if matches(code, "^A") and string length(code) > n then d = p\notherwise d = q'
     assert ask(text, {"code": "Abc", "n": 6}, "p").changes == [{"n": 2.99}]
+    answer = ask(text, {"code": "Abc", "n": 6}, "p").answer
+    assert all("n" not in each for each in why_not(answer, "p", fixed=["n"]).changes)
     found = ask(text, {"code": "Xbc", "n": 6}, "p")
     assert (found.changes, found.smallest) == ([], False)
 

@@ -138,6 +138,9 @@ def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) ->
     with suppress(LimitError):
         as_few = takewhile(lambda way: len(way.keys() & case.keys()) == least, found)
         ways.extend(islice(as_few, MAX_CHANGES - 1))
+    ways = list({frozenset(way): way for way in reversed(ways)}.values())
+    if not all(way.keys().isdisjoint(fixed) for way in ways):
+        return _tried(answer, aim, fixed)
     size = min(map(len, ways))
     order = list(answer.system.attributes)
     smallest = [
