@@ -1,3 +1,7 @@
+from contextlib import suppress
+from itertools import islice
+
+from kb.errors import LimitError
 from kb.rules.model.rule import Condition
 from kb.rules.proofs.nearest import nearest_cases
 from kb.runtime.budget import Budget
@@ -38,3 +42,15 @@ def test_the_clock_stays_as_it_is(system):
     rules = system("attribute born: date", "if years(born, today()) >= 18 then d = adult")
     case = {"born": "2015-01-01", "now()": "2026-03-04T10:20:30.123456"}
     assert nearest(rules, case, "adult") == [{"born": "2008-03-04"}]
+
+
+def test_no_set_of_changes_comes_twice_where_a_function_is_not_followed(system):
+    rules = system(
+        'if matches(code, "^A") and string length(code) > n then d = p', "otherwise d = q"
+    )
+    case, wanted = rules.read({"code": "Abc", "n": 6}), [Condition("d", "=", "p")]
+    found = []
+    with suppress(LimitError):
+        for change in islice(nearest_cases(rules, case, "d", wanted, budget=Budget(5)), 4):
+            found.append(tuple(change))
+    assert ("n",) in found and len(set(found)) == len(found)

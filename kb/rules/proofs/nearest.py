@@ -1,11 +1,12 @@
 """The least changes to a case that give another answer, solved through formulas."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 from kb.errors import LimitError
 from kb.rules.inference.chaining import follow
@@ -100,14 +101,22 @@ class _Search:
         changeable = [-same for name, same in self._same.items() if name not in self._fixed]
         n_changed = add(*(algebra.where(prop, constant(1)) for prop in changeable))
         least = 0
-        while (found := self._find(required)) is not None:
+        earlier: list[set[str]] = []
+
+        def is_new(changed: set[str], most: float = math.inf) -> bool:
+            repeats = any(each <= changed for each in earlier)
+            return len(changed) <= most and changed.isdisjoint(self._fixed) and not repeats
+
+        while (found := self._find(required, is_new)) is not None:
             for size in range(least, len(self._changed(found))):
-                if fewer := self._find([*required, algebra.at_most(n_changed, constant(size))]):
+                few = algebra.at_most(n_changed, constant(size))
+                if fewer := self._find([*required, few], partial(is_new, most=size)):
                     found = fewer
                     break
             changed = self._changed(found)
             least = len(changed)
             yield self._told(self._nearest(found, changed))
+            earlier.append(set(changed))
             required.append(terms.any(self._same[name] for name in changed))
 
     def _may_be_blank(self, name: str) -> bool:
@@ -117,12 +126,20 @@ class _Search:
         tested = any(each.op == "missing" for each in self._partitions.conditions[name])
         return tested and name not in self._partitions.system.nodes
 
-    def _find(self, required: Sequence[Prop]) -> Values | None:
+    def _find(self, required: Sequence[Prop], allows: Callable[[set[str]], bool]) -> Values | None:
+        """Find a case that works, and whose set of changed names is allowed.
+
+        The solver goes by `required`, but the cases tried around its proposal do not.
+        """
+
+        def confirmed(case: Values) -> bool:
+            return allows(set(self._changed(case))) and self._works(case)
+
         def wanted(answer: SymbolicAnswer) -> Prop:
             meets = map(self._prover.branch(self._plan).meets, self._wanted)
             return self._terms.all([answer.has_status("decided"), *meets, *required])
 
-        return self._prover.find([(self._plan, self._goal)], wanted, self._works)
+        return self._prover.find([(self._plan, self._goal)], wanted, confirmed)
 
     def _works(self, case: Values) -> bool:
         known_values = {n: v for n, v in case.items() if n in self._case or n not in self._fixed}
@@ -157,8 +174,9 @@ class _Search:
             for _ in range(_MAX_ROUNDS if axes else 0):
                 for together in [axes, *([axis] for axis in axes)]:
                     case = self._pulled_back(case, together)
-                nearer = self._find([*kept, *(self._nearer(axis, case) for axis in axes)])
-                if nearer is None:
+                bounds = (self._nearer(axis, case) for axis in axes)
+                nearer = self._find([*kept, *bounds], set(changed).issuperset)
+                if nearer is None or not all(axis.is_nearer(nearer, case) for axis in axes):
                     break
                 case = nearer
         return case
@@ -201,6 +219,9 @@ class _Axis:
 
     def distance(self, case: Values) -> Fraction:
         return self._amount(case[self.name]) - self.start
+
+    def is_nearer(self, case: Values, other: Values) -> bool:
+        return case[self.name] is not None and abs(self.distance(case)) <= abs(self.distance(other))
 
     def steps(self, case: Values) -> int:
         return math.ceil(abs(self.distance(case)) / self.unit)
