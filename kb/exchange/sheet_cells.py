@@ -22,6 +22,7 @@ _STRING = r'"(?:[^"\\]|\\.)*"'
 _SIGNS = str.maketrans({"“": '"', "”": '"', "„": '"', "≤": "<=", "≥": ">=", "≠": "!=", "−": "-"})
 _NEGATION = re.compile(r"not\s*\((.*)\)", re.DOTALL | re.IGNORECASE)
 _COMPARISON = re.compile(r"(<>|[<>!=]?=|[<>])\s*(.+)", re.DOTALL)
+_TWO_BOUNDS = re.compile(r"[<>][^<>]*(?:\band|&)\s*[<>][^<>]*", re.IGNORECASE)
 _END = rf"(?:{_STRING}|(?!\.\.)[^\"])+?"
 _RANGE = re.compile(rf"([\[(\]])\s*({_END})\s*\.\.\s*({_END})\s*([\])\[])")
 _BARE_RANGE = re.compile(r"()(-?[\d.]*\d)\s*\.\.\s*(-?\d[\d.]*)()")
@@ -63,6 +64,10 @@ class CellReader:
         text = self._tidy(cell, is_test=True)
         if text in ANY:
             return ""
+        if text == "*":
+            raise ExpressionError('write - for any value, or "*" for the text', 0)
+        if _TWO_BOUNDS.fullmatch(text):
+            raise ExpressionError("write two bounds as a range, such as [18..65)", 0)
         if "?" in re.sub(_STRING, "", text):
             return self._explicit(text, name)
         negation = _NEGATION.fullmatch(text)

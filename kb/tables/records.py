@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from kb.errors import CaseError
+from kb.values.spelling import composed
 
 MAX_NESTING = 100
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -59,6 +60,7 @@ def as_case(given: object, attributes: Collection[str]) -> dict[str, object]:
             raise CaseError(f"a case may be nested at most {MAX_NESTING} deep")
         for key, value in record.items():
             name = f"{prefix}{key}"
+            name = name if name in attributes else composed(name)
             if name in case:
                 raise CaseError(f"{name} is given twice")
             if name in attributes:

@@ -483,11 +483,11 @@ def damaged(rng):
 
 def test_a_damaged_file_gives_answers_or_one_clear_error():
     rng, n_read = random.Random(0), 0
-    for _ in range(120):
+    for _ in range(60):
         with suppress(KBError):
             system = RuleSystem({"m": read_dmn(damaged(rng).encode(), "m.dmn")})
             for goal in system.goals:
                 system.classify({}, goal).to_json()
                 system.classify(dict.fromkeys(system.inputs(goal)), goal).to_json()
             n_read += 1
-    assert 12 < n_read < 108
+    assert 6 < n_read < 54

@@ -68,6 +68,8 @@ def texts(text, known=()):
         ("", "always d = (if a > 1 then 2 else 3)", None),
         ("", "always d = ([2,6])", "always d = ([2, 6])"),
         ("", "always d = [2,6]", 'always d = "[2,6]"'),
+        ("", "always d = (null)", None),
+        ("policy c: count\n", "always c = p\nif c >= 2 then d = p", "always c = p"),
         ("", "always d = 10-20", 'always d = "10-20"'),
         ("", "always d = income-tax", 'always d = "income-tax"'),
         (NUMBERS, "if a = c then b = e", "if a = `c` then b = `e`"),

@@ -184,6 +184,9 @@ def test_the_longest_name_in_scope_wins():
         ("if zero then 1 else 2", "expected true or false"),
         ("upper case(zero)", "does not take a number"),
         ("[1 / 0][1]", "division by zero"),
+        ("{age: zero}.aeg < 18", "no field 'aeg'"),
+        ("sum([{price: 1}, {cost: zero}].price)", "no field 'price'"),
+        ("[{cost: zero}][price > 5]", "no field 'price'"),
     ],
 )
 def test_a_fault_has_its_cause_in_rules(text, cause):

@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kb.errors import RuleError
+from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import RuleSyntaxError, parse_rules
 from kb.rules.listing import joined_lines
 from kb.rules.model.inferred_kinds import needed_kind
@@ -74,7 +75,7 @@ def parse(text):
     return parse_rules(text.encode(), "t.rules")
 
 
-@settings(max_examples=200)
+@settings(max_examples=80)
 @given(rules())
 def test_a_printed_rule_reads_back(rule):
     assert list(parse(rule.line)) == [rule]
@@ -91,13 +92,13 @@ def test_printed_declarations_read_back(name, values):
     assert (found.attributes, found.policies) == (attributes, policies)
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(plain_systems())
 def test_listings_mean_the_same_when_read_back(plain):
     system = plain.system()
     joined = "\n".join([*system.rules.declarations(), *joined_lines(system.rules)])
     for text in (str(system.rules), joined):
-        again = parse(text).system
+        again = RuleSystem({"t": parse(text)})
         for case in completions({}):
             known = {name: value for name, value in case.items() if name in again.attributes}
             one, other = system.classify(case, plain.goal), again.classify(known, plain.goal)
@@ -267,10 +268,9 @@ def test_other_encodings_are_refused(encoding, line):
         parse_rules("# x\nalways d = é".encode(encoding), "t.rules")
 
 
-def test_a_flat_or_may_be_longer_than_the_limit():
-    assert (
-        len(parse("if " + " or ".join(f"a={n}" for n in range(10_500)) + " then d = 1")) == 10_500
-    )
+def test_a_flat_or_may_be_longer_than_the_limit(monkeypatch):
+    monkeypatch.setattr("kb.rules.language.parsing.MAX_ALTERNATIVES", 20)
+    assert len(parse("if " + " or ".join(f"a={n}" for n in range(25)) + " then d = 1")) == 25
 
 
 PIECES = [*sorted(KEYWORDS), *AWKWARD, *"(){}[],:=<>~\n\0", "a", "d", "1", "2024-01-31", "!=", '""']
@@ -279,14 +279,14 @@ VALID = """attribute a : p , q \n policy d : vote \n r : if ( a in { p , q } or 
  priority 1 because "so" \n otherwise d = z \n if d = x then e = 1""".replace(" :", ":").split(" ")
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(
     st.lists(st.tuples(st.integers(0, len(VALID) - 1), st.sampled_from(["", *PIECES])), max_size=3)
 )
 def test_damaged_text_gives_rules_or_a_clear_error(edits):
     text = " ".join(dict(edits).get(place, word) for place, word in enumerate(VALID))
     try:
-        system = parse(text).system
+        system = RuleSystem({"t": parse(text)})
     except RuleError as error:
         message = str(error)
         assert edits

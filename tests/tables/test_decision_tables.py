@@ -198,6 +198,8 @@ def test_a_table_without_an_output_holds_no_rules():
         ([["x", "then d"], ["[1..", "a"]], "cell A2: expected a test such as"),
         ([["x", "then d"], ["[5..1]", "a"]], "cell A2: the range"),
         ([["x", "then d"], ["18 - 25", "a"]], "cell A2: expected a test such as"),
+        ([["x", "then d"], ["*", "a"]], "cell A2: write - for any value"),
+        ([["x", "then d"], [">= 18 and < 65", "a"]], "cell A2: write two bounds as a range"),
         ([["x", "then d"], ["> 1,000", "a"]], "cell A2: 1,000 may have thousands"),
         ([["x", "then d"], ["< 2,5", "a"]], "cell A2: 2,5 may have decimals or a list"),
         ([["x", "then d"], ["< 01/02/2024", "a"]], "cell A2: 01/02/2024 may have the day"),

@@ -92,6 +92,7 @@ def test_accents_match_however_they_are_composed(write):
     table = read_table(write("t.csv", "cite\u0301,d\nZu\u0308rich,p\nZ\u00fcrich,p\nBern,q\n"))
     assert table.names == ("cit\u00e9",) and table.conditions[0].values == ("Bern", "Z\u00fcrich")
     assert decisions("if city = Z\u00fcrich then d = p", {"city": ["Zu\u0308rich"]}) == ["p"]
+    assert system_of("if cit\u00e9 = a then d = p").classify({"cite\u0301": "a"}).value == "p"
 
 
 TENTHS = {

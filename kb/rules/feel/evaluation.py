@@ -131,7 +131,11 @@ class _Compiler:
     @_node.register
     def _name(self, node: tree.Name | tree.Field) -> Evaluator:
         name = node.name
-        return lambda scope: scope.get(name)
+        if self.lenient or isinstance(node, tree.Name):
+            return lambda scope: scope.get(name)
+        return lambda scope: (
+            scope[name] if name in scope else operators.select(scope.get(ITEM), name, lenient=False)
+        )
 
     @_node.register
     def _arithmetic(self, node: tree.Arithmetic) -> Evaluator:
@@ -301,7 +305,7 @@ class _Compiler:
         def select(value: object) -> object:
             if type(value) is date and not self.lenient:
                 value = _moment(value, None)
-            return operators.select(value, node.key)
+            return operators.select(value, node.key, lenient=self.lenient)
 
         return self._applying(select, node.operand)
 
@@ -484,8 +488,8 @@ def _size(node: Expression) -> int:
 def _capturer(node: Expression) -> Callable[[Scope], dict[str, object]]:
     """Return a function that copies, of a scope, just the names that a node may read."""
     names = {each.name for each in node.walk() if isinstance(each, tree.Name | tree.Field)}
-    names.add(CLOCK)
-    return lambda scope: {name: scope.get(name) for name in names}
+    names |= {CLOCK, ITEM}
+    return lambda scope: {name: scope[name] for name in names if name in scope}
 
 
 def _item_at(items: list[object], position: Decimal) -> object:

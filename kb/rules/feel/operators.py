@@ -358,13 +358,18 @@ def _signed(negative: bool, size: Decimal | int) -> Decimal | int:
     return -size if negative else size
 
 
-def select(value: object, key: str) -> object:
-    """Return `value.key`: a field of a record, of each item of a list, or a part of a date."""
+def select(value: object, key: str, *, lenient: bool) -> object:
+    """Return `value.key`: a field of a record, of each item of a list, or a part of a date.
+
+    A field that a record lacks is null if `lenient`, and otherwise a fault.
+    """
     if isinstance(value, dict):
+        if key not in value and not lenient:
+            raise Fault(f"a record has no field {key!r}")
         return value.get(key)
     if isinstance(value, list):
         spend(len(value))
-        return [select(item, key) for item in value]
+        return [select(item, key, lenient=lenient) for item in value]
     if value is None:
         return None
     if (getter := PROPERTIES.get(type(value), {}).get(key)) is None:

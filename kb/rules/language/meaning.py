@@ -64,7 +64,8 @@ class Interpreter:
         """Return one of the conclusions of a rule."""
         name, value = name_of(written.left), written.right
         plain = Conclusion(name, (), rule.scores or None, rule.priority, rule.otherwise)
-        if isinstance(value, Token) and (node := self._computing(value, name)):
+        is_label = name in self.vocabulary.counted and is_word(value)
+        if isinstance(value, Token) and not is_label and (node := self._computing(value, name)):
             text = backquoted(node.name) if isinstance(node, Name) else operand_text(node)
             self._hide(text, node)
             conclusion = plain._replace(values=(text,), computed=True)

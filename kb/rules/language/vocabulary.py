@@ -49,6 +49,7 @@ class Vocabulary:
         subjects: The same, but for those that only a formula reads.
         kinds: Their kinds, where more than a list of equal values shows it.
         results: The kinds of the answers that differ from the concluded values, such as lists.
+        counted: The decisions whose policy reads no values, so that a concluded word is a label.
     """
 
     def __init__(
@@ -67,12 +68,14 @@ class Vocabulary:
         for name in [each.name for each in lets if each.name not in declared]:
             self.kinds.pop(name, None)
         self.results: dict[str, Kind] = {}
+        self.counted: set[str] = set()
         self._read_policies(policies)
         self._read_subjects([*tests, *conclusions], lets)
         self._read_thresholds(tests)
         self._read_implied_orders(tests, conclusions)
         self._read_formulas(lets, tests, conclusions)
-        self._spread_kinds([*tests, *conclusions])
+        valued = (each for each in conclusions if text_of(each.left) not in self.counted)
+        self._spread_kinds([*tests, *valued])
 
     def attribute(self, name: str) -> Attribute:
         """Return what is declared or learned of an attribute."""
@@ -134,6 +137,8 @@ class Vocabulary:
     def _read_policies(self, policies: Mapping[str, Policy]) -> None:
         for name, stated in policies.items():
             policy = hit_policy(stated)
+            if not policy.reads_values:
+                self.counted.add(name)
             if policy.lists or not policy.reads_values:
                 self.results[name] = policy.result_kind or "any"
             elif policy.result_kind and name not in self.declared:

@@ -36,7 +36,8 @@ def expression_text(node: Expression, *, standard: bool = False) -> str:
 def operand_text(node: Expression) -> str:
     """Write an expression to stand beside a comparison in a rule, in brackets if need be."""
     text = _Writer(standard=False).write(node, SUM)
-    return f"({text})" if text[0] in "[{" else text
+    # Bare, these would be an interval, a set and a symbol.
+    return f"({text})" if text[0] in "[{" or text == "null" else text
 
 
 def name_text(name: str) -> str:
