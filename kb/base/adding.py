@@ -72,7 +72,9 @@ class Addition:
             sha256=hashes.popitem()[1] if len(hashes) == 1 else digest_of(sorted(hashes.items())),
             rules=sum(len(set(each.rules.ids)) for each in new.values()),
             complete=all(each.rules.complete for each in new.values()),
-            notes=[f"no rules are in {listed(sorted(skipped), most=8)}"] if skipped else [],
+            notes=[f"skips what holds no rules: {listed(sorted(skipped), most=8)}"]
+            if skipped
+            else [],
         )
 
     def _spellings(self) -> tuple[str, ...]:
@@ -90,10 +92,7 @@ class Addition:
         other = paths.get(file.name)
         if other is None or self.replacing or not (self.home / other).exists():
             return file.name
-        if any(each.path and self._relative(each.path) == other for each in self.files):
-            if file.folder is None:
-                return own
-        elif (self.home / other).samefile(file.path):
+        if (self.home / other).samefile(file.path):
             return file.name
         raise OptionError(
             f"{file.label}: the base already has a {file.name}, from {other}; add the two together "

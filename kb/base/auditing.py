@@ -154,7 +154,7 @@ class Auditing(Opened):
             What was erased, and the rules that rest on it.
 
         Raises:
-            OptionError: Nothing matches.
+            OptionError: Nothing matches. With `before` alone, that is no error.
         """
         database = self._writable()
         if object is None and case_id is None and before is None and not ids:

@@ -42,7 +42,8 @@ def erase(path: str, yes: bool, as_json: bool, **options: Any) -> None:
     if as_json:
         emit(erasure.to_json())
     else:
-        say(f"{path}, erasure {erasure.erasure}: erased {erasure.summary}")
+        number = f", erasure {erasure.erasure}" if erasure.erasure else ""
+        say(f"{path}{number}: erased {erasure.summary}")
         if erasure.rules:
             say(f"These rules rest on it until you learn again: {listed(erasure.rules, most=20)}.")
     for text in erasure.notes:

@@ -14,6 +14,7 @@ from kb.runtime.text import counted, listed
 from kb.storage.database import digest_of, to_text
 from kb.storage.encoding import encode
 from kb.storage.history import Part
+from kb.storage.sources import pack
 
 _TABLE = "table:"
 _MAX_NAMED = 8
@@ -164,8 +165,10 @@ class Draft:
         if appending:
             self._notes += [f"learning again {effect}" for effect in effects]
             return
-        self.replaced.append(name)
         moved = old.part.path and old.part.path != new.part.path
+        if not (effects or moved or old.rules.origin) and pack(old.rules) == pack(new.rules):
+            return
+        self.replaced.append(name)
         earlier = _title(name) + (f" that came from {old.part.path}" if moved else "")
         self._notes.append("; ".join([f"replaces {earlier}", *effects]))
 

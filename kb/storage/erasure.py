@@ -29,9 +29,10 @@ class Erasure(Result):
     """What `kb erase` took out: how many `rows` and `records`, and which `columns` of names.
 
     `rules` rest on an erased row, and `notes` tell what is left. The base keeps neither.
+    `erasure` is its number, or None if no record was old enough.
     """
 
-    erasure: int
+    erasure: int | None
     created: str
     author: str
     message: str
@@ -49,7 +50,7 @@ class Erasure(Result):
             parts.append(counted(self.rows, "row"))
         if self.records:
             parts.append(counted(self.records, "recorded decision"))
-        return listed(parts)
+        return listed(parts) or "nothing"
 
 
 class Request(NamedTuple):
@@ -67,7 +68,7 @@ def erase(database: Database, request: Request, message: str, author: str | None
     """Erase in one transaction, and then clear the file's free space.
 
     Raises:
-        OptionError: Nothing matches, or the message names the key.
+        OptionError: A key matches nothing, or the message names the key.
     """
     keys = [key for key in (request.object, request.case_id) if key and not key.isdigit()]
     if any(_mentions(text, key) for key in keys for text in (message, author or "")):
@@ -114,6 +115,8 @@ def _erase(
         details["sources"], details["datasets"] = eraser.rewrite()
     details["records"] = _erase_records(connection, request, number)
     if not (details["records"] or details["datasets"]):
+        if request.object is None and request.case_id is None and not request.ids:
+            return Erasure(None, chain.now(), author, message, **_shown(details))
         raise OptionError("no row, record or column matches, so nothing was erased")
     own = _digests_of_remainders(connection, schema.erased.c.erasure == number)
     details["remainders"] = own.get(number, "")

@@ -182,10 +182,11 @@ def test_erased_records_leave_the_file_with_their_keys(clinic, traces, run):
     assert clinic.classify({"smoker": "no"}, record=True).record == 301
     with pytest.raises(OptionError, match="record 100 is gone, by erasure 1"):
         clinic.explain(record=100)
-    with pytest.raises(OptionError, match="nothing was erased"):
-        clinic.erase(before=clinic.record(1).created)
-    with pytest.raises(OptionError, match="nothing was erased"):
-        clinic.erase(before="2999-01-01", goal="ill")
+    assert (
+        run("erase", "b.kb", "--before", clinic.record(1).created).stdout
+        == "b.kb: erased nothing\n"
+    )
+    assert clinic.erase(before="2999-01-01", goal="ill").erasure is None
     assert clinic.erase(before="2999-01-01").records == 298
     assert traces("b.kb", "customer", "CUSTOMER") == []
     verified = clinic.verify(head)

@@ -33,7 +33,7 @@ def test_a_file_never_replaces_another_of_its_name_unasked(regions, run, monkeyp
     assert "from eu/policy.rules" in run("add", "b.kb", us, status=2).stderr
     monkeypatch.chdir("us")
     run("add", "../b.kb", "policy.rules", status=2)
-    assert "replaces the file policy.rules\n" in run("add", "../b.kb", f"../{eu}").stderr
+    assert run("add", "../b.kb", f"../{eu}").stderr == ""
     said = run("add", "../b.kb", "policy.rules", "--replace").stderr
     assert "that came from eu/policy.rules; drops w1" in said
 
@@ -48,6 +48,11 @@ def test_files_of_one_name_that_are_added_together_both_stay(regions):
     later.add(regions[0])
     later.add(*regions)
     assert sources("c.kb") == ["policy.rules", "us/policy.rules"]
+    shutil.copy(regions[1], "policy.rules")
+    top = kb.KnowledgeBase("d.kb")
+    top.add(regions[0])
+    with pytest.raises(OptionError, match="already has a policy"):
+        top.add(regions[0], "policy.rules")
 
 
 def test_a_file_that_has_moved_replaces_itself(regions):
@@ -75,6 +80,36 @@ def test_a_folder_is_mirrored_as_one_version(put, folder):
         ["a.rules", "more/b.rules"],
     )
     assert "takes out the file a.rules with 1 rule: the folder no longer has it" in second.notes
+
+
+def test_mirroring_spares_what_came_from_elsewhere_and_names_only_what_changed(put, folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("typed.rules", text="if a = x then typed = y")
+    for name in ("other/o.rules", "gone/g.rules", "rules/kept.txt", "rules/lost.txt"):
+        base.add(put(name, f"if a = x then {name[:-4].replace('/', '_').rstrip('.r')} = y"))
+    base.add("other")
+    put("rules/a.rules", "if a = x then d = y")
+    put("rules/t.csv", "a,then e\nx,y\n")
+    (folder / "gone/g.rules").unlink(), (folder / "rules/lost.txt").unlink()
+    assert base.add("rules").replaced == ["lost.txt"]
+    put("rules/t.csv", "a,e\nx,y\n")
+    assert base.add("rules").replaced == ["t.csv"]
+    put("rules/a.rules", "if a = x then d = y  # a comment")
+    assert base.add("rules").replaced == ["a.rules"]
+    assert sources() == ["a.rules", "g.rules", "kept.txt", "o.rules", "typed.rules"]
+
+
+def test_two_files_that_hold_one_source_are_refused(put):
+    kb.load(put("rules/a.rules", "if a = x then d = y")).export("rules/all.json")
+    with pytest.raises(RuleError, match=r"also holds a\.rules"):
+        kb.load("rules")
+
+
+def test_a_conclusion_of_the_wrong_kind_is_refused_in_new_rules(folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if a = x then d = many")
+    with pytest.raises(RuleError, match="many"):
+        base.add("b.rules", text="if a = y then d = 5\nif d > 1 then e = z")
 
 
 def test_a_folder_is_mirrored_from_another_checkout(put):
@@ -119,7 +154,9 @@ def test_files_know_each_other_in_any_order(put, names):
 def test_a_decision_table_is_rules_and_a_table_of_examples_is_not(put, run):
     put("rules/fares.csv", "age,then fare\n< 16,free\n>= 16,full\n")
     put("rules/tests.csv", "age,fare\n3,free\n30,full\n")
-    assert run("add", "b.kb", "rules", "--json")["notes"] == ["no rules are in rules/tests.csv"]
+    assert run("add", "b.kb", "rules", "--json")["notes"] == [
+        "skips what holds no rules: rules/tests.csv"
+    ]
     assert run("rules", "rules/fares.csv").stdout == run("rules", "b.kb").stdout
     assert "support" in run("rules", "rules/tests.csv").stdout
     assert "use learn" in run("classify", "rules/tests.csv", "age=3", status=2).stderr

@@ -33,6 +33,16 @@ def test_no_writer_replaces_a_base_whatever_its_name(base, data, run, words, out
     assert other.read_bytes() == content
 
 
+def test_no_output_replaces_an_input_or_a_folder(write):
+    write("in.txt", "kept"), write("out.txt", "old")
+    files.check_replaceable("out.txt", [None, "absent", "in.txt"])
+    for output, message in (("in.txt", "is an input"), (".", "not a regular file")):
+        with pytest.raises(StorageError, match=message):
+            files.check_replaceable(output, ["./in.txt"])
+    with pytest.raises(StorageError, match="cannot write"), files.replacing("absent/out.txt"):
+        pass
+
+
 def test_a_base_that_appears_while_a_draft_is_written_is_spared(base, folder):
     with pytest.raises(StorageError), files.replacing("out"):
         base.path.rename("out")

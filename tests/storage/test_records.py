@@ -35,13 +35,15 @@ def test_records_are_kept_filtered_explained_and_replayed(base, flu, data, run):
     assert numbers("--until", "2000-01-01") == numbers("--version", "2") == []
     assert numbers("--goal", "other") == numbers("--since", "2999-01-01") == []
     assert numbers("--since", "2000-01-01", "--limit", "2") == [1, 2]
+    moment = base.record(7).created
+    assert numbers("--since", moment, "--until", moment)[-1] == 7
     day = base.record(7).created[:10]
     assert numbers("--since", day, "--until", day)[-1] == 7
     explained = run("explain", "b.kb", "--record", 1, "--json")
     assert (explained["version"], explained["derivation"]["rules"][0]["objects"]) == (1, [2, 5])
     assert run("replay", "b.kb", "--version", 1, "--json")["changed"] == 0
     replay = model_of(Replay).model_validate(run("replay", "b.kb", "--json"))
-    assert (replay.replayed, replay.changed, replay.changes[0]["after"]) == (7, 3, ["yes"])
+    assert (replay.replayed, replay.changed, replay.changes[0].after) == (7, 3, ["yes"])
     assert "no record 8" in run("explain", "b.kb", "--record", 8, status=2).stderr
 
 
@@ -59,7 +61,7 @@ def test_records_come_page_by_page_while_others_write(base, monkeypatch):
 
 def test_a_case_is_found_by_its_key_through_an_index(base, write, run, sql):
     key = uuid.uuid4()
-    for case_id in (17, key, None, " 17 "):
+    for case_id in (17.0, key, None, " 17 "):
         base.classify(HIGH, record=True, case_id=case_id)
     cases = write("c.csv", "who,temperature\n007,high\n17,normal\n")
     base.classify_many(cases, record=True, id="who")

@@ -69,6 +69,19 @@ def test_old_versions_answer_as_they_did_by_number_or_tag(base, flu):
         base.classify(case, version=4)
 
 
+@pytest.mark.parametrize("name", [" ", "12", "-1"])
+def test_a_tag_is_neither_blank_nor_a_number(base, name):
+    with pytest.raises(OptionError, match="blank or a whole number"):
+        base.tag(name)
+    assert [base.tag(each) for each in ("²", "9" * 19)] == [1, 1]
+
+
+def test_a_table_with_another_cell_or_column_shares_no_rows_with_the_last(base, flu):
+    for frame in (flu.to_frame().reverse(), flu.to_frame().reverse().rename({"headache": "ache"})):
+        base.learn(kb.read_table(frame))
+        assert kb.KnowledgeBase("b.kb").table().to_frame().equals(frame)
+
+
 def test_another_handle_sees_a_new_version_at_once(base, flu):
     assert base.classify(HIGH).version == 1
     kb.KnowledgeBase("b.kb").learn(flu)
