@@ -49,10 +49,11 @@ def _check(table: Table, directions: Mapping[str, int]) -> None:
             )
         needs_order = column.name in directions or (directions and column is table.decision)
         if needs_order and column.ranks is None:
-            example = option_text("order", {column.name: ",".join(map(str, column.values[:5]))})
+            values = listed(map(str, column.values), most=5)
+            example = option_text("order", {column.name: "LOWEST,...,HIGHEST"})
             raise OptionError(
-                f"{table.source}: a direction needs the order of {column.name}; "
-                f"give it lowest first, as in {example}"
+                f"{table.source}: a direction needs the order of {column.name} ({values}); "
+                f"give it as {example}"
             )
 
 

@@ -428,7 +428,7 @@ def test_weights_orders_and_directions(write, run):
         ({"weight": "d", "decision": "d"}, "cannot hold the weights"),
         ({"order": {"d": ["p"]}}, "the order of d lacks q"),
         ({"order": {"d": ["p", "q", "p"]}}, "each value once"),
-        ({"increasing": "a"}, "needs the order of d"),
+        ({"increasing": "a"}, "needs the order of d .*LOWEST"),
         ({"increasing": "d"}, "d is no condition"),
         ({"increasing": "a", "decreasing": "a"}, "both increasing and decreasing"),
         ({"types": {"a": "any"}}, "unknown type"),
