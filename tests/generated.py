@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import click
+from pydantic import BaseModel
 
 import kb.documents
 from kb.cli import TASKS, cli
@@ -30,7 +31,8 @@ def schemas():
         models = {
             name: each.model_json_schema()
             for name, each in vars(module).items()
-            if isinstance(each, type) and each.__module__ == module.__name__ and name[0] != "_"
+            if isinstance(each, type) and issubclass(each, BaseModel)
+            if each.__module__ == module.__name__ and name[0] != "_"
         }
         parts = {
             part for name, each in models.items() for part in each.get("$defs", ()) if part != name

@@ -4,16 +4,18 @@ import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from kb.errors import CaseError
+from kb.rules.inference.answer import Answer
 from kb.rules.inference.answer_frames import answer_fields
 from kb.rules.inference.batch import Answers, answer_columns
 from kb.rules.model.rule import literal, quote
 from kb.runtime.budget import Budget
+from kb.runtime.results import json_fields
 from kb.runtime.text import listed
 from kb.tables.cases import Cases, read_cases
 from kb.tables.formats.memory import as_text
@@ -23,6 +25,22 @@ if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
 
 _log = logging.getLogger("kb")
+
+
+@json_fields("answer", inline=["answer"], unless_none=["id", "extra"])
+class AnswerInFile(NamedTuple):
+    """The answer to a row, with the caller's key for it and the columns that were not input."""
+
+    answer: Answer
+    id: str | None
+    extra: dict[str, Any] | None
+
+
+@json_fields(schema="rules/answers")
+class AnswersInFile(NamedTuple):
+    """What `kb classify --cases` prints. It is streamed from `AnsweredCases.documents`."""
+
+    answers: list[AnswerInFile]
 
 
 @dataclass(frozen=True)

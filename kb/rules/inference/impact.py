@@ -29,7 +29,7 @@ class Affected:
         return f"{self.name}, through {listed(self.through, most=4)}, {where}"
 
 
-@json_fields(schema="expert/impact")
+@json_fields(schema="service/impact")
 @dataclass(frozen=True)
 class Impact(Result):
     """The decisions that an attribute can bear on, each after those that it depends on."""
