@@ -25,7 +25,8 @@ class Expression:
 
     def children(self) -> Iterator["Expression"]:
         """Yield the nodes directly below this one."""
-        for name in _field_names(type(self)):
+        node_class: type = type(self)
+        for name in _field_names(node_class):
             part = getattr(self, name)
             for item in part if isinstance(part, tuple) else (part,):
                 if isinstance(item, Expression):
@@ -41,7 +42,8 @@ class Expression:
     def with_children(self, change: Callable[["Expression"], "Expression"]) -> Self:
         """Return a copy in which `change` has replaced each node directly below this one."""
         changed: dict[str, object] = {}
-        for name in _field_names(type(self)):
+        node_class: type = type(self)
+        for name in _field_names(node_class):
             part = getattr(self, name)
             if isinstance(part, Expression):
                 changed[name] = change(part)
