@@ -323,3 +323,10 @@ def test_a_mistyped_name_in_a_formula_is_named(system):
         system("attribute income: number", "let a = income * 2 + incme", "if a > 0 then d = x")
     )
     assert told(found, "undeclared") == ["incme, used by a, is not declared; did you mean income?"]
+
+
+def test_a_learned_score_that_only_moves_the_probabilities_is_not_redundant():
+    rows = [("p", "yes")] * 99 + [("p", "no")] + [("q", "yes")] * 60 + [("q", "no")] * 40
+    rules = kb.induce([{"a": a, "d": d} for a, d in rows], method="weighted")
+    assert len(rules) > 1 and {rules.classify({"a": a}).value for a in "pq"} == {"yes"}
+    assert not ids(check(rules.system), "redundant")

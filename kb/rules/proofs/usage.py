@@ -86,6 +86,9 @@ class Usage:
         return Finding("unreachable", rule.decision.name, self._why_never(rule), (rule.id,))
 
     def _if_redundant(self, rule: _Rule) -> Finding | None:
+        decision = rule.decision
+        if decision.name in decision.rules.scales and not rule.alternatives & decision.written:
+            return None  # a learned score moves the probabilities
         if not self._can_apply(rule) or self._shown(rule, self._needed):
             return None
         if self._alone_allows_a_blank(rule) or self._matters(rule):
