@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise, product
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -182,3 +183,20 @@ def test_possible_rules_need_blocks_that_do_not_overlap():
     table = kb.read_table({"a": ["x", "?"], "d": ["p", "q"]}, missing="any")
     with pytest.raises(OptionError, match="where blocks overlap"):
         kb.induce(table, method="lem2", approximation="upper")
+
+
+@pytest.mark.parametrize("consistency", [0, 0.2])
+def test_the_best_class_never_falls_for_a_better_case(folder, consistency):
+    x, y, luck = np.random.default_rng(0).integers(0, 8, (3, 60))
+    columns = {"x": x, "y": y, "d": (x + y + luck) // 6}
+    with kb.KnowledgeBase("b.kb") as base:
+        table = kb.read_table(columns, increasing=["x", "y"])
+        base.learn(table, method="dominance", consistency=consistency)
+        base.export("ship.kb", to="kb")
+    cases = [{"x": x, "y": y} for x, y in product(range(8), repeat=2)]
+    answers = kb.load("b.kb").classify_many(cases)
+    best = np.array(answers["best"], int).reshape(8, 8)
+    assert set(answers["status"]) > {"decided"}
+    assert min(np.diff(best, axis=0).min(), np.diff(best, axis=1).min()) == 0
+    shipped = kb.load("ship.kb")
+    assert [shipped.classify(case).best for case in cases] == answers["best"].to_list()

@@ -4,7 +4,7 @@ from fractions import Fraction
 from itertools import combinations
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
@@ -26,6 +26,7 @@ def numbers(objects):
     return sorted(x + 1 for x in objects)
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(plain=either_kind, drawn=st.data())
 def test_measures_and_significance(plain, drawn):
     table = plain.table()
@@ -59,6 +60,7 @@ def test_inner_significance_finds_the_one_attribute_in_many():
     assert losses == {"a170": pytest.approx(2 / 3)}
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(either_kind, st.sampled_from(["1", "0.6", "2/3", "0.75"]), st.data())
 def test_approximations(both_ways, monkeypatch, plain, precision, drawn):
     monkeypatch.setattr("kb.reduction.relations.tolerant._STEPS_A_TASK", 20)

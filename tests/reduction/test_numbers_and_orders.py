@@ -96,7 +96,7 @@ def own_measure(plain, criterion):
     return cache(lambda subset: plain.measures(subset)[name])
 
 
-@settings(max_examples=settings().max_examples // 2)
+@few
 @given(plain=plains(), criterion=st.sampled_from(CRITERIA), tolerance=tolerances)
 def test_approximate_reducts_of_granules(both_ways, plain, criterion, tolerance):
     wanted = within_tolerance(own_measure(plain, criterion), len(plain.attributes), tolerance)
@@ -284,7 +284,7 @@ def test_steps_show_the_working(run, write, words, line):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("reducts --criterion dominance", "as in --order grade="),
+        ("reducts --criterion dominance", "and poor in order with --order grade=LOWEST,"),
         ("approximate --at-least good", "classes of grade have no order"),
         ("approximate --class good --consistency 0.1", "give --at-least or --at-most"),
         ("reducts --radius 1", "at least 0 and below 1"),

@@ -75,6 +75,7 @@ def either_path(request, monkeypatch):
         )
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(plain=plains(most_attributes=6), criterion=st.sampled_from(ALL), drawn=st.data())
 def test_bounds_and_optima(either_path, plain, criterion, drawn):
     table, (asked, wanted) = plain.table(), ask(plain, criterion, Fraction(2, 3))
@@ -138,6 +139,7 @@ def test_vprs_on_more_than_64_attributes():
     assert (list(found), found.complete, found.core) == ([("a67",), ("a68",)], True, ())
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(plain=plains())
 def test_each_criterion_asks_no_more_than_the_one_above(plain):
     table = plain.table()

@@ -139,3 +139,13 @@ def test_results_show_in_a_notebook_and_values_stay_text():
         assert r"\<b\>" in result._repr_markdown_() and "<b>" not in result._repr_markdown_()
     assert "| lower | 1 | {1} |" in kb.approximate(columns, "p")._repr_markdown_()
     assert "| accept | 2 |" in kb.risk(columns, losses="0,2,6,8,3,0")._repr_markdown_()
+
+
+def test_one_direction_among_measurements_lets_no_noise_in(caplog):
+    columns, order = noisy_iris(0), {"kind": ["setosa", "versicolor", "virginica"]}
+    with caplog.at_level("INFO", "kb"):
+        found = kb.reducts(kb.read_table(columns, increasing=["pw"], order=order))
+    assert not {"n1", "n2", "n3"} & set().union(*found)
+    assert "directions count only under" in caplog.text
+    directed = kb.read_table(columns, increasing=["n1", "n2", "sl", "sw", "pl", "pw"], order=order)
+    assert kb.reducts(directed).criterion == "dominance"

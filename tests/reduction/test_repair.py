@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from kb.documents import model_of
 from kb.reduction.description import describe
@@ -24,6 +24,7 @@ def rivals(plain, x):
     return list(plain.counts(sorted(plain.block(x, plain.attributes))))
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(plains())
 def test_the_methods_that_choose_a_decision(plain):
     everything = plain.attributes

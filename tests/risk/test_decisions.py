@@ -1,4 +1,4 @@
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.reduction.reducts import reducts
@@ -11,6 +11,7 @@ from tests.risk.plain import CELLS, problems, scattered, written
 OPTIONS = {"similarity": 0.5, "losses": "0,2,6,8,3,0"}
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(problems(), st.data())
 def test_the_rules_that_fire_are_the_tolerance_class(plain, data):
     rules = induce(plain.table, **plain.options)

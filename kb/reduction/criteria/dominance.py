@@ -6,6 +6,7 @@ from kb.reduction.criteria.boxed import BoxedCriterion, object_cells, object_set
 from kb.reduction.functions.boxed import Territories
 from kb.reduction.ordering import cone_territories
 from kb.reduction.relations.dominating import Dominating
+from kb.reduction.relevance import has_measurements
 from kb.reduction.working import Grid, Section, first_shown
 from kb.runtime.bits import Flags
 from kb.runtime.budget import Budget
@@ -21,7 +22,11 @@ class Dominance(BoxedCriterion):
 
     @classmethod
     def is_default_for(cls, table: Table) -> bool:
-        return table.decision is not None and bool(table.directions)
+        """Measurements without a direction must be equal, so any noise would be a reduct."""
+        if table.decision is None or not table.directions:
+            return False
+        undirected = [name for name in table.names if name not in table.directions]
+        return not has_measurements(table.select(undirected))
 
     def territories(self, table: Table, budget: Budget) -> Territories:
         return cone_territories(Dominating().prepare(table, budget))

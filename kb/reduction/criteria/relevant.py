@@ -51,6 +51,8 @@ class Relevant(MeasuredCriterion):
         found = screen(table, budget)
         if note := found.note:
             log.info(f"{note}; {option_text('criterion', 'generalized')} gives the exact reducts")
+        if table.directions:
+            log.info(f"directions count only under {option_text('criterion', 'dominance')}")
         kept = replace(found.table.select(found.names), missing="value")
         entropy = Shannon().measure(Granules(kept, budget))
         parts = [entropy, _margin(kept, _strengths(entropy, len(kept.conditions)), budget)]

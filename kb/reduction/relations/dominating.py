@@ -17,6 +17,7 @@ from kb.reduction.relations.base import Regions, Relation, Target, log
 from kb.runtime.bits import Codes, Flags, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.options import option, option_text
+from kb.runtime.text import listed
 from kb.tables.table import MISSING, Column, Table
 
 CONSISTENCY_HELP = "The share of the objects outside a union that a cone may hold."
@@ -123,6 +124,7 @@ def union(table: Table, rank: int, direction: int) -> Target:
 
 def _ranks(column: Column, complaint: str) -> Codes:
     if column.ranks is None:
-        example = option_text("order", {column.name: ",".join(map(str, column.values[:3]))})
-        raise TableError(f"{complaint}; list them from the lowest up, as in {example}")
+        example = option_text("order", {column.name: "LOWEST,...,HIGHEST"})
+        values = listed(column.values, most=5)
+        raise TableError(f"{complaint}; put {values} in order with {example}")
     return column.ranks

@@ -11,6 +11,7 @@ from kb.reduction.functions.labelled import class_function
 from kb.reduction.granules import Granules
 from kb.reduction.hitting import HittingSets, Problem
 from kb.reduction.implicants import Bounds, PrimeImplicants
+from kb.reduction.relations import indiscernibility
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.similarity.classes import has_intervals
 from kb.reduction.similarity.pairs import inequalities
@@ -64,7 +65,8 @@ def certain_sets(problem: RiskProblem, *, limit: int, shortest: bool) -> tuple[W
 def _clauses(problem: RiskProblem) -> Words | None:
     """Return on what attributes objects of different classes are dissimilar; None if time is up."""
     table, classes = problem.table, problem.table.require_decision().codes
-    sides = [inequalities(c, problem.level, table.missing == "any") for c in table.conditions]
+    gaps_match = indiscernibility(table).overlapping
+    sides = [inequalities(column, problem.level, gaps_match) for column in table.conditions]
     clauses = np.zeros((0, n_words(len(sides))), np.uint64)
     step = max(1, _CELLS_A_SCAN // (len(table) * len(sides)))
     for each in range(1, problem.n_classes):

@@ -48,7 +48,9 @@ class DomLem(ExactLearner):
         for goal in self._goals(table):
             covering.cover(goal)
         covering.finish()
-        return self.filtered(job.finish(covering.rules(), table, Policy("agree")))
+        values = table.require_decision().values
+        classes = [str(values[at]) for at in np.argsort(class_ranks(table)[1:], kind="stable")]
+        return self.filtered(job.finish(covering.rules(), table, Policy("agree"), classes=classes))
 
     def working(self, table: Table) -> list[Section]:
         return _DomLemCovering(table, Budget()).sections(self._goals(table), _HOW)

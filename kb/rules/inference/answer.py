@@ -30,9 +30,9 @@ _MAX_REMEMBERED = 4096
 
 @json_fields(
     *("goal", "status", "decisions", "best", "needs", "rules", "version"),
-    unless_none=["value", "action", "confidence", "expected_loss"],
-    optional=["values", "probabilities", "reasons", "notes", "record", "error"],
-    renamed={"value": "json_value", "values": "json_values"},
+    unless_none=["value", "action", "confidence", "expected_loss", "reasons"],
+    optional=["values", "probabilities", "notes", "record", "error"],
+    renamed={"value": "json_value", "values": "json_values", "reasons": "json_reasons"},
     verbatim=["value", "values", "probabilities"],
     schema="rules/answer",
 )
@@ -114,6 +114,11 @@ class Answer(Result):
     @property
     def json_values(self) -> dict[str, Any]:
         return {name: to_json_value(value) for name, value in self.values.items()}
+
+    @property
+    def json_reasons(self) -> tuple[str, ...] | None:
+        """The reasons, even if there are none, wherever there are probabilities."""
+        return self.reasons if self._evidence else None
 
     @property
     def error(self) -> str | None:

@@ -158,7 +158,6 @@ class Answers:
             evidence: dict[str, Any] = {}
             if not math.isnan(shares[0]):
                 evidence["probabilities"] = named_shares(ballots, shares)
-            if reasons[0] != NO_VALUE:
                 evidence["reasons"] = list(named_reasons(ballots, reasons))
             yield evidence
 

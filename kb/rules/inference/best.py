@@ -4,16 +4,19 @@ The rules in force vote: with their scores under a policy that has them, else a 
 its objects and a written one with 1. If none fired, the nearest learned rules vote: those with the
 fewest attributes that the case does not meet. A tie goes to the class that is more frequent in the
 table, and then to the first in sorted order.
+
+Rules that conclude "at least" or "at most" a class choose in another way: see `Unions`.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from kb.rules.inference.decision import Decision
+from kb.rules.inference.unions import Unions
 from kb.rules.model.ruleset import NO_EVIDENCE
 from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.verdict import SCORE_UNITS
@@ -47,25 +50,27 @@ class Ballots:
     """What each rule of a decision votes for.
 
     `classes` are the values that rules conclude, followed by the table's classes without a rule.
+    `order` has the classes from the lowest up, if all rules conclude unions of them.
     """
 
-    def __init__(self, decision: Decision) -> None:
+    def __init__(self, decision: Decision, order: Sequence[str] | None = None) -> None:
         self.decision, rules = decision, decision.rules
+        self.order = _order_of_unions(decision) if order is None else order
         self._sizes = rules.classes.get(decision.name, {})
         by_size = sorted(self._sizes, key=lambda value: (-self._sizes[value], value))
         self.classes = tuple(dict.fromkeys([*decision.values, *by_size]))
         self.numbers = {value: number for number, value in enumerate(self.classes)}
         claimed = [[self.numbers.get(v, NO_VALUE) for v in each.values] for each in decision.claims]
         ranks = Ragged.of(claimed)
-        cast = ranks.places(rules.concludes)
-        self.values = Ragged(cast.starts, ranks.items[cast.items])
+        ballots = ranks.places(rules.concludes)
+        self.values = Ragged(ballots.starts, ranks.items[ballots.items])
         self.weights = rules.counts.by_value.items.astype(np.float64)
         learned = rules.counts.matched != NO_EVIDENCE
         self.are_objects = True
         if decision.scored:
             scores = np.array([s for each in decision.claims for s in each.scores], np.float64)
-            objects, self.weights = self.weights * SCORE_UNITS, scores[cast.items]
-            self.are_objects = bool((objects == self.weights)[learned[cast.owners]].all())
+            objects, self.weights = self.weights * SCORE_UNITS, scores[ballots.items]
+            self.are_objects = bool((objects == self.weights)[learned[ballots.owners]].all())
         # Where a policy acts, similarity has already said which objects are near.
         self.learned = pack(learned & (not decision.policy.acts))
         self.among = cache(self._among)
@@ -74,8 +79,8 @@ class Ballots:
         one_sided = len(self._sizes) - len(ruleless) == 1 or ruleless[:1] == by_size[:1]
         self._others = ruleless if one_sided and self.learned.any() else []
 
-    def __reduce__(self) -> tuple[type, tuple[Decision]]:
-        return Ballots, (self.decision,)
+    def __reduce__(self) -> tuple[type, tuple[Decision, Sequence[str]]]:
+        return Ballots, (self.decision, self.order)
 
     @property
     def has_evidence(self) -> bool:
@@ -93,6 +98,8 @@ class Ballots:
         """Count the votes of each case's `voters`. Its best class is one of those `among`."""
         found = self.blank(voters.n_lists)
         allowed = np.ones(found.votes.shape, np.bool_) if among is None else among
+        if self.order:
+            allowed = self._unions.best(voters)
         scratch = np.zeros(len(self.decision.tested))
         steps = 8 * len(voters.items) + found.votes.size + voters.n_lists * len(scratch)
         outputs = (each.reshape(-1) for each in found)
@@ -103,13 +110,17 @@ class Ballots:
         """Like `estimate`, for one case, without compiling."""
         found: Any = [NO_VALUE], [math.nan] * len(self.classes), [NO_VALUE] * MAX_REASONS
         scratch = [0.0] * len(self.decision.tested)
-        arguments: Any = [0, len(voters)], voters, self.among(among), *self._lists, scratch, *found
+        allowed = self._unions.best(Ragged.of([voters]))[0] if self.order else self.among(among)
+        arguments: Any = [0, len(voters)], voters, allowed, *self._lists, scratch, *found
         _weigh(*arguments)
         return Estimates(np.array(found[0]), np.array([found[1]]), np.array([found[2]]))
 
     def by_nearest(self, masks: Words, picks: Codes) -> Estimates:
         """Estimate cases that no rule fits. `picks` are as `Index.allowing` gives them."""
         found = self.blank(picks.shape[1])
+        if self.order:
+            found.best[:] = self._unions.best(Ragged.of([[]])).argmax()
+            return found
         if self._others:
             found.best[:] = self.numbers[self._others[0]]
             for value in self._others:
@@ -152,6 +163,11 @@ class Ballots:
             lengths = np.bincount(cases[found], minlength=len(nearest))
             yield rows, Ragged.sized(lengths, 64 * words[found] + bits)
 
+    @cached_property
+    def _unions(self) -> Unions:
+        ranks = np.array([self.order.index(value) for value in self.classes])
+        return Unions(ranks, self.prior, self.values, self.weights)
+
     def _among(self, values: Sequence[str]) -> Flags:
         """Flag `values`; every class, if there are none."""
         return np.array([not values or each in values for each in self.classes], np.bool_)
@@ -181,6 +197,15 @@ class Ballots:
     @cached_property
     def _lists(self) -> list[Any]:
         return [each.tolist() if isinstance(each, np.ndarray) else each for each in self._arrays]
+
+
+def _order_of_unions(decision: Decision) -> Sequence[str]:
+    """Return the classes from the lowest up, if the learner kept them and its rules stand alone."""
+    origin = decision.rules.origin
+    if origin is None or decision.written or not decision.policy.intersects:
+        return ()
+    order = cast("Sequence[str]", origin.options.get("classes", ()))
+    return order if set(order) == set(decision.rules.classes.get(decision.name, ())) else ()
 
 
 def _weigh(

@@ -30,12 +30,15 @@ def effect(conclusion: Conclusion, sizes: Mapping[str, int], scale: float, *, al
         shift = -math.log(sum(_odds(score - scores[subject]) for score in others))
         odds = f"{_factor(shift)} to 1" if shift >= 0 else f"1 to {_factor(shift)}"
         return f"starts the odds of {event} at {odds}"
-    if len(rivals) < len(scores) - 1:
-        event += f" against {literal(rivals[0])}"
+    against = f", against {literal(rivals[0])}" if len(rivals) < len(scores) - 1 else ""
     shift = scores[subject] - scores[rivals[0]]
     if shift < 0:
-        return f"divides the odds of {event} by {_factor(shift)}"
-    return f"raises the odds of {event} {_factor(shift)} times" if shift else "changes no odds"
+        return f"divides the odds of {event} by {_factor(shift)}{against}"
+    if shift == 0:
+        return "changes no odds"
+    if event[-1].isdigit():
+        return f"multiplies the odds of {event} by {_factor(shift)}{against}"
+    return f"raises the odds of {event} {_factor(shift)} times{against}"
 
 
 def _contrast(scores: Mapping[str, float], sizes: Mapping[str, int]) -> tuple[str, list[str]]:
