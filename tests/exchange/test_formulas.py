@@ -113,7 +113,12 @@ def test_whole_units_between_dates(engine, unit):
         days += pairs(
             *(("2023-01-31T12:00:00", f"2024-01-31T{at}") for at in ("11:59:59", "12:00:00"))
         )
-    engine.check(written(f"{DATES}let d = {unit}(a, b)"), "d", days)
+        days += pairs(("2023-01-30T12:00:00", "2024-01-31"))
+    system = written(f"{DATES}let d = {unit}(a, b)")
+    engine.check(system, "d", days)
+    if engine.name != "dmn":
+        too_fine = pairs(("2023-01-31T12:00:00.500000", "2024-01-31T12:00:00"))
+        assert engine.run(system, "d", too_fine) == [("invalid", None)]
 
 
 def test_dates_and_texts_in_formulas(engine):

@@ -112,6 +112,16 @@ SCENARIOS = {
         more=NUMBERS + BY_SIZE,
         goal="after",
     ),
+    "a conflict in one branch": Scenario(
+        "unite",
+        {"a": "= y", "b": "= z"},
+        {"-": "go", "a": "go", "b": "conflict go stop"},
+        more="always d = x\nif d in {x, y, z} then after = go\nif d = z then after = stop",
+        goal="after",
+    ),
+    "sets beside a missing value": Scenario(
+        "unite", {each: COMPUTED[each] for each in "acg"}, {"acg": "no_match"}, more=NUMBERS
+    ),
     "agree, otherwise": Scenario(
         "agree", {"a": "= x"}, {"-": "y", "a": "x"}, more="otherwise d = y"
     ),
