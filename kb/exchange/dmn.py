@@ -13,17 +13,18 @@ from xml.etree.ElementTree import Element
 
 from kb.exchange.dmn_source import EXTENSION as EXTENSION
 from kb.exchange.dmn_source import source_element
-from kb.exchange.dmn_writing import KEYWORDS, FeelWriter, RuleTable, feel_type
+from kb.exchange.dmn_writing import KEYWORDS, FeelWriter, RuleTable
 from kb.exchange.formats import AS_READ, STATUSES, RunnableFormat
 from kb.exchange.markup import child, document
 from kb.exchange.program.branches import without_branches
 from kb.exchange.program.goal import Engine, Program
 from kb.exchange.program.inlining import shortened
-from kb.exchange.program.trees import Names, Premise, comparison, names_in
+from kb.exchange.program.trees import Names, Premise, comparison, constant, names_in
 from kb.rules.inference.system import RuleSystem
-from kb.rules.model.expression import Constant, Expression
+from kb.rules.model.expression import Constant, Expression, Name
 from kb.rules.model.formula import Test
 from kb.rules.model.rule import quote
+from kb.values.attribute import Attribute
 
 # The type of a column of text. For a column of `string`, Drools asks for a list of all values.
 _TEXT_TYPE = "tText"
@@ -38,19 +39,23 @@ class Dmn(RunnableFormat):
 
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
         program = without_branches(self.lower(system, goal))
-        model = _model(shortened(program, keep=program.attributes))
+        program = shortened(program, keep=program.attributes)
         rules = system.rules_of(program.goal, with_steps=True)
         # The formulas of another DMN model have no form in the rule language.
-        if not any(each.lenient for each in rules.formulas):
+        if any(each.lenient for each in rules.formulas):
+            model = _model(program, declaring=True)
+        else:
+            model = _model(program, declaring=False)
             model.insert(1, source_element(model, str(rules)))
         return document(model).encode()
 
 
-def _model(program: Program) -> Element:
+def _model(program: Program, *, declaring: bool) -> Element:
+    """Return the model. If it is `declaring`, the type of an input has its allowed values."""
     draft = _Model(program, reserved=())
-    root = draft.root()
+    root = draft.root(declaring=declaring)
     hidden = draft.hidden_functions()
-    return _Model(program, reserved=hidden).root() if hidden else root
+    return _Model(program, reserved=hidden).root(declaring=declaring) if hidden else root
 
 
 class _Model:
@@ -70,7 +75,7 @@ class _Model:
         self._tables: dict[str, RuleTable] = {}
         self._id_of = {name: self._id(name) for name in self._names.values()}
 
-    def root(self) -> Element:
+    def root(self, *, declaring: bool) -> Element:
         goal, status = (self._names[self._program.outputs[w]] for w in ("decision", "status"))
         root = Element(
             "definitions",
@@ -86,8 +91,11 @@ class _Model:
         )
         child(root, "description", about)
         child(child(root, "itemDefinition", name=_TEXT_TYPE), "typeRef", "string")
+        types = {
+            each.name: self._item_type(root, each) for each in self._program.inputs if declaring
+        }
         for name in self._inputs:
-            self._variable(root, "inputData", name)
+            self._variable(root, "inputData", name, types.get(name))
         formulas = {name: self._with_tables(tree) for name, tree in self._trees.items()}
         for decision, table in self._tables.items():
             self._table(root, decision, table)
@@ -135,13 +143,33 @@ class _Model:
                 child(child(rule, "inputEntry"), "text", row.cells.get(column, "-"))
             child(child(rule, "outputEntry"), "text", self._writer.text(Constant(row.label)))
 
-    def _variable(self, root: Element, tag: str, name: str) -> Element:
+    def _item_type(self, root: Element, attribute: Attribute) -> str | None:
+        """Define a type with the declared list or range of an input, if it has one."""
+        low, high, *values = (
+            self._writer.text(constant(attribute.kind, each))
+            for each in (attribute.low, attribute.high, *attribute.values)
+        )
+        if attribute.declared and values:
+            allowed = ", ".join(values)
+        elif attribute.low is not None:
+            allowed = f">= {low}" if attribute.high is None else f"[{low}..{high}]"
+        elif attribute.high is not None:
+            allowed = f"<= {high}"
+        else:
+            return None
+        name = self._identifier(f"t {attribute.name}")
+        item = child(root, "itemDefinition", name=name)
+        child(item, "typeRef", self._writer.type_of(Name(attribute.name)))
+        child(child(item, "allowedValues"), "text", allowed)
+        return name
+
+    def _variable(self, root: Element, tag: str, name: str, own_type: str | None = None) -> Element:
         written, kind = self._names[name], self._kinds[name]
         element = child(root, tag, id=self._id_of[written], name=written)
         if written != name and name in self._program.attributes:
             element.attrib |= {"label": name, "kb:name": name}
         exact = {"kb:kind": kind} if kind in ("integer", "interval") else {}
-        type_name = feel_type(kind, with_times=self._writer.with_times)
+        type_name = own_type or self._writer.type_of(Name(name))
         child(element, "variable", name=written, typeRef=type_name, **exact)
         return element
 

@@ -1,5 +1,6 @@
 """Rules and attributes as a workbook: two sheets for people, and tables that read back."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +9,13 @@ from typing import Any
 
 from kb.exchange.formats import Format
 from kb.exchange.program.trees import SEPARATOR, Refusal
-from kb.exchange.sheet_writing import decision_sheets
+from kb.exchange.sheet_writing import Sheet, decision_sheets
 from kb.rules.inference.node import Node
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule, premise_text
 from kb.values.attribute import write_value
+
+_log = logging.getLogger("kb")
 
 Cells = Sequence[str | float | None]
 _MAX_ROWS, _MAX_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767
@@ -46,16 +49,23 @@ class Excel(Format):
             book.set_properties({"created": datetime(2000, 1, 1)})
             _write_summary(book, "Rules", _RULES, map(_rule, rules))
             _write_summary(book, "Attributes", _ATTRIBUTES, _attributes(system, nodes))
-            # The formulas of a DMN model have no form in the rule language.
-            formulas = (
-                system.formulas[each.name] for each in nodes if each.name in system.formulas
-            )
-            if not any(each.formula.lenient for each in formulas):
-                for title, rows in decision_sheets(system, ["Rules", "Attributes"], goal):
-                    sheet = book.add_worksheet(title)
-                    sheet.set_column(0, len(rows[0]) - 1, 2 * _USUAL_WIDTH)
-                    _write_rows(sheet, rows, 0)
+            for title, rows in _tables(system, nodes, goal):
+                sheet = book.add_worksheet(title)
+                sheet.set_column(0, len(rows[0]) - 1, 2 * _USUAL_WIDTH)
+                _write_rows(sheet, rows, 0)
         return file.getvalue()
+
+
+def _tables(system: RuleSystem, nodes: Sequence[Node], goal: str | None) -> list[Sheet]:
+    """Return the sheets that read back; none, with a note, if they would give other answers."""
+    for node in nodes:
+        if node.name in system.formulas and system.formulas[node.name].formula.lenient:
+            _log.info(
+                f"the workbook is only for reading: its formula {node.name} comes from DMN, and "
+                "treats null in a way that rules cannot; export to DMN or JSON to move the model"
+            )
+            return []
+    return decision_sheets(system, ["Rules", "Attributes"], goal)
 
 
 def _write_summary(book: Any, title: str, columns: Sequence[str], rows: Iterable[Cells]) -> None:

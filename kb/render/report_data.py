@@ -1,6 +1,9 @@
 """The section of a report on the tables that rules were learned from."""
 
-from collections.abc import Sequence
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from kb.render.elements import tag
 from kb.render.report_blocks import MAX_ROWS, Blocks, Numbers, bar, left_out, note, percent, table
@@ -75,12 +78,32 @@ def _attributes(survey: Survey) -> Blocks:
     yield from left_out(len(profiles) - MAX_ROWS, "attribute")
 
 
+@contextmanager
+def _collecting_notes() -> Iterator[list[str]]:
+    """Take this thread's notes for the page, as they name options that a report does not have."""
+    notes, thread, log = list[str](), threading.get_ident(), logging.getLogger("kb")
+
+    def passes(record: logging.LogRecord) -> bool:
+        own = record.thread == thread and record.module != "jit"
+        if own:
+            notes.append(record.getMessage())
+        return not own
+
+    log.addFilter(passes)
+    try:
+        yield notes
+    finally:
+        log.removeFilter(passes)
+
+
 def _reducts(survey: Survey) -> Blocks:
-    found = survey.reducts
+    with _collecting_notes() as notes:
+        found = survey.reducts
     core = "was not found in time" if found.core is None else f"is {listed(found.core) or 'empty'}"
     cut = "" if found.complete else "The search was cut short at "
     yield tag("h4", "Reducts")
     yield note("A reduct decides as well as all attributes do, with none to spare.")
+    yield from (note(f"From kb reducts: {each}.") for each in notes)
     yield tag("p", f"{cut}{counted(found.n_found, 'reduct')}. The core, which is in all, {core}.")
     yield tag("ul", *(tag("li", ", ".join(r) or "no attribute") for r in found[:_MAX_REDUCTS]))
     yield from left_out(found.n_found - _MAX_REDUCTS, "reduct")

@@ -1,6 +1,7 @@
 """The DMN export: its types and ids, and the way back into `kb`."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from xml.etree import ElementTree
@@ -160,6 +161,15 @@ def test_a_model_that_was_read_is_exported_with_its_formulas(drools):
     assert read_back(exported).classify({"Order Lines": lines}).value == Decimal("6.5")
 
 
+def test_a_model_that_was_read_keeps_its_ranges(drools):
+    rules = foreign({"n": "number"}, literal("n * 2")).sources["m.dmn"]
+    ranged = [replace(a, low=300.0, high=850.0) if a.name == "n" else a for a in rules.attributes]
+    exported = model_of(RuleSystem({"m": replace(rules, attributes=tuple(ranged))}))
+    assert drools.validate(exported) == []
+    found = answers(read_back(exported), None, every(n=[299, 300, 851]))
+    assert [status for status, _ in found] == ["invalid", "decided", "invalid"]
+
+
 def test_a_table_that_collects_records_is_exported(drools):
     table = """<decisionTable hitPolicy="COLLECT">
       <input><inputExpression><text>n</text></inputExpression></input>
@@ -180,3 +190,9 @@ def test_a_fault_in_a_formula_from_dmn_stays_null_elsewhere(engine):
     assert statuses == {"decided", "no_match"}
     with pytest.raises(OptionError, match="cannot treat null as"):
         engine.run(foreign(inputs, literal("if a = b then 1 else 2")), None, cases)
+
+
+def test_a_workbook_that_will_not_read_back_says_so(tmp_path, caplog):
+    caplog.set_level("INFO", "kb")
+    export(foreign({"n": "number"}, literal("n * 2")), tmp_path / "r.xlsx")
+    assert "only for reading: its formula Total Price" in caplog.text

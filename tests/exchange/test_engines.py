@@ -53,8 +53,9 @@ def test_a_value_outside_a_declared_list_is_invalid(engine):
     assert found == [("decided", "x"), ("invalid", None), ("no_match", None)]
 
 
-def test_many_priorities(engine):
-    lines = [f"if n >= {n} then d = v{n % 3} priority {n // 2}" for n in range(80)]
+@pytest.mark.parametrize("n_rules", [40, 80])
+def test_many_priorities(engine, n_rules):
+    lines = [f"if n >= {n} then d = v{n % 3} priority {n // 2}" for n in range(n_rules)]
     system = written("\n".join(["policy d: priority", *lines]))
     assert len(engine.check(system, None, every(n=[-1.0, 0.0, 1.0, 40.0, 79.0]))) == 3
 

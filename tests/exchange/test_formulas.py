@@ -71,6 +71,12 @@ BOUNDARIES = {
         [(None, 0.2), (0.2, 0.2), (0.2, None)],
     ),
     "a branch not taken": ("let d = if b = 0 then 0 else floor(a / b)", [(1.0, 0.0), (1.0, 0.5)]),
+    "a fault in a branch": (
+        "let d = if a > 1 then floor(a / b) else if b > 0 then floor(b / 0) + floor(1 / 0) else b",
+        [(2.0, 0.0), (1.0, 0.0), (1.0, 1.0), (1.0, None), (None, 0.0)],
+    ),
+    "a fault before a false test": ("let d = a / b > 1 and a > 5", [(1.0, 0.0), (1.0, 0.5)]),
+    "a range that is open above": ("let d = a + b in [0.1..0.3)", [(0.1, 0.2), (0.1, 0.0)]),
     "a fault passed on": (
         "let q = floor(a / b)\nlet r = q + 1\nif a > 5 and r > 1 then d = x\notherwise d = y",
         [(6.0, 0.0), (1.0, 0.0), (6.0, 1.0)],
@@ -145,6 +151,13 @@ def test_dmn_carries_what_only_feel_has(engine):
     assert engine.check(written(text), "d", cases) == {"decided", "no_match"}
 
 
+@only_dmn
+def test_dmn_has_powers_with_whole_exponents(engine):
+    system = written("attribute a: number\nattribute b: integer\nlet d = a ^ b + (a + 1) ^ -1")
+    cases = pairs((0.0, -1), (0.0, 0), (4.0, -2), (-1.0, 2))
+    assert engine.check(system, "d", cases) == {"decided", "invalid"}
+
+
 def random_formula(rng, depth):
     if not depth:
         return rng.choice(["a", "b", "a", "b", "0.1", "3", "-2.5"])
@@ -171,6 +184,9 @@ def test_random_formulas(engine, seed):
 @binary_engines
 def test_a_case_beyond_exact_arithmetic_is_invalid(engine):
     system = written(f"{NUMBERS}if a * b > 1 then d = x\nif a / b > 1.000001 then d = x")
+    wide = "attribute a: integer from -1000000000 to 1\nattribute b: integer\n"
+    large = written(f"{wide}let d = (if b > 0 then a else 1) * a")
+    assert engine.run(large, "d", pairs((-999999999, 1))) == [("invalid", None)]
     cases = pairs((2.01, 1.0), (2.001, 1.0), (1e9, 1e9), (1e7, 1.0), (1e5, 1.0))
     statuses = [status for status, _ in engine.run(system, "d", cases, decimals=2)]
     assert statuses == ["decided", "invalid", "invalid", "invalid", "decided"]
@@ -183,6 +199,8 @@ def test_a_case_beyond_exact_arithmetic_is_invalid(engine):
         ("n / 3", "clips", "in d, it cannot give all the digits of a quotient"),
         ("n / 3 * 3", "pmml", "compare a quotient with a number or round it"),
         ("n / 3 > 1 / n", "sql", "compare a quotient"),
+        ("min(n / 3, 1) > 0", "sql", "compare a quotient"),
+        ("n > 0.12345678901234567890123", "sql", "too few digits"),
         ("2 ^ n", "sql", "exponents"),
         ("n + 0.12345678901234567890123", "sql", "too few digits"),
         ("upper case(word)", "sql", r"no exact form for upper case\(word\)"),

@@ -22,7 +22,7 @@ class Scenario(NamedTuple):
     answers: dict[str, str]
     more: str = ""
     goal: str = "d"
-    # The exports that refuse it.
+    # The back ends that refuse it.
     refused: tuple[str, ...] = ()
 
     def system(self):
@@ -121,6 +121,20 @@ SCENARIOS = {
     ),
     "sets beside a missing value": Scenario(
         "unite", {each: COMPUTED[each] for each in "acg"}, {"acg": "no_match"}, more=NUMBERS
+    ),
+    "a conflict that a rule for another value rests on": Scenario(
+        "agree",
+        {"a": "= x", "b": "= y", "c": "= z"},
+        {"ab": "conflict", "c": "stop", "a": "no_match"},
+        more="if d = z then after = stop",
+        goal="after",
+    ),
+    "a conflict passed on by a formula": Scenario(
+        "agree",
+        {"a": "= 2", "b": "= 7"},
+        {"ab": "conflict 4 9", "a": "4"},
+        more="attribute d: integer\nattribute two: integer\nlet after = d + two",
+        goal="after",
     ),
     "agree, otherwise": Scenario(
         "agree", {"a": "= x"}, {"-": "y", "a": "x"}, more="otherwise d = y"
@@ -259,6 +273,12 @@ SCENARIOS = {
         {"a": "= x score 1.386294362", "b": "= y score 0", "c": "= x score 0.000000001"},
         {"-": "no_match", "ab": "y", "abc": "x", "b": "y", "a": "x"},
     ),
+    "threshold of the only class": Scenario("threshold y, 0.9", {"a": "= y"}, {"a": "y"}),
+    "threshold beside a class without votes": Scenario(
+        "threshold y, 0.5",
+        {"a": "= y score -3", "b": "= x score -1"},
+        {"a": "y", "ab": "x", "b": "x"},
+    ),
     "threshold among three": Scenario(
         "threshold y, 0.25",
         {
@@ -266,8 +286,9 @@ SCENARIOS = {
             "b": "= x score 0.000001",
             "c": "= z score 0.000001",
         }
-        | {"e": "= z score 900"},
-        {"a": "y", "ab": "x", "abc": "ambiguous x z", "ae": "z", "b": "x"},
+        | {"e": "= z score 900", "f": "= z score -2", "g": "= y score -9"},
+        {"a": "y", "ab": "x", "abc": "ambiguous x z", "ae": "z", "b": "x", "fg": "z"},
+        refused=("prover",),
     ),
     # A probability is accepted from 0.5 on, and rejected up to 0.25.
     "losses": Scenario(
@@ -276,6 +297,23 @@ SCENARIOS = {
         | {"e": "= y score 0.000001", "f": "= z score -9"},
         {"-": "no_match", "a": "x", "ae": "y", "af": "ambiguous x y z", "ab": "ambiguous x y z"}
         | {"abc": "conflict w x y z", "abce": "ambiguous w x y z"},
+        refused=("prover",),
+    ),
+    # A probability is accepted from 5/7 on, and rejected up to 3/5.
+    "losses between two": Scenario(
+        "losses 0, 2, 4, 8, 3, 0",
+        {"a": "in {x, y} score 0, 0", "b": "= x score 0.916290732", "c": "= y score 0.000001"}
+        | {"e": "= y score 0.405466", "f": "= x score 0.000001"},
+        {"a": "conflict x y", "ab": "x", "abc": "ambiguous x y", "ae": "ambiguous x y"}
+        | {"aef": "conflict x y", "e": "y"},
+    ),
+    "losses with a tie": Scenario(
+        "losses 0, 5, 6, 6, 5, 0", {"a": "= x", "b": "= y"}, {"ab": "x", "b": "y"}
+    ),
+    "risk with a class that has no votes": Scenario(
+        "risk 0, 2, 6, 8, 3, 0",
+        {"a": "in {x, y} score 1, 1", "b": "= z", "c": "= w"},
+        {"a": "ambiguous x y", "abc": "conflict w x y z"},
     ),
     "sum": Scenario(
         "sum",
@@ -367,6 +405,10 @@ def test_a_batch(scenario):
 @scenarios
 def test_the_prover(scenario):
     system = scenario.system()
+    if "prover" in scenario.refused:
+        with pytest.raises(ValueError, match="cannot follow the function exp"):
+            answer_by_proof(system, system.read(scenario.cases()[1]), scenario.goal)
+        return
     for case, wanted in zip(scenario.cases(), scenario.verdicts(), strict=True):
         found = plain(*answer_by_proof(system, system.read(case), scenario.goal)[:2])
         # A proof follows one branch at a time.

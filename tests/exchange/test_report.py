@@ -114,3 +114,13 @@ def test_a_base_without_rows_has_a_report(clinic):
     text = Page("a.html").text
     assert "holds no rows" in text
     assert all(rule.text in text for rule in clinic.rules())
+
+
+def test_a_note_on_reducts_goes_into_the_page(run, write):
+    rng = random.Random(0)
+    rows = [
+        f"{x},{rng.random()},{'a' if x > 0.5 else 'b'}" for x in [rng.random() for _ in range(200)]
+    ]
+    run("learn", "b.kb", write("t.csv", "\n".join(["size,noise,d", *rows])), "--method", "cover")
+    assert "--criterion" not in run("report", "b.kb", "--output", "a.html").stderr
+    assert "From kb reducts: noise: not shown to beat chance" in Page("a.html").text
