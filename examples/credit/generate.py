@@ -1,4 +1,4 @@
-"""Write applications.csv: generated credit cases, saved as untidily as a spreadsheet would.
+"""Write applications.csv and recent.csv: generated credit cases, as untidy as a spreadsheet.
 
 The outcomes come from the formula below and chance. No real person or lender is behind them.
 """
@@ -8,9 +8,9 @@ import random
 from pathlib import Path
 
 
-def application(rng, number):
+def application(rng, number, most_debt):
     age, income = rng.randint(19, 70), rng.randint(12, 90)
-    debt, late = round(rng.uniform(0.05, 0.7), 2), rng.choice([0, 0, 0, 0, 1, 1, 2, 3, 4])
+    debt, late = round(rng.uniform(0.05, most_debt), 2), rng.choice([0, 0, 0, 0, 1, 1, 2, 3, 4])
     home, job = rng.choice(["own", "rent", "rent", "family"]), rng.choice(["fixed", "temporary"])
     odds = 3.5 - 4.5 * (debt > 0.45) - 4.5 * (late >= 2) + 2.5 * (home == "own")
     odds -= 4 * (job == "temporary" and income < 30)
@@ -27,9 +27,9 @@ def application(rng, number):
     ]
 
 
-def text():
-    rng = random.Random(0)
-    rows = [application(rng, number) for number in range(1, 601)]
+def text(numbers, most_debt):
+    rng = random.Random(numbers[0] - 1)
+    rows = [application(rng, number, most_debt) for number in numbers]
     header = [
         "application",
         "age",
@@ -45,4 +45,7 @@ def text():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("applications.csv").write_text(text(), encoding="utf-8")
+    here = Path(__file__).parent
+    (here / "applications.csv").write_text(text(range(1, 601), 0.7), encoding="utf-8")
+    # Later applicants carry more debt.
+    (here / "recent.csv").write_text(text(range(601, 801), 0.95), encoding="utf-8")

@@ -45,6 +45,13 @@ def test_exact_rules_are_chosen_where_they_are_the_right_tool(table, method, why
     assert f"a baseline of {options['held_out']['baseline']:.1%}" in choice_text(options)
 
 
+def test_a_table_to_look_up_gets_exact_rules():
+    codes = np.arange(240)
+    table = {"a": codes % 20 * 1.5, "b": codes // 20 * 2.5, "d": [f"c{n // 3}" for n in codes]}
+    rules = kb.induce({name: cells[:-1] for name, cells in table.items()})
+    assert "too many" in rules.origin.options["why"]
+
+
 def test_held_out_figures_foretell_those_of_new_rows():
     table, test = (kb.read_table(patients(2000, seed)[0]) for seed in (0, 1))
     told, found = kb.induce(table).origin.options["held_out"], kb.evaluate(table, test=test)

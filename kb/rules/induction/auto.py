@@ -17,6 +17,8 @@ from kb.rules.induction.weighted import Fit, Weighted
 from kb.rules.model.ruleset import RuleSet
 
 SMALL_TABLE = 100
+# With more classes, or fewer rows for each, a table is one to look things up in.
+_MAX_CLASSES, _ROWS_A_CLASS = 100, 5
 # Exact rules are tried where scored ones reach this accuracy and AUC, or on a consistent table
 # that has this share of all combinations. Elsewhere they would only learn the noise.
 _NEARLY_PERFECT = 0.97
@@ -47,6 +49,9 @@ class Auto(RuleLearner):
             return self._exact(
                 job, f"exact rules suit a table of under {SMALL_TABLE} rows", objects
             )
+        n_classes = len(job.table.require_decision().values)
+        if n_classes > min(_MAX_CLASSES, objects.total / _ROWS_A_CLASS):
+            return self._cover.learn(_chosen(job, "cover", "the classes are too many to score"))
         density = _density(objects)
         if density == 1:
             return self._exact(job, "the table lists every combination", objects)

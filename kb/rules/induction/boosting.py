@@ -169,7 +169,8 @@ class Ensemble:
         sample, settings, strictness = self.sample, self.settings, self._strictness
         for rule in rules * times:
             lasso = settings.lasso * strictness if rule.terms else 0.0
-            ridge = self.ridge * math.sqrt(rule.terms) + 0.01
+            size = (rule.scores[0] - rule.scores[-1]) / settings.large_score
+            ridge = self.ridge * math.sqrt(rule.terms) / (1 + size * size) + 0.01
             refit.sized(2 * len(rule.rows) * len(rule.scores))(
                 rule.rows, sample.classes, sample.weights, lasso, ridge, float(rule.trend),
                 rule.scores, self.shares, self._scratch,

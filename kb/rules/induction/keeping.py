@@ -17,8 +17,8 @@ from kb.tables.table import Table
 # Rules that have this share of the terms now called for are joined only by rules of clear merit.
 _NEARLY_ENOUGH = 0.7
 _CLEAR_MERIT = 12.0
-# A rule goes if its new scores are nearer to none than to its old ones, by this chi-squared.
-_CLEARLY_NEARER = 2.0
+# Scores within two standard errors of none may be chance.
+_BY_CHANCE = 4.0
 
 
 def with_bounds_of(table: Table, rules: RuleSet) -> Table:
@@ -51,22 +51,28 @@ def regrow(
     old: dict[ScoredRule, Floats] = {ensemble.base: earlier.scores[0]}
     for premise, scores in zip(earlier.premises[1:], earlier.scores[1:], strict=True):
         rule = ensemble.add(premise)
-        ensemble.rescore(rule, scores / sharpness)
+        ensemble.rescore(rule, scores)
         old[rule] = scores
-    ensemble.refit(times=10)
-    for rule in list(ensemble.rules):
-        new = sharpness * rule.scores
-        from_none, from_old = (_distance(ensemble, rule, each) for each in (new, new - old[rule]))
-        if not len(rule.rows) or from_old > from_none + _CLEARLY_NEARER:
+    for rule in _restore_scores(ensemble, old, sharpness):
+        from_none, from_old = (_distance(ensemble, rule, rule.scores - s) for s in (0, old[rule]))
+        if rule is not ensemble.base and from_none < min(from_old, _BY_CHANCE):
             ensemble.remove(rule)
-    ensemble.grow(round(terms * _NEARLY_ENOUGH), limits, budget)
+    ensemble.grow(round(terms * _NEARLY_ENOUGH), limits, budget, least_merit=_BY_CHANCE)
     ensemble.grow(terms, limits, budget, least_merit=_CLEAR_MERIT)
+    for rule in _restore_scores(ensemble, old, sharpness):
+        if rule not in old and _distance(ensemble, rule, rule.scores) < _BY_CHANCE / 2:
+            ensemble.remove(rule)
+
+
+def _restore_scores(
+    ensemble: Ensemble, old: Mapping[ScoredRule, Floats], sharpness: float
+) -> list[ScoredRule]:
+    """Give rules their old scores, and refit the worst until the loss is near the least.
+
+    Return the rules that were refitted.
+    """
+    ensemble.refit(times=10)
     ensemble.sharpen(sharpness)
-    _restore_scores(ensemble, old)
-
-
-def _restore_scores(ensemble: Ensemble, old: Mapping[ScoredRule, Floats]) -> None:
-    """Give rules their old scores; then refit the worst, until the loss is near the least."""
     rules = [*ensemble.rules, ensemble.base]
     fixed, free = (
         [each for each in rules if each in old],
@@ -81,6 +87,7 @@ def _restore_scores(ensemble: Ensemble, old: Mapping[ScoredRule, Floats]) -> Non
         fixed.sort(key=lambda rule: _misfit(ensemble, rule))
         free += [fixed.pop() for _ in range(1 + len(fixed) // 10)]
         ensemble.refit(times=5, rules=free)
+    return free
 
 
 def _loss(ensemble: Ensemble) -> float:

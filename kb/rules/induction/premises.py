@@ -32,7 +32,9 @@ class Settings(NamedTuple):
     A premise is worth its gain, less `price` for each term after the first, divided by its terms
     to the `power`. A bound goes in the middle of those whose gain is within about `softness` of the
     best. Scores are penalised by `lasso`, by `least_ridge`, and by `ridge` times the share of the
-    errors that remain. Past the first rules, a search looks at a random `share` of the attributes.
+    errors that remain. Of two classes, the ridges fade for scores past `large_score`, so that a
+    strong rule needs no copies. Past the first rules, a search looks at a random `share` of the
+    attributes.
     """
 
     power: float
@@ -42,6 +44,7 @@ class Settings(NamedTuple):
     ridge: float
     lasso: float
     share: float = 1.0
+    large_score: float = np.inf
     max_length: int = 6
     min_support: float = 0.0
 

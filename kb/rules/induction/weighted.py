@@ -29,12 +29,14 @@ from kb.tables.table import Table
 from kb.values.attribute import plain, write_value
 
 MAX_RULES = 1_000
-_TWO_CLASSES = Settings(power=1.0, price=3.5, softness=2.0, least_ridge=0.2, ridge=7.0, lasso=0.25)
+_TWO_CLASSES = Settings(
+    power=1.0, price=3.5, softness=2.0, least_ridge=0.2, ridge=7.0, lasso=0.25, large_score=2.0
+)
 _MORE_CLASSES = Settings(
     power=0.6, price=0.0, softness=0.5, least_ridge=0.2, ridge=0.5, lasso=0.4, share=0.35
 )
-# This many terms for each class are read at a glance.
-_EASY_TERMS = 10
+# So many terms are read at a glance.
+_EASY_TERMS = 20
 # A model of more terms than this, from one large fold, is not grown afresh on all rows.
 _MANY_TERMS = 100
 
@@ -144,7 +146,7 @@ class Fit:
     def chosen(self) -> Trial | None:
         """The trial of the size to use. A size that the user allowed counts as easy to read."""
         limited = self.learner.max_terms is not None or self.learner.max_rules is not None
-        easy = np.inf if limited else _EASY_TERMS * len(self.labels)
+        easy = np.inf if limited else _EASY_TERMS if len(self.labels) == 2 else 0
         return choose_size(self.trials, easy) if self.trials else None
 
     @cached_property
@@ -168,7 +170,7 @@ class Fit:
     def rules(self) -> RuleSet:
         """Fit the chosen size to all rows."""
         job, budget = self.job, self.job.budget
-        terms, sharpness = _EASY_TERMS * len(self.labels), 1.0
+        terms, sharpness = _EASY_TERMS, 1.0
         if self.chosen:
             # More rows bear out more terms than a fold's did.
             terms, sharpness = round(self.chosen.terms * SIZE_STEP), self.chosen.sharpness
