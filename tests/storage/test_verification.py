@@ -67,6 +67,16 @@ def test_a_record_cannot_be_passed_off_as_erased(audited, sql):
     assert audited.verify().problems == ("a record is marked as erased, but no erasure took it",)
 
 
+def test_verify_finds_a_planted_record_and_a_damaged_index(base, sql):
+    base.classify(HIGH, record=True, case_id="first-key")
+    assert (base.verify().n_versions, base.verify().n_records) == (1, 1)
+    sql("b.kb", "DELETE FROM links WHERE kind = 'record'")
+    assert base.verify().problems == ("record 1 is not in the chain",)
+    base.path.write_bytes(base.path.read_bytes().replace(b"first-key", b"other-key", 1))
+    (problem,) = base.verify().problems
+    assert problem.startswith("the file is damaged")
+
+
 DROPPING = "CREATE TRIGGER quiet BEFORE INSERT ON records BEGIN SELECT RAISE(IGNORE); END"
 
 
