@@ -93,9 +93,13 @@ class Option(NamedTuple):
         return OptionError(f"{option_text(self.keyword)} expects {expected}, found {value!r}")
 
 
-@cache
 def options_of(cls: Any) -> Mapping[str, Option]:
     """Return the options of a dataclass, by keyword."""
+    return _options_of(cls)
+
+
+@cache
+def _options_of(cls: Any) -> Mapping[str, Option]:
     hints = type_hints(cls)
     found = {}
     for each in fields(cls):

@@ -13,7 +13,6 @@ import polars as pl
 from kb.errors import CaseError
 from kb.runtime.bits import Codes, Floats
 from kb.runtime.numbers import LongNumber
-from kb.tables.series import frame_of as frame_of
 from kb.tables.table import MISSING, Cells, Column
 from kb.values.attribute import NUMERIC, Attribute, Value
 

@@ -289,14 +289,5 @@ class Table:
         return f"{self.source}: {counted(len(self), 'object')}, {conditions}{names}, {decision}"
 
 
-def as_table(source: object) -> Table:
-    """Return a table as it is, and read anything else with the default options."""
-    if isinstance(source, Table):
-        return source
-    from kb.tables.reading import read_table
-
-    return read_table(source)
-
-
 def _html_row(tag: str, cells: Iterable[object]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(write_value(cell))}</{tag}>' for cell in cells)}</tr>"

@@ -228,7 +228,7 @@ class Lowering:
         alike = defaultdict(list)
         for rule, fires in firing:
             alike[self._rules.ids[rule], self._concludes[rule]].append((rule, fires))
-        found = {}
+        found: dict[int, Expression] = {}
         for some in (each for each in alike.values() if len(each) > 1):
             any_fires = self.define("alternative", any_of(fires for _, fires in some))
             found |= {rule: any_fires for rule, _ in some}
