@@ -9,7 +9,7 @@ from kb.cli.output import emit, say
 @click.command()
 @base_argument
 @case_argument
-@click.option("--output", metavar="FILE", help="Write a .svg, .dot, .graphml or .mmd file.")
+@click.option("-o", "--output", metavar="FILE", help="Write a .svg, .dot, .graphml or .mmd file.")
 @click.option(
     "--format",
     metavar="NAME",
@@ -52,6 +52,13 @@ def graph(
         return
     if as_json:
         raise click.UsageError("--json goes with --impact alone; for a graph use --format graphml")
-    options = {"format": format, "goal": goal, "impact": impact, "rules": rules}
-    text = base.graph(output, version=version, case=case or None, **options)
+    text = base.graph(
+        output,
+        format=format,
+        goal=goal,
+        case=case or None,
+        impact=impact,
+        rules=rules,
+        version=version,
+    )
     say(f"Wrote {output}." if output else text.rstrip("\n"))

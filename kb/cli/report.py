@@ -8,7 +8,7 @@ from kb.cli.output import say
 
 @click.command()
 @base_argument
-@click.option("--output", metavar="FILE", required=True, help="The HTML file to write.")
+@click.option("-o", "--output", metavar="FILE", required=True, help="The HTML file to write.")
 @click.option(
     "--limit", type=int, metavar="N", help="Rules to list for each decision.  [default: 200]"
 )

@@ -191,7 +191,7 @@ class _Model:
         return False
 
     def _identifier(self, name: str) -> str:
-        return self._fresh(re.sub(r"^(?![^\W\d])|\W+", "_", name))
+        return self._fresh(re.sub(r"^(?![^\W\d])|\W", "_", name))
 
     def _id(self, wish: str) -> str:
         return self._ids.fresh(re.sub(r"\W", "_", wish, flags=re.ASCII))

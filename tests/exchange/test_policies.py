@@ -307,6 +307,14 @@ SCENARIOS = {
         {"a": "conflict x y", "ab": "x", "abc": "ambiguous x y", "ae": "ambiguous x y"}
         | {"aef": "conflict x y", "e": "y"},
     ),
+    "losses, before a step": Scenario(
+        "losses 0, 2, 6, 8, 3, 0",
+        {"a": "in {x, y}", "b": "= z"},
+        {"b": "stop", "a": "go"},
+        more="if d in {x, y} then after = go\nif d = z then after = stop",
+        goal="after",
+        refused=("prover",),
+    ),
     "losses with a tie": Scenario(
         "losses 0, 5, 6, 6, 5, 0", {"a": "= x", "b": "= y"}, {"ab": "x", "b": "y"}
     ),
@@ -407,7 +415,7 @@ def test_the_prover(scenario):
     system = scenario.system()
     if "prover" in scenario.refused:
         with pytest.raises(ValueError, match="cannot follow the function exp"):
-            answer_by_proof(system, system.read(scenario.cases()[1]), scenario.goal)
+            answer_by_proof(system, system.read(scenario.cases()[1]), "d")
         return
     for case, wanted in zip(scenario.cases(), scenario.verdicts(), strict=True):
         found = plain(*answer_by_proof(system, system.read(case), scenario.goal)[:2])
