@@ -313,7 +313,6 @@ SCENARIOS = {
         {"b": "stop", "a": "go"},
         more="if d in {x, y} then after = go\nif d = z then after = stop",
         goal="after",
-        refused=("prover",),
     ),
     "losses with a tie": Scenario(
         "losses 0, 5, 6, 6, 5, 0", {"a": "= x", "b": "= y"}, {"ab": "x", "b": "y"}
