@@ -10,8 +10,9 @@ import inspect
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -32,6 +33,7 @@ _n_registered = 0
 _steps_taken = 0.0
 _compiles_begun: list[float] = []
 _seconds_compiling = 0.0
+_always_compiled = ContextVar("always_compiled", default=False)
 
 
 class Kernel(Generic[P, R]):
@@ -48,7 +50,7 @@ class Kernel(Generic[P, R]):
         """
         global _steps_taken
         _steps_taken += steps
-        if _steps_taken < INTERPRETED_STEPS:
+        if _steps_taken < INTERPRETED_STEPS and not _always_compiled.get():
             return self._interpret
         if self._compiled is None:
             with _lock:
@@ -58,6 +60,16 @@ class Kernel(Generic[P, R]):
     def _interpret(self, *args: P.args, **kwargs: P.kwargs) -> R:
         with np.errstate(over="ignore"):  # hashes wrap around on purpose
             return self._function(*args, **kwargs)
+
+
+@contextmanager
+def always_compiled() -> Iterator[None]:
+    """Run the kernels called in this block as machine code, however small their work."""
+    token = _always_compiled.set(True)
+    try:
+        yield
+    finally:
+        _always_compiled.reset(token)
 
 
 def clock() -> float:

@@ -8,6 +8,7 @@ import kb
 from kb.rules.induction.evaluation import count_terms
 from kb.rules.induction.held_out import choice_text
 from kb.rules.induction.learning import learn
+from tests.generated import ROOT
 from tests.learning.tables import noisy, patients
 
 
@@ -32,6 +33,7 @@ def clean(n_rows):
         (lambda: noisy(100), "weighted", "noisy"),
         (lambda: exactly_two(1), "cover", "every combination"),
         (lambda: exactly_two(0.9), "cover", "do as well"),
+        (lambda: ROOT / "examples/triage/visits.csv", "cover", "do as well"),
         (lambda: clean(600), "cover", "do as well"),
         (lambda: {k: v for k, v in patients(400)[0].items() if k != "age"}, "weighted", "noisy"),
         (lambda: {"x": np.arange(200) / 7, "d": patients(200)[0]["ill"]}, "weighted", "noisy"),

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from kb.runtime import jit
+
 SCRIPT = """
 from kb.runtime.jit import Kernel
 
@@ -39,3 +41,12 @@ def test_a_damaged_or_unwritable_cache_is_done_without(tmp_path, pattern, damage
     damage(path)
     assert run().strip() == b"42"
     assert path.is_dir() or path.stat().st_size
+
+
+def test_small_work_can_be_compiled(monkeypatch):
+    monkeypatch.setattr(jit, "INTERPRETED_STEPS", float("inf"))
+    monkeypatch.setattr(jit, "_compile", lambda function: abs)
+    kernel = jit.Kernel(str)
+    with jit.always_compiled():
+        assert kernel.sized(1)(-1) == 1
+    assert kernel.sized(1)(-1) == "-1"

@@ -295,3 +295,12 @@ def test_a_textbook_table_needs_no_compiler():
         "kb.induce(table); kb.induce(table, method='weighted'); sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_rule_names_the_value_that_raises_a_risk():
+    columns = patients(1000, base=-2)[0]
+    common = np.where(np.arange(1000) % 3, "yes", columns["smoker"])
+    ill = np.where((common == "yes") & (np.arange(1000) % 2 == 0), "yes", "no")
+    answer = induce({"smoker": common, "ill": ill}).classify({"smoker": "yes"})
+    assert answer.probabilities["yes"] == pytest.approx(0.5, abs=0.02)
+    assert induce({"smoker": common, "ill": ill})[1].text.startswith("if smoker = yes then ill = y")

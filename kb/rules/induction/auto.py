@@ -27,6 +27,8 @@ _LONG_AND_DENSE = 1_000
 # Exact rules do as well if accuracy, AUC and log loss are no more than this worse. They also do if
 # their accuracy is clearly better.
 _CLEARLY = 0.02
+# From this accuracy on log loss does not count: it then tells only how boldly rules are right.
+_EXACT = 0.99
 _AS_WELL = 0.005
 
 
@@ -112,4 +114,5 @@ def _density(objects: Objects) -> float:
 
 def _does_as_well(exact: HeldOut, scored: HeldOut) -> bool:
     accuracy, auc = exact.accuracy - scored.accuracy, (exact.auc or 0) - (scored.auc or 0)
-    return accuracy >= _CLEARLY or min(accuracy, auc, scored.log_loss - exact.log_loss) >= -_AS_WELL
+    log_loss = 0.0 if exact.accuracy >= _EXACT else scored.log_loss - exact.log_loss
+    return accuracy >= _CLEARLY or min(accuracy, auc, log_loss) >= -_AS_WELL

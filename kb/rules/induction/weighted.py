@@ -191,7 +191,11 @@ class Fit:
             ensemble.sharpen(sharpness)
             ensemble.order_by_worth()
             scale = None
-        model, scale = self.learner.rounded(ensemble.model, self.sample, scale)
+        # The other value of an attribute may have too little support.
+        fitted = (
+            ensemble.model if self.settings.min_support else _as_risks(ensemble.model, self.sample)
+        )
+        model, scale = self.learner.rounded(fitted, self.sample, scale)
         found = RuleSet.of(_as_rules(model, self.sample, job.table.require_decision().name))
         rules = replace(found, names=None, complete=not budget.expired)
         figures = {"held_out": self.held_out.to_json()} if self.held_out else {}
@@ -220,6 +224,27 @@ class Fit:
 def lowest_at_zero(scores: Floats) -> Floats:
     """Of two classes only the difference counts, so a rule need name just the one it favours."""
     return scores - scores.min(axis=1, keepdims=True) if scores.shape[1] == 2 else scores
+
+
+def _as_risks(model: Model, sample: Sample) -> Model:
+    """Of two classes, let a rule on a two-valued attribute name the value that favours the rarer.
+
+    `smoker = yes` is then a reason for a stroke, where `smoker = no` would only speak against one.
+    """
+    if len(sample.labels) != 2:
+        return model
+    premises, scores = list(model.premises), model.scores.copy()
+    rare = int(np.bincount(sample.classes, sample.weights, 2).argmin())
+    for index, premise in enumerate(premises):
+        if len(premise) == 1 and scores[index].argmax() != rare:
+            ((attribute, allowed),) = premise.items()
+            column = sample.columns[attribute]
+            opposite = {attribute: column.known & ~allowed}
+            if column.top == 2 and opposite[attribute] and sample.bins[:, attribute].all():
+                premises[index] = opposite
+                scores[0] += scores[index]
+                scores[index] *= -1
+    return Model(premises, scores)
 
 
 def _as_rules(model: Model, sample: Sample, decision: str) -> list[Rule]:
