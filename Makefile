@@ -17,17 +17,24 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
+# Only `lint` needs Node. package.json pins each tool, so there is no lock file.
+node_modules/.installed: package.json
+	npm install --silent --no-package-lock --ignore-scripts
+	touch $@
+
 demo: install
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
 test: .venv/developing
 	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
 
-lint: .venv/developing
+lint: .venv/developing node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome lint --error-on-warnings
+	node_modules/.bin/tsc
 
 # Rewrites schemas/ and docs/commands.md from the code.
 generated: .venv/developing
@@ -43,4 +50,4 @@ bench: .venv/developing .venv-peers/installed
 	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(TABLES)
 
 clean:
-	rm -rf .venv .venv-peers build dist
+	rm -rf .venv .venv-peers node_modules build dist

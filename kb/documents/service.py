@@ -242,6 +242,30 @@ class Add(File, Entry):
     )
 
 
+class GridRow(Request):
+    """The cells of one row of a grid."""
+
+    tests: dict[str, Line]
+    then: Line
+    also: Line = ""
+    score: Line = ""
+    priority: Line = ""
+    because: Line = ""
+
+
+class GridEdit(Request):
+    """All the rows of each rule that was edited, by id, and the `name` of their file."""
+
+    goal: str
+    version: Ref | None = None
+    name: FileName
+    rules: dict[str, list[GridRow]]
+
+
+class Trial(Question):
+    draft: File | None = Field(None, description="A file to answer with, as if it were saved.")
+
+
 class Remove(Entry):
     names: list[str]
 

@@ -16,12 +16,12 @@ from kb.documents.service import Problem
 from kb.errors import OptionError
 from kb.runtime.files import PathLike
 from kb.runtime.options import option_text
-from kb.workbench import answering, auditing, browsing, changing
+from kb.workbench import answering, auditing, browsing, changing, drafting
 from kb.workbench.guard import Guard
 from kb.workbench.replies import REFUSALS, on_refusal
 from kb.workbench.service import Service
 
-VIEWS = ("learn", "data", "rules", "decide", "graph", "check", "history")
+VIEWS = ("learn", "data", "rules", "grid", "decide", "graph", "check", "history")
 
 _MEDIA = {
     ".html": "text/html",
@@ -97,7 +97,7 @@ def create_app(
         exception_handlers={**dict.fromkeys(REFUSALS, on_refusal), 404: _not_found},
     )
     app.state.service = service
-    for module in (answering, browsing, auditing, changing):
+    for module in (answering, browsing, auditing, drafting, changing):
         app.include_router(module.router, prefix="/api")
     pages = _add_pages(app)
     return Guard(app, token=token, decide_token=decide_token, hosts=allow_hosts, pages=pages)

@@ -1,16 +1,21 @@
 """The routes that check a base, compare its versions, and tell what it has decided."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, NamedTuple
+from xml.etree.ElementTree import Element, tostring
 
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from kb.documents import model_of, service
 from kb.exchange.exporting import FORMATS
+from kb.render.plots import evaluation_plots, rule_plots
 from kb.render.report import page
+from kb.rules.induction.drifting import Drift
+from kb.rules.induction.drifting import drift as measure_drift
 from kb.rules.induction.evaluation import Evaluation, evaluate_system
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
@@ -19,7 +24,7 @@ from kb.rules.proofs.findings import Findings
 from kb.runtime.results import json_fields
 from kb.storage.history import Log
 from kb.storage.verification import Verification
-from kb.workbench.editing import likely_slips
+from kb.workbench.editing import likely_slips, unknown_words
 from kb.workbench.replies import PRIVATE, Json, Text, blaming
 from kb.workbench.service import PROMPT_SECONDS, Served
 from kb.workbench.uploads import BYTES
@@ -33,21 +38,39 @@ Seconds = Annotated[float, Query(gt=0, le=120)]
 class ShortDiff(NamedTuple):
     """As `kb diff` prints it, but with only the first 1,000 rules added and removed.
 
-    In a preview, `doubts` point out names and values that may be slips.
+    In a preview, `doubts` point out names and values that may be slips, and `unknown` are the
+    words to mark in the text.
     """
 
     diff: Diff
     n_added: int
     n_removed: int
     doubts: list[str]
+    unknown: list[str]
 
 
 @json_fields(inline=["evaluation"], schema="service/evaluated")
 class Evaluated(NamedTuple):
-    """An evaluation, with its main figures in words."""
+    """An evaluation, with its main figures in words, and its plots as SVG."""
 
     evaluation: Evaluation
     summary: list[str]
+    plots: list[str]
+
+
+@json_fields(inline=["drift"], schema="service/drifted")
+class Drifted(NamedTuple):
+    """How far cases have moved from a table, with the verdict in words."""
+
+    drift: Drift
+    summary: list[str]
+
+
+@json_fields(schema="service/plots")
+class Plots(NamedTuple):
+    """Pictures, as SVG."""
+
+    plots: list[str]
 
 
 @json_fields(schema="service/formats")
@@ -83,9 +106,33 @@ async def evaluate(
             with blaming("body"), file.under_its_name():
                 found = evaluate_system(system, file.path, asked.goal, **asked.reading)
             found = replace(found, notes=tuple(map(file.renamed, found.notes)))
-            return Json(Evaluated(found, list(found.summary())))
+            return Json(Evaluated(found, list(found.summary()), _svg(evaluation_plots(found))))
 
         return await run_in_threadpool(measure)
+
+
+@router.post("/drift", response_model=model_of(Drifted), openapi_extra=BYTES)
+async def drift(
+    served: Served, request: Request, asked: Annotated[service.CaseFile, Query()]
+) -> Json:
+    """Compare the file of cases that is the body with the table of a learned decision."""
+    async with served.uploads.borrowed(asked.name, request.stream()) as file:
+
+        def measure() -> Json:
+            system = served.system(asked.version)
+            with blaming("body"), file.under_its_name():
+                found = measure_drift(system, file.path, asked.goal, **asked.reading)
+            return Json(Drifted(found, list(found.summary())))
+
+        return await run_in_threadpool(measure)
+
+
+@router.get("/plots", response_model=model_of(Plots))
+def plots(served: Served, goal: str | None = None, version: str | None = None) -> Json:
+    """Draw how a learned decision did on held-out rows, and its points by attribute."""
+    system = served.system(version)
+    with blaming("goal"):
+        return Json(Plots(_svg(rule_plots(system.decisions[system.learned_goal(goal)].rules))))
 
 
 @router.get("/versions", response_model=model_of(Log))
@@ -105,7 +152,7 @@ def diff(
     """Tell what changed between two versions, and for which cases the answer differs."""
     old, new = served.system(before, field="before"), served.system(after, field="after")
     with blaming("goal"):
-        return _shortened(compare(old, new, goal=goal, seconds=seconds), [])
+        return _shortened(compare(old, new, goal=goal, seconds=seconds), [], [])
 
 
 @router.post("/preview", response_model=model_of(ShortDiff))
@@ -114,7 +161,8 @@ def preview(served: Served, asked: service.File) -> Json:
     old = served.system() if served.base.exists else RuleSystem({})
     with blaming("text"):
         new = served.base.preview(asked.name, text=asked.text)
-    return _shortened(compare(old, new, seconds=PROMPT_SECONDS), list(likely_slips(old, new)))
+    found = compare(old, new, seconds=PROMPT_SECONDS)
+    return _shortened(found, list(likely_slips(old, new)), unknown_words(old, new))
 
 
 @router.get("/records", response_model=service.RecordPage)
@@ -172,7 +220,11 @@ def export(
         return Response(output.read_bytes(), headers=PRIVATE, media_type="application/octet-stream")
 
 
-def _shortened(found: Diff, doubts: list[str]) -> Json:
+def _shortened(found: Diff, doubts: list[str], unknown: list[str]) -> Json:
     most = service.MAX_LISTED
     short = replace(found, added=found.added[:most], removed=found.removed[:most])
-    return Json(ShortDiff(short, len(found.added), len(found.removed), doubts))
+    return Json(ShortDiff(short, len(found.added), len(found.removed), doubts, unknown))
+
+
+def _svg(plots: Iterable[Element]) -> list[str]:
+    return [tostring(each, "unicode") for each in plots]

@@ -65,10 +65,11 @@ class Overview(NamedTuple):
 
 @json_fields(schema="service/rule-page")
 class RulePage(NamedTuple):
-    """Some of the `count` rules that were found, among `total`, and all formulas that were."""
+    """Some of the `count` rules found among `total`, with all such formulas and assertions."""
 
     rules: list[Rule]
     formulas: list[str]
+    assertions: list[str]
     count: int  # type: ignore[assignment]
     total: int
     complete: bool
@@ -135,7 +136,10 @@ def rules(served: Served, asked: Annotated[service.RuleSearch, Query()]) -> Json
     found = held.pick(indices[_span(asked)])
     texts = (formula.text for formula in held.formulas if not formula.hidden)
     formulas = [text for text in texts if asked.search.casefold() in text.casefold()]
-    return Json(RulePage(found, formulas, len(indices), len(held), held.complete, system.version))
+    claims = (each.text for each in system.rules.assertions if asked.goal in (None, *each.names))
+    assertions = [text for text in claims if asked.search.casefold() in text.casefold()]
+    counts = len(indices), len(held)
+    return Json(RulePage(found, formulas, assertions, *counts, held.complete, system.version))
 
 
 @router.get("/file", response_model=service.File)

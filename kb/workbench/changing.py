@@ -51,6 +51,11 @@ class Uploaded(NamedTuple):
     upload: str
 
 
+@json_fields(schema="service/sheets")
+class Sheets(NamedTuple):
+    sheets: list[str]
+
+
 @json_fields(schema="service/sample")
 class Sample(RowPage):
     """How an upload was read: its first rows, the columns left out, and each guess.
@@ -86,6 +91,12 @@ def methods() -> Json:
 async def upload(served: Served, name: Annotated[service.FileName, Query()], body: Request) -> Json:
     """Take the bytes of a table, up to 256 MiB. The suffix of `name` tells their format."""
     return Json(Uploaded(await served.uploads.add(name, body.stream())))
+
+
+@router.get("/sheets", response_model=model_of(Sheets))
+def sheets(served: Served, upload: str) -> Json:
+    """List the visible sheets of an upload; none unless it is a workbook."""
+    return Json(Sheets(served.uploads[upload].sheets()))
 
 
 @router.post("/read", response_model=model_of(Sample))

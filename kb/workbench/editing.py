@@ -37,6 +37,20 @@ def likely_slips(before: RuleSystem, after: RuleSystem) -> Iterator[str]:
             yield f"{literal(value)} is a new value of {quote(name)}; did you mean {literal(near)}?"
 
 
+def unknown_words(before: RuleSystem, after: RuleSystem) -> list[str]:
+    """Return the names and values that neither the base nor a declaration knows."""
+    if not before.attributes:
+        return []
+    introduced = before.attributes.keys() | after.nodes.keys()
+    words = [n for n, each in after.attributes.items() if n not in introduced and not each.declared]
+    for name, value in _named_symbols(after):
+        now = after.attributes[name]
+        known = now if now.declared else before.attributes.get(name)
+        if known and value not in (now.known if now.declared else known.values):
+            words.append(value)
+    return list(dict.fromkeys(words))
+
+
 def merged(base: str, mine: str, theirs: str) -> tuple[str, int]:
     """Apply two edits of one text. Return the result, and in how many places they clash.
 

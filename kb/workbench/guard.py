@@ -12,7 +12,7 @@ from kb.documents.service import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 from kb.workbench.replies import Refusal, refuse
 
 HEALTH = "/api/health"
-_TAKING_FILES = ("/api/uploads", "/api/cases", "/api/evaluate")
+_TAKING_FILES = ("/api/uploads", "/api/cases", "/api/evaluate", "/api/drift")
 # All that the bearer of the decide token may use.
 DECIDING = frozenset(
     f"/api/{route}"

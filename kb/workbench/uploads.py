@@ -41,6 +41,18 @@ class Upload:
             table = read_table(self.path, **reading)
         return replace(table, source=self.name, notes=tuple(map(self.renamed, table.notes)))
 
+    def sheets(self) -> list[str]:
+        """List the visible sheets, if the file is a workbook."""
+        from kb.tables.formats.excel import Book, Workbook
+        from kb.tables.source import Source
+
+        if self.path.suffix.lower() not in Workbook.suffixes:
+            return []
+        try:
+            return Book(Source(self.path)).visible
+        except KBError:
+            return []  # reading it as a table tells what is wrong
+
     @contextmanager
     def under_its_name(self) -> Iterator[None]:
         """Let the errors of this block name the file as its sender does."""

@@ -2,61 +2,17 @@
 
 import json
 import re
-import shutil
 import sqlite3
-import threading
 from contextlib import closing
 from urllib.parse import urlencode
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import kb
-from kb.workbench import create_app
 from kb.workbench.app import VIEWS
-from kb.workbench.server import listen, server_for
 from tests.generated import ROOT
 
-QUIET = "background-networking component-update sync quic"
-FLAGS = [*(f"--disable-{each}" for each in QUIET.split()), "--no-first-run"]
-PATIENCE = 20_000
 TRAP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    program = shutil.which("chromium")
-    need(program, "chromium on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
-
-
-@pytest.fixture
-def visit(browser):
-    """Serve a base and open it. Any script error, or request to another place, fails the test."""
-    running, faults = [], []
-
-    def visit(path, timezone=None, **options):
-        listener = listen("127.0.0.1", 0)
-        server = server_for(create_app(path, **options))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        home = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        page = browser.new_page(base_url=home, timezone_id=timezone)
-        running.append((page, server, thread))
-        page.set_default_timeout(PATIENCE)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Security" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
-        return page
-
-    yield visit
-    for page, server, thread in running:
-        page.close()
-        server.should_exit = True
-        thread.join()
-    assert not faults
 
 
 def test_from_a_spreadsheet_to_an_explained_answer(visit, folder, data):
@@ -71,8 +27,8 @@ def test_from_a_spreadsheet_to_an_explained_answer(visit, folder, data):
     page.get_by_role("link", name="Explore the data").click()
     page.get_by_label("Rows of an approximation").select_option(label="surely yes")
     expect(page.locator(".columns tbody th")).to_have_text(["1", "3", "4"])
-    page.locator("input[type=file]").set_input_files(data / "flu.csv")
-    expect(page.locator("details.card")).to_contain_text(re.compile("accuracy", re.I))
+    page.locator("input[type=file]").first.set_input_files(data / "flu.csv")
+    expect(page.locator("details.card").first).to_contain_text(re.compile("accuracy", re.I))
     page.get_by_role("link", name="Decide answer").click()
     page.get_by_label("temperature").select_option(label="very high")
     expect(page.locator(".answer h2")).to_have_text("flu = yes")

@@ -2,7 +2,7 @@
 
 import { post, url } from "./api.js";
 import { counted, h, number, percent } from "./dom.js";
-import { button, card, caseChips, diagram, muted, region, replace, ruleList, select, statusBadge } from "./parts.js";
+import { button, card, caseChips, diagram, muted, region, replace, ruleList, select, statusBadge, unfolding } from "./parts.js";
 
 const MOST_RULES = 5;
 const MOST_STEPS = 20;
@@ -43,15 +43,10 @@ export function reasonsCard({ base }, { steps, svg, version }) {
   ];
   return card("Why", null,
     diagram(svg),
-    told.slice(0, MOST_STEPS).map(step),
-    told.length > MOST_STEPS && muted(`And ${counted(told.length - MOST_STEPS, "earlier step")}.`));
+    unfolding(told, MOST_STEPS, (some) => some.map(step)));
 }
 
-const folded = (rules, options) => [
-  ruleList(rules.slice(0, MOST_RULES), options),
-  rules.length > MOST_RULES && h("details.more", {},
-    h("summary", {}, `Show ${rules.length - MOST_RULES} more`), ruleList(rules.slice(MOST_RULES), options)),
-];
+const folded = (rules, options) => unfolding(rules, MOST_RULES, (some) => ruleList(some, options));
 
 /** A card with a part that is loaded again on each `refresh`. */
 function following(title, about, load, ...controls) {
@@ -103,7 +98,6 @@ function obstacles({ obstacles: found, changes, smallest, aim }, put) {
         h("li", {}, h("div", {}, caseChips(change)), button("Try it", () => put(Object.entries(change)), "small"))))
       : muted(none),
     h("h3", {}, "What stands in the way"),
-    h("ul.cases", {}, found.slice(0, MOST_STEPS).map(({ message }) => h("li.told", {}, message))),
-    found.length > MOST_STEPS && muted(`And ${number(found.length - MOST_STEPS)} more.`),
+    unfolding(found, MOST_STEPS, (some) => h("ul.cases", {}, some.map(({ message }) => h("li.told", {}, message)))),
   ];
 }

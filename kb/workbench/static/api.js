@@ -1,7 +1,7 @@
 // Requests to the server, and the URLs of views.
 
 export class Problem extends Error {
-  constructor(status, { error, field, line, column }) {
+  constructor(status, { error, field = null, line = null, column = null }) {
     super(error);
     Object.assign(this, { status, field, line, column });
   }
@@ -15,8 +15,17 @@ export function url(path, parameters = {}) {
 
 /** Read JSON. A number with more digits than JavaScript's numbers hold stays its text. */
 export const parse = (text) =>
-  JSON.parse(text, (key, value, { source } = {}) =>
-    (typeof value === "number" && /^[^e]{16}/i.test(source ?? "") && String(value) !== source ? source : value));
+  JSON.parse(text, (_key, value, { source = "" } = {}) =>
+    (typeof value === "number" && /^[^e]{16}/i.test(source) && String(value) !== source ? source : value));
+
+/** Read the case that a link holds. */
+export function caseOf(text) {
+  try {
+    return parse(text ?? "{}") ?? {};
+  } catch {
+    throw new Error("The case in this link is damaged; perhaps only a part of it was copied.");
+  }
+}
 
 async function request(method, path, body) {
   const token = sessionStorage.getItem("token");

@@ -6,14 +6,16 @@ import data from "./data.js";
 import decide from "./decide.js";
 import { fill, h } from "./dom.js";
 import graph from "./graph.js";
+import grid from "./grid.js";
 import versions from "./history.js";
 import { follow, unseenJob } from "./jobs.js";
 import learn from "./learn.js";
-import { empty, field, heading, link, problem, refocus } from "./parts.js";
+import { button, empty, field, heading, link, problem, refocus } from "./parts.js";
 import rules from "./rules.js";
 
-const VIEWS = { learn, data, rules, decide, graph, check, history: versions };
+const VIEWS = { learn, data, rules, grid, decide, graph, check, history: versions };
 const main = document.getElementById("main");
+const menu = [...document.querySelector("nav").querySelectorAll("a")];
 let turn = 0;
 let shownAddress;
 
@@ -24,7 +26,7 @@ async function render({ focus = true } = {}) {
   try {
     content = await view(await overview());
   } catch (error) {
-    content = error.status === 401 ? signIn() : h(".stack", {}, problem(error), h(".tools", {}, link("/", "Start afresh")));
+    content = error.status === 401 ? signIn() : h(".stack", {}, problem(error), h(".tools", {}, button("Try again", render, "primary"), link("/", "Start afresh")));
   }
   if (mine !== turn) return;
   const sameView = shownAddress && new URL(shownAddress).pathname === location.pathname;
@@ -42,7 +44,7 @@ async function overview() {
   document.getElementById("base-name").textContent = base.name;
   document.getElementById("base-state").textContent = state + (base.read_only ? " · read-only" : "");
   document.getElementById("sign-out").hidden = !sessionStorage.getItem("token");
-  for (const each of document.querySelectorAll("nav a")) each.hidden = base.decide_only && each.pathname !== "/decide";
+  for (const each of menu) each.hidden = base.decide_only && each.pathname !== "/decide";
   if (base.job ?? unseenJob()) follow(base.job ?? unseenJob());
   return base;
 }
@@ -52,7 +54,7 @@ function view(base) {
   const name = location.pathname.slice(1);
   if (!Object.hasOwn(VIEWS, name)) throw new Error("There is no such page.");
   const parameters = Object.fromEntries(new URLSearchParams(location.search));
-  for (const each of document.querySelectorAll("nav a")) {
+  for (const each of menu) {
     each.ariaCurrent = each.pathname === location.pathname ? "page" : null;
   }
   const title = name[0].toUpperCase() + name.slice(1);
@@ -92,8 +94,8 @@ function open(address) {
 }
 
 addEventListener("click", (event) => {
-  const anchor = event.target.closest("a[href^='/']");
-  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const anchor = event.target instanceof Element && event.target.closest("a[href^='/']");
+  if (!(anchor instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   open(anchor.pathname + anchor.search);
 });
@@ -105,7 +107,7 @@ document.getElementById("sign-out").addEventListener("click", () => {
   sessionStorage.clear();
   location.assign("/");
 });
-addEventListener("go", (event) => open(event.detail));
+addEventListener("go", (/** @type {CustomEvent} */ event) => open(event.detail));
 addEventListener("changed", () => overview().catch(() => {}));
 addEventListener("popstate", () => (mayLeave() ? render() : history.pushState(null, "", shownAddress)));
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());

@@ -2,7 +2,7 @@
 
 import { decideUrl, get, go, url } from "./api.js";
 import { h } from "./dom.js";
-import { button, card, caseChips, field, heading, link, region, ruleLink, select } from "./parts.js";
+import { button, card, caseChips, field, heading, link, region, ruleLink, select, unfolding } from "./parts.js";
 
 const KINDS = {
   violated: ["Violated", "Assertions that some case breaks.", "bad"],
@@ -22,7 +22,7 @@ export default function check(base, { goal }) {
     const further = !found.complete && !thorough && button("Search for up to a minute", () => result.refresh(true));
     const kinds = Object.keys(KINDS);
     return h(".stack", {},
-      h(".figures", {}, kinds.map((kind) => tally(kind, found))),
+      h(".figures.tallies", {}, kinds.map((kind) => tally(kind, found))),
       found.complete && !found.findings.length && h("p.notice", {}, "Nothing is wrong: this is proved for every complete case."),
       !found.complete && h(".notice.warn.heading", {}, "The search was cut short. What is listed is proved, but there may be more.", further),
       kinds.map((kind) => section(kind, found)));
@@ -52,6 +52,7 @@ const finding = ({ message, witness, other, rules, goal }) =>
   h("li", {},
     h("div", {},
       h("p", {}, message),
-      [witness, other].map((each) => each && h("a.witness", { href: decideUrl(each, { goal }), tabIndex: each === other ? 0 : -1 }, caseChips(each))),
-      rules.length > 0 && h("p.tools", {}, rules.slice(0, 10).map(ruleLink))),
-    witness && link(decideUrl(witness, { goal }), "Open in Decide", "small"));
+      [witness, other].map((each) => each && caseChips(each)),
+      rules.length > 0 && unfolding(rules, 10, (some) => some.map(ruleLink), "p.tools")),
+    witness && link(decideUrl(witness, { goal }), "Open in Decide", "small"),
+    other && link(decideUrl(other, { goal }), "Open the second case", "small"));

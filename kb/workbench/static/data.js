@@ -1,9 +1,9 @@
 // Data: the table, how far it determines its outcome, and which columns matter.
 
-import { get, go, send, url } from "./api.js";
-import { counted, fill, h, number, percent } from "./dom.js";
-import { card, empty, field, heading, link, muted, noteList, pagedRows, region, select } from "./parts.js";
-import { dropZone } from "./upload.js";
+import { get, go, url } from "./api.js";
+import { fill, h, number, percent } from "./dom.js";
+import { card, empty, field, heading, link, muted, noteList, pagedRows, region, select, unfolding } from "./parts.js";
+import { drift, evaluation, heldOutPlots } from "./quality.js";
 
 const MOST_BARS = 12;
 const MOST_REDUCTS = 8;
@@ -23,7 +23,7 @@ export default function data(base, parameters) {
     heading("Data", `The table that ${scope.goal} was learned from.`, learned.length > 1 && field("Decision", choose)),
     h(".stack", {},
       told(figures),
-      choice && h("p.notice", {}, choice),
+      choice && card("How good are the rules?", null, h("p.notice", {}, choice), heldOutPlots(scope)),
       h(".columns", {},
         card("How sure can the table be?",
           "For each outcome: the rows that surely have it (its lower approximation), and those that only may, as they look like rows with another outcome (its boundary).",
@@ -33,6 +33,7 @@ export default function data(base, parameters) {
         "A reduct is a set of columns that decides as well as all of them do, with none to spare. The core is in every reduct.",
         region(async () => reducts(await survey && await get("reducts", scope)), "Searching…")),
       evaluation(scope),
+      drift(scope),
       told(({ description, overlapping }) => !description.consistent &&
         card("Rows that are contradicted", overlapping
           ? "A missing cell matches anything, so each of these looks like some row with another outcome, which may be far down the list."
@@ -51,7 +52,7 @@ function figures({ description: about, regions: classes }) {
     figure(number(about.conditions.length), "columns to decide by"),
     figure(number(classes.length), "outcomes"),
     figure(number(about.missing), "missing cells"),
-    figure(percent(about.positive / about.objects), "of rows are contradicted by no other row"));
+    figure(percent(about.positive / about.objects), "rows uncontradicted"));
 }
 
 const bar = (label, value, ...parts) =>
@@ -59,15 +60,12 @@ const bar = (label, value, ...parts) =>
     h("span.track", {}, parts.map(([look, share]) => h(`span.${look}`, { "--share": share }))),
     h("span.value", {}, value)];
 
-const rest = (all, noun) => all.length > MOST_BARS && muted(`And ${counted(all.length - MOST_BARS, noun)}.`);
-
 function regions({ regions: classes, description: { objects } }) {
   const key = (look, text) => h("span", {}, h(`i.${look}`), text);
   return [
-    h(".bars", {}, classes.slice(0, MOST_BARS).map(({ value, lower, upper }) =>
+    unfolding(classes, MOST_BARS, (some) => h(".bars", {}, some.map(({ value, lower, upper }) =>
       bar(value, `${number(lower)} sure` + (upper > lower ? `, ${number(upper - lower)} maybe` : ""),
-        ["sure", lower / objects], ["maybe", (upper - lower) / objects]))),
-    rest(classes, "smaller outcome"),
+        ["sure", lower / objects], ["maybe", (upper - lower) / objects])))),
     h(".legend", {}, key("sure", "surely"), key("maybe", "maybe"), key("never", "surely not")),
   ];
 }
@@ -82,32 +80,20 @@ function regionRows(scope, { regions: classes }) {
   return [h(".narrow.spaced", {}, select([["", "Show the rows that are…"], ...choices], "", show, "Rows of an approximation")), rows];
 }
 
-function evaluation(scope) {
-  const result = h("div", { role: "status" });
-  const zone = dropZone(`Drop other cases whose ${scope.goal} is known`, async (file) => {
-    const { summary, notes } = await send("POST", url("evaluate", { ...scope, name: file.name }), file);
-    fill(result, h("h3", {}, file.name), h("p.told", {}, summary.join("\n")), noteList(notes));
-  });
-  return h("details.card.more", {}, h("summary", {}, "Measure the rules on new cases"), h(".spaced", {}, zone), result);
-}
-
 function importance({ importance: gains }) {
   if (!gains.length) return muted("This was not measured for this table.");
-  return [
-    h(".bars.relative", {}, gains.slice(0, MOST_BARS).map(([name, gain]) => bar(name, percent(gain), ["sure", gain / (gains[0][1] || 1)]))),
-    rest(gains, "lesser column"),
-  ];
+  return unfolding(gains, MOST_BARS, (some) =>
+    h(".bars.relative", {}, some.map(([name, gain]) => bar(name, percent(gain), ["sure", gain / (gains[0][1] || 1)]))));
 }
 
 function reducts({ reducts: sets, core, count, complete }) {
   const chips = (names) => h("span.chips", {},
     names.map((name) => h(core?.includes(name) ? "span.chip.core" : "span.chip", {}, name)));
-  const shortest = count > MOST_REDUCTS ? `; the ${MOST_REDUCTS} shortest of them` : "";
   return h("dl.sets", {},
     h("dt", {}, "Core"),
     h("dd", {}, core?.length ? chips(core) : muted(core ? "Empty: no one column is indispensable." : "Not found in time.")),
     h("dt", {}, "Reducts"),
     h("dd", {},
-      muted(complete ? `${number(count)} in all${shortest}:` : `The search was cut short at ${number(count)}${shortest}:`),
-      sets.slice(0, MOST_REDUCTS).map((names) => h("p", {}, names.length ? chips(names) : "No column is needed."))));
+      muted(complete ? `${number(count)} in all, the shortest first:` : `The search was cut short at ${number(count)}, the shortest first:`),
+      unfolding(sets, MOST_REDUCTS, (some) => some.map((names) => h("p", {}, names.length ? chips(names) : "No column is needed.")))));
 }

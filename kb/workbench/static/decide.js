@@ -1,6 +1,6 @@
 // Decide: a form made from the attributes, and an explained answer that follows as you type.
 
-import { decideUrl, get, go, parse, post, remember, url } from "./api.js";
+import { caseOf, decideUrl, get, go, parse, post, remember, url } from "./api.js";
 import { answerCard, queryCard, reasonsCard, whyNotCard } from "./answer.js";
 import cases from "./cases.js";
 import { debounced, fill, h, moment } from "./dom.js";
@@ -47,7 +47,7 @@ export default async function decide(newest, parameters) {
   /** Keep the case in the address, and in the links to the other modes. */
   function keep(others) {
     remember("/decide", { ...state(), ...others });
-    offered.forEach((each, at) => (modes.children[at].href = address({ mode: each })));
+    for (const [at, each] of offered.entries()) modes.children[at].href = address({ mode: each });
   }
   const mayRecord = !record && base.version === newest.version && (base.recording || !(base.read_only || base.decide_only));
   return [top, notices, MODES[mode][1]({ base, goal, inputs, given, question, address, keep, mayRecord, parameters })];
@@ -63,14 +63,6 @@ async function recorded(number) {
 function goalInHand({ decisions, goals }) {
   const last = decisions.find((each) => each.name === sessionStorage.getItem("goal"));
   return (last ?? decisions.filter((each) => goals.includes(each.name)).sort((a, b) => b.rules - a.rules)[0]).name;
-}
-
-function caseOf(text) {
-  try {
-    return parse(text ?? "{}") ?? {};
-  } catch {
-    throw new Error("The case in this link is damaged; perhaps only a part of it was copied.");
-  }
 }
 
 function form(page) {
@@ -116,7 +108,7 @@ function form(page) {
       const found = await post("derivation", question());
       mark(found.needs);
       extras.hidden = !given.size;
-      if (given.size) followers.forEach((each) => each.refresh());
+      if (given.size) for (const each of followers) each.refresh();
       return h(".stack", {}, answerCard(page, found), reasonsCard(page, found));
     } catch (error) {
       mark([], error.field);
@@ -140,7 +132,9 @@ function form(page) {
     h("section.card.case", {},
       h(".heading", {}, h("h2", {}, "The case"),
         h(".tools", {}, learned.length > 0 && button("Try a row", example, "small"), button("Clear", clear, "small"))),
-      fields),
+      fields,
+      decision.policy && !base.decide_only && !question().version && h(".spaced", {},
+        button("See it in the grid", () => go(url("/grid", { goal, case: JSON.stringify(question().case) })), "small"))),
     h(".stack", {}, answer, extras));
 }
 

@@ -2,7 +2,7 @@
 
 import { decideUrl } from "./api.js";
 import { counted, h, number } from "./dom.js";
-import { caseChips, link, muted, ruleText, statusBadge } from "./parts.js";
+import { caseChips, link, muted, ruleText, statusBadge, unfolding } from "./parts.js";
 
 const MOST_RULES = 30;
 const SETTINGS = { formulas: "formula", policies: "policy", declarations: "attribute", assertions: "assertion" };
@@ -17,9 +17,8 @@ export function difference(diff) {
     changedRules("added", "+", diff.added, diff.n_added),
     settings.length > 0 && [
       h("h3", {}, "Formulas and declarations"),
-      h("ul.notes", {}, settings.slice(0, MOST_RULES).map(([what, { attribute, before, after }]) =>
-        h("li", {}, `${what} ${attribute}: ${before ?? "none"} → ${after ?? "none"}`))),
-      settings.length > MOST_RULES && muted(`And ${number(settings.length - MOST_RULES)} more.`),
+      unfolding(settings, MOST_RULES, (some) => h("ul.notes", {}, some.map(([what, { attribute, before, after }]) =>
+        h("li", {}, `${what} ${attribute}: ${before ?? "none"} → ${after ?? "none"}`)))),
     ],
   ];
 }
@@ -44,8 +43,8 @@ function changedRules(what, sign, rules, count) {
   if (!count) return null;
   return [
     h("h3", {}, `${counted(count, "rule")} ${what}`),
-    rules.slice(0, MOST_RULES).map((rule) =>
-      h(`p.changed.${what}`, {}, h("span.id", {}, `${sign} ${rule.id}`), ruleText(rule.text))),
-    count > MOST_RULES && muted(`And ${number(count - MOST_RULES)} more.`),
+    unfolding(rules, MOST_RULES, (some) => some.map((rule) =>
+      h(`p.changed.${what}`, {}, h("span.id", {}, `${sign} ${rule.id}`), ruleText(rule.text)))),
+    count > rules.length && muted(`The last ${number(count - rules.length)} are not listed.`),
   ];
 }

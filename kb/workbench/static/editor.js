@@ -1,11 +1,14 @@
 // The editor of written rules: mistakes are shown in place, and the effect before saving.
 
-import { get, go, post } from "./api.js";
-import { difference } from "./diff.js";
+import { get, go, post, send, url } from "./api.js";
+import { completing } from "./completion.js";
 import { debounced, fill, h } from "./dom.js";
+import { effectOf, flawsOf } from "./draft.js";
 import { button, card, field, heading, link, muted, notice, region } from "./parts.js";
+import { dropZone } from "./upload.js";
 
 const IMPORTED = /\.(dmn|xml|json|xlsx|csv)$/i;
+const WORDS = /(#.*|"(?:[^"\\\n]|\\.)*"|[\p{L}\p{N}_]+(?:[-.][\p{L}\p{N}_]+)*)/u;
 const LANGUAGE = `attribute age: integer from 0 to 120
 attribute pregnant: yes, no
 let bmi = weight / height ^ 2
@@ -23,11 +26,12 @@ export default async function editor(base, file, start) {
   const message = h("input", { maxLength: 2000 });
   const imported = IMPORTED.test(file);
   const locked = base.read_only || imported;
-  const code = codeArea(saved, locked);
+  const code = codeArea(saved, locked, new Map(Object.entries((await get("vocabulary")).names)));
   saved = code.text.value;
   if (start && !file) code.text.setRangeText(start);
   let basedOn = base.version ?? 0;
   let doubts = [];
+  let uploaded = null;
   const clash = h("div");
   const content = () => ({ name: name.value, text: code.text.value });
   const unsaved = () => code.text.value !== saved;
@@ -54,17 +58,30 @@ export default async function editor(base, file, start) {
     code.text.focus();
   }
   save.disabled = true;
+  const upload = dropZone("Or drop a file of rules", async (sent) => {
+    const read = await send("POST", url("rule-file", { name: sent.name }), sent);
+    if (unsaved() && !confirm(`Replace what you have typed with ${read.name}?`)) return;
+    [uploaded, name.value, code.text.value] = [read.name, read.name, read.text];
+    fill(clash, base.files.includes(uploaded) && notice(`Saving replaces the ${uploaded} that the base has.`));
+    code.text.dispatchEvent(new Event("input"));
+  }, "A spreadsheet with a rule to a row, DMN, or the rule language, up to 16 MiB");
+  const flaws = region(flawsOf, "Checking…", false);
   const effect = region(async () => {
     const asked = content();
     code.mark(null);
+    flaws.hidden = true;
     if (!unsaved()) return muted("As you type, this shows which answers would change. Nothing is stored until you save.");
-    if (!file && base.files.includes(asked.name)) throw new Error(`There is already a file named ${asked.name}.`);
+    if (!file && base.files.includes(asked.name) && asked.name !== uploaded) throw new Error(`There is already a file named ${asked.name}.`);
     try {
-      const diff = await post("preview", asked);
+      const { diff, content: changes } = await effectOf(asked);
       save.disabled = asked.text !== code.text.value;
       doubts = diff.doubts;
-      return [doubts.map((each) => h("p.problem.past", { role: "alert" }, each)), difference(diff)];
+      code.underline(diff.unknown);
+      flaws.hidden = false;
+      flaws.refresh(asked);
+      return [diff.unknown.length > 0 && h("p.muted.past", {}, `Underlined, as the base does not know them: ${diff.unknown.join(", ")}.`), changes];
     } catch (error) {
+      if (error.status !== 422) throw error;
       if (asked.text === code.text.value) code.mark(error);
       return muted("Mend the mistake to see what would change.");
     }
@@ -89,8 +106,9 @@ export default async function editor(base, file, start) {
         code.element,
         clash,
         !locked && h(".tools.bottom", {}, field("Why this change? (optional)", message), save),
+        !file && !locked && upload,
         h("details.more", { open: !file }, h("summary", {}, "The rule language by example"), h("pre.scroll", {}, LANGUAGE))),
-      !locked && card("What would change", null, effect)),
+      !locked && card("What would change", null, effect, flaws)),
   ];
 }
 
@@ -101,10 +119,18 @@ function freeName(taken) {
 }
 
 /** A text area with line numbers, which can point at the line and column of a mistake. */
-function codeArea(value, readOnly) {
+function codeArea(value, readOnly, names) {
   const text = h("textarea", { value, readOnly, spellcheck: false, wrap: "off", "aria-label": "Rules", placeholder: "if … then …" });
   const [numbers, flag, mistake] = [h("pre.numbers", { ariaHidden: true }), h(".flag", { hidden: true }), h("div")];
-  const box = h(".code", {}, flag, numbers, text);
+  const backdrop = h("pre.backdrop", { ariaHidden: true });
+  const box = h(".code", {}, flag, numbers, backdrop, text, completing(text, names));
+  let unknown = [];
+  function underline(words) {
+    unknown = words;
+    const parts = words.length ? text.value.split(WORDS) : [];
+    fill(backdrop, parts.map((part) => (words.includes(part.replace(/^"|"$/g, "")) ? h("mark", {}, part) : part)));
+  }
+  text.addEventListener("input", () => underline(unknown));
   const count = () => (numbers.textContent = text.value.split("\n").map((_, at) => at + 1).join("\n"));
   text.addEventListener("input", count);
   text.addEventListener("scroll", () => {
@@ -128,5 +154,5 @@ function codeArea(value, readOnly) {
       h("span", {}, error.line ? error.message.split("\n")[0] : error.message),
       error.line && button("Go there", () => jump(error), "small")));
   }
-  return { text, mark, element: [box, mistake] };
+  return { text, mark, underline, element: [box, mistake] };
 }

@@ -4,7 +4,7 @@ import { answerCard, reasonsCard } from "./answer.js";
 import { parse, post } from "./api.js";
 import { counted, fill, h } from "./dom.js";
 import { control } from "./inputs.js";
-import { button, caseChips, link, muted, problem, region } from "./parts.js";
+import { button, caseChips, link, problem, region } from "./parts.js";
 
 const MOST_BUTTONS = 12;
 

@@ -4,7 +4,7 @@ import { get, getFile, go, post, remember, url } from "./api.js";
 import { difference } from "./diff.js";
 import { counted, download, h, moment } from "./dom.js";
 import {
-  badge, button, card, caseChips, field, heading, link, muted, pager, region, select, statusBadge, statusOptions, table, tabs,
+  badge, button, card, caseChips, field, heading, link, muted, pager, region, select, statusBadge, statusOptions, table, tabs, unfolding,
 } from "./parts.js";
 
 const PAGE = 15;
@@ -16,12 +16,12 @@ export default async function history(base, parameters) {
   const integrity = region(async () => {
     const { ok, problems } = await get("verify");
     return !ok && h(".problem.past", { role: "alert" }, "This base has been altered or damaged, so its history cannot be trusted:",
-      h("ul.notes", {}, problems.slice(0, PAGE).map((each) => h("li", {}, each))));
+      unfolding(problems, PAGE, (some) => h("ul.notes", {}, some.map((each) => h("li", {}, each)))));
   }, "Verifying the history…");
   return [
     heading("History", "Every change makes a new version.", tabs(TABS, tab, (each) => url("/history", { tab: each }))),
     integrity,
-    tab ? decisions(base, parameters) : versions(base, (await get("versions")).versions.reverse(), parameters),
+    tab ? decisions(parameters) : versions(base, (await get("versions")).versions.reverse(), parameters),
   ];
 }
 
@@ -46,7 +46,7 @@ function versions(base, log, parameters) {
     }))),
     pager(offset, PAGE, log.length, list.refresh),
   ]);
-  return h(".columns.top", {}, 
+  return h(".columns.top", {},
     h(".stack", {}, card("Versions", null, list), region(async () => sharing(base, numbers, await get("formats")))), card("What changed", null, comparison));
 }
 
@@ -85,7 +85,7 @@ function entry(base, { version, action, source, rules, message, author, created,
       !base.read_only && version < base.version && button("Restore", restore, "small")));
 }
 
-function decisions(base, { status, since, until, id, attribute, value }) {
+function decisions({ status, since, until, id, attribute, value }) {
   const state = { status, since, until, id, attribute, value };
   const filter = (changes) => {
     remember("/history", { tab: "decisions", ...Object.assign(state, changes) });
@@ -101,7 +101,7 @@ function decisions(base, { status, since, until, id, attribute, value }) {
       return muted("None yet. Record one in Decide, or start the server with --record to keep all that applications ask for.");
     }
     return [
-      table(["Record", "Answer", "When", "Case", "Version", ""], records.map(record)),
+      table(["Record", "Answer", "When", "Case", "Version", "Why"], records.map(record)),
       (next || trail.length > 0) && h(".pager", {},
         h("button", { disabled: !trail.length, onclick: () => list.refresh(trail.slice(0, -1)) }, "Newer"),
         h("button", { disabled: !next, onclick: () => list.refresh([...trail, next]) }, "Older")),

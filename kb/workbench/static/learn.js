@@ -4,10 +4,19 @@ import { get, post, send, url } from "./api.js";
 import { counted, fill, h } from "./dom.js";
 import { follow, markSeen, progressText, unseenJob } from "./jobs.js";
 import { button, card, empty, field, grid, heading, link, muted, noteList, problem, region, replace, select } from "./parts.js";
+import { heldOutPlots } from "./quality.js";
 import { dropZone, readingOptions } from "./upload.js";
 
 const KINDS = [["symbol", "category"], "number", ["integer", "whole number"], ["boolean", "true or false"], "date", ["time", "time of day"], "interval"];
 const LAYOUT = ["separator", "header", "encoding", "sheet", "skip"];
+const LABELS = {
+  min_support: "Fewest rows behind a rule",
+  max_length: "Longest rule",
+  max_terms: "Size, in values named",
+  max_rules: "Size, in rules",
+  class_weight: "Weight of an outcome",
+  losses: "Costs",
+};
 // Pawlak's six patients.
 const EXAMPLE = `headache,muscle_pain,temperature,flu
 no,yes,high,yes
@@ -39,14 +48,15 @@ function start() {
   page.busy = false;
   const zone = dropZone("Drop a spreadsheet here", async (file) => {
     const { upload } = await send("POST", url("uploads", { name: file.name }), file);
+    const { sheets } = await get("sheets", { upload });
     page.busy = true;
-    fill(page.stage, review(upload, file.name)).querySelector("button").focus();
+    fill(page.stage, review(upload, file.name, sheets)).querySelector("button").focus();
   });
   const example = button("Try a small example", () => zone.send(new File([EXAMPLE], "flu.csv")));
   replace(page.stage, [zone, h(".tools.centred", {}, example, link("/rules?file=", "Write rules instead"))]);
 }
 
-function review(upload, name) {
+function review(upload, name, sheets) {
   const options = {};
   let reading = {};
   let good = null;
@@ -58,10 +68,10 @@ function review(upload, name) {
   const reread = (changes) => {
     good = null;
     const same = Object.keys(changes).every((key) => !LAYOUT.includes(key));
-    change(same ? changes : { ...changes, decision: null, types: null, ignore: null });
+    change(same ? changes : { ...changes, decision: null, types: null, ignore: null, increasing: null, decreasing: null });
   };
-  const more = readingOptions(reread, (text, choice) =>
-    field("A missing cell", choice("missing", [["", "is a value of its own"], ["any", "matches anything"], ["drop", "drops its row"]])));
+  const more = readingOptions(reread, (choice) =>
+    field("A missing cell", choice("missing", [["", "is a value of its own"], ["any", "matches anything"], ["drop", "drops its row"]])), true);
   const outcome = h(".outcome.stack");
   const sample = region(async () => {
     learnButton.disabled = true;
@@ -77,7 +87,7 @@ function review(upload, name) {
     }
     learnButton.disabled = false;
     options.append = null;
-    replace(outcome, [outcomeChoice(good, change), inTheWay(good.read, options, sample.refresh)]);
+    replace(outcome, [outcomeChoice(good, change), directions(good, change, outcome.querySelector("details")?.open), inTheWay(good.read, options, sample.refresh)]);
     return [failure, howRead(good, change)];
   }, "Reading…", false);
   async function begin() {
@@ -93,6 +103,7 @@ function review(upload, name) {
   const steps = [
     h("section.card", {},
       h(".heading", {}, h("h2", {}, `1. How ${name} was read`), another),
+      sheets.length > 1 && h(".narrow.past", {}, field("Sheet", select([["", "The first with a table"], ...sheets], "", (sheet) => reread({ sheet: sheet || null })))),
       sample,
       more),
     card("2. What to learn", null,
@@ -142,6 +153,19 @@ function outcomeChoice({ read, reading }, change) {
   return field("The outcome to decide", select(names, name, choose), hint);
 }
 
+/** Which way each ordered column may move the outcome. */
+function directions({ read, reading }, change, open) {
+  const { name: goal } = read.columns.at(-1);
+  const ordered = read.columns.slice(0, -1).filter(({ kind }) => ["number", "integer", "date", "time"].includes(kind));
+  const ways = ["increasing", "decreasing"];
+  const set = (name, chosen) => change(Object.fromEntries(ways.map((way) =>
+    [way, [...(reading[way] ?? []).filter((each) => each !== name), ...(way === chosen ? [name] : [])]])));
+  const choices = [["", "may do either"], ["increasing", `never lowers ${goal}`], ["decreasing", `never raises ${goal}`]];
+  return ordered.length > 0 && h("details.more", { open }, h("summary", {}, "Directions that the rules must keep"),
+    h(".fields", {}, ordered.map(({ name }) =>
+      field(`More ${name}`, select(choices, ways.find((way) => reading[way]?.includes(name)), (way) => set(name, way))))));
+}
+
 const radios = (legend, name, choices, onchange) =>
   h("fieldset.choices", {}, h("legend", {}, legend),
     choices.map(({ value, title, about, checked }) =>
@@ -174,14 +198,14 @@ function methods(options) {
     for (const { keyword } of page.methods.flatMap((each) => each.options)) delete options[keyword];
     options.method = method === page.methods[0] ? null : method.name;
     fill(fields, method.options.map(({ keyword, help, form }) =>
-      field(keyword.replaceAll("_", " "),
+      field(LABELS[keyword] ?? keyword.replaceAll("_", " "),
         h("input", { placeholder: form, oninput: ({ target }) => (options[keyword] = target.value.trim() || null) }), help)));
   }
   choose(page.methods[0]);
   const choices = page.methods.map((each, at) => ({ value: each, title: each.name, about: each.about, checked: !at }));
   return h("div", {},
     radios("The kind of rules", "method", choices, choose),
-    h("details.more", {}, h("summary", {}, "Options of this method"), fields));
+    h("details.more", {}, h("summary", {}, "Size, costs and other options of this method"), fields));
 }
 
 async function watch(id, back) {
@@ -189,7 +213,7 @@ async function watch(id, back) {
   const step = h("p.about", { role: "status" }, "Starting…");
   const bar = h("progress", { "aria-label": "Progress" });
   const cancel = button("Cancel", () => send("DELETE", `jobs/${id}`));
-  const show = ({ detail: job }) => {
+  const show = (/** @type {CustomEvent} */ { detail: job }) => {
     step.textContent = job.state === "running" ? progressText(job) : "";
     if (job.total) bar.value = job.done / job.total;
     else bar.removeAttribute("value");
@@ -216,6 +240,7 @@ const learned = ({ version, decision: goal, choice }) =>
     `They are stored as version ${version.version}.` +
       (version.complete ? "" : " The search reached its limit, so there are more rules than these."),
     choice && h("p.notice", {}, choice),
+    heldOutPlots({ goal, version: version.version }),
     h(".tools.spaced", {},
       link(url("/decide", { goal }), "Decide a case", "primary"),
       link(url("/rules", { goal }), "Read the rules"),

@@ -53,17 +53,21 @@ export const tabs = (options, current, address) =>
 
 /** A part of a page that `load` fills, `now` and on each `refresh`. Only the latest reply counts. */
 export function region(load, waiting = "Working…", now = true) {
-  const element = h(".region", {}, h("p.waiting", {}, waiting));
+  const element = h(".region");
+  let first = true;
   let running = false;
   let next = null;
   element.refresh = async (...given) => {
     next = given;
     if (running) return;
+    if (first) fill(element, h("p.waiting", {}, waiting));
+    first = false;
     running = element.ariaBusy = true;
     while (next) {
       const asked = next;
       next = null;
-      const content = await load(...asked).catch(problem);
+      const content = await load(...asked).catch((error) =>
+        [problem(error), error.status === 0 && h(".spaced", {}, button("Try again", () => element.refresh(...asked), "small"))]);
       if (!next) replace(element, content);
     }
     running = element.ariaBusy = false;
@@ -88,6 +92,14 @@ export function refocus(element, before) {
   const same = controls.find((each) => each.tagName === before.tagName && name(each) === name(before));
   const next = element.querySelector("[autofocus]") ?? same ?? Object.assign(element, { tabIndex: -1 });
   next.focus({ preventScroll: true });
+}
+
+/** Draw the first `most` items, with a button that shows the rest. */
+export function unfolding(items, most, draw, tag = "div") {
+  const element = h(tag);
+  const all = () => replace(element, draw(items));
+  return fill(element, draw(items.slice(0, most)),
+    items.length > most && h("button.small.rest", { type: "button", onclick: all }, `Show ${number(items.length - most)} more`));
 }
 
 export function pager(offset, size, count, turn) {
@@ -140,7 +152,7 @@ export const ruleText = (text) =>
 export const ruleLink = (id) => h("a.id", { href: url("/rules", { search: id }) }, id);
 
 /** A rule with its evidence. A learned one opens to show the rows that support it. */
-function ruleItem(rule, { version, stored = true, actions } = {}) {
+function ruleItem(rule, { version = null, stored = true, actions = null } = {}) {
   // A scored rule only shifts the odds, so the share of its rows is no certainty.
   const sure = rule.certainty && !rule.scores ? Math.max(...Object.values(rule.certainty)) : 1;
   const line = [
@@ -166,10 +178,8 @@ export const ruleList = (rules, options) =>
 
 export function caseChips(given, most = 12) {
   const pairs = Object.entries(given);
-  return h("span.chips", {},
-    pairs.slice(0, most).map(([name, value]) => h("span.chip", {}, `${name} `, h("b", {}, shown(value)))),
-    pairs.length > most && h("span.muted", {}, `and ${pairs.length - most} more`),
-    !pairs.length && h("span.muted", {}, "any case"));
+  const chips = (some) => some.map(([name, value]) => h("span.chip", {}, `${name} `, h("b", {}, shown(value))));
+  return pairs.length ? unfolding(pairs, most, chips, "span.chips") : h("span.muted", {}, "any case");
 }
 
 const STATUSES = {
@@ -183,14 +193,16 @@ const STATUSES = {
 export const statusBadge = (status) => badge(...STATUSES[status]);
 export const statusOptions = Object.entries(STATUSES).map(([status, [text]]) => [status, text]);
 
+export const svg = (text) => new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+
 /** Show a picture that the server drew. Pointing at a node brings out its edges. */
 export function diagram(text) {
-  const picture = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  const picture = svg(text);
   picture.style.setProperty("--width", `${picture.getAttribute("width")}px`);
   const light = (event) => {
     const node = event.target.closest(".node")?.dataset.node;
     for (const edge of picture.querySelectorAll("[data-from]")) {
-      edge.classList.toggle("lit", edge.dataset.from === node || edge.dataset.to === node);
+      edge.classList.toggle("lit", [edge.getAttribute("data-from"), edge.getAttribute("data-to")].includes(node));
     }
   };
   const frame = h(".scroll.picture", { tabIndex: 0, onpointerover: light, onfocusin: light }, picture);

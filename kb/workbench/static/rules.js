@@ -22,15 +22,16 @@ export default function rules(base, parameters) {
     list.refresh();
   };
   const list = region(async () => {
-    const { order, ...others } = state;
-    const page = await get("rules", { ...others, sort: order.replace("-", ""), descending: order.endsWith("-"), limit: PAGE });
+    const { order, search, goal, conclusion, kind, offset, version } = state;
+    const page = await get("rules", { search, goal, conclusion, kind, offset, version, sort: order.replace("-", ""), descending: order.endsWith("-"), limit: PAGE });
+    const stated = [...page.formulas, ...page.assertions];
     const found = page.count < page.total ? `${number(page.count)} of ` : "";
     return [
       h("p.muted", { role: "status" }, found + counted(page.total, "rule"), !page.complete && " (learning was cut short)"),
-      page.formulas.length > 0 && h("ul.rules", {}, page.formulas.map((text) => h("li", {}, h(".line", {}, ruleText(text))))),
-      page.count ? ruleList(page.rules, { version: page.version, actions: base.read_only ? null : changes }) : !page.formulas.length && muted("No rule fits this search."),
-      pager(Number(state.offset ?? 0), PAGE, page.count, (offset) => {
-        change({ offset });
+      stated.length > 0 && h("ul.rules", {}, stated.map((text) => h("li", {}, h(".line", {}, ruleText(text))))),
+      page.count ? ruleList(page.rules, { version: page.version, actions: base.read_only ? null : changes }) : !stated.length && muted("No rule fits this search."),
+      pager(Number(offset ?? 0), PAGE, page.count, (to) => {
+        change({ offset: to });
         scrollTo(0, 0);
       }),
     ];
@@ -38,7 +39,7 @@ export default function rules(base, parameters) {
   const files = base.files.map((file) => link(url("/rules", { file }), `${base.read_only ? "Read" : "Edit"} ${file}`));
   return [
     heading("Rules", "Open a learned rule to see the rows behind it.",
-      files, !base.read_only && link("/rules?file=", "Write rules", "primary")),
+      files, !base.read_only && link("/rules?file=", "Write or upload rules", "primary")),
     h(".card", {}, filters(base, state, change), list, !base.read_only && sources(base)),
   ];
 }

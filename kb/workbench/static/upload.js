@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { field, problem, select } from "./parts.js";
 
 /** A place for a file. `take` gets it, and `element.send` stands in for a drop. */
-export function dropZone(title, take) {
+export function dropZone(title, take, formats = "CSV, Excel, Parquet, JSON or ARFF, up to 256 MiB") {
   const status = h("div");
   async function upload(file) {
     if (!file) return;
@@ -25,13 +25,13 @@ export function dropZone(title, take) {
   const zone = h("label.drop", { ondragover: over, ondragleave: over, ondrop: over },
     h("strong", {}, title),
     h("span.button.primary", {}, "Choose a file"),
-    h("small", {}, "CSV, Excel, Parquet, JSON or ARFF, up to 256 MiB"),
+    h("small", {}, formats),
     h("input.unseen", { type: "file", onchange: chosen }));
   return Object.assign(h(".stack", {}, zone, status), { send: upload });
 }
 
-/** `more` is given the makers of a text box and of a list, and returns further fields. */
-export function readingOptions(change, more = () => []) {
+/** `more` is given the maker of a list, and returns further fields. */
+export function readingOptions(change, more, sheetsListed = false) {
   const text = (key, placeholder, read = (value) => value) =>
     h("input", { placeholder, onchange: ({ target }) => change({ [key]: target.value ? read(target.value) : null }) });
   const choice = (key, values, read = (value) => value) =>
@@ -43,9 +43,9 @@ export function readingOptions(change, more = () => []) {
       field("First row", choice("header", [guess, ["true", "column names"], ["false", "data"]], JSON.parse)),
       field("Lines to skip", text("skip", "guess")),
       field("Encoding", text("encoding", "utf-8")),
-      field("Sheet", text("sheet", "its name or number")),
+      !sheetsListed && field("Sheet", text("sheet", "its name or number")),
       field("Decimal mark", choice("decimal", [guess, [".", "point"], [",", "comma"]])),
       field("Dates", choice("date_order", [guess, ["dmy", "day first"], ["mdy", "month first"]])),
       field("Also means missing", text("na", "such as NA, -999", (value) => value.split(",").map((each) => each.trim()))),
-      more(text, choice)));
+      more?.(choice)));
 }
