@@ -64,13 +64,13 @@ def visit(browser):
     """Serve a base and open it. Any script error, or request to another place, fails the test."""
     running, faults = [], []
 
-    def visit(path, timezone=None, **options):
+    def visit(path, timezone=None, touch=False, **options):
         listener = listen("127.0.0.1", 0)
         server = server_for(create_app(path, **options))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         home = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        page = browser.new_page(base_url=home, timezone_id=timezone)
+        page = browser.new_page(base_url=home, timezone_id=timezone, has_touch=touch)
         running.append((page, server, thread))
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error))

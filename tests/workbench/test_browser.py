@@ -222,14 +222,52 @@ def test_formulas_are_explained_and_a_file_is_answered(visit):
 def test_a_learned_rule_is_overridden_and_a_file_removed(visit, loan):
     page = visit(loan.path)
     page.on("dialog", lambda dialog: dialog.accept())
-    page.goto("/rules?search=r1")
+    page.goto("/rules?search=r2")
     page.locator("summary.line").first.click()
     page.get_by_role("link", name="Override it").click()
     editor = page.get_by_label("Rules", exact=True)
     editor.fill(editor.input_value().replace(" then ", " and region = north then "))
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#base-state")).to_have_text("version 3")
-    assert "region = north" in next(each.text for each in loan.rules() if each.id == "r1")
+    assert "region = north" in next(each.text for each in loan.rules() if each.id == "r2")
     page.get_by_text("Remove a file or").click()
     page.get_by_role("button", name="Remove my.rules").click()
     expect(page.locator("#base-state")).to_have_text("version 4")
+
+
+def test_history_finds_a_record_by_key_and_by_the_day_that_it_shows(visit, loan):
+    loan.tag("first", 1)
+    loan.record_answers([loan.classify({"age": 17}), loan.classify({"age": 16})], ["ann", "bo"])
+    # At any hour, one of these zones is on another day than UTC.
+    for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):
+        page = visit(loan.path, timezone=zone)
+        page.goto("/history?tab=decisions&id=ann")
+        expect(page.locator("tbody tr")).to_have_count(1)
+        shown = page.locator("tbody td").nth(2).inner_text()
+        day = page.evaluate("(text) => new Date(text).toLocaleDateString('sv')", shown)
+        page.goto(f"/history?tab=decisions&id=ann&since={day}&until={day}")
+        expect(page.locator("tbody tr")).to_contain_text(["ann"])
+    page.goto("/history?before=2&after=first")
+    expect(page.get_by_label("To version")).to_have_value("1")
+
+
+def test_a_gap_in_a_step_and_a_new_value_are_shown(visit, loan):
+    text = loan.system().sources["loan.rules"].text
+    text = text.replace("yes, no", "yes, no, maybe").replace("<= 0.35", "<= 0.3")
+    loan.add("loan.rules", text=text)
+    page = visit(loan.path)
+    page.goto("/history")
+    expect(page.locator("main")).to_contain_text("attribute guarantor")
+    page.goto("/check")
+    expect(page.locator(".card", has_text="Cases that no rule answers")).to_contain_text("burden")
+
+
+def test_learning_the_other_way_round_is_stopped_before_the_job(visit, folder, data):
+    kb.KnowledgeBase("a.kb").learn(kb.read_table(data / "flu.csv", decision="temperature"))
+    page = visit("a.kb")
+    page.goto("/learn")
+    page.locator("input[type=file]").set_input_files(data / "flu.csv")
+    page.get_by_role("button", name="Remove the decision temperature").click()
+    expect(page.locator(".problem")).to_have_count(0)
+    page.get_by_role("button", name="Learn the rules").click()
+    expect(page.get_by_role("link", name="Decide a case")).to_be_visible()

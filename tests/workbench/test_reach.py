@@ -18,7 +18,7 @@ CASE = quote('{"age":17,"amount":5000,"credit":"good","debt_ratio":0.1,"guaranto
 PAGES = [
     *(f"/{view}?case={CASE}" for view in VIEWS),
     *("/rules?file=loan.rules", "/decide?mode=guided", "/decide?mode=file"),
-    "/history?tab=decisions",
+    *("/rules?file=", "/history?tab=decisions"),
 ]
 CONTROLS = """() => [...document.querySelectorAll(
     "main :is(a[href], button, input, select, textarea, summary, [role=link])"
@@ -62,6 +62,14 @@ def test_the_tab_key_reaches_every_control_of_every_view(visit, loan):
             page.keyboard.press("Tab")
         assert count
         assert page.evaluate("[...unmet].map((each) => each.outerHTML)") == [], address
+
+
+def test_buttons_and_fields_are_large_enough_for_a_finger(visit, loan):
+    page = visit(loan.path, touch=True)
+    for view in ("grid", "decide", "history"):
+        settled(page, f"/{view}")
+        controls = page.locator("nav a, main :is(button, select, input):visible")
+        assert min(controls.evaluate_all("(all) => all.map((each) => each.offsetHeight)")) >= 44
 
 
 def test_the_graph_zooms_and_opens_a_node_by_keyboard(visit, loan):

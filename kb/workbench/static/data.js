@@ -94,6 +94,6 @@ function reducts({ reducts: sets, core, count, complete }) {
     h("dd", {}, core?.length ? chips(core) : muted(core ? "Empty: no one column is indispensable." : "Not found in time.")),
     h("dt", {}, "Reducts"),
     h("dd", {},
-      muted(complete ? `${number(count)} in all, the shortest first:` : `The search was cut short at ${number(count)}, the shortest first:`),
+      muted(complete ? `${number(count)} in all:` : `The search was cut short at ${number(count)}, the shortest first:`),
       unfolding(sets, MOST_REDUCTS, (some) => some.map((names) => h("p", {}, names.length ? chips(names) : "No column is needed.")))));
 }

@@ -107,7 +107,7 @@ export default async function editor(base, file, start) {
         clash,
         !locked && h(".tools.bottom", {}, field("Why this change? (optional)", message), save),
         !file && !locked && upload,
-        h("details.more", { open: !file }, h("summary", {}, "The rule language by example"), h("pre.scroll", {}, LANGUAGE))),
+        h("details.more", { open: !file }, h("summary", {}, "The rule language by example"), h("pre.scroll", { tabIndex: 0 }, LANGUAGE))),
       !locked && card("What would change", null, effect, flaws)),
   ];
 }

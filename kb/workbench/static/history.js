@@ -98,7 +98,7 @@ function decisions({ status, since, until, id, attribute, value }) {
     const { records, next } = await get("records", { ...state, ...span, before: trail.at(-1), limit: 25 });
     if (!records.length) {
       if (Object.values(state).some(Boolean)) return muted("No recorded decision fits these filters.");
-      return muted("None yet. Record one in Decide, or start the server with --record to keep all that applications ask for.");
+      return muted("None yet. Record one in Decide. Whoever runs the server can also have it record every answer that it gives to applications.");
     }
     return [
       table(["Record", "Answer", "When", "Case", "Version", "Why"], records.map(record)),
