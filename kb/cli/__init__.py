@@ -48,6 +48,7 @@ TASKS = {
         "erase": "erasing",
     },
     "Share it": {"report": "report", "export": "export", "serve": "serve"},
+    "Set it up": {"compile": "compiling"},
 }
 _MODULES = {name: module for task in TASKS.values() for name, module in task.items()}
 

@@ -115,7 +115,8 @@ def approximate(
     Example:
       kb approximate flu.csv --class yes
       kb approximate flu.csv --objects 3,4,5,6 --attributes temperature
-      kb approximate pupils.csv --at-least good --order grade=poor,fair,good --increasing maths
+      kb approximate pupils.csv --at-least good --increasing maths \\
+        --order grade=poor,fair,good
     """
     from kb.reduction.approximations import MAX_OBJECTS_SHOWN
     from kb.reduction.approximations import approximate as approximate_set

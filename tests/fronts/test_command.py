@@ -55,7 +55,7 @@ def on_a_terminal(*words, interrupt_at=None, **environment):
 def test_help_fits_80_columns_and_its_examples_parse(name, run):
     text = run(name, "--help").stdout
     assert max(map(len, text.splitlines())) <= 80
-    examples = re.findall(rf"^ +(?:Example: )?kb {name} (.*)", re.sub(r"\\\n", "", text), re.M)
+    examples = re.findall(rf"^ +(?:Example: )?kb {name}\b ?(.*)", re.sub(r"\\\n", "", text), re.M)
     assert examples
     command = cli.get_command(click.Context(cli), name)
     for example in examples:

@@ -76,6 +76,4 @@ def test_the_prover_computes_what_the_engine_does(expression, lenient):
     for values in cases[:: 2 if len(cases) > 6 else 1]:
         case = dict(zip(names, values, strict=True))
         answer = system.classify(case, "result")
-        assert answer_by_proof(system, case, "result")[:2] == (answer.status, answer.decisions), (
-            case
-        )
+        assert answer_by_proof(system, case, "result")[:2] == answer.result.verdict[:2], case

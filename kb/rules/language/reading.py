@@ -35,8 +35,11 @@ def read_statements(text: str) -> list[Statement]:
         statements: list[Statement] = parser.feed_eof()  # type: ignore[no-untyped-call]
     except UnexpectedInput as error:
         at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
-        raise _unexpected(text, len(text) if at_end else error.pos_in_stream or 0) from None
-    return statements
+        offset = len(text) if at_end else error.pos_in_stream or 0
+    else:
+        return statements
+    # Raised here, the error does not hold lark's own, which cannot be sent to another process.
+    raise _unexpected(text, offset)
 
 
 def _unexpected(text: str, offset: int) -> ExpressionError:
