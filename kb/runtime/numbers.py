@@ -96,11 +96,12 @@ def to_decimal(number: float | Decimal) -> Decimal:
     >>> to_decimal(0.1) + to_decimal(0.2) == to_decimal(0.3)
     True
     """
-    if type(number) is LongNumber:
+    if type(number) is float:
+        whole = number.is_integer() and -1e15 < number < 1e15
+        return Decimal(int(number) if whole else repr(number))
+    if isinstance(number, LongNumber):
         return number.exact
-    if isinstance(number, float):
-        return Decimal(float.__repr__(number).removesuffix(".0"))
-    return Decimal(number)
+    return to_decimal(float(number)) if isinstance(number, float) else Decimal(number)
 
 
 def json_number(number: float) -> int | float:

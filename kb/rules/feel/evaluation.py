@@ -174,12 +174,21 @@ class _Compiler:
         on_numbers: Callable[[Decimal, Decimal], object],
         on_any: Callable[[object, object], object],
     ) -> Evaluator:
-        """Most time goes here, so numbers, and a constant on either side, get a short way."""
+        """Most time goes here, so numbers get a short way, and shorter for names or constants."""
         left, right = self.compile(left_node), self.compile(right_node)
         general = self._guarded(on_any)
 
         def of_both(scope: Scope) -> object:
             a, b = left(scope), right(scope)
+            if type(a) is Decimal and type(b) is Decimal:
+                try:
+                    return on_numbers(a, b)
+                except DecimalException:
+                    pass
+            return general(a, b)
+
+        def of_names(scope: Scope) -> object:
+            a, b = scope.get(first), scope.get(second)
             if type(a) is Decimal and type(b) is Decimal:
                 try:
                     return on_numbers(a, b)
@@ -205,6 +214,9 @@ class _Compiler:
                     pass
             return general(number, b)
 
+        if isinstance(left_node, tree.Name) and isinstance(right_node, tree.Name):
+            first, second = left_node.name, right_node.name
+            return of_names
         for known, other, evaluator in ((right, left_node, of_left), (left, right_node, of_right)):
             if isinstance(known, _Known) and isinstance(known.value, Decimal):
                 number, name = known.value, other.name if isinstance(other, tree.Name) else None

@@ -38,8 +38,8 @@ def blanks(cells: Cells) -> Flags:
     """Flag the cases that have no value."""
     values = cells.values
     is_blank = np.isnan(values) if isinstance(values, np.ndarray) else [v is None for v in values]
-    flags: Flags = np.asarray(is_blank, np.bool_)[cells.codes]
-    return flags
+    flags: Flags = np.asarray(is_blank, np.bool_)
+    return flags[cells.codes] if flags.any() else np.zeros(len(cells.codes), np.bool_)
 
 
 def rows_of(columns: Mapping[str, Cells], rows: Ints) -> Iterator[Values]:

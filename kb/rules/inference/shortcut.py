@@ -54,13 +54,19 @@ class Shortcut:
             for name, convert in formulas[node.name].converters.items()
         }
         derived = {node.name for node in steps}
-        tested = {name for node in steps if isinstance(node, Decision) for name in node.inputs}
-        tested.update(self._goal.inputs)
+        decisions = [node for node in plan if isinstance(node, Decision)]
+        exact = {name for each in decisions for name in each.formulas}
+        if self._goal.name in formulas:
+            exact.update(self._goal.inputs)
+        points: dict[str, set[float]] = {}
+        for name, masks in (pair for each in decisions for pair in each.index.masks.items()):
+            if name in formulas and formulas[name].kind == "number":
+                points.setdefault(name, set()).update(map(float, masks.partition.points))
         self._inputs = [(name, each) for name, each in converters.items() if name not in derived]
         self._steps = [
             _decide(node, converters.get(node.name))
             if isinstance(node, Decision)
-            else _compute(formulas[node.name], node.name in tested)
+            else _compute(formulas[node.name], node.name in exact, points.get(node.name))
             for node in steps
         ]
         self._matcher = None
@@ -119,7 +125,8 @@ def _decide(decision: Decision, convert: Callable[[Any], object] | None) -> Call
     return step
 
 
-def _compute(formula: "FormulaNode", is_tested: bool) -> Callable[..., None]:
+def _compute(formula: "FormulaNode", exact: bool, points: set[float] | None) -> Callable[..., None]:
+    """The nearest float will do for rules that only compare it with other `points`."""
     name, run, held, convert = formula.name, formula.run, formula.held, formula.convert
     is_number = formula.kind == "number"
 
@@ -127,8 +134,11 @@ def _compute(formula: "FormulaNode", is_tested: bool) -> Callable[..., None]:
         result = run(scope)
         if is_number and type(result) is Decimal and result.adjusted() in _EXPONENTS:
             scope[name] = result
-            if is_tested:
+            if exact:
                 values[name] = exact_number(result)
+            elif points is not None:
+                nearest = float(result)
+                values[name] = exact_number(result) if nearest in points else nearest
         else:
             values[name] = value = held(result)
             scope[name] = None if value is None else convert(value)

@@ -26,7 +26,7 @@ from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.tables.records import as_case
 from kb.tables.table import Table
-from kb.values.attribute import Attribute
+from kb.values.attribute import Attribute, Value
 
 if TYPE_CHECKING:
     from kb.rules.inference.batch import Answers
@@ -35,12 +35,29 @@ if TYPE_CHECKING:
 Case = Mapping[str, object]
 Extra = Literal["forbid", "ignore"]
 
+_MAX_REMEMBERED, _MAX_REMEMBERED_LENGTH = 1000, 100
+
 
 class _Plan(NamedTuple):
     nodes: tuple[Node, ...]
     goal: str
     reads_clock: bool
     shortcut: Shortcut
+
+
+class _Readings(dict[str, Value | None]):
+    """What texts mean for an attribute, as far as they have been read."""
+
+    def __init__(self, attribute: Attribute) -> None:
+        self._read = attribute.read
+        # A list or record may reach the caller, who is free to change it.
+        self._room = 0 if attribute.kind == "any" else _MAX_REMEMBERED
+
+    def __missing__(self, text: str) -> Value | None:
+        value = self._read(text)
+        if len(self) < self._room and len(text) < _MAX_REMEMBERED_LENGTH:
+            self[text] = value
+        return value
 
 
 class RuleSystem(Network):
@@ -59,6 +76,7 @@ class RuleSystem(Network):
         self._blanks: dict[tuple[str, str | None], bool] = {}
         readable = self.readable | {CLOCK: Attribute(CLOCK, "date")}
         self._readers = {name: attribute.read for name, attribute in readable.items()}
+        self._texts = {name: _Readings(each) for name, each in readable.items()}
         self._symbols = {name: attribute.known for name, attribute in readable.items()}
 
     @cached_property
@@ -132,11 +150,11 @@ class RuleSystem(Network):
         Raises:
             CaseError: A name is unknown, or a value does not suit its attribute.
         """
-        readers, symbols = self._readers, self._symbols
+        readers, texts = self._readers, self._texts
         try:
             if type(case) is dict:
                 return {
-                    name: raw if type(raw) is str and raw in symbols[name] else readers[name](raw)
+                    name: texts[name][raw] if type(raw) is str else readers[name](raw)
                     for name, raw in case.items()
                 }
         except KeyError:

@@ -36,7 +36,7 @@ from kb.runtime.numbers import to_decimal
 from kb.values.attribute import NUMERIC, Attribute, Value
 from kb.values.typed import from_python, to_python
 
-_USUAL_DAYS = date(1940, 1, 1).toordinal(), date(2040, 1, 1).toordinal()
+_USUAL_DAYS = date(1900, 1, 1).toordinal(), date(2040, 1, 1).toordinal()
 _SHARE_FROM_DOMAIN = 0.25
 
 
