@@ -1,5 +1,7 @@
 """The `kb` command. Each command parses, calls the library and prints."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -53,6 +55,7 @@ TASKS = {
 _MODULES = {name: module for task in TASKS.values() for name, module in task.items()}
 
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # The flags that are not spelt like their keyword in Python.
 _FLAGS = {"types": "type"}
 
@@ -118,6 +121,9 @@ def cli(ctx: click.Context) -> None:
 
 def main() -> None:
     """Run the command, writing UTF-8 whatever the locale."""
+    # Loading libraries makes many objects and no garbage, and nothing needs collecting at the end.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
