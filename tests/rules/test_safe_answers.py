@@ -13,6 +13,7 @@ from kb.errors import CaseError
 from kb.rules.inference.stepwise import FEW_CASES
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
+from kb.values.attribute import Percentage
 
 AID = "if assets > 3000 then aid = denied\notherwise aid = granted"
 GAPPY = {"x": ["p", "q", None], "y": ["u", "u", "u"], "d": ["one", "two", "three"]}
@@ -112,6 +113,14 @@ def test_symbols_match_in_any_letter_case_unless_rules_tell_them_apart():
     assert both_ways(lenient, {"state": "BLOCKED"}) == ("decided", "no")
     exact = system_of("if gene = A then d = strong\nif gene = a then d = weak")
     assert both_ways(exact, {"gene": "a"}) == ("decided", "weak")
+
+
+def test_rules_learned_from_percentages_keep_that_unit_when_printed():
+    learned = kb.induce({"share": ["5%", "10%", "60%", "80%"], "d": ["lo", "lo", "hi", "hi"]})
+    again = system_of(str(learned))
+    assert [again.classify({"share": each}).value for each in ("80%", Percentage(0.8))] == [
+        "hi"
+    ] * 2
 
 
 def test_a_case_that_no_rule_fits_is_not_given_the_only_class_with_rules():

@@ -100,7 +100,14 @@ def _declared(sources: Sources) -> dict[str, Attribute]:
 
 
 def _meaning(attribute: Attribute) -> tuple[object, ...]:
-    return attribute.kind, attribute.known, attribute.low, attribute.high, attribute.order
+    return (
+        attribute.kind,
+        attribute.known,
+        attribute.low,
+        attribute.high,
+        attribute.order,
+        attribute.unit,
+    )
 
 
 def _as_declared(attribute: Attribute, declared: Attribute) -> Attribute:
@@ -108,6 +115,7 @@ def _as_declared(attribute: Attribute, declared: Attribute) -> Attribute:
         attribute,
         values=declared.values if declared.declared else attribute.values,
         order=declared.order or attribute.order,
+        unit=declared.unit or attribute.unit,
         **{field: getattr(declared, field) for field in _DECLARABLE},
     )
 

@@ -21,7 +21,8 @@ from kb.values.spelling import NUMBER, folded
 MAX_DEPTH = 100
 MAX_WEIGHT = 1e15
 
-_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_KINDS = {kind: Attribute("", kind, declared=kind != "symbol") for kind in get_args(Kind)}
+_KINDS["percent"] = Attribute("", "number", declared=True, unit="%")
 _ORDERS: dict[str, Op] = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}
 MIRRORED: dict[Op, Op] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -110,8 +111,8 @@ class Builder(Transformer[Token, list[Statement]]):
         return Declaration(label, name, replace(domain, name=name, optional=bool(optional)))
 
     def listed(self, atoms: tuple[Token, ...]) -> Attribute:
-        if len(atoms) == 1 and (kind := _KINDS.get(atoms[0].lower())):
-            return Attribute("", kind, declared=kind != "symbol")
+        if len(atoms) == 1 and (attribute := _KINDS.get(atoms[0].lower())):
+            return attribute
         return _symbols(tuple(dict.fromkeys(map(text_of, atoms))))
 
     def ordered(self, *tokens: Token) -> Attribute:
@@ -126,11 +127,10 @@ class Builder(Transformer[Token, list[Statement]]):
         return replace(_symbols(tuple(values)), order=tuple(values))
 
     def from_to(self, word: Token, low: Token | None, high: Token | None) -> Attribute:
-        kind = _KINDS.get(word.lower())
-        if kind is None or kind not in ORDERED:
+        attribute = _KINDS.get(word.lower())
+        if attribute is None or attribute.kind not in ORDERED:
             kinds = listed(sorted(ORDERED), last="or")
             raise mistake(word, f"expected {kinds} before a range, found {word[:30]!r}")
-        attribute = Attribute("", kind, declared=True)
         ends = [None if end is None else _end_of_range(attribute, end) for end in (low, high)]
         if low and high and ends[0] > ends[1]:  # type: ignore[operator]
             raise mistake(low, "a range has its lower end first")

@@ -8,7 +8,7 @@ from kb.rules.model.expression import free_names
 from kb.rules.model.inferred_kinds import inferred_attributes
 from kb.rules.model.rule import Condition, Policy, literal, quote
 from kb.runtime.text import counted
-from kb.values.attribute import Attribute, write_value
+from kb.values.attribute import NUMERIC, Attribute, write_value
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,7 +39,7 @@ def declarations(rules: "RuleSet") -> Iterator[str]:
             written = not rules.classes and name in inferred and name not in derived
             unclear |= not each.fold and bool(each.values) and (written or name in read - derived)
         else:
-            unclear |= name in read - derived
+            unclear |= name in read - derived or (name in inferred and _in_percent(each))
         if optional or unclear or each.declared:
             yield f"{'optional ' if optional else ''}attribute {quote(name)}: {kind_text(each)}"
     for name, policy in rules.policies.items():
@@ -61,7 +61,11 @@ def kind_text(attribute: Attribute) -> str:
         return ", ".join(map(literal, attribute.values))
     low = "" if attribute.low is None else f" from {write_value(attribute.low)}"
     high = "" if attribute.high is None else f" to {write_value(attribute.high)}"
-    return f"{attribute.kind}{low}{high}"
+    return f"{'percent' if _in_percent(attribute) else attribute.kind}{low}{high}"
+
+
+def _in_percent(attribute: Attribute) -> bool:
+    return attribute.unit == "%" and attribute.kind in NUMERIC and not attribute.fractions
 
 
 def lines(rules: "RuleSet") -> Iterator[str]:

@@ -14,7 +14,7 @@ Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~", "h
 ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})
 
 # The language's other words are keywords only where it expects them.
-KEYWORDS = frozenset({"if", "then", "missing", *COLUMN_KINDS})
+KEYWORDS = frozenset({"if", "then", "missing", "percent", *COLUMN_KINDS})
 BARE_WORD = re.compile(r"[^\W\d]\w*")
 
 
