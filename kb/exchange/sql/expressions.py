@@ -9,9 +9,8 @@ from fractions import Fraction
 from functools import reduce
 from typing import ClassVar
 
-from sqlglot import exp
+from sqlglot import exp, generator
 from sqlglot.dialects.dialect import Dialect
-from sqlglot.generator import Generator
 
 from kb.exchange.program.trees import (
     SEPARATOR,
@@ -64,7 +63,7 @@ _TYPES = {"boolean": "BOOLEAN", "number": "NUMERIC", "integer": "NUMERIC"}
 class CommonSql(Dialect):
     """What SQLite and PostgreSQL both understand."""
 
-    class Generator(Generator):
+    class Generator(generator.Generator):
         TYPE_MAPPING: ClassVar = {
             exp.DataType.Type.DECIMAL: "NUMERIC",
             exp.DataType.Type.INT: "INTEGER",
