@@ -137,6 +137,23 @@ def test_a_slow_reply_is_never_shown_for_a_later_case_or_view(visit, loan):
     expect(page.locator("h1")).to_have_text("Rules")
 
 
+def test_what_is_typed_during_a_slow_save_is_saved_next(visit, loan):
+    page = visit(loan.path)
+    settled(page, "/rules?file=loan.rules")
+    editor, save = page.get_by_label("Rules", exact=True), page.get_by_role("button", name="Save")
+    text, held = editor.input_value().replace("50000", "40000"), []
+    page.route("**/api/add", lambda route: held.append(route), times=1)
+    editor.fill(text)
+    with page.expect_request("**/api/add"):
+        save.click()
+    editor.fill(text.replace("age < 18", "age < 21"))
+    held.pop().continue_()
+    expect(page.locator("#base-state")).to_have_text("version 3")
+    save.click()
+    expect(page.locator("#base-state")).to_have_text("version 4")
+    assert "age < 21" in loan.system().sources["loan.rules"].text
+
+
 def test_a_lost_connection_is_told_and_loses_no_edit(visit, loan):
     page = visit(loan.path)
     settled(page, "/grid?goal=burden")

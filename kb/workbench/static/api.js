@@ -35,7 +35,7 @@ async function request(method, path, body) {
     body = JSON.stringify(body);
   }
   const reply = await fetch(`/api/${path}`, { method, headers, body }).catch(() => {
-    throw new Problem(0, { error: "The server does not answer. Is kb serve still running?" });
+    throw new Problem(0, { error: "The server does not answer. Check the connection, and that it is still running." });
   });
   if (reply.ok) return reply;
   throw new Problem(reply.status, await reply.json().catch(() => ({ error: `The server failed (${reply.status}).` })));

@@ -21,12 +21,13 @@ export default function cases({ goal, question }) {
       const { text, statuses, errors } = await send("POST", address + marks, file);
       const total = Object.values(statuses).reduce((sum, count) => sum + count, 0);
       return h(".stack", {},
-        muted(`${counted(total, "case")}:`),
-        h(".tools", {}, Object.entries(statuses).map(([status, count]) => h("span", {}, statusBadge(status), ` ${number(count)}`))),
+        muted(`${counted(total, "case")}. The download has each row with its answer beside it.`),
+        h(".figures.counts", {}, Object.entries(statuses).map(([status, count]) =>
+          h(".figure", {}, h("strong", {}, number(count)), statusBadge(status)))),
         noteList(errors),
         h(".tools", {}, button("Download the answers", () => download(`${name.replace(/\.[^.]*$/, "")}-answers.csv`, text), "primary")));
     }, "Answering…");
     fill(result, card(`Answers for ${name}`, null, answers, options));
   }
-  return h(".stack", {}, result, dropZone(`Drop a file with a case in each row, to get ${goal} for each`, take));
+  return h(".stack.batch", {}, result, dropZone("Drop a file with a case in each row", take));
 }

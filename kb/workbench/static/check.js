@@ -26,7 +26,7 @@ export default function check(base, { goal }) {
       found.complete && !found.findings.length && h("p.notice", {}, "Nothing is wrong: this is proved for every complete case."),
       !found.complete && h(".notice.warn.heading", {}, "The search was cut short. What is listed is proved, but there may be more.", further),
       kinds.map((kind) => section(kind, found)));
-  }, "Checking every possible case…");
+  }, "Checking…");
   const goals = base.decisions.map((each) => each.name);
   const choice = goals.length > 1 && field("Decision", select([["", "All"], ...goals], goal, (name) => go(url("/check", { goal: name }))));
   return [heading("Check", "Looks for flaws over every possible case, not only those in the table.", choice), result];

@@ -30,7 +30,8 @@ export default async function decide(newest, parameters) {
 
   const goals = base.decisions.map((each) => each.name);
   const modes = tabs(offered.map((each) => [each, MODES[each][0]]), mode, (each) => address({ mode: each }));
-  const top = heading("Decide", `Describe a case, and see what the rules say about ${goal}, and why.`,
+  const about = mode === "file" ? `See what the rules say about ${goal} for many cases at once.` : `Describe a case, and see what the rules say about ${goal}, and why.`;
+  const top = heading("Decide", about,
     goals.length > 1 && field("Decision", select(goals, goal, (name) => go(address({ goal: name })))), modes);
   const unused = [...given.keys()].filter((name) => !isInput(name));
   const { made } = parameters;

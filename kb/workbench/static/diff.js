@@ -3,6 +3,7 @@
 import { decideUrl } from "./api.js";
 import { counted, h, number } from "./dom.js";
 import { caseChips, link, muted, ruleText, statusBadge, unfolding } from "./parts.js";
+import { withoutAdvice } from "./words.js";
 
 const MOST_RULES = 30;
 const SETTINGS = { formulas: "formula", policies: "policy", declarations: "attribute", assertions: "assertion" };
@@ -26,7 +27,7 @@ export function difference(diff) {
 function verdict({ equivalent, cut_short: cause }) {
   if (equivalent) return h("p.notice", {}, "Proved: every complete case gets the same answer as before.");
   if (equivalent === false) return h("p.notice.warn", {}, "Some cases get another answer. For example:");
-  return h("p.notice.warn", {}, `It is not known whether any answer changes: ${cause}.`);
+  return h("p.notice.warn", {}, `It is not known whether any answer changes: ${withoutAdvice(cause)}.`);
 }
 
 function change(each, versions) {

@@ -6,17 +6,10 @@ import { follow, markSeen, progressText, unseenJob } from "./jobs.js";
 import { button, card, empty, field, grid, heading, link, muted, noteList, problem, region, replace, select } from "./parts.js";
 import { heldOutPlots } from "./quality.js";
 import { dropZone, readingOptions } from "./upload.js";
+import { LEARNING } from "./words.js";
 
 const KINDS = [["symbol", "category"], "number", ["integer", "whole number"], ["boolean", "true or false"], "date", ["time", "time of day"], "interval"];
 const LAYOUT = ["separator", "header", "encoding", "sheet", "skip"];
-const LABELS = {
-  min_support: "Fewest rows behind a rule",
-  max_length: "Longest rule",
-  max_terms: "Size, in values named",
-  max_rules: "Size, in rules",
-  class_weight: "Weight of an outcome",
-  losses: "Costs",
-};
 // Pawlak's six patients.
 const EXAMPLE = `headache,muscle_pain,temperature,flu
 no,yes,high,yes
@@ -133,7 +126,7 @@ function howRead({ read, reading }, change) {
   ];
   const columns = counted(read.columns.length + read.hidden, "column");
   return [
-    muted(`${counted(read.count, "row")} and ${columns}${read.count > read.rows.length ? "; these are the first" : ""}.`),
+    muted(`${counted(read.count, "row")} and ${columns}${read.count > read.rows.length ? `. The first ${read.rows.length} rows are shown` : ""}.`),
     grid(read, head),
     read.unused.length > 0 && h(".tools.spaced", {},
       h("span.muted", {}, "Left out:"),
@@ -193,19 +186,24 @@ function inTheWay({ replaces, cycle, columns, count }, options, reread) {
 
 /** The first method is the default. It is not sent, so that added rows keep the stored method. */
 function methods(options) {
-  const fields = h(".fields");
+  const fields = h(".fields.wide");
+  const sized = page.methods.filter((each) => each.options.some(({ keyword }) => keyword === "max_rules"));
+  const elsewhere = muted(`To set both the size and the costs of mistakes, choose ${sized.map((each) => each.name).join(" or ")}.`);
   function choose(method) {
     for (const { keyword } of page.methods.flatMap((each) => each.options)) delete options[keyword];
     options.method = method === page.methods[0] ? null : method.name;
-    fill(fields, method.options.map(({ keyword, help, form }) =>
-      field(LABELS[keyword] ?? keyword.replaceAll("_", " "),
-        h("input", { placeholder: form, oninput: ({ target }) => (options[keyword] = target.value.trim() || null) }), help)));
+    elsewhere.hidden = sized.includes(method);
+    fill(fields, method.options.map(({ keyword, help }) => {
+      const [label, hint, example] = LEARNING[keyword] ?? [keyword.replaceAll("_", " "), help];
+      const oninput = ({ target }) => (options[keyword] = target.value.trim() || null);
+      return field(label, h("input", { placeholder: example && `such as ${example}`, oninput }), hint);
+    }));
   }
   choose(page.methods[0]);
   const choices = page.methods.map((each, at) => ({ value: each, title: each.name, about: each.about, checked: !at }));
   return h("div", {},
     radios("The kind of rules", "method", choices, choose),
-    h("details.more", {}, h("summary", {}, "Size, costs and other options of this method"), fields));
+    h("details.more", {}, h("summary", {}, "Size, costs and other options of this method"), fields, h(".spaced", {}, elsewhere)));
 }
 
 async function watch(id, back) {
@@ -240,10 +238,10 @@ const learned = ({ version, decision: goal, choice }) =>
     `They are stored as version ${version.version}.` +
       (version.complete ? "" : " The search reached its limit, so there are more rules than these."),
     choice && h("p.notice", {}, choice),
-    heldOutPlots({ goal, version: version.version }),
     h(".tools.spaced", {},
       link(url("/decide", { goal }), "Decide a case", "primary"),
       link(url("/rules", { goal }), "Read the rules"),
       link(url("/data", { goal }), "Explore the data"),
       button("Learn another table", start)),
+    heldOutPlots({ goal, version: version.version }),
     noteList(version.notes));

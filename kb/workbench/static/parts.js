@@ -2,6 +2,7 @@
 
 import { get, url } from "./api.js";
 import { counted, fill, h, number, percent, shown } from "./dom.js";
+import { plain, withoutAdvice } from "./words.js";
 
 export const heading = (title, about, ...tools) =>
   h("header.heading", {},
@@ -14,7 +15,7 @@ export const card = (title, about, ...content) =>
 export const empty = (text, actions) =>
   h(".card.empty", {}, h("p", {}, text), actions && h(".tools", {}, actions));
 
-export const problem = (error) => h("p.problem", { role: "alert" }, error.message);
+export const problem = (error) => h("p.problem", { role: "alert" }, plain(error.message));
 export const notice = (text, ...actions) => h(".notice.warn.heading", {}, h("span", {}, text), actions);
 export const muted = (...text) => h("p.muted", {}, text);
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, {}, text);
@@ -88,7 +89,7 @@ export function replace(element, content) {
 /** Give the focus to the control that is like one that has been replaced. */
 export function refocus(element, before) {
   const controls = [...element.querySelectorAll(":is(button, input, select):enabled, a[href]")];
-  const name = (each) => each.ariaLabel ?? each.labels?.[0]?.firstElementChild?.textContent ?? each.textContent;
+  const name = (each) => each.ariaLabel ?? each.closest("label")?.firstElementChild?.textContent ?? each.textContent;
   const same = controls.find((each) => each.tagName === before.tagName && name(each) === name(before));
   const next = element.querySelector("[autofocus]") ?? same ?? Object.assign(element, { tabIndex: -1 });
   next.focus({ preventScroll: true });
@@ -141,7 +142,7 @@ export function pagedRows(parameters, size) {
 
 /** The guesses made in reading a table, without their advice on options to type. */
 export const noteList = (notes) =>
-  notes.length > 0 && h("ul.notes", {}, notes.map((note) => h("li", {}, note.replace(/; [^;]*(?:--[a-z]|\b[a-z_]+=)[^;]*$/, ""))));
+  notes.length > 0 && h("ul.notes", {}, notes.map((note) => h("li", {}, withoutAdvice(note))));
 
 const WORDS = /("(?:\\.|[^"\\])*"|(?<!\S)(?:if|then|and|in|not|is|missing|always|otherwise|priority|score)(?!\S))/;
 
@@ -161,7 +162,7 @@ function ruleItem(rule, { version = null, stored = true, actions = null } = {}) 
       rule.effect && h("small", {}, `It ${rule.effect}.`), rule.because && h("small", {}, `Because: ${rule.because}`)),
     h("span.facts", {},
       rule.overruled && badge("overruled", "warn"),
-      sure < 1 && badge(`${percent(sure)} certain`, "warn"),
+      sure < 1 && badge(`right in ${percent(sure)}`, "warn"),
       rule.support === null ? badge("written") : counted(rule.support, "row")),
   ];
   if (!stored || rule.support === null) return h("li", {}, h(".line", {}, line));

@@ -6,9 +6,9 @@ import editor from "./editor.js";
 import { button, field, heading, link, muted, pager, region, ruleList, ruleText, select } from "./parts.js";
 
 const PAGE = 50;
-const KINDS = [["", "All"], ["learned", "Learned"], ["written", "Written"], ["certain", "Certain"], ["uncertain", "Uncertain"]];
+const KINDS = [["", "All"], ["learned", "Learned"], ["written", "Written"], ["certain", "Without exceptions"], ["uncertain", "With exceptions"]];
 const ORDERS = [
-  ["support-", "Most support"], ["support", "Least support"], ["certainty-", "Most certain"],
+  ["support-", "Most support"], ["support", "Least support"], ["certainty-", "Most often right"],
   ["length", "Shortest"], ["length-", "Longest"], ["order", "As stored"],
 ];
 
