@@ -119,14 +119,13 @@ class Run:
 
     def scale(self):
         def rows():
-            jobs = ("read", "describe", "core", "one reduct", "learn", "batch classify")
-            for job, noise in [*((job, 0) for job in jobs), ("learn", 0.02)]:
-                small, large = (
-                    own("at_scale", self.generated(1_000_000, 30, first=n, noise=noise), job)
-                    for n in (100_000, 1_000_000)
-                )
+            jobs = [(job, "", 0) for job in ("read", "describe", "core", "one reduct")]
+            jobs += product(("learn", "batch classify"), ("cover", "auto"), (0,))
+            for job, method, noise in [*jobs, ("learn", "auto", 0.02)]:
+                tables = (self.generated(10**6, 30, first=n, noise=noise) for n in (10**5, 10**6))
+                small, large = (own("at_scale", path, job, method) for path in tables)
                 times = duration(small.seconds), duration(large.seconds)
-                name = f"{job}, {noise:.0%} noise" if noise else job
+                name = ", ".join(filter(None, (job, method, noise and f"{noise:.0%} noise")))
                 yield name, *times, f"{large.seconds / small.seconds:.1f}", round(large.megabytes)
 
         print_table(

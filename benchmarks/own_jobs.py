@@ -128,7 +128,7 @@ def computed_batch(n_cases):
     return seconds / len(frame), digest(answers["decision"].to_list())
 
 
-def at_scale(path, job):
+def at_scale(path, job, method):
     table = kb.read_table(path)
     base = kb.KnowledgeBase(Path(_folder.name) / "scale.kb")
     jobs = {
@@ -136,14 +136,14 @@ def at_scale(path, job):
         "describe": lambda: kb.describe(table),
         "core": lambda: kb.core(table),
         "one reduct": lambda: kb.reduct(table),
-        "learn": lambda: base.learn(table),
+        "learn": lambda: base.learn(table, method=method),
         "batch classify": lambda: base.classify_many(path),
     }
     if job == "batch classify":
-        base.learn(table.take(list(range(20_000))))
+        base.learn(table.take(list(range(20_000))), method=method)
     if len(table) < 500_000 or job != "learn":
         return timed(jobs[job], most=3)[0], None
-    base.learn(table.take(list(range(20_000))))
+    base.learn(table.take(list(range(20_000))), method=method)
     start = time.perf_counter()
     jobs[job]()
     return time.perf_counter() - start, None

@@ -1,5 +1,6 @@
 """Compiling every kernel ahead of time, for images and machines that start afresh."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -20,10 +21,16 @@ _N_ROWS, _N_COLUMNS = 160, 14
 def compile_all() -> None:
     """Run a small job of each kind as machine code, which numba then keeps for later runs."""
     jobs, budget = list(_jobs()), Budget()
-    with jit.always_compiled():
-        for done, job in enumerate(jobs):
-            budget.report("Compiling", done, len(jobs))
-            job()
+    # Notes on the made-up tables would mean nothing to the user.
+    log = logging.getLogger("kb")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        with jit.always_compiled():
+            for done, job in enumerate(jobs):
+                budget.report("Compiling", done, len(jobs))
+                job()
+    finally:
+        log.disabled = was_disabled
 
 
 def _jobs() -> Iterator[partial[Any]]:

@@ -156,10 +156,13 @@ def _phrases(parts: list[Rule]) -> tuple[str, ...]:
         return (rule_text("", parts[0].conclusion),)
     phrases: list[str] = []
     for rule in parts:
-        word = "or" if phrases else "if"
-        for _, tests in groupby(rule.conditions, lambda condition: condition.attribute):
-            phrases.append(f"{word} {premise_text(tests)}")
-            word = "and"
+        runs = groupby(rule.conditions, lambda condition: condition.attribute)
+        first, *others = (premise_text(tests) for _, tests in runs)
+        bracketed = len(parts) > 1 and bool(others)
+        phrases.append(f"{'or' if phrases else 'if'} {'(' if bracketed else ''}{first}")
+        phrases += [f"and {each}" for each in others]
+        if bracketed:
+            phrases[-1] += ")"
     return (*phrases, f"then {parts[0].conclusion.text}")
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import kb
 from kb.documents import model_of
 from kb.errors import LimitError
+from kb.render.diagram import _phrases
 from kb.render.graphs import draw
 from kb.render.layout import layered
 from kb.rules.inference.impact import Impact
@@ -163,3 +164,8 @@ def test_a_derivation_shows_the_arithmetic_and_its_faults():
     assert graph.nodes["dose"]["detail"] == "8"
     graph = named_graph(written(SCORE), case={"weight": 80, "height": 0, "limit": 40})
     assert "invalid: division by zero" in graph.nodes["bmi"]["detail"]
+
+
+def test_a_rule_box_brackets_its_alternatives():
+    rules = written("if a = 1 and b = 2 or c = 3 then d = x").rules
+    assert _phrases(list(rules)) == ("if (a = 1", "and b = 2)", "or c = 3", "then d = x")

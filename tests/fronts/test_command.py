@@ -187,3 +187,15 @@ def test_a_star_is_no_pattern_on_windows(write, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="0"):
         main()
     assert json.loads(capsys.readouterr().out)["missing"] == 1
+
+
+def test_compile_gives_machine_code_to_learning_and_answering(run):
+    from kb.rules.induction import _boosting
+    from kb.rules.inference import index
+    from kb.runtime.jit import Kernel
+
+    kernels = [each for each in {**vars(_boosting), **vars(index)}.values() if type(each) is Kernel]
+    for kernel in kernels:
+        kernel._compiled = None
+    assert run("compile").output == "The fast loops are compiled.\n"
+    assert len(kernels) > 1 and all(kernel._compiled.signatures for kernel in kernels)

@@ -189,6 +189,7 @@ def test_rules_are_uploaded(visit, folder, suffix):
     page.goto("/rules?file=")
     page.locator("input[type=file]").set_input_files(f"fares.{suffix}")
     page.get_by_role("button", name="Save as").click()
+    expect(page.locator("ul.rules").first).to_contain_text("half")
     page.get_by_role("link", name="Grid a rule").click()
     expect(page.locator(".sheet tbody tr")).to_have_count(2)
     assert kb.KnowledgeBase("new.kb").classify({"age": 9}).decisions == ("half",)

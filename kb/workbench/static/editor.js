@@ -48,7 +48,7 @@ export default async function editor(base, file, start) {
     [saved, file, name.disabled] = [asked.text, asked.name, true];
     dispatchEvent(new Event("changed"));
     // What was typed while the file was being saved stays, to be saved next.
-    if (!unsaved()) go("/rules?kind=written");
+    if (!unsaved() && save.isConnected) go("/rules?kind=written");
   }, "primary");
   async function merge() {
     const merged = await post("merge", { ...content(), based_on: basedOn });
