@@ -1,6 +1,8 @@
 """Sets as rows of 64-bit words: member i is bit i % 64 of word i // 64."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -74,3 +76,8 @@ def bit(member: int) -> np.uint64:
 def mix(state: np.uint64, word: np.uint64) -> np.uint64:
     """Fold a word into a hash whose high bits are well spread."""
     return (state ^ (state >> np.uint64(29)) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+
+
+def union(masks: Iterable[int]) -> int:
+    """Return the bits that are set in any of the masks."""
+    return reduce(or_, masks, 0)

@@ -21,7 +21,7 @@ from kb.rules.model.rule import Condition
 from kb.runtime.budget import Budget
 from kb.values.attribute import ORDERED, Attribute, Kind, Value, write_value
 from kb.values.spelling import folded
-from kb.values.typed import AnyValue, from_python, to_python
+from kb.values.typed import from_python, to_python
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -50,7 +50,7 @@ class Aim:
     def allows(self, value: Any) -> bool:
         """Tell whether a value of the goal, as rules see it, would do."""
         if compare := _COMPARISONS.get(self.condition.op):
-            found, bound = (_unwrapped(each) for each in (value, self.condition.value))
+            found, bound = (to_python("any", each) for each in (value, self.condition.value))
             alike = isinstance(found, float) or type(found) is type(bound)
             return alike and compare(found, bound)
         return value in self.condition.values
@@ -93,7 +93,7 @@ def read_aim(answer: Answer, wanted: object) -> Aim:
     if value is None:
         raise OptionError(f"{goal}: expected a value, found a blank")
     if compared:
-        if attribute.kind == "any" and not isinstance(_unwrapped(value), Decimal | date):
+        if attribute.kind == "any" and not isinstance(to_python("any", value), Decimal | date):
             raise OptionError(f"{goal}: only a number or a date can follow {compared[1]}")
         return Aim(text, Condition(goal, compared[1], value))  # type: ignore[arg-type]
     return Aim(write_value(value), Condition(goal, "=", value))
@@ -200,10 +200,6 @@ def _likely_values(answer: Answer, name: str) -> list[Value]:
         return possibilities(declared, conditions, answer.known.get(name))
     found = possibilities(Attribute(name, kind), conditions, from_python(kind, given))
     return [from_python("any", to_python(kind, each)) for each in found]
-
-
-def _unwrapped(value: object) -> object:
-    return value.value if isinstance(value, AnyValue) else value
 
 
 def _symbol(attribute: Attribute, text: str, known: list[str]) -> str:

@@ -4,11 +4,11 @@ A decision takes in its factors one at a time, and states that can no longer lea
 verdicts merge. So independent ambiguous steps cost their sum, not their product.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import reduce
 from itertools import chain, product
 from math import prod
-from operator import and_, or_
+from operator import and_
 from typing import NamedTuple
 
 from kb.errors import LimitError
@@ -16,6 +16,7 @@ from kb.rules.inference import partial
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import DecisionResult, Node, Unresolved, Values
 from kb.rules.policies.verdict import DEFER, Verdict
+from kb.runtime.bits import union
 from kb.values.attribute import Value
 
 MAX_BRANCHES = 100_000
@@ -126,10 +127,10 @@ class Branches:
         inputs = tuple((name, each) for name, each in unknown.items() if name not in self.factors)
         states = {_State(allowed, allowed, 0, inputs, ()): 0}
         tested = [
-            _any(masks[f.name].tested for f in factor[0] if f.name in masks) for factor in factors
+            union(masks[f.name].tested for f in factor[0] if f.name in masks) for factor in factors
         ]
         for index, factor in enumerate(factors):
-            unfinished = _any(tested[index + 1 :])
+            unfinished = union(tested[index + 1 :])
             merged: dict[Hashable, tuple[_State, int]] = {}
             for (before, seen), row in product(states.items(), factor):
                 state = _advanced(decision, before, row, keep)
@@ -206,12 +207,12 @@ def _facts(node: Node, end: _End) -> _Row:
 def _merged(node: Node, results: list[DecisionResult]) -> DecisionResult:
     if faulty := next((each for each in results if each.error), None):
         return faulty
-    fired = _any(each.fired for each in results)
+    fired = union(each.fired for each in results)
     return DecisionResult(
         _over_branches(node, [each.verdict for each in results]),
         fired,
-        fired & ~_any(each.fired ^ each.overruled for each in results),
-        _any(each.pending for each in results),
+        fired & ~union(each.fired ^ each.overruled for each in results),
+        union(each.pending for each in results),
         frozenset().union(*(each.needs for each in results)),
         any(each.may_conflict for each in results),
     )
@@ -235,7 +236,3 @@ def _check_size(node: Node, n_branches: int) -> None:
             f"{node.name} rests on more than {MAX_BRANCHES:,} combinations of "
             "ambiguous values; give some of them in the case"
         )
-
-
-def _any(masks: Iterable[int]) -> int:
-    return reduce(or_, masks, 0)

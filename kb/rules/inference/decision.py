@@ -16,13 +16,14 @@ from kb.rules.model.inferred_kinds import typed_value
 from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import NO_EVIDENCE, RuleSet
 from kb.rules.policies import hit_policy
-from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.lowering import Lowering, SymbolicVerdict
 from kb.rules.policies.verdict import (
     DEFER,
     NEEDS_INPUT,
     SCORE_UNITS,
     Claim,
+    Subject,
     Verdict,
     add_scores,
 )

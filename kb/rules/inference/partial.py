@@ -5,10 +5,10 @@ learned rules that must agree: those that fire settle the answer among themselve
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import reduce
-from operator import and_, or_
+from operator import and_
 from typing import TYPE_CHECKING
 
 from kb.rules.inference.index import Choices
@@ -16,7 +16,7 @@ from kb.rules.inference.node import DecisionResult, Pending, Unresolved, Values,
 from kb.rules.inference.ranges import ANY_NUMBER, NumberRange
 from kb.rules.policies.aggregates import Sum
 from kb.rules.policies.verdict import Claim, Verdict
-from kb.runtime.bits import members
+from kb.runtime.bits import members, union
 from kb.values.attribute import NUMERIC, Attribute, Value
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def evaluate(
 
     # Rules that test a fault never fire. The answer rests on them, unless they are overruled, or
     # another alternative of the same rule fires.
-    broken = possible & _any(masks[name].tested for name in tested if unknown[name].fault)
+    broken = possible & union(masks[name].tested for name in tested if unknown[name].fault)
     doomed = fired & broken
     possible, fired = possible & ~broken, fired & ~broken
     if broken:
@@ -67,7 +67,7 @@ def evaluate(
         name = next(n for n in tested if unknown[n].fault and masks[n].tested & doomed)
         return invalid(unknown[name].fault or "", fired)
     # A step that may yet end in conflict could pass that on through any rule that tests it.
-    unsure = _any(masks[name].tested for name in choices if unknown[name].may_conflict)
+    unsure = union(masks[name].tested for name in choices if unknown[name].may_conflict)
     risky = broken | allowed & unsure
     risky ^= decision.outranked(risky, by=fired & ~unsure)
 
@@ -167,7 +167,7 @@ def _agreement(
     """The answer waits for a rule that could contradict it, if either rule is written."""
     status, fired = result.verdict.status, result.fired
     binding = open_rules if fired & decision.written else open_rules & decision.written
-    contradicting = _any(
+    contradicting = union(
         rules
         for _, rules in decision.by_conclusion(binding if status != "conflict" else 0)
         if decision.conclude(fired | rules, values).verdict.status
@@ -186,7 +186,7 @@ def _threats(decision: "Decision", fired: int, pending: int, values: Values) -> 
         safe = decision.policy.by_majority and fired and _lead_is_safe(decision, fired, pending)
         return 0 if safe else pending
     verdict = decision.conclude(fired, values).verdict
-    threats = _any(
+    threats = union(
         rules
         for _, rules in decision.by_conclusion(pending)
         if decision.conclude(fired | rules, values).verdict != verdict
@@ -277,7 +277,7 @@ class _Totals:
             if joined:
                 groups = [group for group in groups if not group[0] & masks[name].tested]
                 names = [name, *(other for _, some in joined for other in some)]
-                groups.append((_any(some for some, _ in joined), names))
+                groups.append((union(some for some, _ in joined), names))
         return groups
 
     def _some_of(self, rules: int, choices: list[Choices]) -> NumberRange:
@@ -303,7 +303,3 @@ class _Totals:
         if name in self.values:
             return NumberRange.of(Unresolved(frozenset(), frozenset([self.values[name]])))
         return NumberRange.of(self.unknown[name]) if name in self.unknown else ANY_NUMBER
-
-
-def _any(masks: Iterable[int]) -> int:
-    return reduce(or_, masks, 0)

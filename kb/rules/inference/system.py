@@ -245,9 +245,9 @@ class RuleSystem(Network):
     def answer_table(self, table: Table, goal: str | None = None) -> "Answers":
         """Answer the objects of a table whose attributes have the kinds that this system's have."""
         from kb.rules.inference.batch import answer_columns
+        from kb.rules.inference.evidence import table_cells
 
-        columns = {each.name: each.cells() for each in table.conditions}
-        return answer_columns(self, goal, columns, len(table), {}, Budget())
+        return answer_columns(self, goal, table_cells(table), len(table), {}, Budget())
 
     def _plan(self, goal: str | None) -> _Plan:
         if goal not in self._plans:

@@ -6,10 +6,10 @@ from functools import reduce
 from typing import ClassVar
 
 from kb.rules.model.expression import FALSE, TRUE, Compare, Comparison
-from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.logic import all_of, any_of, how_many, negation, total
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
-from kb.rules.policies.verdict import NO_MATCH, Claim, Verdict, all_values
+from kb.rules.policies.verdict import NO_MATCH, Claim, Subject, Verdict, all_values
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Kind, write_value
 
 _ADD = Context(prec=34).add

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from kb.rules.model.expression import Compare, Expression
-from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.logic import all_of, any_of, how_many, negation
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
-from kb.rules.policies.verdict import Claim, Verdict, all_values, one_of
+from kb.rules.policies.verdict import Claim, Subject, Verdict, all_values, one_of
 from kb.values.attribute import Attribute
 
 

@@ -12,8 +12,7 @@ from kb.rules.model.expression import Arithmetic, Call, Compare, Expression
 from kb.rules.model.rule import Policy
 from kb.rules.policies.logic import all_of, choice, negation, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict
-from kb.rules.policies.verdict import NO_MATCH, Claim, Verdict
-from kb.rules.policies.verdict import Subject as Subject
+from kb.rules.policies.verdict import NO_MATCH, Claim, Subject, Verdict
 from kb.runtime.bits import Floats
 from kb.values.attribute import Attribute, Kind
 from kb.values.typed import MISSING_ITEM

@@ -4,11 +4,10 @@ from collections import abc
 
 from kb.rules.model.expression import Compare
 from kb.rules.policies.agreement import Agree
-from kb.rules.policies.base import Subject
 from kb.rules.policies.gathering import List
 from kb.rules.policies.logic import how_many, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict
-from kb.rules.policies.verdict import NO_MATCH, Claim, Verdict, all_values, one_of
+from kb.rules.policies.verdict import NO_MATCH, Claim, Subject, Verdict, all_values, one_of
 from kb.values.attribute import Attribute
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from kb.rules.model.expression import TRUE
-from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict
-from kb.rules.policies.verdict import NO_MATCH, Claim, Verdict, all_values, one_of
+from kb.rules.policies.verdict import NO_MATCH, Claim, Subject, Verdict, all_values, one_of
 
 
 class Unite(HitPolicy):

@@ -9,7 +9,6 @@ from typing import cast
 from kb.errors import OptionError, RuleError, unknown_name
 from kb.reduction.losses import Losses
 from kb.rules.model.expression import FALSE, TRUE, Arithmetic, Call, Compare, Constant, Expression
-from kb.rules.policies.base import Subject
 from kb.rules.policies.logic import all_of, any_of, choice, negation, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
 from kb.rules.policies.verdict import (
@@ -18,6 +17,7 @@ from kb.rules.policies.verdict import (
     Action,
     Claim,
     Risk,
+    Subject,
     Verdict,
     add_scores,
     one_of,

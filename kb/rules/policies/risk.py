@@ -8,10 +8,10 @@ from typing import cast
 from kb.errors import OptionError, RuleError
 from kb.reduction.losses import Losses
 from kb.rules.model.expression import FALSE, TRUE, Arithmetic, Compare, Comparison, Expression
-from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.logic import all_of, any_of, negation, number, total
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict
-from kb.rules.policies.verdict import DEFER, Action, Claim, Risk, Verdict, add_scores
+from kb.rules.policies.verdict import DEFER, Action, Claim, Risk, Subject, Verdict, add_scores
 from kb.rules.policies.voting import leads
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from kb.errors import RuleError
 from kb.rules.model.expression import Arithmetic, Call, Compare, Comparison, Constant, Expression
 from kb.rules.model.ruleset import RuleSet
-from kb.rules.policies.base import HitPolicy, Subject
+from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.logic import all_of, any_of, negation, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
-from kb.rules.policies.verdict import Claim, Verdict, add_scores, one_of
+from kb.rules.policies.verdict import Claim, Subject, Verdict, add_scores, one_of
 from kb.runtime.bits import Floats
 from kb.runtime.numbers import to_decimal
 
