@@ -1,13 +1,11 @@
-import random
 import shutil
 from functools import partial
 
 import pytest
 
-from kb.exchange.exporting import export
 from tests.exchange import engines
 from tests.exchange.drools import PROGRAM, drools_server
-from tests.exchange.systems import answers
+from tests.exchange.systems import answers, exported
 
 SUFFIXES = {"sqlite": "sql", "postgres": "sql", "clips": "clp", "pmml": "pmml", "dmn": "dmn"}
 SERVERS = {"postgres": "postgres", "pmml": "java", "dmn": "drools"}
@@ -17,9 +15,12 @@ class Engine:
     def __init__(self, name, path, server):
         self.name, self.path, self.server = name, path, server
 
+    def export(self, system, goal=None, **options):
+        self.path.write_bytes(exported(system, self.path.suffix, goal, **options))
+
     def outputs(self, system, goal, cases, **options):
         """Export a goal, and return the engine's outputs for each case."""
-        export(system, self.path, goal=goal, **options)
+        self.export(system, goal, **options)
         return {
             "sqlite": engines.in_sqlite,
             "postgres": partial(engines.in_postgres, self.server),
@@ -37,12 +38,6 @@ class Engine:
         wanted = answers(system, goal, cases)
         assert self.run(system, goal, cases, **options) == wanted
         return {status for status, _ in wanted}
-
-    def some(self, cases, most=8):
-        """Thin out cases for Drools, which compiles the model anew for each."""
-        if self.name != "dmn" or len(cases) <= most:
-            return cases
-        return random.Random(0).sample(cases, most)
 
 
 @pytest.fixture(scope="session")

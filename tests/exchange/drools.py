@@ -7,6 +7,9 @@ import subprocess
 from contextlib import contextmanager
 from decimal import Decimal
 from urllib.request import ProxyHandler, Request, build_opener
+from xml.etree import ElementTree
+
+from tests.exchange.dmn_models import decision, given, item, tag
 
 PROGRAM = shutil.which("jitexecutor")
 
@@ -21,6 +24,17 @@ class Drools:
         body = json.dumps({"model": model, "context": context})
         return self._post("", body, "application/json")
 
+    def evaluate_all(self, model, contexts):
+        """Return the value of each decision in each context.
+
+        Drools compiles a model anew for each request, so one request answers all. The first
+        context also goes the ordinary way, and must give the same.
+        """
+        results = self.evaluate(_with_loop(model), {**contexts[0], "all cases": contexts})
+        answers = results["all answers"]
+        assert answers[0].items() <= results.items()
+        return answers
+
     def validate(self, model):
         """Return the validator's warnings and errors."""
         messages = self._post("/validate", model, "application/xml; charset=utf-8")
@@ -30,6 +44,31 @@ class Drools:
         request = Request(self._address + path, body.encode(), {"Content-Type": content_type})
         with self._opener.open(request, timeout=120) as reply:
             return json.load(reply, parse_float=Decimal)
+
+
+def _with_loop(model):
+    """Add the decision `all answers`, which calls the model as a service for `all cases`."""
+    root = ElementTree.fromstring(model)
+    inputs, decisions = root.findall("{*}inputData"), root.findall("{*}decision")
+    types = {each.get("name"): each.find("{*}variable").get("typeRef") for each in inputs}
+    service = tag(
+        "decisionService",
+        tag("variable", name="whole model"),
+        *(tag("outputDecision", href=f"#{each.get('id')}") for each in decisions),
+        *(tag("inputData", href=f"#{each.get('id')}") for each in inputs),
+        id="whole_model",
+        name="whole model",
+    )
+    loop = f"for c in all cases return whole model({', '.join(f'c.{name}' for name in types)})"
+    fields = (item(name, type, element="itemComponent") for name, type in types.items())
+    added = [
+        tag("itemDefinition", *fields, name="test case"),
+        item("test cases", "test case", many=True),
+        given("all cases", "test cases"),
+        service,
+        decision("all answers", loop, inputs=["all cases"], calls=["whole model"]),
+    ]
+    return model.replace("</definitions>", f"{''.join(added)}</definitions>")
 
 
 @contextmanager

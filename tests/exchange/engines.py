@@ -9,6 +9,7 @@ import tempfile
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from pathlib import Path
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 from kb.values.attribute import write_value
@@ -116,7 +117,9 @@ def java_server():
     """Run Java in a process of its own, where it leaves the signals of the tests alone."""
     from jpmml_evaluator.py4j import Py4JBackend
 
-    backend = Py4JBackend()
+    # The models are small, so the optimizing compiler would cost more than it saves.
+    with patch.dict(os.environ, JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"):
+        backend = Py4JBackend()
     try:
         yield backend
     finally:
@@ -146,8 +149,8 @@ def in_dmn(drools, path, cases):
     assert drools.validate(model) == []
     inputs, goal = dmn_names(model, "inputData"), [*dmn_names(model, "decision").values()][-1]
     names = {word: goal if word == "decision" else f"{goal}_{word}" for word in OUTPUTS}
-    answers = []
-    for case in cases:
-        results = drools.evaluate(model, {inputs[name]: case[name] for name in inputs})
-        answers.append({word: results.get(name) for word, name in names.items()})
-    return answers
+    contexts = [{inputs[name]: case[name] for name in inputs} for case in cases]
+    return [
+        {word: results.get(name) for word, name in names.items()}
+        for results in drools.evaluate_all(model, contexts)
+    ]

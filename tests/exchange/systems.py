@@ -2,12 +2,16 @@
 
 import random
 from dataclasses import replace
+from functools import cache
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
 import kb
 from kb.errors import CaseError
+from kb.exchange.exporting import export
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.rules.model.rule import Policy
@@ -63,8 +67,24 @@ def made_awkward(plain):
     return RuleSystem({"r": RuleSet.of(rules, attributes, policies)}), awkward(plain.goal), cases
 
 
-def written(text, **learned):
-    return RuleSystem({**learned, "written": parse_rules(text.encode(), "written")})
+@cache
+def written(text, learned_by=None):
+    """Return some rules, perhaps after those that a method learns. Tests share the result."""
+    sources = learned(learned_by).sources if learned_by else {}
+    return RuleSystem({**sources, "written": parse_rules(text.encode(), "written")})
+
+
+@cache
+def learned(method):
+    return RuleSystem({"table": kb.induce(noisy_table(), **LEARNING[method])})
+
+
+@cache
+def exported(system, suffix, goal, **options):
+    """Return the file of a system. It is made once, though several engines run it."""
+    with TemporaryDirectory() as folder:
+        export(system, path := Path(folder, f"rules{suffix}"), goal=goal, **options)
+        return path.read_bytes()
 
 
 def every(**values):
@@ -84,6 +104,7 @@ def answer(system, goal, case):
     return found.status, "; ".join(found.decisions) if found.status == "decided" else None
 
 
+@cache
 def noisy_table():
     """A generated table with gaps, numbers and contradictions."""
     rng = random.Random(1)

@@ -9,9 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given, settings
 
-import kb
 from kb.errors import OptionError
-from kb.exchange.dmn import Dmn
 from kb.exchange.dmn_reader import read_dmn
 from kb.exchange.exporting import export
 from kb.rules.inference.system import RuleSystem
@@ -38,7 +36,7 @@ otherwise dear = false
 
 
 def model_of(system, goal=None):
-    return Dmn().content(system, goal).decode()
+    return systems.exported(system, ".dmn", goal).decode()
 
 
 def read_back(model):
@@ -116,7 +114,7 @@ def test_kinds_read_back():
 
 @pytest.mark.parametrize("method", systems.LEARNING)
 def test_learned_rules_read_back(method):
-    system = RuleSystem({"table": kb.induce(systems.noisy_table(), **systems.LEARNING[method])})
+    system = systems.learned(method)
     cases = [case for case in systems.LEARNED_CASES if None not in case.values()]
     check_round_trip(system, "grade", cases)
 

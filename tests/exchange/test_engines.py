@@ -9,6 +9,7 @@ from hypothesis import Phase, given, settings
 
 import kb
 from kb.exchange.exporting import export
+from kb.rules.inference.system import RuleSystem
 from tests.exchange import engines, systems
 from tests.exchange.systems import every, written
 from tests.plain_rules import plain_systems
@@ -23,7 +24,7 @@ def test_random_chains_with_awkward_names_and_values(engine):
     @given(plain_systems(most_steps=n_steps))
     def check(plain):
         system, goal, cases = systems.made_awkward(plain)
-        engine.check(system, goal, engine.some(cases))
+        engine.check(system, goal, cases)
 
     check()
 
@@ -36,9 +37,7 @@ def test_text_stays_text(engine, text):
 
 @pytest.mark.parametrize("method", systems.LEARNING)
 def test_learned_rules_alone_and_before_written_ones(engine, method):
-    learned = kb.induce(systems.noisy_table(), **systems.LEARNING[method])
-    system = written(systems.AFTER_LEARNING, table=learned)
-    cases = engine.some(systems.LEARNED_CASES)
+    system, cases = written(systems.AFTER_LEARNING, method), systems.LEARNED_CASES
     assert "decided" in engine.check(system, "grade", cases)
     engine.check(system, "action", cases)
 
@@ -117,7 +116,7 @@ def test_sql_over_an_imported_csv_keeps_its_order_and_columns(tmp_path, name, co
 @pytest.mark.parametrize("engine", ["sqlite", "clips", "pmml"], indirect=True)
 def test_a_class_keeps_its_spelling(engine):
     table = kb.read_table({"a": ["p", "q", "r"], "d": ["1.0", "007", "True"]})
-    found = engine.run(written("", table=kb.induce(table)), "d", every(a=["p", "q", "r"]))
+    found = engine.run(RuleSystem({"table": kb.induce(table)}), "d", every(a=["p", "q", "r"]))
     assert [decision for _, decision in found] == ["1.0", "007", "True"]
 
 
@@ -140,7 +139,7 @@ def test_attributes_named_as_functions_and_types_are(engine):
 
 
 def test_a_long_formula(engine):
-    n_terms = 20 if engine.name == "dmn" else 120  # Drools is slow to parse it
+    n_terms = 17 if engine.name == "dmn" else 120  # Drools is slow to parse it
     terms = " + ".join(f"{'ab'[n % 2]} * 0.{n}1" for n in range(n_terms))
     system = written(f"attribute a: integer\nattribute b: integer\nlet d = {terms}")
     engine.check(system, "d", [{"a": 3, "b": -7}])

@@ -30,9 +30,8 @@ def check_estimates(system, cases, outputs):
 
 @pytest.mark.parametrize("method", systems.LEARNING)
 def test_every_export_gives_the_probability_and_the_reasons(engine, method):
-    system = RuleSystem({"table": kb.induce(systems.noisy_table(), **systems.LEARNING[method])})
+    system = systems.learned(method)
     cases = [each for each in systems.LEARNED_CASES if each["n"] is not None]
-    cases = cases[:3] + engine.some(cases[3:], 3)
     check_estimates(system, cases, engine.outputs(system, None, cases, probabilities=True))
 
 
@@ -64,8 +63,7 @@ def test_one_case_a_batch_and_sql_agree_on_probabilities(tmp_path_factory, rng, 
 def test_only_scored_rules_have_them_unasked(tmp_path):
     path, case = tmp_path / "rules.sql", {"a": "p", "b": "p", "n": 1.7}
     for method, columns in (("cover", []), ("weighted", ["probability", "reasons"])):
-        learned = kb.induce(systems.noisy_table(), **systems.LEARNING[method])
-        export(RuleSystem({"table": learned}), path)
+        export(systems.learned(method), path)
         (found,) = engines.in_sqlite(path, [case])
         assert [*found] == ["case_number", *case, *columns, "status", "decision"]
     with pytest.raises(OptionError, match="has a probability"):

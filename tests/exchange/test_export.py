@@ -51,11 +51,7 @@ WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n
         *(("if a ~ [1,2] at 0.5 then d = x", to, "similarity") for to in [*FORMATS][:4]),
         ("if a = p and A = q then d = x", "sql", "cannot tell the columns"),
         ('if a = "\\u0001" then d = x', "pmml", "U.0001"),
-        (
-            FINE_SCORES,
-            "sql",
-            "digits",
-        ),
+        (FINE_SCORES, "sql", "digits"),
         (WIDE, "pmml", "more than 2,000 ways; export to SQL"),
     ],
 )
@@ -128,7 +124,7 @@ def test_json_keeps_intervals_dates_and_object_names(folder):
 
 @pytest.fixture(scope="module")
 def exported():
-    return to_json(written(systems.AFTER_LEARNING, table=kb.induce(systems.noisy_table())))
+    return to_json(written(systems.AFTER_LEARNING, "cover"))
 
 
 def read(document):
@@ -167,24 +163,8 @@ def test_faulty_json_is_refused(exported, path, value, cause):
 
 def test_damaged_json_gives_rules_or_one_clear_error(exported):
     rng, n_read = random.Random(0), 0
-    spare = [
-        None,
-        "",
-        "x",
-        "a",
-        "<",
-        "~",
-        "in",
-        "risk",
-        "date",
-        "number",
-        1,
-        True,
-        [],
-        ["x"],
-        [1, 2],
-        {},
-    ]
+    spare = [None, 1, True, [], ["x"], [1, 2], {}]
+    spare += ["", "x", "a", "<", "~", "in", "risk", "date", "number"]
     for _ in range(600):
         part = document = json.loads(exported)
         while True:
@@ -201,7 +181,7 @@ def test_damaged_json_gives_rules_or_one_clear_error(exported):
 
 def test_a_workbook_keeps_text_as_text(tmp_path):
     rules = '"=id": if "=a" = "<b>" then "=d" = "=1+1" because "=HYPERLINK(\\"x\\")"'
-    export(written(rules, table=kb.induce(systems.noisy_table())), tmp_path / "r.xlsx")
+    export(written(rules, "cover"), tmp_path / "r.xlsx")
     book = openpyxl.load_workbook(tmp_path / "r.xlsx")
     header, own, learned, *_ = book["Rules"].values
     assert own[:4] == ("=id", "=d", '"=a" = "<b>"', "=1+1")

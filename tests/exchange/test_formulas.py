@@ -178,7 +178,7 @@ def test_random_formulas(engine, seed):
     rng = random.Random(seed)
     system = written(f"{NUMBERS}let d = a * 0 + b * 0 + {random_formula(rng, 3)}")
     values = [0.0, 0.1, 0.3, -0.7, 2.5, 1.15, None]
-    engine.check(system, "d", engine.some(every(a=values, b=values), 4), **in_cents(engine))
+    engine.check(system, "d", every(a=values, b=values), **in_cents(engine))
 
 
 @binary_engines

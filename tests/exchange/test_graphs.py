@@ -26,10 +26,6 @@ usual: if flu = yes then advice = rest
 """
 
 
-def system_of(text):
-    return written(text)
-
-
 def graph_of(system, **options):
     graph = nx.parse_graphml(draw(system, format="graphml", **options))
     return nx.relabel_nodes(graph, dict(graph.nodes("label")))
@@ -66,20 +62,20 @@ def test_edges_that_need_not_cross_do_not():
 
 
 def test_rules_are_nodes_while_they_are_few():
-    system = system_of(RULES)
+    system = written(RULES)
     graph = graph_of(system)
     assert set(graph.predecessors("old")) == {"age", "pregnant"}
     assert graph.nodes["old"]["detail"] == "if age >= 65 or pregnant = yes then risk = high"
     assert set(graph_of(system, rules=False).edges) == set(system.graph.edges)
     assert set(graph_of(system, goal="risk", rules=False)) == {"age", "pregnant", "risk"}
     assert set(graph_of(system, impact="risk")) == {"risk", "urgent", "advice"}
-    many = graph_of(system_of("\n".join(f"if a = v{n} then b = x" for n in range(17))))
+    many = graph_of(written("\n".join(f"if a = v{n} then b = x" for n in range(17))))
     assert dict(many.nodes("detail"))["b"] == "17 rules"
     assert list(many.edges) == [("a", "b")]
 
 
 def test_a_derivation_has_what_fired_and_what_was_overruled():
-    graph = graph_of(system_of(RULES), case={"age": 70, "flu": "yes"})
+    graph = graph_of(written(RULES), case={"age": 70, "flu": "yes"})
     assert set(graph) == {"age", "old", "risk", "flu", "urgent", "usual", "advice"}
     assert nx.shortest_path(graph, "age", "advice") == ["age", "old", "risk", "urgent", "advice"]
     assert (graph.nodes["usual"]["kind"], graph.nodes["advice"]["detail"]) == (
@@ -89,7 +85,7 @@ def test_a_derivation_has_what_fired_and_what_was_overruled():
 
 
 def test_a_chain_1000_deep_is_drawn():
-    system = system_of("\n".join(f"if a{n} = x then a{n + 1} = x" for n in range(1000)))
+    system = written("\n".join(f"if a{n} = x then a{n + 1} = x" for n in range(1000)))
     assert draw(system, format="svg").count("data-node") == 1001
     assert draw(system, format="svg", case={"a0": "x"}).count("data-node") == 2001
 
@@ -104,7 +100,7 @@ def test_too_large_a_picture_is_refused():
     "name", ['"]; x -> y', "<script>&lt;", "a\\N\\", "`*b*` %%{i}", "é\x01\nz"]
 )
 def test_names_stay_text_in_every_format(name):
-    system = system_of(f"if {quote(name)} = x then b = x")
+    system = written(f"if {quote(name)} = x then b = x")
     plain = name.replace("\x01", "\ufffd").replace("\n", " ")
     texts = {f: draw(system, format=f, rules=False) for f in ("svg", "dot", "mermaid")}
     assert plain in graph_of(system)
@@ -140,29 +136,24 @@ assert safe: dose increases with limit
 """
 
 
-def named_graph(system, **options):
-    graph = nx.parse_graphml(draw(system, format="graphml", **options))
-    return nx.relabel_nodes(graph, nx.get_node_attributes(graph, "label"))
-
-
 @pytest.mark.parametrize("rules", [True, False])
 def test_formulas_and_assertions_are_nodes(rules):
-    graph = named_graph(written(SCORE), rules=rules)
+    graph = graph_of(written(SCORE), rules=rules)
     assert graph.nodes["bmi"]["kind"] == "formula"
     assert graph.nodes["bmi"]["detail"] == "= weight / height ^ 2"
     assert graph.nodes["assert safe"]["detail"] == "dose increases with limit"
     assert set(graph.pred["bmi"]) == {"weight", "height"}
     assert set(graph.pred["fat" if rules else "dose"]) == {"bmi", "limit", "weight"}
     assert set(graph.pred["assert safe"]) == {"dose", "limit"}
-    assert set(named_graph(written(SCORE), goal="bmi")) == {"bmi", "weight", "height"}
-    assert {"bmi", "dose"} <= set(named_graph(written(SCORE), impact="height", rules=rules))
+    assert set(graph_of(written(SCORE), goal="bmi")) == {"bmi", "weight", "height"}
+    assert {"bmi", "dose"} <= set(graph_of(written(SCORE), impact="height", rules=rules))
 
 
 def test_a_derivation_shows_the_arithmetic_and_its_faults():
-    graph = named_graph(written(SCORE), case={"weight": 80, "height": 2, "limit": 40})
+    graph = graph_of(written(SCORE), case={"weight": 80, "height": 2, "limit": 40})
     assert re.fullmatch(r".*80 / 2 \^ 2 = 20", graph.nodes["bmi"]["detail"])
     assert graph.nodes["dose"]["detail"] == "8"
-    graph = named_graph(written(SCORE), case={"weight": 80, "height": 0, "limit": 40})
+    graph = graph_of(written(SCORE), case={"weight": 80, "height": 0, "limit": 40})
     assert "invalid: division by zero" in graph.nodes["bmi"]["detail"]
 
 

@@ -3,7 +3,6 @@
 import pytest
 
 from kb.errors import OptionError
-from kb.exchange.exporting import export
 from tests.exchange import engines
 from tests.exchange.systems import answers, every, written
 
@@ -12,7 +11,7 @@ databases = pytest.mark.parametrize("engine", ["sqlite", "postgres"], indirect=T
 
 def over_column(engine, rules, column_type, values):
     """Return the status or decision of each value, stored in a column `x` of some type."""
-    export(written(rules), engine.path)
+    engine.export(written(rules))
     cases, create = every(x=values), f"CREATE TABLE cases (x {column_type})"
     if engine.name == "sqlite":
         found = engines.in_sqlite(engine.path, cases, create)
