@@ -51,6 +51,13 @@ def described(value: object) -> str:
     return f"a {TYPE_NAMES.get(type(value), 'value')}"
 
 
+def truth(value: object) -> bool | None:
+    """Return a value that must be true, false or null. Raises Fault."""
+    if value is None or isinstance(value, bool):
+        return value
+    raise Fault(f"expected true or false, found {described(value)}")
+
+
 def _power(base: Decimal, exponent: Decimal) -> Decimal:
     if not base and exponent <= 0:
         return DECIMAL.divide(1, base if exponent else 1)
