@@ -2,8 +2,7 @@
 
 import json
 import re
-
-from lark import Token
+from typing import Self
 
 from kb.rules.feel import ExpressionError, parse_expression
 from kb.rules.model.expression import Expression, Name
@@ -15,14 +14,34 @@ _TIME = re.compile(r"\d\d?:\d\d", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class Token(str):
+    """A piece of a file of rules.
+
+    Attributes:
+        type: Its terminal in language.lark.
+        start_pos: Its offset in the file.
+        line: The line on which it starts.
+        formula: The expression that it spells, unless it is a single word or text.
+    """
+
+    __slots__ = ("formula", "line", "start_pos", "type")
+    type: str
+    start_pos: int
+    line: int
+    formula: Expression | None
+
+    def __new__(
+        cls, text: str, terminal: str, start: int, line: int, formula: Expression | None = None
+    ) -> Self:
+        token = str.__new__(cls, text)
+        token.type, token.start_pos = terminal, start
+        token.line, token.formula = line, formula
+        return token
+
+
 def mistake(token: Token, cause: str) -> ExpressionError:
     """Return the error for a mistake at a token."""
-    return ExpressionError(cause, token.start_pos or 0)
-
-
-def formula_of(token: Token) -> Expression | None:
-    """Return the expression that a token holds, unless it is a single word or text."""
-    return token.value if isinstance(token.value, Expression) else None
+    return ExpressionError(cause, token.start_pos)
 
 
 def is_quoted(token: Token) -> bool:
@@ -54,7 +73,7 @@ def label_of(token: Token) -> str:
 
 def name_of(token: Token) -> str:
     """Return the attribute that a token names."""
-    if isinstance(formula := formula_of(token), Name):
+    if isinstance(formula := token.formula, Name):
         return formula.name
     if formula or NUMBER.fullmatch(token):
         hint = "" if formula else "; such a name goes in double quotes"

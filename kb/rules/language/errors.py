@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection
 
-from lark import Token
-
 from kb.errors import RuleError
+from kb.rules.language.atoms import Token
 from kb.runtime.text import listed
 
 _SHOWN_AROUND = 36
@@ -86,7 +85,7 @@ def unexpected(
     text: str, offset: int, accepted: Collection[str], last: Token | None
 ) -> tuple[str, int]:
     """Word what the parser met at `offset`, after the token `last`, and return where to point."""
-    wanted, end = _wanted(accepted, last), (last.end_pos or 0) if last else 0
+    wanted, end = _wanted(accepted, last), last.start_pos + len(last) if last else 0
     new_line = last is None or "\n" in text[end:offset]
     match = _NEXT_WORD.match(text, offset)
     if not match or (last and new_line and _STATEMENT.match(text, offset)):

@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from lark import Token
-
 from kb.errors import CaseError
 from kb.rules.feel import ExpressionError, infer_formula_kinds, infer_kinds
-from kb.rules.language.atoms import formula_of, is_quoted, mistake, name_of, text_of, threshold_of
+from kb.rules.language.atoms import Token, is_quoted, mistake, name_of, text_of, threshold_of
 from kb.rules.language.syntax import MIRRORED, Braces, Operand, WrittenRule, WrittenTest
 from kb.rules.language.vocabulary import Vocabulary, is_word, threshold_kind
 from kb.rules.model import expression as tree
@@ -80,12 +78,12 @@ class Interpreter:
 
     def _computing(self, token: Token, subject: str) -> Expression | None:
         """Return the formula that stands after `subject =`; None if a plain value does."""
-        if formula_of(token):
+        if token.formula:
             return self._operand(token)
         if is_word(token):
             if self.vocabulary.is_name(str(token), subject):
                 return self._operand(token)
-            self.vocabulary.check_text(str(token), subject, token.start_pos or 0)
+            self.vocabulary.check_text(str(token), subject, token.start_pos)
         return None
 
     def _operand(self, token: Token) -> Expression:
@@ -103,7 +101,7 @@ class Interpreter:
         if op in ("=", "!=") and isinstance(right, Token):
             return self._equality(left, op, right)
         if isinstance(right, Token):
-            within = tree.In(self._side(left), (self._side(right),), offset=left.start_pos or 0)
+            within = tree.In(self._side(left), (self._side(right),), offset=left.start_pos)
             return self._holds(within if op == "in" else tree.Not(within))
         subject = self._operand(left)
         if isinstance(subject, Name):
@@ -120,7 +118,7 @@ class Interpreter:
         return self._holds(within if op == "in" else tree.Not(within))
 
     def _equality(self, left: Token, op: tree.Comparison, right: Token) -> Condition:
-        if NUMBER.fullmatch(left) and formula_of(right):
+        if NUMBER.fullmatch(left) and right.formula:
             left, right = right, left
         subject = self._operand(left)
         if not isinstance(subject, Name):
@@ -246,7 +244,7 @@ class Interpreter:
         quoted = {
             text_of(left)
             for left, op, right, _ in tests
-            if op not in ORDER_OPS and right and not formula_of(left)
+            if op not in ORDER_OPS and right and not left.formula
             if any(isinstance(each, Token) and is_quoted(each) for each in _items(right))
         }
         unsettled = quoted - self.vocabulary.kinds.keys() - self.formulas.keys()
@@ -329,7 +327,7 @@ def _tested(value: Token | Interval) -> Value:
 
 
 def _threshold(threshold: float | str, token: Token) -> Constant:
-    return Constant(to_python(threshold_kind(threshold), threshold), offset=token.start_pos or 0)
+    return Constant(to_python(threshold_kind(threshold), threshold), offset=token.start_pos)
 
 
 def _constant(token: Token) -> Constant:
@@ -337,7 +335,7 @@ def _constant(token: Token) -> Constant:
     if not is_quoted(token) and (threshold := threshold_of(token)) is not None:
         return _threshold(threshold, token)
     words = {"true": True, "false": False, "null": None}
-    return Constant(words.get(token.lower(), text_of(token)), offset=token.start_pos or 0)
+    return Constant(words.get(token.lower(), text_of(token)), offset=token.start_pos)
 
 
 def _one_of(symbols: Iterable[str]) -> str:

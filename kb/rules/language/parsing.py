@@ -6,10 +6,8 @@ from dataclasses import replace
 from itertools import chain, product
 from typing import Any, NamedTuple
 
-from lark import Token
-
 from kb.rules.feel import ExpressionError
-from kb.rules.language.atoms import mistake, name_of
+from kb.rules.language.atoms import Token, mistake, name_of
 from kb.rules.language.errors import RuleSyntaxError
 from kb.rules.language.meaning import Interpreter
 from kb.rules.language.reading import read_statements
@@ -99,7 +97,7 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
 
 def _declared(declarations: Iterable[Declaration], kind: Any, noun: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    lines: dict[str, int | None] = {}
+    lines: dict[str, int] = {}
     for start, name, meaning in declarations:
         if isinstance(meaning, kind):
             line = lines.setdefault(name, start.line)

@@ -1,21 +1,26 @@
-"""Running the parser over a file, and handing each formula in it to the parser of FEEL."""
+"""Running the parser over a file, and handing each formula in it to the parser of FEEL.
+
+The tokens are cut here, by the terminals of language.lark: lark's own lexer cannot hand over a
+formula, and takes four times as many calls.
+"""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib.resources import files
+from typing import Any
 
-from lark import Lark, Token, UnexpectedInput
-from lark.parsers.lalr_interactive_parser import InteractiveParser
+from lark import Lark, UnexpectedToken
 
 from kb.rules.feel import ExpressionError
 from kb.rules.feel.functions import FUNCTIONS
 from kb.rules.feel.parsing import read_expression
+from kb.rules.language.atoms import Token
 from kb.rules.language.errors import unexpected
 from kb.rules.language.syntax import Builder, Statement
 
 _SPACE = r"(?:\s+|#[^\n]*)*+"
-_SKIPPED = re.compile(_SPACE)
 _ARITHMETIC = r"[-+*/^]"
 _BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\\n]|\\.)*+`|#[^\n]*|[()\[\]{}]')
 _GOES_ON = re.compile(
@@ -27,45 +32,49 @@ _RANGE = re.compile(r"\[[^\],\n]{1,200}?\.\.")
 
 def read_statements(text: str) -> list[Statement]:
     """Parse a file of rules. Raises ExpressionError at the first mistake."""
-    parser = _lark(building=True).parse_interactive(text)
-    reader = _Reader(text, parser)
-    try:
+    reader = _Reader(text)
+    with suppress(UnexpectedToken):
         for token in reader.tokens():
-            parser.feed_token(token)
-        statements: list[Statement] = parser.feed_eof()  # type: ignore[no-untyped-call]
-    except UnexpectedInput as error:
-        at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
-        offset = len(text) if at_end else error.pos_in_stream or 0
-    else:
+            reader.state.feed_token(token)
+        statements: list[Statement] = reader.parser.feed_eof()
         return statements
     # Raised here, the error does not hold lark's own, which cannot be sent to another process.
-    raise _unexpected(text, offset)
+    raise _unexpected(text, reader.offset)
 
 
 def _unexpected(text: str, offset: int) -> ExpressionError:
     # The parser may have reduced on the bad token, so stop just before it to see what would fit.
-    parser, last = _lark(building=False).parse_interactive(text), None
-    try:
-        for token in _Reader(text, parser).tokens():
-            if (token.start_pos or 0) >= offset:
-                break
-            parser.feed_token(last := token)
-    except UnexpectedInput:
-        pass
-    accepted: set[str] = parser.accepts()  # type: ignore[no-untyped-call]
-    return ExpressionError(*unexpected(text, offset, accepted, last))
+    reader, last = _Reader(text), None
+    for token in reader.tokens():
+        if token.start_pos >= offset:
+            break
+        reader.state.feed_token(last := token)
+    return ExpressionError(*unexpected(text, offset, reader.parser.accepts(), last))
 
 
 @cache
-def _lark(*, building: bool) -> Lark:
+def _lark() -> Lark:
     grammar = files("kb.rules.language").joinpath("language.lark").read_text("utf-8")
-    return Lark(grammar, parser="lalr", transformer=Builder() if building else None)
+    return Lark(grammar, parser="lalr", lexer="basic", transformer=Builder())
+
+
+@cache
+def _next_token(choices: frozenset[str]) -> re.Pattern[str]:
+    """Return the pattern of white space and a token, whose group is named for its terminal.
+
+    It always matches: `END` at the end of the text, and `UNKNOWN` where no choice does.
+    """
+    terminals = sorted(_lark().terminals, key=lambda terminal: -terminal.priority)
+    groups = [
+        f"(?P<{each.name}>{each.pattern.to_regexp()})" for each in terminals if each.name in choices
+    ]
+    return re.compile(_SPACE + "(?:" + "|".join([*groups, "(?P<UNKNOWN>.)", "(?P<END>)"]) + ")")
 
 
 @cache
 def _formula_start() -> re.Pattern[str]:
     """Return the pattern of an operand that is more than one word. It may be an open bracket."""
-    atom = _lark(building=True).get_terminal("ATOM").pattern.to_regexp()
+    atom = _lark().get_terminal("ATOM").pattern.to_regexp()
     functions = "|".join(name.replace(" ", "[ \t]+") for name in FUNCTIONS)
     return re.compile(
         rf"[`@(]|(?:{functions})[ \t]*\(|(?>{atom})(?:{_SPACE}{_ARITHMETIC}|[(\[])|(?!{atom})-"
@@ -73,38 +82,42 @@ def _formula_start() -> re.Pattern[str]:
 
 
 class _Reader:
-    """The tokens of a file, each read in the light of what the parser can take next."""
+    """A parser, and the tokens of a file. `offset` is where the latest one starts."""
 
-    def __init__(self, text: str, parser: InteractiveParser) -> None:
-        self.text, self.parser = text, parser
+    def __init__(self, text: str) -> None:
+        self.text, self.offset = text, 0
+        self.parser: Any = _lark().parse_interactive("")
+        self.state = self.parser.parser_state
 
     def tokens(self) -> Iterator[Token]:
-        state, lexer = self.parser.parser_state, self.parser.lexer_thread
-        choices_of, starts_formula = state.parse_conf.states, _formula_start().match
-        for token in lexer.lex(state):  # type: ignore[no-untyped-call]
-            yield token
-            choices = choices_of[state.position]
-            if "FORMULA" in choices or "EXPRESSION" in choices:
-                start = _skip(self.text, token.end_pos or 0)
-                if "EXPRESSION" in choices:
-                    yield self._formula("EXPRESSION", start)
-                elif token.type == "_IS" and _NOT.match(self.text, start):
-                    continue
-                elif starts_formula(self.text, start):
-                    if "OPEN" not in choices or not self._groups_conditions(start):
-                        yield self._formula("FORMULA", start)
-                elif token.type == "_IN" and _RANGE.match(self.text, start):
-                    yield self._formula("FORMULA", start)
+        """Yield each token in the light of what the parser can take next, once fed the last."""
+        text, choices_of, stack = self.text, self.state.parse_conf.states, self.state.state_stack
+        patterns: dict[int, Any] = {}
+        terminal, end, line = "", 0, 1
+        while True:
+            choices, previous = choices_of[state := stack[-1]], terminal
+            if state not in patterns:
+                patterns[state] = _next_token(frozenset(choices))
+            match = patterns[state].match(text, end)
+            terminal, formula = match.lastgroup, None
+            start, end = match.span(terminal)
+            line += text.count("\n", self.offset, start)
+            self.offset = start
+            if "EXPRESSION" in choices:
+                terminal, (formula, end) = "EXPRESSION", read_expression(text, start, operand=False)
+            elif "FORMULA" in choices and self._is_formula(start, previous, "OPEN" in choices):
+                terminal, (formula, end) = "FORMULA", read_expression(text, start, operand=True)
+            elif terminal == "END":
+                return
+            yield Token(text[start:end], terminal, start, line, formula)
 
-    def _formula(self, terminal: str, start: int) -> Token:
-        node, end = read_expression(self.text, start, operand=terminal == "FORMULA")
-        assert self.parser.lexer_thread.state
-        counter = self.parser.lexer_thread.state.line_ctr
-        counter.feed(self.text[counter.char_pos : start])
-        token = Token(terminal, self.text[start:end], start, counter.line, end_pos=end)
-        token.value = node
-        counter.feed(self.text[start:end])
-        return token
+    def _is_formula(self, start: int, previous: str, starts_test: bool) -> bool:
+        """Return whether the operand that starts here, after the terminal `previous`, is one."""
+        if not _formula_start().match(self.text, start):
+            return previous == "_IN" and bool(_RANGE.match(self.text, start))
+        if previous == "_IS" and _NOT.match(self.text, start):
+            return False
+        return not (starts_test and self._groups_conditions(start))
 
     def _groups_conditions(self, start: int) -> bool:
         """Return whether a bracket opens here that no operator follows, unlike `(a + b) > c`."""
@@ -122,8 +135,3 @@ class _Reader:
             elif match[0] in (")", "]", "}") and opened:
                 closing[opened.pop()] = match.end()
         return closing
-
-
-def _skip(text: str, offset: int) -> int:
-    match = _SKIPPED.match(text, offset)
-    return match.end() if match else offset

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
-from lark import Token, Transformer, v_args
+from lark import Transformer, v_args
 
 from kb.errors import CaseError, RuleError, unknown_name
-from kb.rules.language.atoms import label_of, mistake, name_of, number_of, text_of
+from kb.rules.language.atoms import Token, label_of, mistake, name_of, number_of, text_of
 from kb.rules.model.formula import Formula, Monotonic
 from kb.rules.model.rule import Op, Policy
 from kb.rules.policies import POLICIES, hit_policy
@@ -150,7 +150,8 @@ class Builder(Transformer[Token, list[Statement]]):
         return Declaration(label, label_of(label), policy)
 
     def let(self, name: Token, expression: Token) -> Declaration:
-        return Declaration(name, name_of(name), Formula(name_of(name), expression.value))
+        assert expression.formula
+        return Declaration(name, name_of(name), Formula(name_of(name), expression.formula))
 
     def invariant(
         self,

@@ -6,11 +6,9 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from lark import Token
-
 from kb.rules.feel import ExpressionError, infer_formula_kinds
 from kb.rules.feel.operators import PROPERTIES
-from kb.rules.language.atoms import formula_of, is_quoted, text_of, threshold_of
+from kb.rules.language.atoms import Token, is_quoted, text_of, threshold_of
 from kb.rules.language.syntax import WrittenTest
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import CLOCK, Expression, dotted_name, free_names
@@ -112,9 +110,9 @@ class Vocabulary:
 
     def lone(self, token: Token) -> Expression:
         """Return an operand that stands for an attribute, a part of one, or a formula."""
-        if formula := formula_of(token):
+        if formula := token.formula:
             return self.with_names(formula)
-        name, offset = text_of(token), token.start_pos or 0
+        name, offset = text_of(token), token.start_pos
         first, *keys = name.split(".")
         if not keys or is_quoted(token) or name in self.names or first not in self.names:
             return tree.Name(name, offset=offset)
@@ -149,7 +147,7 @@ class Vocabulary:
         formulas = [each.expression for each in lets]
         for test in tests:
             for token in (test.left, test.right):
-                if isinstance(token, Token) and (formula := formula_of(token)):
+                if isinstance(token, Token) and (formula := token.formula):
                     formulas.append(formula)
             subject = test.left
             if test.op in ORDER_OPS and threshold_of(subject) is not None:
@@ -211,7 +209,7 @@ class Vocabulary:
         formulas = [self.resolved(each) for each in lets]
         computed = []
         for name, _, value, _ in conclusions:
-            if isinstance(value, Token) and formula_of(value):
+            if isinstance(value, Token) and value.formula:
                 formulas.append(Formula(f"`{len(formulas)}", self.lone(value)))
                 computed.append(Conclusion(text_of(name), (formulas[-1].name,), computed=True))
         for test in tests:
@@ -230,7 +228,7 @@ class Vocabulary:
             if not is_symbol and not any(self.order_of(each) for each in (first, second)):
                 self.names.update(each.name for each in (first, second) if type(each) is tree.Name)
                 return [tree.Compare("<", first, second)]
-        return [self.lone(each) for each in tokens if formula_of(each)]
+        return [self.lone(each) for each in tokens if each.formula]
 
     def order_of(self, node: Expression) -> tuple[str, ...]:
         """Return the symbols of an attribute from the lowest up, if a node names such a one."""
