@@ -74,7 +74,7 @@ def compare(
         precision: Adds `vprs` and `vprs-lower`.
         seconds: The time that the searches share. Criteria that ask the same share one search.
         jobs: How many cores to use. Default: all.
-        executor: Runs the tasks in index of threads.
+        executor: Runs the tasks in place of threads.
 
     Returns:
         For each criterion the core, the number of reducts and a shortest one.

@@ -37,7 +37,7 @@ def core(
         criterion: As for `reducts`.
         seconds: The time allowed. Default: no limit, but 10 for `vprs` and `risk`, which search.
         jobs: How many cores to use. Default: all.
-        executor: Runs the tasks in index of threads.
+        executor: Runs the tasks in place of threads.
         options: Those of the criterion.
 
     Returns:
@@ -71,7 +71,7 @@ def reduct(
         strategy: `core-first` (the default), `bottom-up` or `top-down`.
         seconds: The time allowed. Default: no limit, but 10 for `vprs`, which searches.
         jobs: How many cores to use. Default: all.
-        executor: Runs the tasks in index of threads.
+        executor: Runs the tasks in place of threads.
         options: Those of the criterion.
 
     Returns:
@@ -126,7 +126,7 @@ def reducts(
         seconds: Stop after this long; None for no limit.
         each: Is handed the reducts batch by batch, which are then not kept.
         jobs: How many cores to use. Default: all.
-        executor: Runs the tasks in index of threads.
+        executor: Runs the tasks in place of threads.
         options: Those of the criterion: `tolerance`, `precision`, `radius`, `losses` or
             `similarity`.
 

@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import NamedTuple, TypeVar
 
@@ -49,11 +49,11 @@ class Watch:
 
     progress: Progress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
-    within_task: bool = False
     checked_at: float = -math.inf
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
+_within_task = ContextVar("within_task", default=False)
 
 
 @contextmanager
@@ -99,6 +99,10 @@ class Budget:
             self.tasks = TaskSize(max(THREAD_TASKS.n_tasks, 2 * self.jobs), _EXECUTOR_STEPS)
         self._watch = _watch.get() or Watch()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A task that takes its budget to a worker gets the time that is left, and one thread."""
+        return Budget, (max(self.deadline - clock(), 1e-9), 1)
+
     @property
     def expired(self) -> bool:
         """Whether the time is up, or someone asked the work to stop."""
@@ -140,22 +144,26 @@ class Budget:
     def map(self, function: Callable[[T], R], tasks: Iterable[T], *, steps: float) -> list[R]:
         """Run tasks side by side, and return their results in order.
 
-        `steps` estimates the inner steps of all tasks together: a small job stays on this thread.
+        `steps` estimates the inner steps of all tasks together: too few are not worth threads.
+        A lone task stays on this thread, and work that a task starts stays on the task's thread.
         For a cluster, `function` and the tasks must pickle, and tasks must not rely on being
-        changed in place. Work that a task starts stays on the task's thread.
+        changed in place.
         """
         tasks = list(tasks)
-        if self.executor:
-            return list(self.executor.map(function, tasks))
-        if self.jobs == 1 or len(tasks) < 2 or steps < _THREADED_STEPS or self._watch.within_task:
+        has_workers = self.executor or self.n_parts(steps) > 1
+        if len(tasks) < 2 or not has_workers or _within_task.get():
             return [function(task) for task in tasks]
+        run = partial(_run_task, function)
+        if self.executor:
+            return list(self.executor.map(run, tasks))
         context = copy_context()
-        context.run(_watch.set, Watch(stop=self._watch.stop, within_task=True))
+        context.run(_watch.set, Watch(stop=self._watch.stop))
+        threads = _threads(self.jobs, os.getpid())
+        return list(threads.map(lambda task: context.copy().run(run, task), tasks))
 
-        def run(task: T) -> R:
-            return context.copy().run(function, task)
-
-        return list(_threads(self.jobs, os.getpid()).map(run, tasks))
+    def n_parts(self, steps: float) -> int:
+        """Return into how many parts to divide work whose result does not depend on that."""
+        return self.jobs if steps >= _THREADED_STEPS else 1
 
     def map_spans(
         self, function: Callable[[slice], R], n_items: int, *, steps_each: float, what: str
@@ -181,6 +189,14 @@ def check_limit(limit: int | None) -> None:
     """Raise OptionError unless `limit` is a possible number of results."""
     if limit is not None and not (isinstance(limit, Integral) and limit >= 1):
         raise OptionError(f"limit must be at least 1, and a whole number, not {limit}")
+
+
+def _run_task(function: Callable[[T], R], task: T) -> R:
+    token = _within_task.set(True)
+    try:
+        return function(task)
+    finally:
+        _within_task.reset(token)
 
 
 def _n_jobs(jobs: int | None) -> int | None:

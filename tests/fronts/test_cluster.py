@@ -46,6 +46,8 @@ def test_a_worker_killed_midway_changes_nothing(cluster):
     [
         ["rules", "t.csv", "--method", "minimal", "--symbolic"],
         ["rules", "t.csv"],
+        ["rules", "t.csv", "--method", "lem2"],
+        ["rules", "t.csv", "--method", "cover"],
         ["core", "t.csv", "--symbolic"],
         ["evaluate", "t.csv", "--folds", "3", "--symbolic"],
         ["classify", "b.kb", "--cases", "t.csv"],

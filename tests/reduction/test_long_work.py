@@ -1,6 +1,9 @@
 """Work that is cut into slices: it adds up to the whole, and stops when asked."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -31,6 +34,27 @@ def test_a_proof_that_is_out_of_reach_ends_with_its_budget():
     alone = [(-a, -b) for pair in combinations(pigeons, 2) for a, b in zip(*pair, strict=True)]
     with pytest.raises(LimitError, match="did not finish in time"):
         satisfy(19 * 20, pigeons + alone, budget=Budget(0.05))
+
+
+@pytest.mark.parametrize("executor", [None, ThreadPoolExecutor(4)], ids=["threads", "executor"])
+def test_work_that_a_task_starts_stays_on_its_thread(executor):
+    budget = Budget(jobs=4, executor=executor)
+
+    def threads(_):
+        return {get_ident(), *budget.map(lambda _: get_ident(), range(2), steps=1e9)}
+
+    assert budget.map(threads, [0], steps=1e9)[0] > {get_ident()}
+    for used in budget.map(threads, range(2), steps=1e9):
+        assert len(used) == 1
+        assert get_ident() not in used
+
+
+def test_a_budget_travels_with_the_time_that_is_left():
+    def sent(seconds):
+        return pickle.loads(pickle.dumps(Budget(seconds, 3, ThreadPoolExecutor())))
+
+    assert [sent(seconds).expired for seconds in (None, 1000, 1e-9)] == [False, False, True]
+    assert (sent(None).jobs, sent(None).executor) == (1, None)
 
 
 def test_negative_jobs_count_back_from_all_cores(monkeypatch):

@@ -110,7 +110,7 @@ def sweep(
         seconds: The time that the levels share. Those whose part was too short are tried again in
             what the others left. Default: 10; with `one`, no limit.
         jobs: How many cores to use. Default: all.
-        executor: Runs the tasks in index of threads.
+        executor: Runs the tasks in place of threads.
 
     Returns:
         The sets and the regions at each level.
