@@ -44,13 +44,18 @@ class Ragged(NamedTuple):
         """For each item, the list that it is in."""
         return np.repeat(np.arange(self.n_lists), self.lengths)
 
-    def at(self, place: int) -> list[int]:
-        items: list[int] = self.items[self.starts[place] : self.starts[place + 1]].tolist()
+    def at(self, index: int) -> list[int]:
+        items: list[int] = self.items[self.starts[index] : self.starts[index + 1]].tolist()
         return items
 
     def lists(self) -> list[list[int]]:
         items, starts = self.items.tolist(), self.starts.tolist()
         return [items[start:end] for start, end in pairwise(starts)]
+
+    def named(self, names: Sequence[str]) -> list[list[str]]:
+        """Return the lists, with `names[i]` in place of each item i."""
+        items = [names[item] for item in self.items.tolist()]
+        return [items[start:end] for start, end in pairwise(self.starts.tolist())]
 
     def places(self, lists: Ints) -> "Ragged":
         """Return, for the given lists, where their items lie in `items`."""

@@ -159,10 +159,7 @@ def test_a_batch_computes_what_single_cases_do(seed):
     cases = [*CASES, *({**case, name: None} for case in CASES[:4] for name in DOMAINS)]
     (part,) = system.answer_cases(pl.DataFrame(cases), "goal")
     for case, found in zip(cases, part.answers.documents(), strict=True):
-        single = system.classify(case, "goal").to_json()
-        if single["status"] == "invalid":
-            single.pop("values", None)
-        assert found == single, case
+        assert found == system.classify(case, "goal").to_json(), case
 
 
 @pytest.mark.parametrize("seed", range(24))

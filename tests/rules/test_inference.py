@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.documents import model_of
+from kb.errors import CaseError
 from kb.rules.dialogue.explanation import Explanation
+from kb.rules.inference.batch import FEW_CASES, answer_records
+from kb.rules.inference.batch_json import notes
 from tests.plain_rules import INPUTS, PlainSystem, completions, partial_cases, plain_systems
 
 
@@ -76,6 +79,35 @@ def test_a_batch_gives_the_answers_of_single_cases(plain, unknown, with_step):
         single = system.classify(case, plain.goal).to_json()
         single.pop("notes", None)
         assert found == single, case
+
+
+@given(plain_systems(), st.lists(partial_cases(), max_size=5), st.sampled_from([1, 20]))
+def test_records_are_read_and_answered_as_single_cases(plain, some, times):
+    system = plain.system()
+    odd = [{"a": "unheard of"}, {"n": "many"}, {"nonsense": 1}, {"d0": "x"}, {"a": None}]
+    cases = [*some, *odd, *completions({"b": "p"})[:4]] * times
+    answers = answer_records(system, plain.goal, cases, {})
+    noted = notes(answers)
+    for row, (case, found) in enumerate(zip(cases, answers.documents(), strict=True)):
+        try:
+            single = system.classify(case, plain.goal).to_json()
+        except CaseError as error:
+            assert (found["status"], found["error"]) == ("invalid", str(error))
+        else:
+            assert sorted(noted.get(row, [])) == sorted(single.pop("notes", []))
+            assert found == single, case
+
+
+@given(plain_systems(), st.randoms(use_true_random=False))
+def test_a_batch_tells_which_rules_fire_in_any_case(plain, rng):
+    system, whole = plain.system(), completions({})
+    few = [*rng.sample(whole, 3), rng.choice(whole) | {"d0": "x"}, {"a": None}]
+    few = [{k: v for k, v in case.items() if k in system.attributes} for case in few]
+    expected = {node.name: 0 for node in system.plan(plain.goal)}
+    for case in few:
+        for name, result in system.classify(case, plain.goal).results.items():
+            expected[name] |= result.fired
+    assert answer_records(system, plain.goal, few * FEW_CASES, {}).fired_in_any() == expected
 
 
 @given(plain_systems(), partial_cases())

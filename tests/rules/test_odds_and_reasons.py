@@ -1,7 +1,7 @@
 """What an answer and a scored rule say of their odds."""
 
 import kb
-from kb.rules.inference.stepwise import FEW_CASES
+from kb.rules.inference.batch import FEW_CASES
 
 TABLE = {"x": [*"pqr"] * 20, "d": [*"012"] * 20}
 

@@ -10,7 +10,7 @@ import pytest
 
 import kb
 from kb.errors import CaseError
-from kb.rules.inference.stepwise import FEW_CASES
+from kb.rules.inference.batch import FEW_CASES
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.values.attribute import Percentage

@@ -1,6 +1,5 @@
 """The answer to one case."""
 
-from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
@@ -12,19 +11,16 @@ from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import DecisionResult, Values
 from kb.rules.model.rule import literal, quote
 from kb.rules.policies.verdict import Action, Risk, Status, Verdict
-from kb.runtime.bits import members
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import listed
 from kb.tables.table import Cells
-from kb.values.attribute import Attribute, Value
+from kb.values.attribute import Attribute, Kind, Value
 from kb.values.structured import to_json_value
 from kb.values.typed import to_python
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
 
-# JSON has so many decimal places of a probability, so that it is the same on every path.
-PLACES = 10
 _MAX_REMEMBERED = 4096
 
 
@@ -40,11 +36,12 @@ class Answer(Result):
     """What a base says of one case: `status` and `decisions`, and on demand the rest.
 
     `case` holds the given values as they were read, with None for a blank. `known` is the same
-    without the blanks that mean unknown. `result` tells what became of the goal.
+    without the blanks that mean unknown. `result` tells what became of the goal. `results` and
+    `notes` are worked out on demand, unless they are given.
     """
 
     __slots__ = (
-        *("_estimates", "case", "goal", "known"),
+        *("_estimates", "_notes", "case", "goal", "known"),
         *("_results", "record", "result", "status", "system"),
     )
 
@@ -60,9 +57,10 @@ class Answer(Result):
         known: Values,
         result: DecisionResult,
         results: dict[str, DecisionResult] | None = None,
+        notes: tuple[str, ...] | None = None,
     ) -> None:
         self.system, self.goal, self.case, self.known = system, goal, case, known
-        self.result, self._results = result, results
+        self.result, self._results, self._notes = result, results, notes
         self.status = result.verdict.status
         self.record = None
         self._estimates: Estimates | None = None
@@ -87,13 +85,13 @@ class Answer(Result):
     @property
     def value(self) -> Any:
         """A decided answer in its own type: a str, bool, int, Decimal, date, list or dict."""
-        return own_value(self.system, self.goal, self.result.verdict)
+        return self._own_value(self.goal, self.result.verdict)
 
     @property
     def values(self) -> dict[str, Any]:
         """The value of each derived step that has one, in its own type; None for no match."""
         return {
-            name: own_value(self.system, name, result.verdict)
+            name: self._own_value(name, result.verdict)
             for name, result in self.results.items()
             if name in self.system.attributes and result.verdict.status in ("decided", "no_match")
         }
@@ -156,14 +154,15 @@ class Answer(Result):
         if not (ballots := self._evidence):
             return None
         among = ballots.among(self.decisions)[None]
-        return named_shares(ballots, ballots.probabilities(self.estimates.votes, among)[0].tolist())
+        return next(ballots.by_class(ballots.probabilities(self.estimates.votes, among)))
 
     @property
     def reasons(self) -> tuple[str, ...]:
         """For learned rules, the attributes that weighed most for `best`, strongest first."""
         if not (ballots := self._evidence):
             return ()
-        return named_reasons(ballots, self.estimates.reasons[0].tolist())
+        tested = ballots.decision.tested
+        return tuple(tested[i] for i in self.estimates.reasons[0].tolist() if i != NO_VALUE)
 
     @property
     def estimates(self) -> Estimates:
@@ -193,11 +192,12 @@ class Answer(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """A remark on each value that no table or rule has."""
-        if self.system.all_seen(self.case):
-            return ()
-        attributes = self.system.attributes
-        given = ((attributes[n], value) for n, value in self.case.items() if n in attributes)
-        return tuple(filter(None, (unseen_note(*each) for each in given)))
+        if self._notes is None:
+            attributes = self.system.attributes
+            unseen = () if self.system.all_seen(self.case) else self.case.items()
+            notes = (unseen_note(attributes[n], value) for n, value in unseen if n in attributes)
+            self._notes = tuple(filter(None, notes))
+        return self._notes
 
     @property
     def sentence(self) -> str:
@@ -245,6 +245,11 @@ class Answer(Result):
     def _scored(self) -> bool:
         return self.goal in self.system.decisions and self.system.decisions[self.goal].scored
 
+    def _own_value(self, name: str, verdict: Verdict) -> Any:
+        if verdict.status != "decided":
+            return None
+        return own_value(self.system.kinds[name], self.system.nodes[name].outputs(verdict)[0])
+
     def _guesses(self) -> Values:
         """Return the case with the best value of each step before the goal."""
         values = dict(self.known)
@@ -280,12 +285,11 @@ class Answer(Result):
         alone = len(self.results) == 1
         result = self.results[decision.name] if alone else decision.evaluate(values, {})
         if in_force := result.fired ^ result.overruled:
-            voters = {int(decision.first_alternative[rule]) for rule in members(in_force)}
             verdict = result.verdict
             if verdict.status == "needs_input" and decision.scored:
                 # A policy may decide otherwise than by the most votes, as under a threshold.
                 verdict = decision.conclude(in_force & decision.ordinary).verdict
-            return ballots.estimate_one(sorted(voters), verdict.decisions)
+            return ballots.estimate_one(decision.voters(result), verdict.decisions)
         if values.keys().isdisjoint(decision.tested) or not ballots.learned.any():
             return ballots.blank(1)
         first = np.zeros(1, np.int32)
@@ -294,22 +298,11 @@ class Answer(Result):
         return ballots.by_nearest(masks, picks)
 
 
-def own_value(system: "RuleSystem", name: str, verdict: Verdict) -> Any:
-    """Return a step's value in its own type; None unless it is decided."""
-    if verdict.status != "decided":
-        return None
-    kind = system.kinds[name]
-    value = to_python(kind, system.nodes[name].outputs(verdict)[0])
-    return int(value) if kind == "integer" and value == value.to_integral_value() else value
-
-
-def named_shares(ballots: Ballots, shares: Iterable[float]) -> dict[str, float]:
-    """Return probabilities by their class, in sorted order."""
-    return dict(sorted(zip(ballots.classes, (round(s, PLACES) for s in shares), strict=True)))
-
-
-def named_reasons(ballots: Ballots, reasons: Iterable[int]) -> tuple[str, ...]:
-    return tuple(ballots.decision.tested[each] for each in reasons if each != NO_VALUE)
+def own_value(kind: Kind, value: Value | None) -> Any:
+    """Return the engine's value in its own type, which for the kind `integer` is an int."""
+    typed = to_python(kind, value)
+    is_whole = kind == "integer" and typed is not None and typed == typed.to_integral_value()
+    return int(typed) if is_whole else typed
 
 
 def unseen_note(attribute: Attribute, value: Value | None) -> str | None:

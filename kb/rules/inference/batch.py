@@ -4,32 +4,34 @@ Each step is worked out for all cases as a column. The cases that branch, that h
 that unknown attributes may leave open are then answered one by one.
 """
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from kb.rules.inference.answer import PLACES, Answer, named_reasons, named_shares, own_value
-from kb.rules.inference.best import NO_VALUE, Ballots, Estimates
-from kb.rules.inference.columns import blanks, rows_of
-from kb.rules.inference.node import Values
-from kb.rules.inference.stepwise import Outcome, Step, work_out
+from kb.errors import CaseError
+from kb.rules.inference.answer import Answer
+from kb.rules.inference.batch_json import documents
+from kb.rules.inference.best import NO_VALUE, PLACES, Ballots, Estimates
+from kb.rules.inference.columns import Columns, blanks, columns_of, distinct, rows_of
+from kb.rules.inference.decision import Decision
+from kb.rules.inference.node import Values, invalid
+from kb.rules.inference.single_case import typed_case
+from kb.rules.inference.stepwise import Outcome, Step, fired_in_any, work_out
+from kb.rules.inference.system import Case, RuleSystem
 from kb.rules.model.expression import CLOCK
-from kb.rules.policies.verdict import INVALID
-from kb.runtime.bits import Flags, Floats, Ints, members
+from kb.runtime.bits import Flags, Floats, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.ragged import Ragged
 from kb.tables.table import Cells
-from kb.values.structured import to_json_value
-
-if TYPE_CHECKING:
-    from kb.rules.inference.system import RuleSystem
 
 T = TypeVar("T")
+
+# Up to this many cases, it is quicker to answer each by itself.
+FEW_CASES = 16
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,33 @@ class Answers:
     """The answers to many cases, in order: case i has `outcomes[kinds[i]]`.
 
     `fired` lists for each case the indices, among the goal's rules, of the rules in its answer.
-    Only a goal that was learned has `estimates`.
+    Only a goal that was learned has `estimates`. `derived` has the steps before the goal, except
+    in the cases that were answered `alone`. Among those are the cases that could not be read, whose
+    `errors` are listed by row.
     """
 
-    system: "RuleSystem"
+    system: RuleSystem
     goal: str
-    columns: Mapping[str, Cells]
     outcomes: list[Outcome]
     kinds: Ints
     fired: Ragged
-    estimates: Estimates | None = None
+    estimates: Estimates | None
+    derived: Columns
+    alone: Flags
+    errors: Mapping[int, str]
 
     def __len__(self) -> int:
         return len(self.kinds)
+
+    @property
+    def columns(self) -> Mapping[str, Cells]:
+        """The cases, as they were read."""
+        return self.derived.given
+
+    @property
+    def valid(self) -> Flags:
+        """Flag the cases that could be read, and met no fault."""
+        return np.array([not each.error for each in self.outcomes], np.bool_)[self.kinds]
 
     @property
     def statuses(self) -> list[str]:
@@ -67,10 +83,10 @@ class Answers:
         return self._spread([each.best for each in self.outcomes])
 
     @property
-    def rule_ids(self) -> list[str]:
+    def rule_ids(self) -> Sequence[str]:
         """The ids that `fired` points into."""
         decision = self.system.decisions.get(self.goal)
-        return list(decision.rules.ids) if decision else []
+        return decision.rules.ids if decision else []
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -88,9 +104,7 @@ class Answers:
         )
         among = among.reshape(-1, len(ballots.classes))[self.kinds]
         shares = ballots.probabilities(self.estimates.votes, among)
-        shares[np.array([bool(each.error) for each in self.outcomes], np.bool_)[self.kinds]] = (
-            np.nan
-        )
+        shares[~self.valid] = np.nan
         return shares
 
     @property
@@ -116,50 +130,28 @@ class Answers:
         """Yield each case's values, as they were read."""
         return rows_of(self.columns, np.arange(len(self)))
 
-    def documents(self) -> Iterator[dict[str, object]]:
-        """Yield the JSON of each answer, as for one case but without its `notes`."""
-        shared = [self._document(each) for each in self.outcomes]
-        ids, has_steps = self.rule_ids, len(self.system.plan(self.goal)) > 1
-        rows = zip(self.kinds.tolist(), self.fired.lists(), self._evidence(), strict=True)
-        cases = self.cases()
-        for kind, fired, evidence in rows:
-            document = {**shared[kind], "rules": [ids[index] for index in fired], **evidence}
-            case = next(cases) if has_steps else None
-            if case is not None and "error" not in document:
-                values = self.system.answer(case, self.goal).json_values
-                document |= {"values": values} if values else {}
-            yield document
+    def documents(self) -> Iterator[dict[str, Any]]:
+        """Yield the JSON of each answer, as for one case but without its `notes`.
 
-    def _document(self, outcome: Outcome) -> dict[str, Any]:
-        verdict, best, needs, error = outcome
-        document: dict[str, Any] = {"goal": self.goal, "status": verdict.status}
-        document |= {"decisions": [*map(str, verdict.decisions)], "best": best and str(best)}
-        document["needs"] = list(needs)
-        document |= {"rules": [], "version": self.system.version}
-        value = to_json_value(own_value(self.system, self.goal, verdict))
-        if verdict.status == "decided":
-            document["value"] = value
-        if verdict.status in ("decided", "no_match"):
-            document["values"] = {self.goal: value}
-        if risk := verdict.risk:
-            document |= {"action": risk.action, "confidence": risk.confidence}
-        if risk and risk.expected_loss is not None:
-            document["expected_loss"] = risk.expected_loss
-        return document | {"error": error} if error else document
+        The documents share their lists, so these must not be changed.
+        """
+        return documents(self)
 
-    def _evidence(self) -> Iterator[dict[str, Any]]:
-        if self.estimates is None or self.probabilities is None:
-            yield from ({} for _ in range(len(self)))
-            return
-        ballots = self._ballots
-        for shares, reasons in zip(
-            self.probabilities.tolist(), self.estimates.reasons.tolist(), strict=True
-        ):
-            evidence: dict[str, Any] = {}
-            if not math.isnan(shares[0]):
-                evidence["probabilities"] = named_shares(ballots, shares)
-                evidence["reasons"] = list(named_reasons(ballots, reasons))
-            yield evidence
+    def fired_in_any(self) -> dict[str, int]:
+        """Return, for each step and the goal, the rules that fire in at least one case."""
+        plan = self.system.plan(self.goal)
+        fired = dict.fromkeys((node.name for node in plan), 0)
+        for node in plan:
+            if isinstance(node, Decision) and not self.alone.all():
+                given = self.columns.get(node.name)
+                derived = ~self.alone & blanks(given) if given else ~self.alone
+                fired[node.name] = fired_in_any(node, self.derived, derived)
+        rows = np.setdiff1d(np.flatnonzero(self.alone), list(self.errors))
+        for case in dict.fromkeys(tuple(each.items()) for each in rows_of(self.columns, rows)):
+            self.derived.budget.check("testing the cases")
+            for name, result in self.system.answer(dict(case), self.goal).results.items():
+                fired[name] |= result.fired
+        return fired
 
     @property
     def _ballots(self) -> Ballots:
@@ -169,8 +161,26 @@ class Answers:
         return [items[kind] for kind in self.kinds.tolist()]
 
 
+def answer_records(
+    system: RuleSystem, goal: str | None, cases: Sequence[Case], reading: Mapping[str, Any]
+) -> Answers:
+    """Answer cases that are each read by themselves, as `classify` reads one.
+
+    A case that cannot be read gets the status `invalid`.
+    """
+    read: list[Values] = []
+    errors = {}
+    for row, case in enumerate(cases):
+        try:
+            read.append(system.read(typed_case(system, case, **reading) if reading else case))
+        except CaseError as error:
+            read.append({})
+            errors[row] = str(error)
+    return answer_columns(system, goal, columns_of(read), len(read), errors, Budget())
+
+
 def answer_columns(
-    system: "RuleSystem",
+    system: RuleSystem,
     goal: str | None,
     given: Mapping[str, Cells],
     n_cases: int,
@@ -180,29 +190,62 @@ def answer_columns(
     """Answer cases given as columns. The cases that have `errors` get the status `invalid`."""
     plan = system.plan(goal)
     name = plan[-1].name
+    clock = given.get(CLOCK) or Cells([None], np.zeros(n_cases, np.int32))
     given = {n: cells for n, cells in given.items() if n != name and n in system.attributes}
     if any(CLOCK in node.inputs for node in plan):
-        given[CLOCK] = Cells([system.now()], np.zeros(n_cases, np.int32))
-    step = work_out(system, plan, given, n_cases, budget)
-    singly = step.unsure | _with_unknown_blanks(system, name, given, n_cases)
-    singly[list(errors)] = False
-    patch = _Patch(step)
-    for row, error in errors.items():
-        patch.put(row, patch.entry(Outcome(INVALID, error=error)))
-    rows, seen = np.flatnonzero(singly), {}
-    for row, case in zip(rows.tolist(), rows_of(given, rows), strict=True):
-        key = tuple(case.items())
-        if key not in seen:
-            budget.check("answering the cases")
-            budget.report("Answering cases", row, n_cases)
-            seen[key] = patch.answered(system.answer(case, name))
-        patch.put(row, seen[key])
-    step = patch.applied()
-    return Answers(system, name, given, step.outcomes, step.kinds, step.fired, step.estimates)
+        now = system.now()
+        given[CLOCK] = Cells([each or now for each in clock.values], clock.codes)
+    columns = Columns(given, n_cases, system.formulas, budget)
+    if n_cases <= FEW_CASES:
+        alone = np.ones(n_cases, np.bool_)
+        step = _one_by_one(system, name, columns, np.arange(n_cases), errors)
+    else:
+        step = work_out(system, plan, columns)
+        alone = step.unsure | _with_unknown_blanks(system, name, given, n_cases)
+        alone[list(errors)] = True
+        if len(rows := np.flatnonzero(alone)):
+            step = step.with_rows(rows, _one_by_one(system, name, columns, rows, errors))
+    return Answers(
+        system, name, step.outcomes, step.kinds, step.fired, step.estimates, columns, alone, errors
+    )
+
+
+def _one_by_one(
+    system: RuleSystem, goal: str, columns: Columns, rows: Ints, errors: Mapping[int, str]
+) -> Step:
+    """Answer some rows as single cases, and equal cases only once."""
+    decision = system.decisions.get(goal)
+    learned = decision is not None and goal in decision.rules.classes
+    blank = system.ballots(goal).blank(1) if learned else None
+    numbers: dict[Hashable, int] = {}
+    order, outcomes, fired, estimates = [], [], [], []
+    for row, case in zip(rows.tolist(), rows_of(columns.given, rows), strict=True):
+        key = errors.get(row) or tuple(case.items())
+        order.append(numbers.setdefault(key, len(numbers)))
+        if len(numbers) == len(outcomes):
+            continue
+        columns.budget.check("answering the cases")
+        columns.budget.report("Answering cases", row, columns.n_cases)
+        if row in errors:
+            answer = Answer(system, goal, {}, {}, invalid(errors[row]))
+        else:
+            answer = system.answer(case, goal)
+        result = answer.result
+        outcomes.append(Outcome(result.verdict, answer.best, answer.needs, result.error))
+        fired.append(decision.voters(result) if decision else [])
+        if blank:
+            estimates.append(blank if result.error else answer.estimates)
+    kept, kinds = distinct([outcomes[number] for number in order])
+    joined = None
+    if blank:
+        parts = zip(blank, *(estimates[number] for number in order), strict=True)
+        joined = Estimates._make(np.concatenate(each)[1:] for each in parts)
+    in_order = Ragged.of([fired[number] for number in order])
+    return Step(kept, kinds, in_order, np.zeros(len(rows), np.bool_), joined)
 
 
 def _with_unknown_blanks(
-    system: "RuleSystem", goal: str, given: Mapping[str, Cells], n_cases: int
+    system: RuleSystem, goal: str, given: Mapping[str, Cells], n_cases: int
 ) -> Flags:
     """Flag the cases that leave an input of the goal unknown."""
     found = np.zeros(n_cases, np.bool_)
@@ -217,48 +260,3 @@ def _with_unknown_blanks(
     return found
 
 
-class _Patch:
-    """Answers that take the place of some in a step. Cases with one entry share an answer."""
-
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self._rows: dict[int, int] = {}
-        self._kinds: dict[Outcome, int] = {}
-        self._entries: list[tuple[int, list[int], Estimates | None]] = []
-
-    def entry(
-        self, outcome: Outcome, fired: list[int] | None = None, estimates: Estimates | None = None
-    ) -> int:
-        kind = self._kinds.setdefault(outcome, len(self.step.outcomes) + len(self._kinds))
-        self._entries.append((kind, fired or [], estimates))
-        return len(self._entries) - 1
-
-    def answered(self, answer: Answer) -> int:
-        result, decision = answer.results[answer.goal], answer.system.decisions.get(answer.goal)
-        in_force = members(result.fired ^ result.overruled)
-        fired = {int(decision.first_alternative[rule]) for rule in in_force} if decision else ()
-        learned = self.step.estimates is not None and not answer.error
-        outcome = Outcome(result.verdict, answer.best, answer.needs, answer.error)
-        return self.entry(outcome, sorted(fired), answer.estimates if learned else None)
-
-    def put(self, row: int, entry: int) -> None:
-        self._rows[row] = entry
-
-    def applied(self) -> Step:
-        step = self.step
-        if not self._rows:
-            return step
-        rows, entries = np.array(list(self._rows)), np.array(list(self._rows.values()))
-        kinds, fired, estimates = zip(*self._entries, strict=True)
-        step.kinds[rows] = np.array(kinds)[entries]
-        order = np.arange(len(step.kinds))
-        order[rows] = len(order) + entries
-        if step.estimates is not None:
-            blank = Estimates._make(np.full_like(each[:1], NO_VALUE) for each in step.estimates)
-            parts = zip(*(each or blank for each in estimates), strict=True)
-            step.estimates.put(rows, Estimates(*(np.concatenate(p)[entries] for p in parts)))
-        return replace(
-            step,
-            outcomes=[*step.outcomes, *self._kinds],
-            fired=Ragged.join([step.fired, Ragged.of(fired)]).take(order),
-        )

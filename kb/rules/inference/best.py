@@ -26,6 +26,8 @@ from kb.runtime.ragged import Ragged
 
 NO_VALUE = -1
 MAX_REASONS = 4
+# Probabilities are shown with so many decimal places, so that they are the same on every path.
+PLACES = 10
 _CELLS_A_STEP = 1 << 21
 
 
@@ -141,6 +143,13 @@ class Ballots:
         if among is not None and not policy.scored:
             votes = votes * among
         return HitPolicy.probabilities(policy, votes, self.prior)
+
+    def by_class(self, probabilities: Floats) -> Iterator[dict[str, float]]:
+        """Yield each case's probabilities by their class, in sorted order."""
+        classes = sorted(self.classes)
+        columns = [self.numbers[each] for each in classes]
+        for row in probabilities.take(columns, axis=1).round(PLACES).tolist():
+            yield dict(zip(classes, row, strict=True))
 
     def once(self, fired: Ragged) -> Ragged:
         """Keep one of the alternatives that share an id."""

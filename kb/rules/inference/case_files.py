@@ -95,9 +95,7 @@ class AnsweredCases:
         return pl.DataFrame({names[each.name]: each for each in carried} | fields)
 
     def record_numbers(self) -> pl.Series:
-        valid = np.array([not each.error for each in self.answers.outcomes], np.bool_)[
-            self.answers.kinds
-        ]
+        valid = self.answers.valid
         numbers = pl.Series("record", np.cumsum(valid) + (self.records or range(0)).start - 1)
         return numbers.set(pl.Series(~valid), None)
 
@@ -126,7 +124,7 @@ def answer_cases(
         yield AnsweredCases(chunk, answers)
 
 
-def answers_frame(parts: Sequence[AnsweredCases], like: Any) -> Any:
+def answers_frame(parts: Iterable[AnsweredCases], like: Any) -> Any:
     """Join the parts into one frame: a pandas frame with the index of `like`, if that is one."""
     if type(like).__module__.partition(".")[0] != "pandas":
         return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")

@@ -1,9 +1,11 @@
 """The values of many cases, as a column of `Cells` for each attribute."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from types import NoneType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from kb.values.attribute import Value
 if TYPE_CHECKING:
     from kb.rules.inference.formula import FormulaNode
 
+T = TypeVar("T", bound=Hashable)
 Formulas = Mapping[str, "FormulaNode"]
 
 
@@ -54,6 +57,23 @@ def rows_of(columns: Mapping[str, Cells], rows: Ints) -> Iterator[Values]:
         yield case
 
 
+def columns_of(cases: Sequence[Values]) -> dict[str, Cells]:
+    """Return some cases as columns: the reverse of `rows_of`."""
+    columns = {}
+    for name in dict.fromkeys(chain.from_iterable(cases)):
+        values, codes = distinct([case.get(name) for case in cases])
+        unknown = np.array([name not in case for case in cases]) if None in values else None
+        are_numbers = set(map(type, values)) - {NoneType} == {float}
+        columns[name] = Cells(np.array(values, float) if are_numbers else values, codes, unknown)
+    return columns
+
+
+def distinct(items: Sequence[T]) -> tuple[list[T], Ints]:
+    """Return the distinct items as they first occur, and the index of each item among them."""
+    numbers = {item: number for number, item in enumerate(dict.fromkeys(items))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, items), np.int64, len(items))
+
+
 def _picked(cells: Cells, rows: Ints) -> Sequence[Value | None]:
     codes = cells.codes[rows]
     if isinstance(cells.values, np.ndarray):
@@ -72,9 +92,9 @@ class Columns:
     def __init__(
         self, given: Mapping[str, Cells], n_cases: int, formulas: Formulas, budget: Budget
     ) -> None:
-        self.n_cases, self._formulas, self._budget = n_cases, formulas, budget
+        self.n_cases, self._formulas, self.budget = n_cases, formulas, budget
         self.doubtful = np.zeros(n_cases, np.bool_)
-        self._given = given
+        self.given = given
         self._exact = {name: cells for name, cells in given.items() if name not in formulas}
         self._approximations: dict[str, Approximation] = {}
 
@@ -86,7 +106,7 @@ class Columns:
 
     def put(self, name: str, derived: Cells, doubtful: Flags) -> None:
         """Set the values of a step, for the cases that do not give it."""
-        if (cells := self._given.get(name)) is not None:
+        if (cells := self.given.get(name)) is not None:
             blank, values = blanks(cells), listed_values(derived)
             codes = np.where(blank, derived.codes, cells.codes.astype(np.int64) + len(values))
             derived, doubtful = Cells([*values, *listed_values(cells)], codes), doubtful & blank
@@ -117,7 +137,7 @@ class Columns:
 
     def _approximation(self, name: str) -> Approximation | None:
         formula = self._formulas[name]
-        if name in self._given or formula.kind not in ("number", "boolean"):
+        if name in self.given or formula.kind not in ("number", "boolean"):
             return None
         if name not in self._approximations:
             expression = formula.formula.expression
@@ -154,7 +174,7 @@ class Columns:
         faulty = np.zeros(len(firsts), np.bool_)
         for index, case in enumerate(rows_of(inputs, firsts)):
             if index % 1000 == 0:
-                self._budget.check("answering the cases")
+                self.budget.check("answering the cases")
             try:
                 values.append(compute(formula.scope(case)))
             except KBError:

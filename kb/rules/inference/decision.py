@@ -1,9 +1,10 @@
 """One decision, compiled: its rules, their index, and the verdict for those that fire."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
-from operator import and_
+from operator import and_, itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -89,6 +90,12 @@ class Decision(Node):
     def tested(self) -> tuple[str, ...]:
         """The attributes and hidden formulas that the rules test."""
         return tuple(self.index.masks)
+
+    @cached_property
+    def tested_values(self) -> Callable[[Mapping[str, Any]], Sequence[Any]]:
+        """Picks the values of `tested` from a case, and raises KeyError if it lacks one."""
+        names = self.tested
+        return itemgetter(*names) if len(names) > 1 else lambda case: [case[n] for n in names]
 
     @cached_property
     def formulas(self) -> tuple[str, ...]:
@@ -185,11 +192,16 @@ class Decision(Node):
 
     def ids(self, rules: int) -> tuple[str, ...]:
         ids = self.rules.ids
-        return tuple(dict.fromkeys(ids[index] for index in [*members(rules)][::-1]))
+        return tuple(dict.fromkeys([ids[index] for index in sorted(members(rules))]))
+
+    def voters(self, result: DecisionResult) -> list[int]:
+        """Return the indices of the rules in force, with one for each set of alternatives."""
+        in_force = members(result.fired ^ result.overruled)
+        return sorted({self._first_alternative[rule] for rule in in_force})
 
     def evaluate(self, values: Values, opened: Pending) -> DecisionResult:
         try:
-            masks = map(dict.__getitem__, self._masks, map(values.__getitem__, self.tested))
+            masks = map(dict.__getitem__, self._masks, self.tested_values(values))
             fired: int = reduce(and_, masks, self.ordinary)
             return self._results.get(fired) or self._concluded(fired, values)
         except KeyError:

@@ -4,14 +4,19 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
 
 from kb.errors import CaseError, unknown_name
+from kb.rules.inference.columns import distinct
 from kb.rules.inference.stepwise import Outcome
 from kb.rules.inference.system import RuleSystem
 from kb.rules.policies.verdict import Status
+from kb.runtime.bits import Ints, Words
 from kb.runtime.text import listed
 from kb.tables.cases import Cases
+from kb.tables.packing import group
 from kb.values.attribute import Value, write_value
 from kb.values.spelling import match_names
 from kb.values.structured import to_json_value
@@ -37,23 +42,22 @@ class Expectations:
         self._attribute = replace(system.attributes[goal], declared=False, low=None, high=None)
         self._policy = self._decision.policy if self._decision else None
 
-    def read(self, cases: Cases) -> Iterator[Expected]:
-        """Yield what each case expects. Raises CaseError."""
+    def read(self, cases: Cases) -> tuple[list[Expected], Ints]:
+        """Return the distinct expectations, and which of them each case has. Raises CaseError."""
         columns = match_names(cases.extra, dict.fromkeys([self.goal, "expected_status", "status"]))
         if (column := columns.pop(self.goal, None)) is None:
             found = listed(cases.cells.columns, most=8)
             raise CaseError(
                 f"the cases need a column {self.goal} of expected answers; found {found}"
             )
-        statuses = _statuses(cases, columns.get("expected_status") or columns.get("status"))
-        for values, status in zip(self._values(cases, column), statuses, strict=True):
-            if not values:
-                yield Expected(status, None if status else ())
-                continue
-            policy = self._policy
-            texts = tuple(values if policy and policy.ordered else sorted(set(values)))
-            several = len(texts) > 1 and not (policy and policy.lists)
-            yield Expected(status or ("ambiguous" if several else "decided"), texts)
+        written = cases.cells.get_column(column).to_list()
+        named = columns.get("expected_status") or columns.get("status")
+        statuses = cases.cells.get_column(named).to_list() if named else [None] * len(cases)
+        kinds, firsts = group(np.column_stack([_codes(written), _codes(statuses)]))
+        rows = firsts.tolist()
+        values = self._values(cases, column, written, rows)
+        stated = [_status(cases, row, statuses[row]) for row in rows]
+        return list(map(self._expected, values, stated)), kinds
 
     def are_met(self, expected: Expected, outcome: Outcome) -> bool:
         """Tell whether a case got what it expects. Bad input meets only `invalid`."""
@@ -65,16 +69,26 @@ class Expectations:
         structured = self._attribute.kind == "any"
         return structured and _sorted_keys(expected.decisions or ()) == _sorted_keys(decisions)
 
-    def _values(self, cases: Cases, column: str) -> Iterator[list[str]]:
-        """Yield each cell's values, written as an answer writes them."""
-        written = cases.cells.get_column(column).to_list()
+    def _expected(self, values: list[str], status: Status | None) -> Expected:
+        if not values:
+            return Expected(status, None if status else ())
+        policy = self._policy
+        texts = tuple(values if policy and policy.ordered else sorted(set(values)))
+        several = len(texts) > 1 and not (policy and policy.lists)
+        return Expected(status or ("ambiguous" if several else "decided"), texts)
+
+    def _values(
+        self, cases: Cases, column: str, written: list[Any], rows: list[int]
+    ) -> Iterator[list[str]]:
+        """Yield the values in some rows of a column, written as an answer writes them."""
+        chosen = [written[row] for row in rows]
         lists = self._policy and self._policy.lists
-        if (lists or self._attribute.kind != "any") and any(isinstance(c, list) for c in written):
-            yield from (self._each(cell or ()) for cell in written)
+        if (lists or self._attribute.kind != "any") and any(isinstance(c, list) for c in chosen):
+            yield from (self._each(cell or ()) for cell in chosen)
             return
         cells, refused = cases.read(column, self._attribute)
-        for row, (cell, code) in enumerate(zip(written, cells.codes.tolist(), strict=True)):
-            value = cells.values[code]
+        for row, cell in zip(rows, chosen, strict=True):
+            value = cells.values[cells.codes[row]]
             if row in refused or (isinstance(cell, str) and self._is_several(cell, value)):
                 yield self._each(_SEPARATOR.split(write_value(cell).strip()))
             else:
@@ -97,13 +111,17 @@ class Expectations:
         return [text for text in texts if text]
 
 
-def _statuses(cases: Cases, column: str | None) -> Iterator[Status | None]:
-    cells = cases.cells.get_column(column).to_list() if column else [None] * len(cases)
-    for row, cell in enumerate(cells):
-        word = write_value(cell).strip().lower().replace(" ", "_")
-        if word and word not in _STATUSES:
-            raise CaseError(f"{cases.raw.place(row)}: {unknown_name('status', word, _STATUSES)}")
-        yield _STATUSES.get(word)
+def _codes(cells: list[object]) -> Words:
+    """Number cells, so that only those that are written alike get one number."""
+    _, codes = distinct([c if c is None or type(c) is str else (repr(c),) for c in cells])
+    return codes.astype(np.uint64)
+
+
+def _status(cases: Cases, row: int, cell: object) -> Status | None:
+    word = write_value(cell).strip().lower().replace(" ", "_")
+    if word and word not in _STATUSES:
+        raise CaseError(f"{cases.raw.place(row)}: {unknown_name('status', word, _STATUSES)}")
+    return _STATUSES.get(word)
 
 
 def _text(value: Value | None) -> str:

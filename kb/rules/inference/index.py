@@ -44,15 +44,15 @@ class Masks(dict[Value | None, int]):
         distinct, self._which = np.unique(numbers, return_inverse=True)
         self._conditions = [rules.conditions[number] for number in distinct.tolist()]
         self.partition = DomainPartition(attribute, self._conditions)
-        self._by_similarity = any(each.op == "~" for each in self._conditions)
+        self.by_similarity = any(each.op == "~" for each in self._conditions)
         self._of_cell: dict[int, int] = {}
         self._within: dict[Unresolved, Choices] = {}
-        self._free = pack(np.bincount(owners, minlength=len(rules)) == 0)
-        self.free = to_int(self._free)
+        self.free_words = pack(np.bincount(owners, minlength=len(rules)) == 0)
+        self.free = to_int(self.free_words)
         self.tested = self.free ^ ((1 << len(rules)) - 1)
 
     def __missing__(self, value: Value | None) -> int:
-        if self._by_similarity:
+        if self.by_similarity:
             return to_int(self.rows([value])[0][0])
         cell = self.partition.cell(value)
         if cell not in self._of_cell:
@@ -80,7 +80,7 @@ class Masks(dict[Value | None, int]):
     def _masks_within(self, unresolved: Unresolved) -> frozenset[int]:
         if unresolved.candidates is not None:
             return frozenset(self[value] for value in unresolved.candidates)
-        if self._by_similarity:
+        if self.by_similarity:
             return frozenset({self.free, self.free | self.tested})
         partition, (low, high) = self.partition, (unresolved.low, unresolved.high)
         first = 0 if low is None else partition.cell(low)
@@ -88,27 +88,27 @@ class Masks(dict[Value | None, int]):
         cells = [cell for cell in partition.cells_in_use() if first <= cell <= last]
         if unresolved.optional:
             cells.append(partition.missing)
-        blocks = np.array_split(cells, len(cells) * len(self._free) // _WORDS_A_STEP + 1)
+        blocks = np.array_split(cells, len(cells) * len(self.free_words) // _WORDS_A_STEP + 1)
         return frozenset(to_int(row) for block in blocks for row in self._rows(block))
 
     def rows(self, values: Sequence[Value | None] | Floats) -> tuple[Words, Ints]:
         """Return masks as rows of words, and which row each of `values` has."""
         cells = self.partition.cells(values)
         present = np.bincount(cells, minlength=1) > 0
-        rows, places = self._rows(np.flatnonzero(present)), (np.cumsum(present) - 1)[cells]
-        if not self._by_similarity:
-            return rows, places
+        rows, indices = self._rows(np.flatnonzero(present)), (np.cumsum(present) - 1)[cells]
+        if not self.by_similarity:
+            return rows, indices
         similar = np.array([self._similar(value) for value in values]).reshape(-1, rows.shape[1])
-        return rows[places] & similar, np.arange(len(values))
+        return rows[indices] & similar, np.arange(len(values))
 
     def _rows(self, cells: Ints) -> Words:
         """Build the masks of ascending cells: flip a rule's bit at each edge of its conditions."""
-        rows = np.tile(self._free | pack(np.ones(self._n_rules, np.bool_)), (len(cells), 1))
+        rows = np.tile(self.free_words | pack(np.ones(self._n_rules, np.bool_)), (len(cells), 1))
         for rules, edges, untouched in self._layers:
-            flips = np.zeros((len(cells) + 1, len(self._free)), np.uint64)
+            flips = np.zeros((len(cells) + 1, len(self.free_words)), np.uint64)
             flips[0] = untouched
-            places = np.searchsorted(cells, edges) * flips.shape[1] + (rules >> 6)
-            np.bitwise_xor.at(flips.ravel(), places, ONE << (rules & 63).view(np.uint64))
+            words = np.searchsorted(cells, edges) * flips.shape[1] + (rules >> 6)
+            np.bitwise_xor.at(flips.ravel(), words, ONE << (rules & 63).view(np.uint64))
             rows &= np.bitwise_xor.accumulate(flips[:-1], axis=0)
         return rows
 
@@ -130,17 +130,17 @@ class Masks(dict[Value | None, int]):
 
         holds = np.ones(len(self._conditions), np.bool_)
         if isinstance(value, tuple):
-            for level, (places, lows, highs) in self._intervals.items():
-                holds[places] = similar(lows, highs, value[0], value[1], level)
+            for level, (indices, lows, highs) in self._intervals.items():
+                holds[indices] = similar(lows, highs, value[0], value[1], level)
         return pack(np.bincount(self._owners[~holds[self._which]], minlength=self._n_rules) == 0)
 
     @cached_property
     def _intervals(self) -> dict[float, tuple[Ints, Floats, Floats]]:
         intervals = {}
         for level in {each.level for each in self._conditions if each.level is not None}:
-            places = np.flatnonzero([each.level == level for each in self._conditions])
-            lows, highs = np.array([self._conditions[place].value for place in places]).T
-            intervals[level] = places, lows, highs
+            indices = np.flatnonzero([each.level == level for each in self._conditions])
+            lows, highs = np.array([self._conditions[index].value for index in indices]).T
+            intervals[level] = indices, lows, highs
         return intervals
 
 
@@ -173,7 +173,7 @@ class Index:
         width = n_words(self.n_rules)
         n_rows = sum(len(columns[name].values) for name in self.masks if name in columns)
         n_cells = sum(
-            len(columns[name].values) if masks._by_similarity else masks.partition.missing
+            len(columns[name].values) if masks.by_similarity else masks.partition.missing
             for name, masks in self.masks.items()
             if name in columns
         )
@@ -188,10 +188,10 @@ class Index:
             for pick, (name, masks) in zip(picks, self.masks.items(), strict=True):
                 if name in columns:
                     values, codes, _ = columns[name] if fits else _part(columns[name], span)
-                    some, places = masks.rows(values)
-                    np.take((places + offset).astype(np.int32), codes, out=pick, mode="clip")
+                    some, indices = masks.rows(values)
+                    np.take((indices + offset).astype(np.int32), codes, out=pick, mode="clip")
                 else:
-                    some, pick[:] = masks._free[None], offset
+                    some, pick[:] = masks.free_words[None], offset
                 rows.append(some)
                 offset += len(some)
             yield span, np.concatenate(rows), picks

@@ -204,7 +204,7 @@ def _lead_is_safe(decision: "Decision", fired: int, pending: int) -> bool:
     rivals = Counter(votes)
     loss_to_all = 0
     for index in decision.counted(pending):
-        scores = dict(decision.scores[index])
+        scores = decision.claims[index].by_value
         own = scores.get(leader, 0)
         loss_to_all += max(0, -own)
         for value, score in scores.items():

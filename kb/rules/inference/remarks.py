@@ -31,7 +31,7 @@ def _on_priorities(decision: Decision) -> str:
     ignored = f"priorities do not count under the policy {policy.name}"
     if policy.by_majority:
         scores = (
-            abs(s) for i in decision.counted(decision.ordinary) for s in decision.claims[i][1]
+            abs(s) for i in decision.counted(decision.ordinary) for s in decision.claims[i].scores
         )
         enough = 10 ** math.ceil(math.log10(2 * sum(scores) / SCORE_UNITS + _LEAD))
         return f"{ignored}; to let a rule overrule all others, give it 'score {enough}' instead"

@@ -7,7 +7,7 @@ them. In any other case, and to explain this one, `chaining.follow` does the wor
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import reduce
-from operator import and_
+from operator import and_, getitem
 from typing import TYPE_CHECKING, Any
 
 from kb.errors import KBError
@@ -27,19 +27,45 @@ class _UnusualCaseError(Exception):
     pass
 
 
-class _MasksOfSymbols(dict[tuple[str, object], int]):
-    """The rules that each known symbol allows, by the pair of attribute and symbol."""
+class SymbolMatcher:
+    """Answers a case that has a known symbol for each input of one decision, and nothing else.
+
+    Such a case needs no reading, so one pass both checks and matches it.
+    """
 
     def __init__(self, decision: Decision) -> None:
         self._decision = decision
+        # For each input: the rules that each of the known symbols met so far allows.
+        self._masks: list[dict[object, int]] = [{} for _ in decision.tested]
 
-    def __missing__(self, pair: tuple[str, object]) -> int:
-        name, symbol = pair
-        masks = self._decision.index.masks[name]
-        if type(symbol) is not str or symbol not in self._decision.attributes[name].known:
-            raise KeyError(pair)
-        self[pair] = mask = masks[symbol]
-        return mask
+    @staticmethod
+    def suits(plan: Sequence[Node]) -> bool:
+        goal = plan[-1]
+        if len(plan) > 1 or not isinstance(goal, Decision):
+            return False
+        return all(goal.attributes[name].known for name in goal.tested)
+
+    def result(self, case: dict[str, Any]) -> DecisionResult | None:
+        """Return the result, or None if the case is of another sort."""
+        decision, masks = self._decision, self._masks
+        if len(case) != len(masks):
+            return None
+        try:
+            allowed = map(getitem, masks, decision.tested_values(case))
+            fired = reduce(and_, allowed, decision.ordinary)
+        except (KeyError, TypeError):
+            return self.result(case) if self._learn(case) else None
+        return decision.conclude(fired)
+
+    def _learn(self, case: dict[str, Any]) -> bool:
+        """Keep the masks of a case's values. Return whether all of these are known symbols."""
+        decision = self._decision
+        for name, masks in zip(decision.tested, self._masks, strict=True):
+            symbol = case.get(name)
+            if type(symbol) is not str or symbol not in decision.attributes[name].known:
+                return False
+            masks[symbol] = decision.index.masks[name][symbol]
+        return True
 
 
 class Shortcut:
@@ -69,27 +95,6 @@ class Shortcut:
             else _compute(formulas[node.name], node.name in exact, points.get(node.name))
             for node in steps
         ]
-        self._matcher = None
-        goal = self._goal
-        if not steps and isinstance(goal, Decision):
-            symbolic = all(goal.attributes[name].known for name in goal.tested)
-            matcher = goal, len(goal.tested), _MasksOfSymbols(goal).__getitem__
-            self._matcher = matcher if symbolic else None
-
-    def of_symbols(self, case: dict[str, Any]) -> DecisionResult | None:
-        """Return the result if the case has a known symbol for each input, and nothing else.
-
-        Such a case needs no reading, so one pass both checks and matches it.
-        """
-        if self._matcher:
-            decision, n_inputs, mask_of = self._matcher
-            if len(case) == n_inputs:
-                try:
-                    fired = reduce(and_, map(mask_of, case.items()), decision.ordinary)
-                except (KeyError, TypeError):
-                    return None
-                return decision.conclude(fired)
-        return None
 
     def result(self, case: Values) -> DecisionResult | None:
         """Return the goal's result in a case that gives no step; None if the case is unusual."""

@@ -17,8 +17,7 @@ from kb.rules.inference.decision import Decision
 from kb.rules.inference.index import fire, spans_to_match
 from kb.rules.inference.node import Node
 from kb.rules.policies.verdict import NEEDS_INPUT, NO_MATCH, Verdict
-from kb.runtime.bits import Codes, Flags, Ints, Words, pack
-from kb.runtime.budget import Budget
+from kb.runtime.bits import Codes, Flags, Ints, Words, pack, to_int
 from kb.runtime.ragged import Ragged
 from kb.tables.packing import group
 from kb.tables.table import Cells
@@ -29,8 +28,6 @@ if TYPE_CHECKING:
 
 # With more words than this to a case, grouping would cost more memory than it saves time.
 _MAX_SIGNATURE = 64
-# Up to this many cases, it is quicker to answer each by itself.
-FEW_CASES = 16
 
 
 class Outcome(NamedTuple):
@@ -57,33 +54,33 @@ class Step:
         flags = [each.verdict.status in statuses for each in self.outcomes]
         return np.array(flags, np.bool_)[self.kinds]
 
+    def with_rows(self, rows: Ints, other: "Step") -> "Step":
+        """Return this step with the cases of another in place of some rows."""
+        kinds, order = self.kinds.copy(), np.arange(len(self.kinds))
+        kinds[rows] = len(self.outcomes) + other.kinds
+        order[rows] = len(order) + np.arange(len(rows))
+        if self.estimates and other.estimates:
+            self.estimates.put(rows, other.estimates)
+        fired = Ragged.join([self.fired, other.fired]).take(order)
+        return Step([*self.outcomes, *other.outcomes], kinds, fired, self.unsure, self.estimates)
 
-def work_out(
-    system: "RuleSystem",
-    plan: Sequence[Node],
-    given: Mapping[str, Cells],
-    n_cases: int,
-    budget: Budget,
-) -> Step:
-    """Return the last step of a plan, in which the cases that need a closer look are `unsure`."""
+
+def work_out(system: "RuleSystem", plan: Sequence[Node], columns: Columns) -> Step:
+    """Return the last step of a plan, and put the others into `columns`.
+
+    The cases that need a closer look are `unsure`.
+    """
     *steps, goal = plan
-    if n_cases <= FEW_CASES:
-        decision = system.decisions.get(goal.name)
-        learned = decision and goal.name in decision.rules.classes
-        return _all_unsure(n_cases, system.ballots(goal.name).blank(n_cases) if learned else None)
-    columns, unmatched = (
-        Columns(given, n_cases, system.formulas, budget),
-        np.zeros(n_cases, np.bool_),
-    )
+    unmatched = np.zeros(columns.n_cases, np.bool_)
     for node in steps:
         if isinstance(node, Decision):
-            step = _decide(system.ballots(node.name), columns, budget, is_goal=False)
+            step = _decide(system.ballots(node.name), columns, is_goal=False)
             passed = [next(iter(node.outputs(each.verdict)), None) for each in step.outcomes]
             unsure = step.unsure | ~step.having("decided", "no_match")
             columns.put(node.name, Cells(passed, step.kinds), unsure)
             unmatched |= step.having("no_match")
     if isinstance(goal, Decision):
-        step = _decide(system.ballots(goal.name), columns, budget, is_goal=True)
+        step = _decide(system.ballots(goal.name), columns, is_goal=True)
     else:
         step = _computed(goal.name, columns)
     # After a step with no match, the best guess follows that step's own.
@@ -91,6 +88,19 @@ def work_out(
     settled = single[step.kinds] & step.having("decided") & (step.estimates is None)
     step.unsure[columns.doubtful | (unmatched & ~settled)] = True
     return step
+
+
+def fired_in_any(decision: Decision, known: Columns, cases: Flags) -> int:
+    """Return the rules that fire in at least one of the flagged cases, overruled or not."""
+    used, unmatched = np.zeros(len(decision.rules), np.bool_), False
+    for rows, masks, picks in decision.index.allowing(_tested(decision, known), known.n_cases):
+        picks = np.ascontiguousarray(picks[:, cases[rows]])
+        for span in spans_to_match(masks, picks):
+            fired = fire(masks, picks, span)
+            used[fired.items] = True
+            # `otherwise` has no conditions, so it is among the rules of every case.
+            unmatched |= bool((fired.lengths == 1).any())
+    return to_int(pack(used)) & decision.ordinary | (decision.otherwise if unmatched else 0)
 
 
 def _computed(name: str, columns: Columns) -> Step:
@@ -109,15 +119,21 @@ def _all_unsure(n_cases: int, estimates: Estimates | None = None) -> Step:
     return Step([Outcome(NEEDS_INPUT)], nothing, fired, nothing == 0, estimates)
 
 
-def _decide(ballots: Ballots, known: Columns, budget: Budget, *, is_goal: bool) -> Step:
-    decision, n_cases = ballots.decision, known.n_cases
+def _tested(decision: Decision, known: Columns) -> dict[str, Cells]:
+    """Return those of the columns that a decision tests which are known."""
+    return {
+        name: known.tested(name, masks.partition.points)
+        for name, masks in decision.index.masks.items()
+        if known.has(name)
+    }
+
+
+def _decide(ballots: Ballots, known: Columns, *, is_goal: bool) -> Step:
+    decision, n_cases, budget = ballots.decision, known.n_cases, known.budget
     estimates = ballots.blank(n_cases) if is_goal and ballots.has_evidence else None
     if not all(map(known.has, decision.formulas)):
         return _all_unsure(n_cases, estimates)
-    columns = {name: known.exact(name) for name in decision.formulas}
-    for name, tests in decision.index.masks.items():
-        if known.has(name):
-            columns[name] = known.tested(name, tests.partition.points)
+    columns = {name: known.exact(name) for name in decision.formulas} | _tested(decision, known)
     outcomes: list[Outcome] = []
     kinds, fired = [np.zeros(0, np.int64)], []
     for rows, masks, picks in decision.index.allowing(columns, n_cases):

@@ -16,7 +16,7 @@ from kb.rules.inference.decision import Decision
 from kb.rules.inference.network import Network
 from kb.rules.inference.node import DecisionResult, Node, PastLimit, Values
 from kb.rules.inference.remarks import remarks
-from kb.rules.inference.shortcut import Shortcut
+from kb.rules.inference.shortcut import Shortcut, SymbolMatcher
 from kb.rules.model.expression import CLOCK
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies import hit_policy
@@ -43,6 +43,7 @@ class _Plan(NamedTuple):
     goal: str
     reads_clock: bool
     shortcut: Shortcut
+    matcher: SymbolMatcher | None
 
 
 class _Readings(dict[str, Value | None]):
@@ -177,9 +178,9 @@ class RuleSystem(Network):
             LimitError: A formula that the answer rests on goes past a limit.
         """
         plan = self._plans.get(goal) or self._plan(goal)
-        if type(case) is dict and (result := plan.shortcut.of_symbols(case)):
+        if plan.matcher and type(case) is dict and (result := plan.matcher.result(case)):
             values = case.copy()
-            return Answer(self, plan.goal, values, values, result)
+            return Answer(self, plan.goal, values, values, result, None, ())
         return _within_limits(self.answer(self.read(case, extra=extra), goal))
 
     def decide(
@@ -197,7 +198,7 @@ class RuleSystem(Network):
 
         A value for the goal is left out, and a step that is given as a blank is derived.
         """
-        nodes, name, reads_clock, shortcut = self._plans.get(goal) or self._plan(goal)
+        nodes, name, reads_clock, shortcut, _ = self._plans.get(goal) or self._plan(goal)
         if gives_steps := not self.nodes.keys().isdisjoint(values.keys()):
             values = {
                 key: value
@@ -240,7 +241,7 @@ class RuleSystem(Network):
         """Return a frame of answers, in order: pandas for a pandas frame, else polars."""
         from kb.rules.inference.case_files import answers_frame
 
-        return answers_frame(list(self.answer_cases(cases, goal, **reading)), like=cases)
+        return answers_frame(self.answer_cases(cases, goal, **reading), like=cases)
 
     def answer_table(self, table: Table, goal: str | None = None) -> "Answers":
         """Answer the objects of a table whose attributes have the kinds that this system's have."""
@@ -255,7 +256,9 @@ class RuleSystem(Network):
             check_choice("goal", name, (each for each in self.nodes if each not in self.hidden))
             nodes = self.plan_for([name])
             reads_clock = any(CLOCK in each.inputs for each in nodes)
-            self._plans[goal] = _Plan(nodes, name, reads_clock, Shortcut(nodes, self.formulas))
+            matcher = SymbolMatcher(self.decisions[name]) if SymbolMatcher.suits(nodes) else None
+            shortcut = Shortcut(nodes, self.formulas)
+            self._plans[goal] = _Plan(nodes, name, reads_clock, shortcut, matcher)
         return self._plans[goal]
 
     def _listing(self, nodes: Iterable[Node]) -> "RunnableRules":

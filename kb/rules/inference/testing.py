@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
+
 from kb.errors import CaseError
+from kb.rules.inference.columns import rows_of
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.expectations import Expectations, Expected
 from kb.rules.inference.node import Values
@@ -13,11 +16,11 @@ from kb.rules.inference.stepwise import Outcome
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule, literal, quote
 from kb.rules.policies.verdict import Status
-from kb.runtime.budget import Budget
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
 from kb.tables.cases import read_cases
 from kb.tables.options import ReadingOptions, each_name
+from kb.tables.packing import group
 from kb.values.spelling import match_names
 from kb.values.typed import AnyValue
 
@@ -192,26 +195,27 @@ def _run(
     system: RuleSystem, cases: object, goal: str, reading: dict[str, Any], fired: dict[str, int]
 ) -> tuple[list[str | None], list[Difference]]:
     """Return each case's key and the differences; add the rules of every step to `fired`."""
-    expectations, budget = Expectations(system, goal), Budget()
+    expectations = Expectations(system, goal)
     ids: list[str | None] = []
     differences = []
     for part in system.answer_cases(cases, goal, **reading):
-        answers, rule_ids, seen = part.answers, part.answers.rule_ids, set()
-        rows = zip(answers.cases(), expectations.read(part.cases), strict=True)
-        for row, (case, expected) in enumerate(rows):
-            ids.append(part.cases.ids[row] if part.cases.ids else None)
-            outcome = answers.outcomes[answers.kinds[row]]
-            if not expectations.are_met(expected, outcome):
-                rules = tuple(rule_ids[index] for index in answers.fired.at(row))
-                given = {name: v for name, v in case.items() if name in system.attributes}
-                found = Difference(len(ids), given, expected, outcome, rules, goal, ids[-1])
-                differences.append(found)
-            if row not in part.cases.errors and (key := tuple(case.items())) not in seen:
-                budget.check("testing the cases")
-                budget.report("Testing cases", len(ids))
-                seen.add(key)
-                for name, result in system.answer(case, goal).results.items():
-                    fired[name] |= result.fired
+        answers, keys = part.answers, part.cases.ids or [None] * len(part.cases)
+        expected, kinds = expectations.read(part.cases)
+        pairs, firsts = group(np.column_stack([kinds, answers.kinds]).astype(np.uint64))
+        met = [
+            expectations.are_met(expected[kinds[row]], answers.outcomes[answers.kinds[row]])
+            for row in firsts.tolist()
+        ]
+        failed = np.flatnonzero(~np.array(met, np.bool_)[pairs])
+        given = {n: cells for n, cells in answers.columns.items() if n in system.attributes}
+        rules = answers.fired.take(failed).named(answers.rule_ids)
+        for row, case, by in zip(failed.tolist(), rows_of(given, failed), rules, strict=True):
+            wanted, got = expected[kinds[row]], answers.outcomes[answers.kinds[row]]
+            number = len(ids) + row + 1
+            differences.append(Difference(number, case, wanted, got, tuple(by), goal, keys[row]))
+        ids += keys
+        for name, some in answers.fired_in_any().items():
+            fired[name] |= some
     return ids, differences
 
 
