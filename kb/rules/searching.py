@@ -9,7 +9,7 @@ import numpy as np
 from kb.errors import check_choice
 from kb.rules.model.rule import Conclusion, Condition
 from kb.rules.model.ruleset import NO_EVIDENCE, RuleSet
-from kb.runtime.bits import Flags, Ints
+from kb.runtime.bits import Flags, Floats, Ints
 from kb.runtime.ragged import Ragged
 
 Order = Literal["order", "support", "certainty", "length"]
@@ -44,11 +44,10 @@ def search(
     indices = np.flatnonzero(wanted)
     if sort == "order":
         return indices[::-1] if descending else indices
-    keys = {
-        "support": _support(rules),
-        "certainty": _certainty(rules),
-        "length": rules.premises.lengths,
-    }[sort][indices]
+    if sort == "length":
+        keys: Ints | Floats = rules.premises.lengths[indices]
+    else:
+        keys = (_support(rules) if sort == "support" else _certainty(rules))[indices]
     return indices[np.argsort(-keys if descending else keys, kind="stable")]
 
 
@@ -81,9 +80,8 @@ def _of_kind(rules: RuleSet, kind: Kind) -> Flags:
     certain = concluding(rules, lambda each: len(each.values) == 1)
     certain &= written | ~concluding(rules, lambda each: each.attribute in rules.scales)
     certain &= written | (_support(rules) == matched)
-    return {"learned": ~written, "written": written, "certain": certain, "uncertain": ~certain}[
-        kind
-    ]
+    flags = {"learned": ~written, "written": written, "certain": certain, "uncertain": ~certain}
+    return flags[kind]
 
 
 def _support(rules: RuleSet) -> Ints:
@@ -91,7 +89,7 @@ def _support(rules: RuleSet) -> Ints:
     return np.where(rules.counts.matched == NO_EVIDENCE, -1, rules.counts.by_value.sums())
 
 
-def _certainty(rules: RuleSet) -> np.typing.NDArray[np.float64]:
+def _certainty(rules: RuleSet) -> Floats:
     """The share of the matched objects that have the commonest concluded value."""
     matched, (starts, counts) = rules.counts
     most = np.maximum.reduceat(counts, starts[:-1])

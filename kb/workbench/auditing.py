@@ -17,7 +17,6 @@ from kb.render.report import page
 from kb.rules.induction.drifting import Drift
 from kb.rules.induction.drifting import drift as measure_drift
 from kb.rules.induction.evaluation import Evaluation, evaluate_system
-from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
 from kb.rules.proofs.diffing import diff as compare
 from kb.rules.proofs.findings import Findings
@@ -158,7 +157,7 @@ def diff(
 @router.post("/preview", response_model=model_of(ShortDiff))
 def preview(served: Served, asked: service.File) -> Json:
     """Tell what adding these written rules would change, and store nothing."""
-    old = served.system() if served.base.exists else RuleSystem({})
+    old = served.system_if_any()
     with blaming("text"):
         new = served.base.preview(asked.name, text=asked.text)
     found = compare(old, new, seconds=PROMPT_SECONDS)

@@ -96,7 +96,7 @@ def health(served: Served) -> Json:
 @router.get("/base", response_model=model_of(Overview))
 def base(served: Served, request: Request, version: str | None = None) -> Json:
     """Tell a version's decisions, and its files of written rules."""
-    system = served.system(version) if served.base.exists else RuleSystem({})
+    system = served.system_if_any(version)
     job, limited = served.jobs.running, decide_only(request)
     nodes = (node for name, node in system.nodes.items() if name not in system.hidden)
     files = [name for name, rules in system.sources.items() if not rules.origin]

@@ -10,7 +10,7 @@ from kb.rules.induction.methods import LEARNERS
 from kb.rules.induction.survey import grid
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.options import options_of
-from kb.runtime.results import json_fields, to_json
+from kb.runtime.results import json_fields
 from kb.storage.history import Version
 from kb.tables.table import Table
 from kb.workbench.browsing import DecisionSummary, RowPage, summary, written_text
@@ -105,7 +105,7 @@ def read(served: Served, asked: service.Read) -> Json:
     with blaming("reading"):
         table = served.uploads[asked.upload].table(_set(asked.reading))
         decision = table.require_decision()
-    system = served.system() if served.base.exists else RuleSystem({})
+    system = served.system_if_any()
     before = system.decisions.get(decision.name)
     sample = Sample(
         **grid(table, range(min(len(table), _SAMPLE_ROWS))),
@@ -116,7 +116,7 @@ def read(served: Served, asked: service.Read) -> Json:
         replaces=summary(system, before) if before and before.rules.origin else None,
         cycle=_derived_from_its_decision(system, table),
     )
-    return Json(to_json(sample))
+    return Json(sample)
 
 
 @router.post("/learn", response_model=model_of(Job), status_code=202)

@@ -45,13 +45,12 @@ class Fired(NamedTuple):
 @router.get("/vocabulary", response_model=model_of(Vocabulary))
 def vocabulary(served: Served) -> Json:
     """List the names and values that an editor can complete."""
-    system = _newest(served)
+    system = served.system_if_any()
     names = {
         quote(name): [literal(value) for value in each.values[:MAX_CHOICES]]
         if each.kind in ("symbol", "boolean")
         else []
         for name, each in system.attributes.items()
-        if name not in system.hidden
     }
     return Json(Vocabulary(names))
 
@@ -80,7 +79,7 @@ def fired(served: Served, asked: service.Trial) -> Json:
     answer = answer_with(system, asked.case, asked.goal, asked.reading)
     decision = system.decisions.get(answer.goal)
     rows = alternatives(decision.rules.ids) if decision else []
-    result = answer.results[answer.goal]
+    result = answer.result
     overruled = [rows[index][0] for index in members(result.overruled)]
     return Json(Fired(answer, [rows[index] for index in members(result.fired)], overruled))
 
@@ -105,7 +104,9 @@ async def rule_file(
 
 def _text(served: Service, name: str, content: bytes) -> str:
     if name.lower().endswith(_SHEETS):
-        rules = read_decision_tables(content, name, list(_newest(served).attributes.values()))
+        rules = read_decision_tables(
+            content, name, list(served.system_if_any().attributes.values())
+        )
         if rules is None:
             raise RuleError(
                 f"{name} has no column of outputs such as 'then fare'. "
@@ -116,10 +117,6 @@ def _text(served: Service, name: str, content: bytes) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise RuleError(f"{name} is not UTF-8 text; save it in that encoding") from None
-
-
-def _newest(served: Service) -> RuleSystem:
-    return served.system() if served.base.exists else RuleSystem({})
 
 
 def _with(served: Service, file: service.File) -> RuleSystem:

@@ -164,7 +164,7 @@ def _statement(name: str, goal: str, row: GridRow, beside: list[str], reader: Ce
 def _spans(text: str) -> Iterator[list[tuple[int, int]]]:
     """Yield for each rule where its statements start and end, without the comments after them."""
     statements = read_statements(text)
-    starts = [each.start.start_pos or 0 for each in statements]
+    starts = [each.start.start_pos for each in statements]
     spans: dict[str | int, list[tuple[int, int]]] = defaultdict(list)
     for index, (statement, start) in enumerate(zip(statements, starts, strict=True)):
         if not isinstance(statement, WrittenRule):

@@ -49,6 +49,10 @@ class Service:
         with blaming(field):
             return self.base.system(version)
 
+    def system_if_any(self, version: Ref = None) -> RuleSystem:
+        """Like `system`, but a base that has yet to be made gives one without rules."""
+        return self.system(version) if self.base.exists else RuleSystem({})
+
     async def newest(self) -> RuleSystem:
         """Return the newest version. While one request loads a new one, the rest get the last."""
         if self._newest and (self._looking or time.monotonic() < self._next_look):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -258,5 +258,3 @@ def _with_unknown_blanks(
         if blank.any() and not system.may_be_missing(name, goal):
             found |= blank
     return found
-
-

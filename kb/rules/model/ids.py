@@ -44,14 +44,11 @@ def _with_ids(
     prefix = "r" if rules.origin else "w"
     own = {name for name in rules.ids if not rules.origin and not name.startswith(UNNAMED)}
     earlier: dict[Hashable, list[str]] = defaultdict(list)
-    for meaning, places in [*before.wholes()][::-1] if before else ():
-        if (
-            before
-            and (name := before.ids[places[0]]) not in own
-            and name.startswith(prefix)
-            and name[1:].isdigit()
-        ):
-            earlier[meaning].append(name)
+    if before:
+        for meaning, indices in reversed(list(before.wholes())):
+            name = before.ids[indices[0]]
+            if name not in own and name.startswith(prefix) and name[1:].isdigit():
+                earlier[meaning].append(name)
 
     def fresh() -> Iterator[str]:
         for number in count(issued.get(prefix, 0) + 1):
@@ -61,10 +58,10 @@ def _with_ids(
 
     names: list[str] = []
     unused = fresh()
-    for meaning, places in rules.wholes():
-        if (name := rules.ids[places[0]]) not in own:
+    for meaning, indices in rules.wholes():
+        if (name := rules.ids[indices[0]]) not in own:
             name = earlier[meaning].pop() if earlier.get(meaning) else next(unused)
-        names += [name] * len(places)
+        names += [name] * len(indices)
     renamed = dict(zip(rules.ids, names, strict=True))
     reasons = {renamed[name]: why for name, why in rules.reasons.items() if name in renamed}
     return replace(rules, names=names, reasons=reasons, counter=lambda: rules.counts)

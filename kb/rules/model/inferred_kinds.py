@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from kb.rules.model.rule import ORDER_OPS, Condition
 from kb.values.attribute import Attribute, Kind, Value, write_value
@@ -53,7 +54,7 @@ def typed_value(attribute: Attribute, value: Value) -> Value:
     if attribute.kind not in ("symbol", "any"):
         # Rules spell values plainly, may bound an integer by 2.5, and may go beyond a range.
         kind = "number" if attribute.kind == "integer" else attribute.kind
-        typed = Attribute(attribute.name, kind, na=()).read(value)
+        typed = _plain_attribute(attribute.name, kind).read(value)
         return value if typed is None else typed
     text = write_value(value)
     if text in attribute.known:
@@ -61,6 +62,11 @@ def typed_value(attribute: Attribute, value: Value) -> Value:
     if attribute.fold:
         return next((each for each in attribute.values if folded(each) == folded(text)), text)
     return composed(text)
+
+
+@lru_cache(1024)
+def _plain_attribute(name: str, kind: Kind) -> Attribute:
+    return Attribute(name, kind, na=())
 
 
 def _kind_of(values: list[str]) -> Kind:

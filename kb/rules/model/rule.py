@@ -251,11 +251,3 @@ def literal(value: Value) -> str:
     if isinstance(value, str):
         return value if NUMBER.fullmatch(value) else quote(value)
     return write_value(value)
-
-
-def json_value(value: object) -> object:
-    """Return a value as JSON should show it: 65 rather than 65.0."""
-    if isinstance(value, tuple):
-        return [json_value(each) for each in value]
-    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return int(value) if whole else value  # type: ignore[call-overload]

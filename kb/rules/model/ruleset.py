@@ -183,9 +183,8 @@ class RuleSet(Sequence[Rule]):
     def counts(self) -> Counts:
         if self.counter:
             return self.counter()
-        lengths = np.array([len(each.values) for each in self.conclusions], np.int64)[
-            self.concludes
-        ]
+        n_values = np.array([len(each.values) for each in self.conclusions], np.int64)
+        lengths = n_values[self.concludes]
         ones = Ragged.sized(lengths, np.ones(lengths.sum(), np.int64))
         return Counts(np.full(len(self), NO_EVIDENCE), ones)
 
@@ -352,6 +351,5 @@ def _used(pool: Sequence[T], numbers: Ints) -> tuple[list[T], Ints]:
     """Keep the entries of a pool that `numbers` name, and renumber."""
     used = np.zeros(len(pool), np.bool_)
     used[numbers] = True
-    return [pool[number] for number in np.flatnonzero(used).tolist()], (np.cumsum(used) - 1)[
-        numbers
-    ]
+    kept = [pool[number] for number in np.flatnonzero(used).tolist()]
+    return kept, (np.cumsum(used) - 1)[numbers]

@@ -4,25 +4,24 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import cast
 
-from kb.errors import OptionError, RuleError, unknown_name
+from kb.errors import RuleError, unknown_name
 from kb.reduction.losses import Losses
 from kb.rules.model.expression import FALSE, TRUE, Arithmetic, Call, Compare, Constant, Expression
 from kb.rules.policies.logic import all_of, any_of, choice, negation, number
 from kb.rules.policies.lowering import Lowering, Offer, SymbolicVerdict, Term
+from kb.rules.policies.risk import Acting
 from kb.rules.policies.verdict import (
     DEFER,
     SCORE_UNITS,
     Action,
     Claim,
-    Risk,
     Subject,
     Verdict,
     add_scores,
     one_of,
 )
-from kb.rules.policies.voting import Vote, leads
+from kb.rules.policies.voting import Vote
 from kb.runtime.numbers import to_decimal
 from kb.values.attribute import Attribute, write_value
 from kb.values.spelling import read_number
@@ -135,22 +134,17 @@ class Threshold(_ByProbability):
         return SymbolicVerdict(rules.matched, offers, ambiguous=rules.differing(offers))
 
 
-class ByLosses(_ByProbability):
+class ByLosses(_ByProbability, Acting):
     """The likeliest class is accepted, deferred or rejected, by its probability and the losses.
 
-    It is written `losses 0, 2, 6, 8, 3, 0`. As under `risk`, only an accepted case is decided: a
-    deferred one is ambiguous, and a rejected one a conflict. A tie goes to the earlier rank.
+    It is written `losses 0, 2, 6, 8, 3, 0`.
     """
 
-    may_conflict = acts = True
     n_arguments = 6
 
     def __post_init__(self) -> None:
         self._check_scale("0, 2, 6, 8, 3, 0")
-        try:
-            _ = self.losses
-        except OptionError as error:
-            raise RuleError(str(error)) from None
+        Acting.__post_init__(self)
 
     @cached_property
     def losses(self) -> Losses:
@@ -167,16 +161,12 @@ class ByLosses(_ByProbability):
         votes = add_scores(claims)
         if not votes:
             return Verdict("no_match", (), DEFER)
-        likeliest = max(votes, key=lambda value: (votes[value], -subject.ranks[value]))
+        likeliest = self._likeliest(votes, subject)
         share, (accepted, deferred) = self._probability(likeliest, votes), self._least
-        action = "accept" if share >= accepted else "defer" if share >= deferred else "reject"
-        prices = tuple(
-            (a, float(price)) for a, price in self.losses.prices(Fraction(share)).items()
+        action: Action = (
+            "accept" if share >= accepted else "defer" if share >= deferred else "reject"
         )
-        risk = Risk(cast(Action, action), share, prices)
-        if action == "accept":
-            return Verdict("decided", (likeliest,), risk)
-        return Verdict("ambiguous" if action == "defer" else "conflict", tuple(sorted(votes)), risk)
+        return self._verdict(action, likeliest, Fraction(share), votes)
 
     def lower(self, rules: Lowering) -> SymbolicVerdict:
         # If any class passes a bound, the likeliest does.
@@ -184,11 +174,4 @@ class ByLosses(_ByProbability):
             rules.define(label, any_of(self._reaches(rules, term, least) for term in rules.claimed))
             for label, least in zip(("accepted", "not rejected"), self._least, strict=True)
         )
-        unsure = rules.define("not accepted", all_of([rules.matched, negation(accepted)]))
-        offers = []
-        for term, claimed in rules.claimed.items():
-            chosen = all_of([accepted, leads(rules, term, break_ties=True)])
-            offers.append(Offer(term, any_of([chosen, all_of([unsure, claimed])])))
-        return SymbolicVerdict(
-            rules.matched, offers, all_of([unsure, deferred]), all_of([unsure, negation(deferred)])
-        )
+        return self._symbolic_verdict(rules, rules.matched, accepted, deferred)

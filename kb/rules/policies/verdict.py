@@ -25,6 +25,10 @@ class Claim(NamedTuple):
     values: tuple[str, ...]
     scores: tuple[int, ...]
 
+    @property
+    def by_value(self) -> dict[str, int]:
+        return dict(zip(self.values, self.scores, strict=True))
+
 
 class Risk(NamedTuple):
     """The cheapest action for the likeliest class. With no similar object, there are no prices."""
