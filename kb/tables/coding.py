@@ -18,6 +18,10 @@ from kb.values.attribute import NUMERIC, Attribute, Value
 
 # Below this many cells, a call to polars costs more than the loop that it saves.
 SHORT = 1000
+# Above this many, text that repeats is worth holding as categories.
+LONG = 10 * SHORT
+# Floats hold every whole number up to this one.
+MAX_EXACT = 2**53
 _DENSE = 1 << 16
 _SAFE_DIGITS = 15
 
@@ -47,16 +51,39 @@ def factorise(series: pl.Series) -> tuple[list[object], Codes]:
     if len(series) <= SHORT or dtype.is_nested() or dtype in (pl.Object, pl.Null):
         return _factorise_objects(series)
     if dtype == pl.String:
-        series = series.cast(pl.Categorical(pl.Categories.random()))
-    if isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Boolean) or dtype.is_integer():
-        keys = series.to_physical().cast(pl.Int64, strict=False)
-        low, high = keys.min(), keys.max()
-        if isinstance(low, int) and isinstance(high, int) and high - low < len(keys) + _DENSE:
-            indices = (keys - low).fill_null(high - low + 1).to_numpy()
-            if keys.null_count() == series.null_count():
-                return _factorise_dense(series, indices, high - low + 2)
-    ranks = series.rank("dense").fill_null(0).to_numpy()
-    return _factorise_dense(series, ranks, len(series) + 1)
+        series = as_categories(series)
+    keys = _small_keys(series)
+    if keys is None:
+        keys = series.rank("dense").fill_null(0).cast(pl.Int32).to_numpy()
+    holder = np.full(keys.max() + 1, -1, np.int32)
+    holder[keys] = np.arange(len(keys), dtype=np.int32)
+    used = holder >= 0
+    codes = keys if used.all() else (np.cumsum(used, dtype=np.int32) - np.int32(1))[keys]
+    return series.gather(holder[used]).to_list(), codes
+
+
+def as_categories(texts: pl.Series) -> pl.Series:
+    """Return text as categories of its own, which polars frees with the series."""
+    return texts.cast(pl.Categorical(pl.Categories.random()))
+
+
+def repeats(series: pl.Series) -> bool:
+    """Tell whether the first cells of a series take few values."""
+    return series.head(SHORT).n_unique() < SHORT // 4
+
+
+def _small_keys(series: pl.Series) -> Codes | None:
+    """Return a small number from 0 for each cell, equal for equal cells, if its type has one."""
+    dtype = series.dtype
+    if not (isinstance(dtype, pl.Categorical | pl.Enum | pl.Boolean) or dtype.is_integer()):
+        return None
+    keys = series.to_physical().cast(pl.Int32, strict=False)
+    low, high = keys.min(), keys.max()
+    if not isinstance(low, int) or not isinstance(high, int) or high - low > len(keys) + _DENSE:
+        return None
+    if keys.null_count() > series.null_count():
+        return None
+    return (keys - low if low else keys).fill_null(high - low + 1).to_numpy()
 
 
 def _factorise_objects(series: pl.Series) -> tuple[list[object], Codes]:
@@ -75,14 +102,6 @@ def _factorise_mixed(cells: list[object]) -> tuple[list[object], Codes]:
     distinct = dict(zip(keys, cells, strict=True))
     codes = {key: code for code, key in enumerate(distinct)}
     return list(distinct.values()), np.fromiter(map(codes.__getitem__, keys), np.int32, len(keys))
-
-
-def _factorise_dense(series: pl.Series, keys: Codes, size: int) -> tuple[list[object], Codes]:
-    holder = np.full(size, -1, np.int32)
-    holder[keys] = np.arange(len(keys), dtype=np.int32)
-    used = holder >= 0
-    indices = np.cumsum(used, dtype=np.int32) - np.int32(1)
-    return series.gather(holder[used]).to_list(), indices[keys]
 
 
 def widened(series: pl.Series) -> pl.Series:
@@ -149,7 +168,7 @@ def plain_numbers(series: pl.Series, attribute: Attribute) -> Floats:
         return np.full(len(series), np.nan)
     plain = np.isfinite(numbers)
     if series.dtype.is_integer():
-        plain &= np.abs(numbers) < 2**53
+        plain &= np.abs(numbers) < MAX_EXACT
     if attribute.kind == "integer":
         plain &= numbers == np.floor(numbers)
     if attribute.na_numbers:
@@ -197,9 +216,9 @@ def column_of(
 
 
 def column_from(attribute: Attribute, cells: Cells) -> Column:
-    """Make the column of cells that have been read."""
+    """Make the column of the cells that `read_cells` gives."""
     if isinstance(cells.values, np.ndarray):
-        return number_column(attribute, cells.values[cells.codes])
+        return number_column(attribute, cells.values)
     return column_of(attribute, cells.values, cells.codes.astype(np.int32))
 
 

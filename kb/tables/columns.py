@@ -13,6 +13,7 @@ from kb.runtime.bits import Codes
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.tables.coding import (
+    MAX_EXACT,
     SHORT,
     column_from,
     column_of,
@@ -37,7 +38,6 @@ from kb.tables.table import Cells, Column
 from kb.values.attribute import NUMERIC, Attribute, Percentage, Value, plain, write_value
 from kb.values.spelling import folded, match_names
 
-_MAX_EXACT = 2**53
 _VARIED = 32
 
 
@@ -248,7 +248,7 @@ class ColumnParser:
         return cells, codes
 
     def _column(self, series: pl.Series, attribute: Attribute) -> Column:
-        if attribute.kind not in NUMERIC:
+        if attribute.kind not in NUMERIC or _are_few_integers(series):
             return self._coded(attribute, *self._distinct(series))
         cells, errors = read_cells(series, attribute)
         if errors:
@@ -307,7 +307,7 @@ def _stand_ins(cells: Iterable[object]) -> set[str]:
     """Return a text of the same kind for each typed cell. That of a number shows no mark."""
     texts = set()
     for index, cell in enumerate(plain(cell) for cell in cells if type(cell) is not str):
-        if isinstance(cell, float) or (type(cell) is int and abs(cell) <= _MAX_EXACT):
+        if isinstance(cell, float) or (type(cell) is int and abs(cell) <= MAX_EXACT):
             texts.add(str(index))
         elif cell is not None:
             texts.add(write_value(cell).strip())
@@ -320,7 +320,17 @@ def _symbol_text(cell: object) -> object:
     return cell if cell is None or isinstance(cell, int | float) else write_value(cell)
 
 
+def _are_few_integers(series: pl.Series) -> bool:
+    """Tell whether a series holds whole numbers so close together that they need no sorting."""
+    low, high = (series.min(), series.max()) if series.dtype.is_integer() else (None, None)
+    return (
+        isinstance(low, int)
+        and isinstance(high, int)
+        and high - low < min(SHORT, len(series) / 100)
+    )
+
+
 def _fits_floats(series: pl.Series) -> bool:
     """Tell whether floats can hold the whole numbers of a series; longer ones are codes."""
     ends = (series.min(), series.max()) if series.dtype.is_integer() else ()
-    return all(not isinstance(end, int) or abs(end) <= _MAX_EXACT for end in ends)
+    return all(not isinstance(end, int) or abs(end) <= MAX_EXACT for end in ends)

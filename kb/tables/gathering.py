@@ -11,7 +11,7 @@ import polars as pl
 from kb.errors import TableError
 from kb.runtime.bits import Flags, Ints
 from kb.runtime.text import counted, listed
-from kb.tables.coding import SHORT, factorise
+from kb.tables.coding import LONG, SHORT, factorise, repeats
 from kb.tables.raw import Raw, check_size
 from kb.values.attribute import write_value
 
@@ -103,12 +103,12 @@ def _without_empty_columns(raw: Raw) -> Raw:
 
 def _repetitive(cells: pl.DataFrame) -> dict[str, pl.DataType]:
     """Choose the long columns that take a quarter of the memory as categories."""
-    if cells.height <= 10 * SHORT:
+    if cells.height <= LONG:
         return {}
     return {
         series.name: pl.Categorical(pl.Categories.random())
-        for series in cells.head(SHORT).get_columns()
-        if series.dtype == pl.String and series.n_unique() < SHORT // 4
+        for series in cells.get_columns()
+        if series.dtype == pl.String and repeats(series)
     }
 
 

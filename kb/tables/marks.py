@@ -6,7 +6,7 @@ other columns.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from kb.errors import OptionError, check_choice
 from kb.runtime.options import option_text
 from kb.tables.options import ReadingOptions
 from kb.tables.raw import Raw
+from kb.values.attribute import NUMERIC, Kind
 from kb.values.spelling import DATE_ORDERS
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 1000, 200
@@ -103,6 +104,13 @@ def texts_of(series: pl.Series) -> set[str]:
         return set()
     cells = (series if series.dtype == pl.Object else series.unique()).to_list()
     return {cell.strip() for cell in cells if type(cell) is str} - {""}
+
+
+def need_marks(kind: Kind, cells: Iterable[object]) -> bool:
+    """Tell whether the meaning of some cells may depend on the marks of their source."""
+    if kind == "date":
+        return any(type(cell) is str and _DAY_AND_MONTH.match(cell.strip()) for cell in cells)
+    return (kind in NUMERIC or kind == "interval") and str in map(type, cells)
 
 
 def decimal_marks(texts: Collection[str]) -> set[str]:

@@ -109,6 +109,8 @@ class Column:
             ranges = np.array([bisect_right(self.cuts, value) for value in self.values])
         else:
             ranges = np.searchsorted(np.array(self.cuts), np.array(self.values), side="right")
+        if np.array_equal(ranges, np.arange(len(self.values))):
+            return self.codes  # Each value is a range of its own.
         return np.concatenate(([MISSING], ranges + 1)).astype(np.int32)[self.codes]
 
     def cells(self) -> Cells:

@@ -39,7 +39,7 @@ _NOT_TABLES = {
 
 
 def open_source(
-    data: object, options: ReadingOptions, whole: Collection[str] = ()
+    data: object, options: ReadingOptions, whole: Collection[str] = (), jobs: int | None = 1
 ) -> tuple[Iterator[Raw], Source | None]:
     """Return the rows of a file, a query or a Python object in chunks, and the file if it is one.
 
@@ -56,7 +56,7 @@ def open_source(
         source = Source(data, options.get("encoding") or "utf-8")
         chunks = _format_of(source, options).read(source)
     else:
-        chunks = iter([memory.read(data)])
+        chunks = iter([memory.read(data, jobs=jobs)])
     return (memory.unnested(raw, whole) for raw in chunks), source
 
 

@@ -123,6 +123,7 @@ def _next_block(source: Source, text: TextIO) -> tuple[str, bool]:
 
 
 def _regular(block: str, names: Sequence[str], separator: str) -> pl.DataFrame | None:
+    """Read a block with polars; return None if it might read it otherwise than `csv` does."""
     if separator == SPACE or not block:
         return None
     data = block.encode()
@@ -141,14 +142,21 @@ def _regular(block: str, names: Sequence[str], separator: str) -> pl.DataFrame |
         if not bounds[indices[1::2] + 1].all():
             return None
         marks &= ~inside
-    closing, width = ends[np.flatnonzero(marks | ends)], len(names)
-    rows = int(np.count_nonzero(closing))
-    if len(closing) != rows * width or not closing[width - 1 :: width].all():
+    rows, width = int(np.count_nonzero(ends)), len(names)
+    if np.count_nonzero(marks) != rows * (width - 1):
         return None
     # Under a first row of our own, polars cannot take the data for a mark of encoding or packing.
     top = separator.join(['""'] * width).encode() + b"\n"
-    cells = pl.read_csv(top + data, has_header=False, separator=separator, infer_schema=False)
+    try:
+        cells = pl.read_csv(top + data, has_header=False, separator=separator, infer_schema=False)
+    except pl.exceptions.ComputeError:
+        return None
     cells.columns = list(names)
+    # The separators add up, so a long row comes with a short one, which polars fills with blanks.
+    if cells[names[-1]].has_nulls():
+        last_of_rows = np.flatnonzero(marks | ends)[width - 1 :: width]
+        if not ends[last_of_rows].all():
+            return None
     return cells.slice(1) if cells.height == rows + 1 else None
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 
 from kb.errors import TableError
-from kb.runtime.bits import Flags
+from kb.runtime.bits import Ints
+from kb.runtime.budget import Budget
+from kb.tables.coding import LONG, MAX_EXACT, SHORT, as_categories, repeats
 from kb.tables.raw import Raw, check_size, column_names, counting, ragged
 from kb.tables.records import MAX_NESTING, as_record, names_within
 from kb.values.attribute import Attribute, plain, write_value
@@ -17,7 +19,6 @@ from kb.values.spelling import match_names
 
 Columns = list[tuple[object, Any]]
 
-_MAX_EXACT = 2**53
 # Python's types that a series holds as they are.
 _DTYPES: dict[frozenset[type], Any] = {
     frozenset(): pl.String,
@@ -30,10 +31,10 @@ _DTYPES: dict[frozenset[type], Any] = {
 }
 
 
-def read(data: Any, source: str = "table", unit: str = "row") -> Raw:
+def read(data: Any, source: str = "table", unit: str = "row", jobs: int | None = 1) -> Raw:
     """Take cells from Python, sharing memory where that is possible."""
     if (columns := _columns(data, source)) is not None:
-        return from_columns(columns, source, unit)
+        return from_columns(columns, source, unit, jobs)
     if not isinstance(data, Iterable) or isinstance(data, bytes) or hasattr(data, "read"):
         raise TableError(
             f"expected a path, a frame, columns or records, found {type(data).__name__}"
@@ -63,26 +64,31 @@ def from_records(records: Sequence[Mapping[Any, Any]], source: str, unit: str) -
     return replace(raw, cells=cells, lines=counting(len(records)), absent=absent)
 
 
-def from_columns(columns: Columns, source: str, unit: str = "row") -> Raw:
+def from_columns(columns: Columns, source: str, unit: str = "row", jobs: int | None = 1) -> Raw:
     """Take cells from pairs of a name and a column."""
-    series, declared = [], {}
     try:
         names = column_names(source, [str(name) for name, _ in columns])
-        for name, (_, cells) in zip(names, columns, strict=True):
-            series.append(each := _series(source, name, cells))
-            if isinstance(each.dtype, pl.Enum):
-                declared[name] = Attribute(name, values=tuple(each.dtype.categories), declared=True)
-            elif hasattr(cells, "cat") and str(cells.dtype).lower().startswith("categor"):
-                declared[name] = Attribute(name, fold=True)
+        given = {name: cells for name, (_, cells) in zip(names, columns, strict=True)}
+        # Only Arrow works without Python's lock, so only its cells are worth threads.
+        steps = 20 * sum(len(cells) for cells in given.values() if _is_arrow(cells))
+        series = Budget(jobs=jobs).map(
+            lambda name: _series(source, name, given[name]), names, steps=steps
+        )
     except UnicodeError:
         raise TableError(f"{source}: a name or value is not valid Unicode text") from None
+    declared = {}
     for each in series:
         if len(each) != len(series[0]):
             raise TableError(
                 f"{source}: expected {len(series[0]):,} values of {each.name}, found {len(each):,}"
             )
+        name = each.name
+        if isinstance(each.dtype, pl.Enum):
+            declared[name] = Attribute(name, values=tuple(each.dtype.categories), declared=True)
+        elif _is_categorical(given[name]):
+            declared[name] = Attribute(name, fold=True)
     frame = pl.DataFrame(series)
-    unnamed = [name for name, (given, _) in zip(names, columns, strict=True) if given == ""]
+    unnamed = [name for name, (label, _) in zip(names, columns, strict=True) if label == ""]
     return Raw(source, frame, counting(frame.height), unit, declared, unnamed=tuple(unnamed))
 
 
@@ -150,9 +156,8 @@ def _columns(data: Any, source: str) -> Columns | None:
     if isinstance(data, pl.DataFrame):
         return [(series.name, series) for series in data.get_columns()]
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
-        if hasattr(data, "tocsr"):
-            return _columns(data.tocsr(), source)
-        return list(data.items())
+        # One of SciPy's sparse arrays is a dict.
+        return _columns(data.tocsr(), source) if hasattr(data, "tocsr") else list(data.items())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return _columns(pl.DataFrame(data), source)
     if hasattr(data, "toarray"):
@@ -189,22 +194,29 @@ def _series(source: str, name: str, cells: Any) -> pl.Series:
     dtype: Any = getattr(cells, "dtype", None)
     if getattr(dtype, "kind", None) == "c":
         raise TableError(f"{source}, column {name}: cannot read complex numbers ({dtype})")
-    if hasattr(cells, "cat"):
-        values = _series(source, name, cells.cat.categories)
-        if values.dtype == pl.String:
-            values = values.cast(pl.Categorical(pl.Categories.random()))
-        codes = np.asarray(cells.cat.codes)
-        return _blanked(values, codes, codes < 0)
+    if _is_categorical(cells) and hasattr(cells, "cat"):
+        return _decoded(_series(source, name, cells.cat.categories), np.asarray(cells.cat.codes))
     if isinstance(cells, np.ma.MaskedArray):
         values = _series(source, name, cells.data)
-        return _blanked(values, np.arange(len(values)), np.ma.getmaskarray(cells))
+        return _decoded(values, np.where(np.ma.getmaskarray(cells), -1, np.arange(len(values))))
     if isinstance(dtype, np.dtype) and getattr(cells, "ndim", 1) == 1:
         if dtype.kind in "biufU" and dtype != np.longdouble:
             return pl.Series(name, np.asarray(cells, dtype.newbyteorder("=")))
         if dtype.kind in "Mm":
             return pl.Series(name, np.asarray(cells).astype(f"{dtype.kind}8[us]"))
-    if getattr(dtype, "storage", None) == "pyarrow":
+    if _is_arrow(cells):
+        if (
+            dtype.type is str
+            and len(cells) > LONG
+            and repeats(pl.Series(cells.array[:SHORT].__arrow_array__()))
+        ):
+            # Coding the text at once spares polars a copy of every cell.
+            codes, texts = cells.array.factorize()
+            return _decoded(pl.Series(name, texts.__arrow_array__()), codes)
         return _series(source, name, pl.Series(name, cells))
+    if getattr(dtype, "type", None) in (str, np.object_) and getattr(cells, "ndim", 0) == 1:
+        # Iterating over pandas calls Python for each cell.
+        return series_from(name, np.asarray(cells, object).tolist())
     if getattr(dtype, "kind", None) == "f" and hasattr(cells, "to_numpy"):
         # A nullable or sparse column of pandas. As a list, its narrow floats would be widened.
         width = getattr(dtype, "numpy_dtype", None) or dtype.subtype
@@ -212,8 +224,19 @@ def _series(source: str, name: str, cells: Any) -> pl.Series:
     return series_from(name, list(cells))
 
 
-def _blanked(values: pl.Series, indices: Any, blank: Flags) -> pl.Series:
-    return values.gather(pl.Series(indices, dtype=pl.Int64).set(pl.Series(blank), None))
+def _is_arrow(cells: Any) -> bool:
+    """Tell whether a column is one of pandas whose cells Arrow holds."""
+    return hasattr(cells, "array") and getattr(cells.dtype, "storage", None) == "pyarrow"
+
+
+def _is_categorical(cells: Any) -> bool:
+    return str(getattr(cells, "dtype", "")).lower().startswith("categor")
+
+
+def _decoded(values: pl.Series, codes: Ints) -> pl.Series:
+    """Return the series whose cell i is `values[codes[i]]`, or blank if that code is -1."""
+    indices = pl.Series(codes).cast(pl.get_index_type(), strict=False)
+    return (as_categories(values) if values.dtype == pl.String else values).gather(indices)
 
 
 def series_from(name: str, cells: list[Any]) -> pl.Series:
@@ -222,11 +245,12 @@ def series_from(name: str, cells: list[Any]) -> pl.Series:
     if types not in _DTYPES:
         cells = [cell if type(cell) in (str, dict, list) else _plain_cell(cell) for cell in cells]
         types = _types(cells)
-    if int in types and any(type(cell) is int and abs(cell) > _MAX_EXACT for cell in cells):
+    if int in types and any(type(cell) is int and abs(cell) > MAX_EXACT for cell in cells):
         return pl.Series(name, cells, pl.Object)
     if types == {time} and not any(cell and cell.tzinfo for cell in cells):
         return pl.Series(name, cells, pl.Time)
     if str in types and types not in _DTYPES:
+        # polars refuses broken Unicode in a series of text, but not in one of objects.
         "".join(cell for cell in cells if type(cell) is str).encode()
     return pl.Series(name, cells, _DTYPES.get(types, pl.Object), strict=types != {int, float})
 

@@ -12,6 +12,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 from defusedxml.ElementTree import fromstring, iterparse
 
 from kb.errors import LimitError
+from kb.runtime.markup import local_attributes, local_name
 from kb.tables.source import check_unpacked
 
 # A row and a column, from 0.
@@ -118,7 +119,10 @@ def _of_xlsx(archive: ZipFile, name: str) -> Markup:
 def _sheet_path(archive: ZipFile, book: Element, name: str) -> str:
     links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {link.get("Id"): link.get("Target", "") for link in links}
-    ids = {sheet.get("name"): _plain(sheet)["id"] for sheet in book.iterfind("{*}sheets/{*}sheet")}
+    ids = {
+        sheet.get("name"): local_attributes(sheet)["id"]
+        for sheet in book.iterfind("{*}sheets/{*}sheet")
+    }
     return posixpath.normpath(posixpath.join("/xl", targets[ids[name]])).lstrip("/")
 
 
@@ -139,7 +143,7 @@ def _xlsx_cells(sheet: bytes) -> Iterator[tuple[Position, Element]]:
     """Yield the cells of a sheet. One that does not give its position follows the one before."""
     row = -1
     for _, element in iterparse(io.BytesIO(sheet)):
-        if _tag(element) == "row":
+        if local_name(element.tag) == "row":
             row, column = int(element.get("r", row + 2)) - 1, -1
             for cell in element:
                 reference = _REFERENCE.fullmatch(cell.get("r", ""))
@@ -154,11 +158,11 @@ def _of_ods(content: bytes, name: str) -> Markup:
         return markup
     inside = False
     for event, element in iterparse(io.BytesIO(content), ("start", "end")):
-        if event == "start" and _tag(element) == "table":
-            inside = _plain(element).get("name") == name
-        elif event == "end" and _tag(element) == "table-row":
+        if event == "start" and local_name(element.tag) == "table":
+            inside = local_attributes(element).get("name") == name
+        elif event == "end" and local_name(element.tag) == "table-row":
             if inside:
-                repeats = int(_plain(element).get("number-rows-repeated", 1))
+                repeats = int(local_attributes(element).get("number-rows-repeated", 1))
                 _add_ods_row(markup, element, range(row, row + repeats))
                 row += repeats
             element.clear()
@@ -167,7 +171,7 @@ def _of_ods(content: bytes, name: str) -> Markup:
 
 def _add_ods_row(markup: Markup, element: Element, rows: range) -> None:
     column = 0
-    for cell in map(_plain, element):
+    for cell in map(local_attributes, element):
         columns = range(column, column + int(cell.get("number-columns-repeated", 1)))
         if cell.get("value-type") == "percentage":
             markup.percentages += [(row, each) for row in rows for each in columns]
@@ -178,15 +182,6 @@ def _add_ods_row(markup: Markup, element: Element, rows: range) -> None:
         if height * width > 1:
             markup.merged.append(((rows[0], column), (rows[0] + height - 1, column + width - 1)))
         column = columns.stop
-
-
-def _tag(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
-def _plain(element: Element) -> dict[str, str]:
-    """Return the attributes of an element, named without their namespace."""
-    return {key.rpartition("}")[2]: value for key, value in element.items()}
 
 
 def _column_index(letters: str) -> int:
