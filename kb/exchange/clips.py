@@ -33,7 +33,6 @@ from kb.rules.model.expression import (
     If,
     In,
     Name,
-    Negate,
     Not,
     Or,
 )
@@ -94,8 +93,7 @@ class Clips(BinaryArithmeticFormat):
     engine = Engine(feel=False)
 
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
-        program = self.lower(system, goal)
-        program = shortened(without_branches(program))
+        program = shortened(without_branches(self.lower(system, goal)))
         writer = _Writer(program)
         rule = writer.rule()
         about = [f"The decision {quote(program.goal)}, exported by kb.", *wrap(_ABOUT, 96)]
@@ -114,8 +112,8 @@ class Clips(BinaryArithmeticFormat):
 
 class _Writer:
     def __init__(self, program: Program) -> None:
-        self._program, (stage,) = program, program.stages
-        self._trees, names = stage.trees, Names(["id"])
+        self._program, self._trees = program, program.trees
+        names = Names(["id"])
         self._names = {
             name: names.fresh(re.sub(r"^(?![^\W\d])|[^\w-]", "_", name))
             for name in [*(each.name for each in program.inputs), *self._trees]
@@ -133,19 +131,14 @@ class _Writer:
         return "\n".join([*lines, ")"])
 
     def rule(self) -> str:
-        inputs = [(self._names[each.name], each.kind) for each in self._program.inputs]
-        slots = "".join(f" ({slot} ?v-{slot})" for slot, _ in inputs)
-        answer = (
-            f"({word} ?v-{self._names[name]})" for word, name in self._program.outputs.items()
-        )
+        inputs, variable = self._program.inputs, self._variable
+        slots = "".join(f" ({self._names[each.name]} {variable(each.name)})" for each in inputs)
+        booleans = (variable(each.name) for each in inputs if each.kind == "boolean")
+        answer = (f"({word} {variable(name)})" for word, name in self._program.outputs.items())
         lines = [
             f"(defrule answer\n  (case (id ?id){slots})\n  (not (answer (id ?id)))\n  =>",
-            *(
-                f"(bind ?v-{slot} (kb-boolean ?v-{slot}))"
-                for slot, kind in inputs
-                if kind == "boolean"
-            ),
-            *(f"(bind ?v-{self._names[name]} {self._write(t)})" for name, t in self._trees.items()),
+            *(f"(bind {each} (kb-boolean {each}))" for each in booleans),
+            *(f"(bind {variable(name)} {self._write(tree)})" for name, tree in self._trees.items()),
             f"(assert (answer (id ?id) {' '.join(answer)})))",
         ]
         return "\n  ".join(lines)
@@ -153,18 +146,17 @@ class _Writer:
     def _write(self, tree: Expression) -> str:
         match tree:
             case Name(name):
-                return f"?v-{self._names[name]}"
+                return self._variable(name)
             case Constant():
                 return _literal(tree)
             case Test(Condition(name, "missing")):
-                return f"(eq ?v-{self._names[name]} nil)"
+                return f"(eq {self._variable(name)} nil)"
             case Test(Condition(name) as condition):
                 test = comparison(condition, self._program.kinds[name])
-                return f"(and (neq ?v-{self._names[name]} nil) {self._write(test)})"
+                return f"(and (neq {self._variable(name)} nil) {self._write(test)})"
             case Premise(condition, _, rule, note):
-                return (
-                    f"\n    ; {quote(rule)}: {' '.join(note.split())}\n    {self._write(condition)}"
-                )
+                comment = f"; {quote(rule)}: {' '.join(note.split())}"
+                return f"\n    {comment}\n    {self._write(condition)}"
             case Not(operand):
                 return self._call("not", [operand])
             case And(operands):
@@ -180,18 +172,20 @@ class _Writer:
             case Arithmetic(op, left, right):
                 # A product of integers would wrap around.
                 return self._call("* 1.0" if op == "*" else op, [left, right])
-            case Negate(operand):
-                return self._call("- 0", [operand])
             case If(condition, then, otherwise):
                 parts = [self._write(each) for each in (condition, then, otherwise)]
                 return "(if {} then {} else {})".format(*parts)
             case Items(conditions, values):
-                return self._call("kb-join", map(If, conditions, values, [NULL] * len(values)))
+                pairs = zip(conditions, values, strict=True)
+                return self._call("kb-join", (If(when, value, NULL) for when, value in pairs))
             case Call("well formed", (Name(name),)):
-                return _WELL_FORMED[self._program.kinds[name]].format(f"?v-{self._names[name]}")
+                return _WELL_FORMED[self._program.kinds[name]].format(self._variable(name))
             case Call(function, arguments):
                 return self._call(_FUNCTIONS.get(function, function), arguments)
         raise AssertionError(tree)
+
+    def _variable(self, name: str) -> str:
+        return f"?v-{self._names[name]}"
 
     def _comparison(self, tree: Compare) -> str:
         operands = [tree.left, tree.right]

@@ -11,15 +11,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element
 
-from kb.exchange.dmn_source import EXTENSION as EXTENSION
-from kb.exchange.dmn_source import source_element
+from kb.exchange.dmn_source import EXTENSION, source_element
 from kb.exchange.dmn_writing import KEYWORDS, FeelWriter, RuleTable
 from kb.exchange.formats import AS_READ, STATUSES, RunnableFormat
 from kb.exchange.markup import child, document
 from kb.exchange.program.branches import without_branches
 from kb.exchange.program.goal import Engine, Program
 from kb.exchange.program.inlining import shortened
-from kb.exchange.program.trees import Names, Premise, comparison, constant, names_in
+from kb.exchange.program.trees import Names, Premise, constant, names_in
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import Constant, Expression, Name
 from kb.rules.model.formula import Test
@@ -42,10 +41,9 @@ class Dmn(RunnableFormat):
         program = shortened(program, keep=program.attributes)
         rules = system.rules_of(program.goal, with_steps=True)
         # The formulas of another DMN model have no form in the rule language.
-        if any(each.lenient for each in rules.formulas):
-            model = _model(program, declaring=True)
-        else:
-            model = _model(program, declaring=False)
+        from_dmn = any(each.lenient for each in rules.formulas)
+        model = _model(program, declaring=from_dmn)
+        if not from_dmn:
             model.insert(1, source_element(model, str(rules)))
         return document(model).encode()
 
@@ -54,14 +52,14 @@ def _model(program: Program, *, declaring: bool) -> Element:
     """Return the model. If it is `declaring`, the type of an input has its allowed values."""
     draft = _Model(program, reserved=())
     root = draft.root(declaring=declaring)
+    # Which functions are called is known only now. If a name hides one, name all anew.
     hidden = draft.hidden_functions()
     return _Model(program, reserved=hidden).root(declaring=declaring) if hidden else root
 
 
 class _Model:
     def __init__(self, program: Program, reserved: Iterable[str]) -> None:
-        self._program, (stage,) = program, program.stages
-        self._trees, self._kinds = stage.trees, program.kinds
+        self._program, self._trees, self._kinds = program, program.trees, program.kinds
         self._inputs = [each.name for each in program.inputs]
         self._fresh = Names([*KEYWORDS, *reserved, _TEXT_TYPE]).fresh
         # Attributes and outputs choose their names before what serves them.
@@ -184,9 +182,11 @@ class _Model:
         """FEEL cannot compare a date with a date and time, so a model has only one of the types."""
         for tree in self._trees.values():
             for node in tree.walk():
-                is_date = isinstance(node, Test) and self._kinds[node.condition.attribute] == "date"
-                parts = comparison(node.condition, "date").walk() if is_date else [node]  # type: ignore[attr-defined]
-                if any(isinstance(getattr(each, "value", None), datetime) for each in parts):
+                if isinstance(node, Test) and self._kinds[node.condition.attribute] == "date":
+                    values = [constant("date", each).value for each in node.condition.values]
+                else:
+                    values = [node.value] if isinstance(node, Constant) else []
+                if any(isinstance(each, datetime) for each in values):
                     return True
         return False
 

@@ -8,9 +8,8 @@ import hashlib
 import json
 from xml.etree.ElementTree import Element
 
-from defusedxml.ElementTree import fromstring
-
 from kb.rules.model.ruleset import RuleSet
+from kb.runtime.markup import local_name
 
 # The namespace of what FEEL has no way to say: these rules, and an attribute's `name` and `kind`.
 EXTENSION = "urn:rough-kb:dmn"
@@ -28,11 +27,8 @@ def source_element(model: Element, rules: str) -> Element:
     return extensions
 
 
-def source_rules(content: bytes, file: str) -> RuleSet | None:
-    """Return the rules that a well-formed model was exported from; None if it has none that fit."""
-    if EXTENSION.encode() not in content:
-        return None
-    model = fromstring(content)
+def source_rules(model: Element, file: str) -> RuleSet | None:
+    """Return the rules that a model was exported from; None if it has none that fit."""
     source = model.find(f"{{*}}extensionElements/{{{EXTENSION}}}rules")
     if source is None or source.get("sha256") != _digest(model, source.text or ""):
         return None
@@ -47,10 +43,6 @@ def _digest(model: Element, rules: str) -> str:
 
 def _logic(element: Element) -> list[object]:
     """Return what the answers depend on, whatever the layout and the version of DMN."""
-    parts = [_logic(each) for each in element if _local_name(each) not in _LOOKS]
-    own = [_local_name(element), (element.text or "").strip()]
+    parts = [_logic(each) for each in element if local_name(each.tag) not in _LOOKS]
+    own = [local_name(element.tag), (element.text or "").strip()]
     return [*own, *map(element.get, _LOGIC), *parts]
-
-
-def _local_name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]

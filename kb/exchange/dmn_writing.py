@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kb.exchange.program.trees import (
     WIDTH,
+    ZERO,
     Items,
     Names,
     Premise,
@@ -43,7 +44,7 @@ from kb.rules.model.expression import (
 from kb.rules.model.expression_text import RESERVED, expression_text
 from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition
-from kb.rules.policies.logic import all_of, number
+from kb.rules.policies.logic import all_of
 from kb.values.attribute import Kind
 from kb.values.structured import feel_text, temporal_text
 
@@ -52,10 +53,6 @@ KEYWORDS = RESERVED | {"not", "of", "external"}
 _TYPES = {"symbol": "string", "interval": "string", "integer": "number", "any": "Any"}
 _ALL_DIGITS = Context(prec=MAX_PREC)
 _UNPRINTABLE = re.compile("[\x00-\x1f\ufffe\uffff]")
-
-
-def feel_type(kind: Kind, *, with_times: bool) -> str:
-    return "date and time" if kind == "date" and with_times else _TYPES.get(kind, kind)
 
 
 @dataclass(frozen=True)
@@ -86,23 +83,26 @@ class FeelWriter:
     def __init__(
         self, names: Mapping[str, str], kinds: Mapping[str, Kind], *, with_times: bool
     ) -> None:
-        self._names, self._kinds, self.with_times = names, kinds, with_times
+        self._names, self._kinds, self._with_times = names, kinds, with_times
         self.functions: set[str] = set()
 
     def text(self, tree: Expression) -> str:
+        """Return an expression of the program as standard FEEL."""
         feel = self._feel(tree)
         self.functions.update(node.function for node in feel.walk() if isinstance(node, Call))
         return expression_text(feel, standard=True)
 
     def type_of(self, tree: Expression) -> str:
-        return feel_type(kind_of(tree, self._kinds), with_times=self.with_times)
+        """Return the name that FEEL has for the type of an expression."""
+        kind = kind_of(tree, self._kinds)
+        return "date and time" if kind == "date" and self._with_times else _TYPES.get(kind, kind)
 
     def _feel(self, tree: Expression) -> Expression:
         match tree:
             case Name(name):
                 return Name(self._names[name])
             case Constant(value):
-                return _literal(value, with_time=self.with_times)
+                return _literal(value, with_time=self._with_times)
             case Verbatim(formula):
                 renamed = {name: Name(written) for name, written in self._names.items()}
                 return self._with_literals(substitute(formula, renamed))
@@ -118,9 +118,8 @@ class FeelWriter:
             case Or(operands) if len(rows := [e for e in operands if isinstance(e, _Fired)]) > 2:
                 return self._any_fired(rows, [e for e in operands if not isinstance(e, _Fired)])
             case And(operands) | Or(operands) if len(operands) > WIDTH:
-                return self._feel(
-                    Call("all" if isinstance(tree, And) else "any", (ListOf(operands),))
-                )
+                function = "all" if isinstance(tree, And) else "any"
+                return self._feel(Call(function, (ListOf(operands),)))
             case Items(conditions, values):
                 pairs = zip(conditions, values, strict=True)
                 parts = tuple(If(when, ListOf((value,)), ListOf(())) for when, value in pairs)
@@ -135,14 +134,14 @@ class FeelWriter:
                 # Drools rounds the result of `+` to 34 digits, but not that of `sum`.
                 return self._feel(reduce(partial(Arithmetic, "+"), others, first))
             case Call("nearest", (operand,)):
-                call = Call("decimal", (operand, number(0)))
-            case Call("floor" | "ceiling" as function, (operand, places)) if places == number(0):
+                call = Call("decimal", (operand, ZERO))
+            case Call("floor" | "ceiling" as function, (operand, places)) if places == ZERO:
                 call = Call(function, (operand,))
             case Call("trim", (text,)):
                 call = Call("replace", (text, Constant("^ +| +$"), Constant("")))
             case Call("well formed", (operand,)):
                 return self._feel(self._well_formed(operand))
-            case Call("years and months duration" | "today") if self.with_times:
+            case Call("years and months duration" | "today") if self._with_times:
                 raise Refusal("years, months and today() need dates without a time of day")
         return call.with_children(self._feel)
 
@@ -155,15 +154,14 @@ class FeelWriter:
         return And((typed, Not(Call("contains", (Call("string", (operand,)), Constant("."))))))
 
     def _any_fired(self, rows: Sequence[_Fired], others: Sequence[Expression]) -> Expression:
+        """Return a disjunction that asks each table once whether one of some rows matches."""
         labels = defaultdict(list)
-        for table, label in ((each.table, each.label) for each in rows):
-            labels[table].append(self._feel(Constant(label)))
-        tests = [
-            Loop(
-                "some", ("fired",), (self._feel(table),), In(Name("fired"), (ListOf(tuple(some)),))
-            )
-            for table, some in labels.items()
-        ]
+        for row in rows:
+            labels[row.table].append(self._feel(Constant(row.label)))
+        tests = []
+        for table, some in labels.items():
+            listed = In(Name("fired"), (ListOf(tuple(some)),))
+            tests.append(Loop("some", ("fired",), (self._feel(table),), listed))
         parts = (*tests, *map(self._feel, others))
         return Or(parts) if len(parts) > 1 else parts[0]
 
@@ -242,10 +240,9 @@ class RuleTable:
         match [each.op for each in conditions]:
             case ["holds"]:
                 return Name(name), "true"
-            case ["=" | "in"] if (
-                texts[0] and kind != "any" and not (kind == "boolean" and texts[0][1:])
-            ):
-                return Name(name), ", ".join(texts[0])
+            case ["=" | "in"] if texts[0] and kind != "any":
+                if kind != "boolean" or len(texts[0]) == 1:
+                    return Name(name), ", ".join(texts[0])
             case ["<" | "<=" | ">" | ">=" as op]:
                 return Name(name), f"{op} {texts[0][0]}"
             case ["<" | "<=" as below, ">" | ">=" as above]:

@@ -77,7 +77,7 @@ class Json(Format):
     suffix = ".json"
 
     def content(self, system: RuleSystem, goal: str | None) -> bytes:
-        from kb.exchange.json_format import to_json
+        from kb.exchange.json_writing import to_json
 
         _refuse_goal(goal)
         return to_json(system).encode()

@@ -75,7 +75,7 @@ def _read_sheets(file: RuleFile, known: Sequence[Attribute]) -> Sources:
 
 
 def _read_json(file: RuleFile, _: Sequence[Attribute]) -> Sources:
-    from kb.exchange.json_format import read_json
+    from kb.exchange.json_reading import read_json
 
     found = read_json(file.content, file.label).items()
     return {table_source(r.origin.decision) if r.origin else name: r for name, r in found}
@@ -146,12 +146,11 @@ def find_files(given: Iterable[PathLike]) -> tuple[list[RuleFile], list[str]]:
                 skipped.append(str(path))
     names = Counter(file.name for file in found.values())
     clashing = [file.path for file in found.values() if names[file.name] > 1 and file.path]
-    return [
-        file._replace(name=file.path.relative_to(os.path.commonpath(clashing)).as_posix())
-        if file.path and file.path in clashing
-        else file
-        for file in found.values()
-    ], skipped
+    if clashing:
+        common = os.path.commonpath(clashing)
+        for path in clashing:
+            found[path] = found[path]._replace(name=path.relative_to(common).as_posix())
+    return list(found.values()), skipped
 
 
 def read_files(files: Sequence[RuleFile], others: Mapping[str, RuleSet]) -> list[Sources]:
@@ -163,6 +162,7 @@ def read_files(files: Sequence[RuleFile], others: Mapping[str, RuleSet]) -> list
     Raises:
         RuleError: A file is malformed.
     """
+    readers = [_reader(file) for file in files]
     results: list[Sources | RuleError] = [{} for _ in files]
     read_with: list[list[Attribute] | None] = [None] * len(files)
     for _ in range(_MAX_READINGS if len(files) > 1 else 1):
@@ -174,11 +174,11 @@ def read_files(files: Sequence[RuleFile], others: Mapping[str, RuleSet]) -> list
         )
         settled = True
         for index, file in enumerate(files):
+            # The attributes that some other source mentions.
             known = [a for a in attributes if n_mentions[a.name] > int(a.name in mentions[index])]
-            reader = _reader(file)
-            if read_with[index] is None or (
-                reader.uses_known and results[index] and read_with[index] != known
-            ):
+            reader = readers[index]
+            is_stale = reader.uses_known and results[index] and read_with[index] != known
+            if read_with[index] is None or is_stale:
                 results[index], read_with[index] = _attempt(reader, file, known), known
                 settled = False
         if settled:

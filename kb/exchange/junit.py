@@ -1,14 +1,11 @@
 """The result of `kb test` as JUnit XML, which CI servers show."""
 
-import re
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
-from kb.exchange.markup import child, document
+from kb.exchange.markup import child, document, writable
 from kb.rules.inference.testing import Trial
 from kb.runtime.files import PathLike, replacing
-
-_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_junit(trial: Trial, output: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:
@@ -19,17 +16,12 @@ def write_junit(trial: Trial, output: PathLike, *, inputs: Iterable[PathLike | N
     for goal in trial.goals:
         failed = {each.number: each for each in trial.differences if each.goal == goal}
         counts = {"tests": str(trial.n_cases), "failures": str(len(failed)), "errors": "0"}
-        suite = child(root, "testsuite", name=_writable(goal), skipped="0", **counts)
+        suite = child(root, "testsuite", name=writable(goal), skipped="0", **counts)
         for number in sorted(range(1, trial.n_cases + 1), key=lambda each: each not in failed):
-            name = _writable(trial.ids[number - 1] or f"case {number}")
-            test = child(suite, "testcase", classname=_writable(goal), name=name)
+            name = writable(trial.ids[number - 1] or f"case {number}")
+            test = child(suite, "testcase", classname=writable(goal), name=name)
             if found := failed.get(number):
-                detail, message = _writable(found.detail), _writable(found.message)
+                detail, message = writable(found.detail), writable(found.message)
                 child(test, "failure", detail, message=message, type=found.status)
     with replacing(output, inputs=inputs) as draft:
         draft.write_text(document(root), encoding="utf-8")
-
-
-def _writable(text: str) -> str:
-    """Spell out the characters that XML cannot hold."""
-    return _UNWRITABLE.sub(lambda match: ascii(match[0]).strip("'"), text)

@@ -15,8 +15,13 @@ def child(parent: Element, tag: str, text: str | None = None, /, **attributes: s
     return element
 
 
+def writable(text: str) -> str:
+    """Spell out the characters that XML cannot hold."""
+    return _FORBIDDEN.sub(lambda match: ascii(match[0]).strip("'"), text)
+
+
 def document(root: Element) -> str:
-    """Return the text of a whole file."""
+    """Return the text of a whole file. Raises Refusal if XML cannot hold it."""
     indent(root)
     text = tostring(root, "unicode").replace("\r", "&#13;")
     if found := _FORBIDDEN.search(text):

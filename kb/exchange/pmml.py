@@ -20,11 +20,13 @@ from kb.exchange.program.trees import (
     comparison,
     constant_text,
     kind_of,
+    missing,
 )
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import (
     FALSE,
     NULL,
+    TRUE,
     And,
     Arithmetic,
     Call,
@@ -34,13 +36,11 @@ from kb.rules.model.expression import (
     If,
     In,
     Name,
-    Negate,
     Not,
     Or,
 )
 from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition, quote
-from kb.rules.policies.logic import number
 from kb.values.attribute import Kind
 
 _FUNCTIONS = {
@@ -64,6 +64,7 @@ _FORMS = {
     "time": f"^{_CLOCK}$",
     "interval": r"^\[[^ ,]+,[^ ,]+\]$",
 }
+_FILLER = "\ue000"
 _CUTTING = frozenset("<>&]\r")
 
 
@@ -81,8 +82,7 @@ class Pmml(BinaryArithmeticFormat):
 
 class _Model:
     def __init__(self, program: Program) -> None:
-        self._program, (stage,) = program, program.stages
-        self._trees, self._kinds = stage.trees, program.kinds
+        self._program, self._trees, self._kinds = program, program.trees, program.kinds
         self._fields = {each.name: each.name for each in program.inputs}
         self._names = Names(self._fields)
         self._outputs = {self._names.fresh(word): name for word, name in program.outputs.items()}
@@ -140,7 +140,7 @@ class _Model:
                 return self._apply("isMissing", [Name(name)])
             case Test(Condition(name) as condition):
                 test = comparison(condition, self._kinds[name])
-                return self._write(If(Test(Condition(name, "missing")), FALSE, test))
+                return self._write(If(missing(name), FALSE, test))
             case Premise(condition):
                 return self._write(condition)
             case Not(operand):
@@ -155,19 +155,16 @@ class _Model:
                 return self._apply("isIn", [operand, *options])
             case Arithmetic(op, left, right):
                 return self._apply(op, [left, right])
-            case Negate(operand):
-                return self._apply("-", [number(0), operand])
-            case If(condition, then, otherwise):
-                return self._apply(
-                    "if", [condition, then, otherwise][: 2 if otherwise == NULL else 3]
-                )
+            case If(condition, then, Constant(None)):
+                return self._apply("if", [condition, then])
+            case If():
+                return self._apply("if", tree.children())
             case Items(conditions, values):
                 return self._items(conditions, values)
             case Call("well formed", (Name(name),)):
-                form = _FORMS.get(self._kinds[name])
-                return self._write(
-                    Call("matches", (Name(name), Constant(form))) if form else Constant(True)
-                )
+                if form := _FORMS.get(self._kinds[name]):
+                    return self._apply("matches", [Name(name), Constant(form)])
+                return _constant(TRUE)
             case Call("digits", (text, start, length)):
                 return self._as_number(Call("substring", (text, start, length)))
             case Call(function, arguments):
@@ -200,12 +197,14 @@ class _Model:
 
     def _items(self, conditions: Sequence[Expression], values: Sequence[Expression]) -> Element:
         """Join by way of a filler, as some engines take an empty constant for a missing value."""
-        filler = Constant("\ue000")
+        filler = Constant(_FILLER)
+        if any(_FILLER in constant_text(each) for each in values if isinstance(each, Constant)):
+            raise Refusal("the items of its lists cannot hold the character U+E000")
         parts = [
-            If(condition, Call("concat", (Constant(f"{filler.value}{SEPARATOR}"), value)), filler)
+            If(condition, Call("concat", (Constant(f"{_FILLER}{SEPARATOR}"), value)), filler)
             for condition, value in zip(conditions, values, strict=True)
         ]
-        pattern = f"^{filler.value}+({SEPARATOR})?()|{filler.value}"
+        pattern = f"^{_FILLER}+({SEPARATOR})?()|{_FILLER}"
         joined = Call("concat", (filler, filler, *parts))
         return self._write(Call("replace", (joined, Constant(pattern), Constant("$2"))))
 

@@ -3,7 +3,6 @@
 A cell is a FEEL test or a bare value. Each function raises ExpressionError for one that is neither.
 """
 
-import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from kb.rules.feel import ExpressionError, parse_expression, parse_tests
 from kb.rules.model import expression as tree
 from kb.rules.model.expression_text import backquoted, expression_text
 from kb.rules.model.rule import quote
+from kb.runtime.text import dumps
 from kb.values.attribute import write_value
 from kb.values.spelling import NUMBER, SHEET_ERRORS, read_date, read_number, read_time
 
@@ -77,14 +77,10 @@ class CellReader:
             return f"{subject} {'not in' if negation else 'in'} {{{', '.join(values)}}}"
         alternatives = [self._comparisons(item) for item in items]
         if negation:
-            alternatives = [
-                [(_OPPOSITES[op], value) for op, value in each] for each in alternatives
-            ]
-        inner, outer = (" or ", " and ") if negation else (" and ", " or ")
-        parts = [inner.join(_comparison(subject, *pair) for pair in each) for each in alternatives]
-        if negation:
-            return outer.join(f"({part})" if " or " in part else part for part in parts)
-        return f"({outer.join(parts)})" if len(parts) > 1 else parts[0]
+            return " and ".join(_fails(subject, each) for each in alternatives)
+        return _either(
+            [" and ".join(_comparison(subject, *pair) for pair in each) for each in alternatives]
+        )
 
     def conclusion(self, cell: object, name: str) -> str:
         """Return what a cell concludes for a decision; "" if it says nothing.
@@ -172,7 +168,7 @@ class CellReader:
         if '"' in text:
             raise ExpressionError(f"expected one text in quotes, found {text[:40]!r}", 0)
         # Left bare, a stray word among numbers would become the name of a new attribute.
-        return quote(text) if text in self.names else _string(text)
+        return quote(text) if text in self.names else dumps(text)
 
     def _limit(self, text: str) -> str:
         """Translate what a value is compared with by order."""
@@ -189,7 +185,7 @@ class CellReader:
             return text.lower()
         if re.fullmatch(_STRING, text):
             node = parse_expression(text, standard=True)
-            return _string(str(node.value)) if isinstance(node, tree.Constant) else None
+            return dumps(str(node.value)) if isinstance(node, tree.Constant) else None
         literal = re.fullmatch(r'(?:date|time|date and time)\s*\(\s*"(.*)"\s*\)|@"(.*)"', text)
         written = literal[1] or literal[2] or "" if literal else text
         if not re.match(r"\d+[-/.:]", written):
@@ -256,6 +252,14 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in items]
 
 
+def _fails(subject: str, comparisons: list[tuple[str, str]]) -> str:
+    return _either([_comparison(subject, _OPPOSITES[op], value) for op, value in comparisons])
+
+
+def _either(parts: list[str]) -> str:
+    return f"({' or '.join(parts)})" if len(parts) > 1 else parts[0]
+
+
 def _comparison(subject: str, op: str, value: str) -> str:
     if value == "null" and op in ("=", "!="):
         return f"{subject} is missing" if op == "=" else f"{subject} is not missing"
@@ -266,10 +270,6 @@ def _typed(cell: object) -> str:
     if not isinstance(cell, bool | int | float | date | time):
         raise ExpressionError(f"expected text, a number, a date or a time, found {cell}", 0)
     return write_value(cell)
-
-
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def _doubt(written: str, meanings: str) -> ExpressionError:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from kb.errors import RuleError, TableError, unknown_name
+from kb.exchange.hit_policies import HIT_POLICIES
 from kb.exchange.sheet_cells import ANY, CellReader
 from kb.exchange.sheet_grids import OUTPUT, Grid, cell_text, read_grids
 from kb.rules.feel import ExpressionError
@@ -19,36 +20,24 @@ from kb.rules.language.parsing import RuleSyntaxError, parse_rules
 from kb.rules.model.rule import quote
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies import POLICIES
+from kb.runtime.text import dumps
 from kb.values.attribute import Attribute, write_value
 from kb.values.spelling import composed
 
 Role = Literal["input", "premise", "output", "score", "id", "priority", "because", "comment"]
 
 
-class HitPolicy(NamedTuple):
-    """A hit policy as one of ours, and where the priorities of its rules come from."""
+class TablePolicy(NamedTuple):
+    """The policy of a table as rules state it, and where the priorities of its rules come from."""
 
-    policy: str
+    text: str = ""
     ranks: Literal["", "rows", "column"] = ""
 
+    @property
+    def one_row_wins(self) -> bool:
+        return self.text in POLICIES and POLICIES[self.text].ranked
 
-_HIT_POLICIES = {
-    name: policy
-    for names, policy in {
-        ("unique", "u"): HitPolicy("unique"),
-        ("any", "a"): HitPolicy("agree"),
-        ("first", "f"): HitPolicy("priority", "rows"),
-        ("priority", "p"): HitPolicy("priority", "column"),
-        ("collect", "c"): HitPolicy("list", "rows"),
-        ("rule order", "r"): HitPolicy("sequence", "rows"),
-        ("output order", "o"): HitPolicy("sequence", "column"),
-        ("collect sum", "c +", "collect +"): HitPolicy("sum"),
-        ("collect min", "c <", "collect <"): HitPolicy("min"),
-        ("collect max", "c >", "collect >"): HitPolicy("max"),
-        ("collect count", "c #", "collect #"): HitPolicy("count"),
-    }.items()
-    for name in names
-}
+
 _HEADINGS: dict[Role, re.Pattern[str]] = {
     "output": OUTPUT,
     "score": re.compile(r"score for (.+)", re.IGNORECASE),
@@ -85,6 +74,8 @@ class Translation:
     starts: list[tuple[int, int]] = field(default_factory=list)
     origins: list[tuple[Grid, int, int]] = field(default_factory=list)
     n_lines: int = 0
+    # The decisions whose policy the text states.
+    with_policy: set[str] = field(default_factory=set)
 
     def add_line(self, grid: Grid, row: int, pieces: Sequence[tuple[int, str]]) -> None:
         """Add a statement. Each of its pieces is given with its column."""
@@ -96,6 +87,10 @@ class Translation:
             self.pieces.append(composed(text) + " ")
             offset += len(self.pieces[-1])
         self.pieces[-1] = self.pieces[-1][:-1] + "\n"
+
+    def add_policy(self, grid: Grid, row: int, column: int, decision: str, policy: str) -> None:
+        self.with_policy.add(decision)
+        self.add_line(grid, row, [(column, f"policy {quote(decision)}: {policy}")])
 
     def explain(self, error: RuleSyntaxError) -> RuleError:
         """Turn a mistake in the text into one in a cell."""
@@ -143,11 +138,14 @@ def read_decision_tables(
     for grid in grids:
         for row, column, text in grid.preamble():
             if statement := _STATEMENT.match(text):
-                names.add(_unquoted(statement[1] or statement[2]))
+                names.add(name := _unquoted(composed(statement[1] or statement[2])))
+                if text.lower().startswith("policy"):
+                    translation.with_policy.add(name)
                 translation.add_line(grid, row, [(column, text)])
             elif grid.only_statements and not text.startswith("#"):
                 expected = "'attribute', 'let', 'policy' or 'assert'"
                 raise RuleError(f"{grid.at(row, column)}: expected {expected}, found {text[:40]!r}")
+    # Rows are often numbered from 1 in each sheet, so such ids get the number of their table.
     numbered = Counter(id for table in tables for id in table.ids if id.isdecimal())
     shared = {id for id, count in numbered.items() if count > 1}
     for number, table in enumerate(tables, 1):
@@ -187,14 +185,14 @@ class _Table:
         """Add the policy of each output, and a rule for each row."""
         cells = [cell for row in self.rows.values() for cell in row if isinstance(cell, str)]
         commas = self.grid.separator == ";" and any(re.search(r"\d,\d", cell) for cell in cells)
-        reader, policy = CellReader(names, commas), HitPolicy("")
+        reader, policy = CellReader(names, commas), TablePolicy()
         for row, column, text in self.grid.preamble():
             if stated := _POLICY.fullmatch(text):
                 policy = self._policy(stated[1], self.grid.at(row, column))
                 for output in self._columns("output"):
-                    statement = f"policy {quote(self.headings[output].name)}: {policy.policy}"
-                    translation.add_line(self.grid, row, [(column, statement)])
-        if not policy.policy and self._columns("priority"):
+                    name = self.headings[output].name
+                    translation.add_policy(self.grid, row, column, name, policy.text)
+        if not policy.text and self._columns("priority"):
             policy = self._implied_priority(translation)
         for rank, index in enumerate(self.rows):
             pieces = self._rule(index, reader, policy, len(self.rows) - rank, renamed)
@@ -224,41 +222,37 @@ class _Table:
         where = self.grid.at(index, min(found, width))
         return RuleError(f"{where}: expected {width} cells in the row, found {found}{hint}")
 
-    def _policy(self, text: str, where: str) -> HitPolicy:
-        words = re.findall(r"[a-z]+|[+<>#]", text.lower())
-        policy = _HIT_POLICIES.get(" ".join(words))
-        if policy is None:
-            if not words or words[0] not in POLICIES:
-                choices = [name for name in (*_HIT_POLICIES, *POLICIES) if len(name) > 2]
-                raise RuleError(f"{where}: {unknown_name('policy', text, dict.fromkeys(choices))}")
-            policy = HitPolicy(text.lower())
+    def _policy(self, text: str, where: str) -> TablePolicy:
+        policy = _named_policy(text, where)
         has_column = bool(self._columns("priority"))
         if policy.ranks == "column" and not has_column:
             raise RuleError(
                 f"{where}: this policy needs a column priority, in which the highest number wins"
             )
-        if policy == ("priority", "rows") and has_column:
+        if policy.one_row_wins and policy.ranks == "rows" and has_column:
             raise RuleError(f"{where}: the first row that fits wins, so no column priority counts")
         return policy._replace(ranks="column") if has_column else policy
 
-    def _implied_priority(self, translation: Translation) -> HitPolicy:
+    def _implied_priority(self, translation: Translation) -> TablePolicy:
         """Let a column of priorities count, for the outputs that no statement gives a policy."""
-        stated = "".join(translation.pieces)
         for column in self._columns("output"):
-            start = f"policy {quote(self.headings[column].name)}:"
-            if not re.search(f"^{re.escape(start[:-1])} *:", stated, re.MULTILINE):
-                translation.add_line(self.grid, self.header, [(column, f"{start} priority")])
-        return HitPolicy("priority", "column")
+            if (name := self.headings[column].name) not in translation.with_policy:
+                translation.add_policy(self.grid, self.header, column, name, "priority")
+        return TablePolicy("priority", "column")
 
     def _rule(
-        self, index: int, reader: CellReader, policy: HitPolicy, rank: int, renamed: dict[str, str]
+        self,
+        index: int,
+        reader: CellReader,
+        policy: TablePolicy,
+        rank: int,
+        renamed: dict[str, str],
     ) -> list[tuple[int, str]]:
         """Return the pieces of one row's statement, each with its column."""
         parts: dict[Role, list[tuple[int, str]]] = {role: [] for role in _HEADINGS}
         otherwise = False
-        for column, (cell, (role, name)) in enumerate(
-            zip(self.rows[index], self.headings, strict=False)
-        ):
+        for column, cell in enumerate(self.rows[index]):
+            role, name = self.headings[column]
             if role in ("input", "premise") and cell_text(cell).lower() == "otherwise":
                 otherwise = True
                 continue
@@ -272,13 +266,11 @@ class _Table:
             raise RuleError(f"{self.grid.at(index, outputs[0])}: expected a value to conclude")
         if otherwise and tests:
             raise RuleError(f"{self.grid.at(index, tests[0][0])}: 'otherwise' goes with no test")
-        if policy.policy == "priority":
+        if policy.one_row_wins:
             # The row that wins gives every output, so no later row may fill in an empty one.
             empty = set(outputs).difference(column for column, _ in conclusions)
             conclusions += [(c, f"{quote(self.headings[c].name)} = (null)") for c in sorted(empty)]
-        pieces = [
-            (c, f"{json.dumps(renamed.get(id, id), ensure_ascii=False)}:") for c, id in parts["id"]
-        ]
+        pieces = [(column, f"{dumps(renamed.get(id, id))}:") for column, id in parts["id"]]
         pieces += _joined("if", tests)
         pieces += _joined("then" if tests else "otherwise" if otherwise else "always", conclusions)
         if policy.ranks == "rows" and not otherwise:
@@ -286,7 +278,23 @@ class _Table:
         return [*pieces, *parts["score"], *parts["priority"], *parts["because"]]
 
 
+def _named_policy(text: str, where: str) -> TablePolicy:
+    """Read a hit policy of DMN by its name or its sign, or else a policy of the rule language."""
+    words = re.findall(r"[A-Z]+|[+<>#]", text.upper())
+    for name, hits in HIT_POLICIES.items():
+        if " ".join(words) == name or "".join(words).replace("COLLECT", "C") == hits.sign:
+            if hits.ranking == "outputs":
+                return TablePolicy(hits.policy, "column")
+            return TablePolicy(hits.policy, "rows" if hits.ranking or hits.many else "")
+    if not words or words[0].lower() not in POLICIES:
+        choices = dict.fromkeys([*map(str.lower, HIT_POLICIES), *POLICIES])
+        raise RuleError(f"{where}: {unknown_name('policy', text, choices)}")
+    # An argument may be a class, which keeps its spelling.
+    return TablePolicy(re.sub("[A-Za-z]+", words[0].lower(), text, count=1))
+
+
 def _translated(cell: object, role: Role, name: str, reader: CellReader) -> str:
+    """Return a cell's piece of its rule; "" if it adds nothing."""
     text = cell_text(cell)
     if role == "input":
         return reader.test(cell, name)
@@ -295,12 +303,14 @@ def _translated(cell: object, role: Role, name: str, reader: CellReader) -> str:
     if text in ANY or role == "comment":
         return ""
     if role == "because":
-        return f"because {json.dumps(str(write_value(cell)).strip(), ensure_ascii=False)}"
+        return f"because {dumps(write_value(cell).strip())}"
     if role == "premise":
         return f"({text})"
-    if role != "id" and not re.fullmatch(r"[-+\d.eE, ]+", text):
+    if role == "id":
+        return text
+    if not re.fullmatch(r"[-+\d.eE, ]+", text):
         raise ExpressionError(f"expected a number, found {text[:40]!r}", 0)
-    return text if role == "id" else f"{role} {text}"
+    return f"{role} {text}"
 
 
 def _joined(keyword: str, parts: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -1,6 +1,5 @@
 """Rules as the sheets of decision tables, which `sheet_rules` reads back."""
 
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from kb.exchange.sheet_grids import DECLARATIONS
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Conclusion, Condition, Rule, premise_text, quote
 from kb.rules.model.ruleset import RuleSet
+from kb.runtime.text import dumps
 from kb.values.attribute import Attribute, Value, write_value
 from kb.values.spelling import NUMBER
 
@@ -78,12 +78,8 @@ def _title(name: str, taken: Collection[str]) -> str:
 def _table(decision: str, rules: Sequence[Rule], system: RuleSystem) -> list[list[Cell]]:
     records = [dict(_cells(rule, system)) for rule in rules]
     inputs = [_heading(name) for name in system.attributes if name != decision]
-    ending = [
-        f"then {_heading(decision)}",
-        f"score for {_heading(decision)}",
-        "priority",
-        "because",
-    ]
+    output = _heading(decision)
+    ending = [f"then {output}", f"score for {output}", "priority", "because"]
     used = {heading for record in records for heading, cell in record.items() if cell is not None}
     headings = [heading for heading in ("id", *inputs, "if", *ending) if heading in used]
     blanks = dict.fromkeys([*inputs, "if"], "-")
@@ -107,16 +103,14 @@ def _cells(rule: Rule, system: RuleSystem) -> Iterator[tuple[str, Cell]]:
         yield "if", premise_text(others) or "otherwise"
     yield "id", rule.id
     yield f"then {_heading(said.attribute)}", _conclusion(said, system.attributes)
-    yield (
-        f"score for {_heading(said.attribute)}",
-        ", ".join(map(write_value, said.scores or ())) or None,
-    )
+    if said.scores:
+        yield f"score for {_heading(said.attribute)}", ", ".join(map(write_value, said.scores))
     yield "priority", said.priority or None
     yield "because", rule.because or None
 
 
 def _heading(name: str) -> str:
-    return name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False)
+    return name if _PLAIN_NAME.fullmatch(name) else dumps(name)
 
 
 def _test(conditions: Sequence[Condition], attributes: Mapping[str, Attribute]) -> str | None:
@@ -134,11 +128,10 @@ def _test(conditions: Sequence[Condition], attributes: Mapping[str, Attribute]) 
             return f"not({values[0] or 'null'})"
         case ["<" | "<=" | ">" | ">=" as op]:
             return f"{op} {values[0]}"
-        case [">" | ">=" as low, "<" | "<=" as high] if (
-            conditions[0].values <= conditions[1].values
-        ):
-            opening, closing = "[" if low == ">=" else "(", "]" if high == "<=" else ")"
-            return f"{opening}{values[0]}..{values[1]}{closing}"
+        case [">" | ">=" as low, "<" | "<=" as high]:
+            if conditions[0].values <= conditions[1].values:
+                opening, closing = "[" if low == ">=" else "(", "]" if high == "<=" else ")"
+                return f"{opening}{values[0]}..{values[1]}{closing}"
     return None
 
 
@@ -154,6 +147,6 @@ def _values(values: Iterable[Value], attribute: Attribute, names: Collection[str
         is_word = _BARE.fullmatch(text) and text not in names and text.lower() not in _KEYWORDS
         if is_word or NUMBER.fullmatch(text) or attribute.kind not in ("symbol", "any", "interval"):
             return text
-        return json.dumps(text, ensure_ascii=False)
+        return dumps(text)
 
     return ", ".join(written(write_value(value)) for value in values)

@@ -5,6 +5,9 @@ from xml.etree.ElementTree import Element
 
 Child = Element | str | None
 
+INK, SOFT_INK, ACCENT = "#182230", "#475467", "#0f766e"
+
+_FONT = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -27,3 +30,17 @@ def tag(name: str, /, *children: Child, **attributes: str | float) -> Element:
         elif child:
             element.text = (element.text or "") + printable(child)
     return element
+
+
+def picture(width: int, height: int, *children: Child, **attributes: str | float) -> Element:
+    """Make the root of an SVG picture."""
+    return tag(
+        "svg",
+        *children,
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"0 0 {width} {height}",
+        width=width,
+        height=height,
+        font_family=_FONT,
+        **attributes,
+    )

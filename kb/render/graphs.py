@@ -12,7 +12,7 @@ import networkx as nx
 
 from kb.errors import OptionError
 from kb.render.diagram import Diagram, Node, dependencies, derivation
-from kb.render.elements import printable
+from kb.render.elements import INK, printable
 from kb.render.svg import COLOURS, svg, wrapped
 from kb.rules.dialogue.explanation import Explanation
 from kb.rules.inference.system import Case, RuleSystem
@@ -149,7 +149,7 @@ class Mermaid(GraphFormat):
         yield from (f"  n{source} --> n{target}" for source, target in diagram.edges)
         for kind in dict.fromkeys(node.kind for node in diagram.nodes):
             fill, stroke = COLOURS[kind]
-            ink = "#ffffff" if kind == "goal" else "#182230"
+            ink = "#ffffff" if kind == "goal" else INK
             yield f"  classDef {kind} fill:{fill},stroke:{stroke},color:{ink}"
 
 

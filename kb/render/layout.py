@@ -9,6 +9,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from kb.errors import LimitError
+from kb.runtime.options import option_text
 
 Size = tuple[float, float]
 Point = tuple[float, float]
@@ -48,15 +49,18 @@ class _Slot:
 def layered(sizes: Sequence[Size], edges: Sequence[Edge]) -> Layout:
     """Place nodes of these sizes so that edges run rightwards and pass through no node."""
     ranks = _ranks(len(sizes), edges)
+    # The last layer that each node's edges pass through.
     ends = list(ranks)
     for source, target in edges:
         ends[source] = max(ends[source], ranks[target] - 1)
     if sum(ends) - sum(ranks) + len(sizes) + len(edges) > MAX_SLOTS:
         raise LimitError(
             f"the picture would have over {MAX_SLOTS:,} boxes and stretches of line; "
-            "draw a part with --goal or --impact, or write DOT or GraphML"
+            f"draw a part with {option_text('goal')} or {option_text('impact')}, "
+            "or write DOT or GraphML"
         )
     layers: list[list[_Slot]] = [[] for _ in range(max(ranks, default=-1) + 1)]
+    # A trunk is a node, and then the gaps that its edges pass through.
     trunks = [
         [_Slot(*size), *(_Slot() for _ in range(rank, end))]
         for size, rank, end in zip(sizes, ranks, ends, strict=True)
@@ -71,10 +75,10 @@ def layered(sizes: Sequence[Size], edges: Sequence[Edge]) -> Layout:
         right.before.append(left)
     height = _arrange(layers)
     spans = _columns(layers)
-    boxes = [
-        Box(spans[rank][0], slot.middle - slot.height / 2, spans[rank][1] - spans[rank][0], size[1])
-        for (slot, *_), rank, size in zip(trunks, ranks, sizes, strict=True)
-    ]
+    boxes = []
+    for trunk, rank in zip(trunks, ranks, strict=True):
+        slot, (start, end) = trunk[0], spans[rank]
+        boxes.append(Box(start, slot.middle - slot.height / 2, end - start, slot.height))
     routes = {}
     for source, target in edges:
         passed = [*trunks[source][: ranks[target] - ranks[source]], trunks[target][0]]

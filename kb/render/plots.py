@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 from kb.errors import OptionError
-from kb.render.elements import tag
+from kb.render.elements import ACCENT, INK, SOFT_INK, picture, tag
 from kb.rules.induction.evaluation import Evaluation, count_terms
 from kb.rules.induction.held_out import Size
 from kb.rules.model.ruleset import RuleSet
@@ -16,8 +16,7 @@ from kb.runtime.files import PathLike, replacing
 
 _WIDTH, _HEIGHT = 340, 300
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 322, 34, 254
-_INK, _SOFT_INK, _GRID, _ACCENT = "#182230", "#475467", "#d0d5dd", "#0f766e"
-_FONT = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+_GRID = "#d0d5dd"
 _MAX_BARS, _MAX_LETTERS = 12, 20
 
 Point = tuple[float, float]
@@ -49,7 +48,7 @@ class Figure:
             tag("g", each, transform=f"translate({index % 2 * _WIDTH} {index // 2 * _HEIGHT})")
             for index, each in enumerate(self.plots)
         )
-        width, height = min(2, len(self.plots)) * _WIDTH, -(-len(self.plots) // 2) * _HEIGHT
+        width, height = min(2, len(self.plots)) * _WIDTH, math.ceil(len(self.plots) / 2) * _HEIGHT
         return tostring(_canvas(width, height, *groups), encoding="unicode")
 
     def save(self, path: PathLike) -> None:
@@ -137,8 +136,9 @@ def _sizes(sizes: Sequence[Size], chosen: int, *, two_classes: bool) -> Element:
     largest = max(sizes[-1].terms, chosen)
     ticks = [0, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000]
     ticks = [*(each for each in ticks if each < largest / 1.4), largest]
-    x = Axis("terms (dashed: these rules)", ticks if len(ticks) < 9 else ticks[::-2][::-1], True)
-    x = x._replace(ticks=[0, *x.ticks[1:]])
+    if len(ticks) >= 9:  # keep the ends, and every second tick from the last
+        ticks = [0, *reversed(ticks[:1:-2])]
+    x = Axis("terms (dashed: these rules)", ticks, logarithmic=True)
     low = min(9, math.floor(10 * min(quality for _, quality in points)))
     high = max(low + 1, math.ceil(10 * max(quality for _, quality in points)))
     y = Axis(
@@ -165,7 +165,7 @@ def _points(rules: RuleSet, decision: str) -> Element:
     for index, (name, size) in enumerate(bars):
         y, length = _TOP + index * step, size / longest * (_RIGHT - left - 24)
         bar = tag(
-            "rect", tag("title", name), x=left, y=y, width=length, height=step - 6, fill=_ACCENT
+            "rect", tag("title", name), x=left, y=y, width=length, height=step - 6, fill=ACCENT
         )
         marks += bar, _text(_short(name), left - 6, y + step / 2 + 1, "end")
         marks.append(_text(f"{size:.3g}", left + length + 4, y + step / 2 + 1, "start"))
@@ -200,49 +200,35 @@ def _panel(title: str, *marks: Element) -> Element:
         text_anchor="middle",
         font_size=13,
         font_weight=600,
-        fill=_INK,
+        fill=INK,
     )
     return _canvas(_WIDTH, _HEIGHT, tag("title", title), heading, *marks)
 
 
 def _canvas(width: int, height: int, *children: Element) -> Element:
-    return tag(
-        "svg",
-        tag("rect", width=width, height=height, fill="#ffffff"),
-        *children,
-        xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"0 0 {width} {height}",
-        width=width,
-        height=height,
-        font_family=_FONT,
-        font_size=11,
-        role="img",
-        class_="plot",
-    )
+    paper = tag("rect", width=width, height=height, fill="#ffffff")
+    return picture(width, height, paper, *children, font_size=11, role="img", class_="plot")
 
 
 def _position(point: Point, x: Axis, y: Axis) -> Point:
-    return _LEFT + x.share(point[0]) * (_RIGHT - _LEFT), _BOTTOM - y.share(point[1]) * (
-        _BOTTOM - _TOP
-    )
+    across = _LEFT + x.share(point[0]) * (_RIGHT - _LEFT)
+    return across, _BOTTOM - y.share(point[1]) * (_BOTTOM - _TOP)
 
 
 def _line(points: Sequence[Point], x: Axis, y: Axis, *, guide: bool = False) -> Element:
     corners = " ".join("{:.1f},{:.1f}".format(*_position(each, x, y)) for each in points)
     if guide:
-        return tag(
-            "polyline", points=corners, fill="none", stroke=_SOFT_INK, stroke_dasharray="4 3"
-        )
-    return tag("polyline", points=corners, fill="none", stroke=_ACCENT, stroke_width=2)
+        return tag("polyline", points=corners, fill="none", stroke=SOFT_INK, stroke_dasharray="4 3")
+    return tag("polyline", points=corners, fill="none", stroke=ACCENT, stroke_width=2)
 
 
 def _dot(point: Point, x: Axis, y: Axis, radius: float, tip: str) -> Element:
     across, down = _position(point, x, y)
-    return tag("circle", tag("title", tip), cx=across, cy=down, r=radius, fill=_ACCENT)
+    return tag("circle", tag("title", tip), cx=across, cy=down, r=radius, fill=ACCENT)
 
 
 def _text(text: str, x: float, y: float, anchor: str = "middle") -> Element:
-    return tag("text", text, x=x, y=y, text_anchor=anchor, fill=_SOFT_INK)
+    return tag("text", text, x=x, y=y, text_anchor=anchor, fill=SOFT_INK)
 
 
 def _short(name: str) -> str:

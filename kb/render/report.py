@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from kb.render import report_sections
 from kb.render.elements import tag
+from kb.render.report_blocks import note
 from kb.render.report_data import data
 from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.checking import check
@@ -64,15 +65,12 @@ def page(
             content="default-src 'none'; style-src 'unsafe-inline'",
         ),
         tag("title", f"{name}, version {system.version}"),
-        tag(
-            "style",
-            files("kb.render").joinpath("report.css").read_text(encoding="utf-8"),
-        ),
+        tag("style", files("kb.render").joinpath("report.css").read_text(encoding="utf-8")),
     )
     body = tag(
         "body",
         tag("h1", name),
-        tag("p", _subtitle(system, versions), class_="note"),
+        note(_subtitle(system, versions)),
         _figures(system, found, verification),
         tag("nav", *(tag("a", title, href=f"#{title.lower()}") for title in sections)),
         *(

@@ -6,21 +6,21 @@ from unicodedata import east_asian_width
 from xml.etree.ElementTree import Element
 
 from kb.render.diagram import Diagram, Node
-from kb.render.elements import printable, tag
+from kb.render.elements import ACCENT, INK, SOFT_INK, picture, printable, tag
 from kb.render.layout import Box, Point, Size, layered
 
 # The fill and the outline of each kind of node.
 COLOURS = {
     "input": ("#ffffff", "#98a2b3"),
-    "decision": ("#e6f4f1", "#0f766e"),
+    "decision": ("#e6f4f1", ACCENT),
     "formula": ("#eef2ff", "#4f46e5"),
     "assertion": ("#fdf4ff", "#a21caf"),
-    "goal": ("#0f766e", "#0f766e"),
+    "goal": (ACCENT, ACCENT),
     "focus": ("#fef0c7", "#b54708"),
     "rule": ("#f5f6f8", "#c8ced8"),
     "overruled": ("#ffffff", "#c8ced8"),
 }
-_INK, _SOFT_INK, _LINE = "#182230", "#475467", "#98a2b3"
+_LINE = "#98a2b3"
 _TITLE_SIZE, _DETAIL_SIZE, _LINE_HEIGHT, _PADDING = 13, 12, 16, 10
 _LINE_LENGTH, _MAX_LINES = 36, 7
 
@@ -34,28 +34,18 @@ def svg(diagram: Diagram, *, brief: bool = False) -> Element:
     boxes, routes, (width, height) = layered([_size(each) for each in lines], diagram.edges)
     tips = dict.fromkeys(route[-1] for route in routes.values())
     arrows = "".join(f"M{x:.1f} {y:.1f}l-8 -4v8z" for x, y in tips)
-    return tag(
-        "svg",
+    paths = [
+        tag("path", d=_path(route), data_from=str(source), data_to=str(target))
+        for (source, target), route in routes.items()
+    ]
+    paths.append(tag("path", d=arrows, fill=_LINE, stroke="none", class_="arrows"))
+    return picture(
+        round(width),
+        round(height),
         tag("title", diagram.title),
         tag("rect", width="100%", height="100%", fill="#ffffff", class_="paper"),
-        tag(
-            "g",
-            *(
-                tag("path", d=_path(route), data_from=str(source), data_to=str(target))
-                for (source, target), route in routes.items()
-            ),
-            tag("path", d=arrows, fill=_LINE, stroke="none", class_="arrows"),
-            fill="none",
-            stroke=_LINE,
-            stroke_width=1.2,
-            class_="edges",
-        ),
+        tag("g", *paths, fill="none", stroke=_LINE, stroke_width=1.2, class_="edges"),
         *map(_node, range(len(boxes)), diagram.nodes, boxes, lines),
-        xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"0 0 {width:.0f} {height:.0f}",
-        width=round(width),
-        height=round(height),
-        font_family="system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
         class_="diagram",
     )
 
@@ -106,7 +96,7 @@ def _node(number: int, node: Node, box: Box, lines: list[tuple[str, bool]]) -> E
             line,
             x=box.x + (_PADDING if flush else box.width / 2),
             y=box.y + 19.5 + row * _LINE_HEIGHT,
-            fill="#ffffff" if node.kind == "goal" else _INK if bold else _SOFT_INK,
+            fill="#ffffff" if node.kind == "goal" else INK if bold else SOFT_INK,
             font_size=_TITLE_SIZE if bold else _DETAIL_SIZE,
             font_weight=600 if bold else 400,
         )

@@ -125,6 +125,8 @@ def test_a_model_that_was_edited_is_read_as_it_now_stands(run, write, folder):
     model = (folder / "r.dmn").read_text("utf-8")
     laid_out = model.replace("\n  ", "\n\t").replace("<decision ", '<decision label="mine" ')
     assert read_back(laid_out).classify({"n": 10}).status == "ambiguous"
+    wide = read_dmn(model.replace("UTF-8", "UTF-16").encode("utf-16"), "m.dmn")
+    assert RuleSystem({"m.dmn": wide}).classify({"n": 10}).status == "ambiguous"
     edited = read_back(model.replace("<text>&gt; 65</text>", "<text>&gt; 60</text>"))
     assert edited.classify({"n": 62}).value == "x"
     forged = read_back(model.replace("if n &gt; 65 then d = x", "if n &gt; 65 then d = z"))

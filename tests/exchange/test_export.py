@@ -15,7 +15,8 @@ import kb
 from kb.documents.exchange import Export
 from kb.errors import KBError, OptionError, RuleError
 from kb.exchange.exporting import FORMATS, export
-from kb.exchange.json_format import read_json, to_json
+from kb.exchange.json_reading import read_json
+from kb.exchange.json_writing import to_json
 from kb.rules.inference.system import RuleSystem
 from kb.tables.frames import layout, to_frame
 from tests.exchange import systems
@@ -51,6 +52,8 @@ WIDE = "\n".join(f"if a = p then s{n} in {{x, y}}\nif s{n} = x then d = x" for n
         *(("if a ~ [1,2] at 0.5 then d = x", to, "similarity") for to in [*FORMATS][:4]),
         ("if a = p and A = q then d = x", "sql", "cannot tell the columns"),
         ('if a = "\\u0001" then d = x', "pmml", "U.0001"),
+        ('policy d: list\nif a = p then d = "x\\ue000y"', "pmml", "U.E000"),
+        *(('if a = p then d = "x\\u0000"', to, "NUL") for to in ("sql", "clips")),
         (FINE_SCORES, "sql", "digits"),
         (WIDE, "pmml", "more than 2,000 ways; export to SQL"),
     ],

@@ -92,7 +92,7 @@ def test_a_chain_1000_deep_is_drawn():
 
 def test_too_large_a_picture_is_refused():
     edges = [(n, n + 1) for n in range(999)] + [(n, 1000) for n in range(1000)]
-    with pytest.raises(LimitError, match="DOT or GraphML"):
+    with pytest.raises(LimitError, match="with goal= or impact=, or write DOT or GraphML"):
         layered([(20, 20)] * 1001, edges)
 
 

@@ -30,7 +30,7 @@ def read_dmn(content: bytes, file: str, folder: Path | None = None) -> RuleSet:
     try:
         with at(file):
             document = load_document(content, folder)
-        if (exported := source_rules(content, file)) is not None:
+        if (exported := source_rules(document.root, file)) is not None:
             return exported
         with at(file):
             return rule_set(read_model(document), Path(file).name)

@@ -25,6 +25,7 @@ from kb.rules.feel.functions import FUNCTIONS
 from kb.rules.feel.resolving import built_in_call, prefer_defined
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import ITEM, NULL, PARTIAL, TRUE, Expression, substitute
+from kb.runtime.markup import local_attributes, local_name
 
 
 def typed(node: Expression, item: ItemType) -> Expression:
@@ -114,7 +115,7 @@ class Boxes:
         return tree.Path(context, RESULT) if RESULT in keys else context
 
     def function(self, box: Element) -> tree.Lambda:
-        kinds = [value for key, value in box.items() if key.rpartition("}")[2] == "kind"]
+        kinds = [value for key, value in box.items() if local_name(key) == "kind"]
         if other := next((each for each in kinds if each.upper() not in ("FEEL", "F")), None):
             raise RuleError(f"a function of the kind {other} is not supported; only FEEL is")
         parameters = box.findall("formalParameter")
@@ -150,13 +151,12 @@ class Boxes:
 
     def conditional(self, box: Element) -> Expression:
         condition, then, otherwise = (self._inside(box.find(tag)) for tag in ("if", "then", "else"))
-        # Unlike `if` in FEEL, the box is null for a condition that is not true, false or null.
-        test = tree.Name(RESULT)
-        fits = tree.Or(
-            (tree.InstanceOf(test, tree.FeelType("boolean")), tree.Compare("=", test, NULL))
-        )
         if isinstance(condition, tree.Compare | tree.In | tree.And | tree.Or | tree.Not):
             return tree.If(condition, then, otherwise)
+        # Unlike `if` in FEEL, the box is null for a condition that is not true, false or null.
+        test = tree.Name(RESULT)
+        is_boolean = tree.InstanceOf(test, tree.FeelType("boolean"))
+        fits = tree.Or((is_boolean, tree.Compare("=", test, NULL)))
         return let({RESULT: condition}, tree.If(fits, tree.If(test, then, otherwise), NULL))
 
     def filter(self, box: Element) -> Expression:
@@ -181,19 +181,18 @@ class Boxes:
         for number, each in enumerate(box.findall("output"), 1):
             with at(f"output {number}"):
                 outputs.append(self._output(each))
+        subjects = [text_of(each.find("inputExpression")) for each in inputs]
         aliases = [_input_variable(each) for each in inputs]
         cells: dict[tuple[str, str], Expression] = {}
         for number, each in enumerate(box.findall("rule"), 1):
             with at(f"rule {each.get('id') or number}"):
-                _check_entries(
-                    each, "input", [text_of(one.find("inputExpression")) for one in inputs]
-                )
+                _check_entries(each, "input", subjects)
                 _check_entries(each, "output", [one.name or "the output" for one in outputs])
                 rows.append(self._row(each, aliases, cells))
-        policy = f"{box.get('hitPolicy') or 'UNIQUE'} {box.get('aggregation', '')}"
-        if box.get("hitPolicy") != "COLLECT":
-            policy = box.get("hitPolicy") or "UNIQUE"
-        return Table(policy.replace("_", " ").strip(), tuple(columns), tuple(outputs), tuple(rows))
+        policy = (box.get("hitPolicy") or "UNIQUE").replace("_", " ").strip()
+        if policy == "COLLECT" and (aggregation := box.get("aggregation", "").strip()):
+            policy += f" {aggregation}"
+        return Table(policy, tuple(columns), tuple(outputs), tuple(rows))
 
     def _column(self, element: Element) -> Column:
         expression = element.find("inputExpression")
@@ -244,8 +243,7 @@ _READERS: dict[str, Callable[[Boxes, Element], Expression]] = {
 
 def _input_variable(column: Element) -> str:
     """Camunda lets a cell call its input by a name, as well as `?`."""
-    names = (value for key, value in column.items() if key.endswith("}inputVariable"))
-    return next(filter(None, names), "cellInput")
+    return local_attributes(column).get("inputVariable") or "cellInput"
 
 
 def _check_entries(rule: Element, side: str, columns: list[str]) -> None:

@@ -138,9 +138,8 @@ def _among(tests: tuple[Expression, ...], partition: DomainPartition) -> _Outcom
                 others.append(_compared(op, limit, partition))
             case tree.Between(low, high, low_included, high_included):
                 above = _compared(">=" if low_included else ">", low, partition)
-                others.append(
-                    above.both(_compared("<=" if high_included else "<", high, partition))
-                )
+                below = _compared("<=" if high_included else "<", high, partition)
+                others.append(above.both(below))
             case _:
                 listed += test.items if isinstance(test, tree.ListOf) else (test,)
     return reduce(_Outcomes.either, others, _equal_to(listed, partition))

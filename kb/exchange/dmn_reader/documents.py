@@ -12,6 +12,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, fromstring
 
 from kb.errors import RuleError
+from kb.runtime.markup import local_attributes
 from kb.values.spelling import composed
 
 MAX_IMPORT_BYTES = 50_000_000
@@ -143,8 +144,8 @@ def _upgrade_table(table: Element, root: Element) -> None:
         typed = clause if expression is None else expression
         for reference in (*typed.findall("itemDefinition"), *typed.findall("outputDefinition")):
             typed.set("typeRef", types.get(reference.get("href", ""), ""))
-        variables = [value for key, value in clause.items() if key.endswith("}output")]
-        clause.set("name", next(iter(variables), clause.get("name", "")))
+        # Camunda names the variable of an output in an attribute of its own.
+        clause.set("name", local_attributes(clause).get("output", clause.get("name", "")))
         cells = {each.get("id"): text_of(each) for each in clause.findall(f"{side}Entry")}
         for rule in table.findall("rule"):
             ids = [(each.text or "").strip() for each in rule.findall(listing)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from xml.etree.ElementTree import Element
 
 from kb.errors import RuleError
@@ -140,9 +140,7 @@ def read_model(document: Document) -> Model:
     while waiting:
         definition = waiting.pop()
         with at(definition.place):
-            needed = [
-                reader.by_name[name] for name in reader.add(definition) if name in reader.by_name
-            ]
+            needed = reader.named(reader.add(definition))
         waiting += [each for each in needed if each not in seen]
         seen.update(needed)
     return reader.model
@@ -151,9 +149,9 @@ def read_model(document: Document) -> Model:
 class _Reader:
     def __init__(self) -> None:
         self.model = Model()
-        self.by_name: dict[str, _Definition] = {}
+        self._by_name: dict[str, _Definition] = {}
         self._scopes: dict[Document, _Scope] = {}
-        self._logic: dict[_Definition, Expression] = {}
+        self._logic_of = cache(self._read)
 
     def scope(self, document: Document, prefix: str) -> _Scope:
         """Name the definitions of a document. Imported ones, but for inputs, get a prefix."""
@@ -168,13 +166,13 @@ class _Reader:
             if not definition.local_name and not definition.is_label:
                 raise RuleError(f"one {_NOUNS[element.tag]} has no name")
             name = element.get(f"{{{EXTENSION}}}name") or definition.local_name
-            if element.tag != "inputData" or name in self.by_name:
+            if element.tag != "inputData" or name in self._by_name:
                 name = prefix + name
             definition.name = name
             scope.by_id[element.get("id", "")] = definition
-            if definition.is_label and name in self.by_name:
+            if definition.is_label and name in self._by_name:
                 continue
-            if self.by_name.setdefault(name, definition) is not definition:
+            if self._by_name.setdefault(name, definition) is not definition:
                 raise RuleError(f"two elements have the name {name!r}")
             scope.definitions.append(definition)
         for name, other in document.imports:
@@ -182,21 +180,19 @@ class _Reader:
             types.append((name, imported[-1][1].items))
         return scope
 
+    def named(self, names: Iterable[str]) -> list[_Definition]:
+        """Return the definitions of those names that have one."""
+        return [self._by_name[name] for name in names if name in self._by_name]
+
     def add(self, definition: _Definition) -> tuple[str, ...]:
         """Put a definition in the model, and return the names that it reads."""
         if definition.is_input:
             self.model.inputs[definition.name] = definition.type
             return ()
         logic = self._logic_of(definition)
-        (self.model.functions if definition.is_function else self.model.decisions)[
-            definition.name
-        ] = logic
+        defined = self.model.functions if definition.is_function else self.model.decisions
+        defined[definition.name] = logic
         return free_names(logic)
-
-    def _logic_of(self, definition: _Definition) -> Expression:
-        if definition not in self._logic:
-            self._logic[definition] = self._read(definition)
-        return self._logic[definition]
 
     def _read(self, definition: _Definition) -> Expression:
         element, boxes = definition.element, definition.scope.boxes
@@ -236,15 +232,15 @@ class _Reader:
         entered = set(inputs)
 
         def enter(definition: _Definition) -> None:
-            if definition not in entered and definition.name in self.by_name:
-                entered.add(definition)
-                if not definition.is_input and not definition.is_function:
-                    with at(definition.place):
-                        logic = self._logic_of(definition)
-                    for name in free_names(logic):
-                        if name in self.by_name:
-                            enter(self.by_name[name])
-                    steps[definition.name] = logic
+            """Add a decision to the steps, after those that it reads."""
+            if definition in entered or definition.is_input or definition.is_function:
+                return
+            entered.add(definition)
+            with at(definition.place):
+                logic = self._logic_of(definition)
+            for each in self.named(free_names(logic)):
+                enter(each)
+            steps[definition.name] = logic
 
         for output in outputs:
             enter(output)

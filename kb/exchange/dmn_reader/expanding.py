@@ -1,7 +1,6 @@
 """Tables and conversions as plain FEEL, for where they cannot be rules, as within a function."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
 from kb.errors import RuleError
 from kb.exchange.dmn_reader.binding import bind, let, record
@@ -10,9 +9,10 @@ from kb.exchange.dmn_reader.tables import TESTED, Table, Typed
 from kb.rules.feel import parse_expression
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import ANY, NULL, TRUE, Constant, Expression
-from kb.rules.policies.logic import all_of
+from kb.rules.policies.logic import all_of, number
 
 _HITS, _VALUE = tree.Name("hits"), tree.Name("value")
+_EMPTY = tree.ListOf(())
 
 
 def expanded(node: Expression) -> Expression:
@@ -48,20 +48,18 @@ def _table(table: Table) -> Expression:
     names = [tree.Name(name) for name in subjects]
     allowed = _all([each.type.allowed for each in table.columns], names)
     rows = [
-        tree.If(
-            _all(row.tests, names), tree.ListOf((_result(table, row.results),)), tree.ListOf(())
-        )
+        tree.If(_all(row.tests, names), tree.ListOf((_result(table, row.results),)), _EMPTY)
         for row in table.rows
     ]
-    hits: Expression = tree.Call("concatenate", (*rows, tree.ListOf(())))
+    hits: Expression = tree.Call("concatenate", (*rows, _EMPTY))
     if table.hits.ranking == "outputs":
         precedes = tree.Compare("<", _rank(table, tree.Name("a")), _rank(table, tree.Name("b")))
         hits = tree.Call("sort", (hits, tree.Lambda(("a", "b"), (ANY, ANY), precedes)))
     result = parse_expression(table.hits.formula)
     bound = {_HITS.name: hits}
-    if any(each.default for each in table.outputs):
+    if table.has_default:
         bound["(default)"] = _result(table, [each.default or NULL for each in table.outputs])
-        none = tree.Compare("=", _HITS, tree.ListOf(()))
+        none = tree.Compare("=", _HITS, _EMPTY)
         result = tree.If(none, tree.Name("(default)"), result)
     result = let(bound, result)
     return let(subjects, result if allowed == TRUE else tree.If(allowed, result, NULL))
@@ -77,11 +75,11 @@ def _result(table: Table, values: Sequence[Expression]) -> Expression:
 
 def _rank(table: Table, hit: Expression) -> Expression:
     """Return a number that is lower for a hit whose outputs come earlier in their lists."""
-    rank: Expression = Constant(Decimal(0))
+    rank: Expression = number(0)
     for index, order in output_orders(table).items():
         value = hit if len(table.outputs) == 1 else tree.Path(hit, table.outputs[index].name)
         values = tree.ListOf((*map(Constant, order), NULL))
         position = tree.Call("min", (tree.Call("index of", (values, value)),))
-        shifted = tree.Arithmetic("*", rank, Constant(Decimal(len(order) + 2)))
+        shifted = tree.Arithmetic("*", rank, number(len(order) + 2))
         rank = tree.Arithmetic("+", shifted, position)
     return rank

@@ -36,6 +36,7 @@ class Inputs:
         self.fields: dict[str, tuple[str, str]] = {}
 
     def declared(self, name: str) -> ItemType | None:
+        """Return the type that the model gives an input or a field; None if it has no such one."""
         if name not in self.fields:
             return self._declared.get(name)
         owner, key = self.fields[name]
@@ -43,14 +44,13 @@ class Inputs:
         return item and item.fields.get(key)
 
     def type_of(self, name: str) -> ItemType:
+        """Return the declared type, with what the use of the input adds to it."""
         declared, shown = self.declared(name) or UNTYPED, self._shown.get(name, UNTYPED)
         if declared.feel == ANY:
             return replace(declared, feel=shown.feel, kind=shown.kind)
-        return (
-            replace(declared, kind=declared.kind or shown.kind)
-            if declared.feel == shown.feel
-            else declared
-        )
+        if declared.feel == shown.feel:
+            return replace(declared, kind=declared.kind or shown.kind)
+        return declared
 
     def field(self, owner: str, key: str) -> str | None:
         """Return the name of a field as an input of its own; None unless `owner` is a structure."""

@@ -10,6 +10,7 @@ from kb.exchange.dmn_source import EXTENSION
 from kb.rules.feel import parse_tests
 from kb.rules.feel.operators import TYPE_NAMES
 from kb.rules.model.expression import ANY, TRUE, And, Expression, FeelType, free_names
+from kb.runtime.markup import local_name
 
 MAX_TYPE_PARTS = 10_000
 
@@ -48,7 +49,7 @@ class Items:
     def named(self, name: str) -> ItemType:
         name = " ".join(name.split())
         # In DMN 1.1 the name has the prefix of an XML namespace.
-        found = self._find(name) or self._find(name.rpartition(":")[2].rpartition("}")[2])
+        found = self._find(name) or self._find(local_name(name.rpartition(":")[2]))
         if found is None:
             raise RuleError(f"the type {name[:60]} is not defined")
         return found
@@ -78,18 +79,16 @@ class Items:
             parts = tuple(each.feel for each in fields.values())
             item = ItemType(FeelType("context", parts, tuple(fields)), fields=fields)
         elif (function := definition.find("functionItem")) is not None:
-            item = ItemType(FeelType("function"), fields={"result": self._result_of(function)})
+            result = self.named(function.get("outputTypeRef", ""))
+            item = ItemType(FeelType("function"), fields={"result": result})
         else:
             item = self.named(definition.findtext("typeRef") or definition.get("typeRef", ""))
         item = constrained(item, definition.find("allowedValues"))
         if definition.get("isCollection") == "true":
             item = ItemType(FeelType("list", () if item.feel == ANY else (item.feel,)))
-        if _size(item.feel, MAX_TYPE_PARTS) > MAX_TYPE_PARTS:
+        if _is_too_large(item.feel):
             raise RuleError(f"a type may have at most {MAX_TYPE_PARTS:,} parts")
         return constrained(item, definition.find("typeConstraint"))
-
-    def _result_of(self, function: Element) -> ItemType:
-        return self.named(function.get("outputTypeRef", ""))
 
 
 def constrained(item: ItemType, values: Element | None) -> ItemType:
@@ -102,10 +101,9 @@ def constrained(item: ItemType, values: Element | None) -> ItemType:
     return replace(item, allowed=test if item.allowed == TRUE else And((test, item.allowed)))
 
 
-def _size(feel_type: FeelType, limit: int) -> int:
-    """Count the parts of a type, but stop soon after `limit`."""
+def _is_too_large(feel_type: FeelType) -> bool:
     count, waiting = 0, [feel_type]
-    while waiting and count <= limit:
+    while waiting and count < MAX_TYPE_PARTS:
         count += 1
         waiting += waiting.pop().parts
-    return count
+    return bool(waiting)

@@ -15,6 +15,7 @@ from kb.exchange.dmn_reader.expanding import of_subject
 from kb.exchange.dmn_reader.inputs import enforces
 from kb.exchange.dmn_reader.steps import Step, Steps
 from kb.exchange.dmn_reader.tables import TESTED, Column, Model, Table
+from kb.exchange.hit_policies import HitRule
 from kb.rules.feel.parsing import check_depth
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import CLOCK, NULL, Constant, Expression, free_names
@@ -121,32 +122,33 @@ class _Lowering:
             self._attributes[name] = Attribute(name, kind, na=("",))
 
     def _hidden(self, text: str, node: Expression, kind: Kind) -> str:
+        """Define a cell's formula, and return its name: its text, in brackets if need be."""
         while text in self._steps or (text in self._attributes and text not in self._formulas):
             text = f"({text})"
         self._define(text, node, kind, hidden=True)
         return text
 
     def _table(self, name: str, table: Table, step: Step) -> None:
-        policy, default = table.hits.policy, table.outputs[0].default
+        hits, default = table.hits, table.outputs[0].default
         attribute = self._output(name, table)
-        if table.hits.aggregates and attribute.kind not in ORDERED:
+        if hits.aggregates and attribute.kind not in ORDERED:
             self._define(name, self._source.formula(table), attribute.kind)
             return
         self._attributes[name] = attribute
-        self._policies[name] = Policy(policy)
+        self._policies[name] = Policy(hits.policy)
         columns = [self._cells(each) for each in table.columns]
         n_rules = len(self._rules)
         for index, row in enumerate(table.rows):
             with at(f"rule {row.id or index + 1}"):
                 premises = self._premises(columns, row.tests)
-                conclusion = self._conclusion(attribute, row.results[0], policy)
+                conclusion = self._conclusion(attribute, row.results[0], hits)
             if step.priorities:
                 conclusion = conclusion._replace(priority=step.priorities[index])
             id_ = self._rule_id(row.id, name, step.suffix, index)
             self._rules += [Rule(id_, each, conclusion, row.because) for each in premises]
         # In DMN the sum of none is null, and a decision whose rows never match is still one.
-        if default or policy == "sum" or len(self._rules) == n_rules:
-            conclusion = self._conclusion(attribute, default or NULL, policy)
+        if default or hits.adds or len(self._rules) == n_rules:
+            conclusion = self._conclusion(attribute, default or NULL, hits)
             self._rules.append(Rule(f"{UNNAMED}{name}", (), conclusion._replace(otherwise=True)))
 
     def _rule_id(self, row_id: str, name: str, suffix: str, index: int) -> str:
@@ -162,14 +164,14 @@ class _Lowering:
     def _output(self, name: str, table: Table) -> Attribute:
         results = set(table.results(0))
         found = types.common_type(self._source.simplifier.simplify(each)[1] for each in results)
-        kind = "number" if table.hits.policy == "sum" else types.KINDS.get(found, "any")
+        kind = "number" if table.hits.adds else types.KINDS.get(found, "any")
         stated_whole = table.outputs[0].type.kind == "integer" and all(map(_is_whole, results))
-        if table.hits.policy == "count" or (kind == "number" and stated_whole):
+        if table.hits.counts or (kind == "number" and stated_whole):
             kind = "integer"
         return Attribute(name, kind, na=("",))
 
-    def _conclusion(self, attribute: Attribute, result: Expression, policy: str) -> Conclusion:
-        if policy == "count":
+    def _conclusion(self, attribute: Attribute, result: Expression, hits: HitRule) -> Conclusion:
+        if hits.counts:
             return Conclusion(attribute.name, (expression_text(result).strip('"'),))
         value = result.value if isinstance(result, Constant) else None
         if attribute.kind != "any" and value not in (None, ""):

@@ -92,12 +92,9 @@ class Simplifier:
             return types.FUNCTION
         return self.steps[name] if name in self.steps else self.inputs.type_of(name).feel
 
-    def _is_global(self, node: Expression, scope: Scope) -> bool:
-        return isinstance(node, tree.Name) and node.name not in scope and _IN_FILTER not in scope
-
     def _path(self, node: tree.Path, scope: Scope) -> Simplified:
         operand, owner = self._visit(node.operand, scope)
-        if isinstance(operand, tree.Name) and self._is_global(operand, scope):
+        if isinstance(operand, tree.Name) and operand.name not in scope and _IN_FILTER not in scope:
             name = self.parts.get((operand.name, node.key))
             if operand.name not in self.steps and operand.name not in self.functions:
                 name = self.inputs.field(operand.name, node.key)
@@ -141,7 +138,8 @@ class Simplifier:
         for variable, domain in zip(node.variables, node.domains, strict=True):
             simpler, found = self._visit(domain, scope)
             domains.append(simpler)
-            scope = _extended(scope, {variable: found.parts[0] if _has_items(found) else ANY})
+            item = found.parts[0] if found.name == "list" and found.parts else ANY
+            scope = _extended(scope, {variable: item})
         body, found = self._visit(node.body, _extended(scope, {tree.PARTIAL: ANY}))
         result = types.list_of(found) if node.keyword == "for" else types.BOOLEAN
         return replace(node, domains=tuple(domains), body=body), result
@@ -156,10 +154,7 @@ class Simplifier:
             return simpler, ANY
         if name not in self.functions:
             raise RuleError(f"the function {name!r} is part neither of FEEL nor of the model")
-        if (
-            _IN_FILTER in scope
-            or (body := self._written_out(name, node.keys, arguments, scope)) is None
-        ):
+        if (body := self._written_out(name, node.keys, arguments, scope)) is None:
             return simpler, ANY
         self._calling.append(name)
         try:
@@ -175,12 +170,13 @@ class Simplifier:
         if not isinstance(function, tree.Lambda) or len(self._calling) >= _INLINED_DEPTH:
             return None
         parameters, outer = function.parameters, set(free_names(function))
-        if name in outer or name in self._calling or not outer.isdisjoint(scope):
+        is_recursive = name in outer or name in self._calling
+        if is_recursive or _IN_FILTER in scope or not outer.isdisjoint(scope):
             return None
         if not (set(keys) <= set(parameters) if keys else len(arguments) == len(parameters)):
             return None
-        given = dict.fromkeys(parameters, (NULL, types.NOTHING))
-        given |= dict(zip(keys or parameters, arguments, strict=True))  # type: ignore[arg-type]
+        given: dict[str, Simplified] = dict.fromkeys(parameters, (NULL, types.NOTHING))
+        given.update(zip(keys or parameters, arguments, strict=True))
         pairs = zip(parameters, function.types, strict=True)
         if not all(types.is_subtype(given[each][1], wanted) for each, wanted in pairs):
             return None
@@ -209,7 +205,7 @@ class Simplifier:
             if item.feel == types.DATE:
                 node = _as_date(node)
             # As in other engines, an output's own type converts nothing.
-            needed = types.NUMBER if table.hits.policy == "sum" else ANY
+            needed = types.NUMBER if table.hits.adds else ANY
             simpler, found = self._visit(Typed(node, replace(item, feel=needed)), scope)
             found_types[index].add(found)
             return simpler
@@ -243,10 +239,6 @@ class Simplifier:
 
 def _extended(scope: Scope, names: dict[str, FeelType]) -> Scope:
     return ChainMap(names, *getattr(scope, "maps", ()))
-
-
-def _has_items(found: FeelType) -> bool:
-    return found.name == "list" and bool(found.parts)
 
 
 def _is_small(found: FeelType) -> bool:

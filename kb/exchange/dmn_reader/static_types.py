@@ -68,7 +68,8 @@ def table_type(table: Table, outputs: list[FeelType]) -> FeelType:
     """Return the type of a table's result, given that of each output."""
     keys = tuple(each.name for each in table.outputs)
     row = outputs[0] if len(outputs) == 1 else FeelType("context", tuple(outputs), keys)
-    if table.hits.policy in ("sum", "count"):
+    if table.hits.adds or table.hits.counts:
         return NUMBER
-    has_default = any(each.default for each in table.outputs)
-    return row if not table.hits.many else ANY if has_default else list_of(row)
+    if not table.hits.many:
+        return row
+    return ANY if table.has_default else list_of(row)

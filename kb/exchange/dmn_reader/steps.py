@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -17,8 +16,7 @@ from kb.exchange.dmn_reader.tables import RESULT, TESTED, UNTYPED, Model, Output
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import NULL, Constant, Expression, FeelType, free_names
 from kb.rules.model.expression_text import expression_text
-
-_ZERO, _ONE = Constant(Decimal(0)), Constant(Decimal(1))
+from kb.rules.policies.logic import number
 
 
 class Step(NamedTuple):
@@ -89,13 +87,20 @@ class Steps:
             return node
         return tree.Path(tree.Context((*needed, RESULT), (*needed.values(), node)), RESULT)
 
-    def _add(self, name: str, logic: Expression, found: FeelType, *rest: object) -> None:
-        self.steps[name] = Step(logic, found, self._decision, *rest)  # type: ignore[arg-type]
+    def _add(
+        self,
+        name: str,
+        logic: Expression,
+        found: FeelType,
+        suffix: str = "",
+        priorities: tuple[int, ...] = (),
+    ) -> None:
+        self.steps[name] = Step(logic, found, self._decision, suffix, priorities)
         self.simplifier.steps[name] = found
 
     def _fresh(self, *candidates: str) -> str:
         """Return the first of some names that is free, or else the last with a number."""
-        numbered = (f"{candidates[-1]} {number}" for number in range(2, len(self._taken) + 3))
+        numbered = (f"{candidates[-1]} {n}" for n in range(2, len(self._taken) + 3))
         name = next(each for each in (*candidates, *numbered) if each and each not in self._taken)
         self._taken.add(name)
         return name
@@ -138,13 +143,13 @@ class Steps:
         priorities = _priorities(table)
         if len(table.outputs) > 1:
             self._several_outputs(name, table, found, priorities)
-        elif table.hits.policy == "count" and not _are_distinct(table.results(0)):
+        elif table.hits.counts and not _are_distinct(table.results(0)):
             values = self._fresh(f"{name}.outputs")
             self._define(values, replace(table, hit_policy="COLLECT"))
             distinct = tree.Call("distinct values", (tree.Name(values),))
             self._add(name, tree.Call("count", (distinct,)), found)
         else:
-            self._add(name, table, found, "", priorities)
+            self._add(name, table, found, priorities=priorities)
 
     def _named(self, subject: Expression) -> Expression:
         """Return the name of a column's subject. An expression is a step, named by its text."""
@@ -185,7 +190,7 @@ class Steps:
             return tree.ListOf(results) if table.hit_policy == "ANY" else tree.TRUE
 
         rows = tuple(replace(row, results=(whole(row.results),)) for row in table.rows)
-        default = tree.TRUE if any(each.default for each in table.outputs) else None
+        default = tree.TRUE if table.has_default else None
         policy = "ANY" if table.hits.ranking else table.hit_policy
         logic = Table(policy, table.columns, (Output("", UNTYPED, default),), rows)
         step = self._fresh(f"{name}.matched")
@@ -219,17 +224,16 @@ def _holds_a_table(node: Expression) -> bool:
 
 
 def _is_plain(context: tree.Context) -> bool:
-    """Return whether a context's entries can be steps: no key twice, and no function reads on."""
+    """Tell whether entries can be steps: no key twice, and no function reads a later value."""
     if len(set(context.keys)) < len(context.keys):
         return False
-    values = {
-        k for k, v in zip(context.keys, context.values, strict=True) if type(v) is not tree.Lambda
-    }
-    return all(
-        values.isdisjoint(set(context.keys[index:]) & set(free_names(each)))
-        for index, each in enumerate(context.values)
-        if isinstance(each, tree.Lambda)
-    )
+    later: set[str] = set()
+    for key, value in zip(reversed(context.keys), reversed(context.values), strict=True):
+        if not isinstance(value, tree.Lambda):
+            later.add(key)
+        elif not later.isdisjoint(free_names(value)):
+            return False
+    return True
 
 
 def _outputs_tell_all(table: Table) -> bool:
@@ -247,9 +251,7 @@ def _are_distinct(results: list[Expression]) -> bool:
 
 def _can_be_rules(table: Table) -> bool:
     hits = table.hits
-    if not table.rows or (
-        any(each.default for each in table.outputs) and (hits.many or hits.policy == "count")
-    ):
+    if not table.rows or (table.has_default and (hits.many or hits.counts)):
         return False
     ranked = output_orders(table) if hits.ranking == "outputs" else ()
     return all(isinstance(row.results[index], Constant) for row in table.rows for index in ranked)
@@ -261,14 +263,14 @@ def _priorities(table: Table) -> tuple[int, ...]:
     if not table.hits.ranking:
         return ()
     if table.hits.ranking == "outputs":
-        orders = {
+        orders: dict[int, dict[Expression, int]] = {
             index: {Constant(value): rank for rank, value in enumerate(order)}
             for index, order in output_orders(table).items()
         }
 
         def ranks(row: int) -> list[int]:
             results = table.rows[row].results
-            return [order.get(results[index], len(order)) for index, order in orders.items()]  # type: ignore[call-overload]
+            return [order.get(results[index], len(order)) for index, order in orders.items()]
 
         indices.sort(key=ranks)
     priorities = {row: len(indices) - rank for rank, row in enumerate(indices)}
@@ -279,5 +281,5 @@ def _zipped(keys: list[str], lists: list[tree.Name]) -> Expression:
     """Return the list of records that has the items of some lists side by side."""
     index, count = tree.Name("(index)"), tree.Call("count", (lists[0],))
     row = record(keys, [tree.Filter(each, index) for each in lists])
-    loop = tree.Loop("for", (index.name,), (tree.Steps(_ONE, count),), row)
-    return tree.If(tree.Compare(">", count, _ZERO), loop, lists[0])
+    loop = tree.Loop("for", (index.name,), (tree.Steps(number(1), count),), row)
+    return tree.If(tree.Compare(">", count, number(0)), loop, lists[0])

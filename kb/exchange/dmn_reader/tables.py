@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from kb.errors import RuleError
+from kb.exchange.hit_policies import HIT_POLICIES, HitRule
 from kb.rules.feel.parsing import SUBJECT
 from kb.rules.model.expression import ANY, TRUE, Expression, FeelType, Name
 from kb.values.attribute import Kind
@@ -28,35 +28,6 @@ class ItemType:
 UNTYPED = ItemType()
 
 
-class HitRule(NamedTuple):
-    """What a hit policy means: as a `policy` of rules, and as FEEL over the list of `hits`.
-
-    A `ranking` says what gives a rule its priority. `many` results are a list.
-    """
-
-    policy: str
-    formula: str
-    ranking: str = ""
-    many: bool = False
-    aggregates: bool = False
-
-
-_SOME = "if count(hits) > 0 then hits else null"
-HIT_POLICIES = {
-    "UNIQUE": HitRule("unique", "if count(hits) = 1 then hits[1] else null"),
-    "ANY": HitRule("agree", "if count(distinct values(hits)) = 1 then hits[1] else null"),
-    "FIRST": HitRule("priority", "hits[1]", "rows"),
-    "PRIORITY": HitRule("priority", "hits[1]", "outputs"),
-    "RULE ORDER": HitRule("sequence", _SOME, many=True),
-    "OUTPUT ORDER": HitRule("sequence", _SOME, "outputs", many=True),
-    "COLLECT": HitRule("list", "hits", many=True),
-    "COLLECT SUM": HitRule("sum", "sum(hits)", aggregates=True),
-    "COLLECT MIN": HitRule("min", "min(hits)", aggregates=True),
-    "COLLECT MAX": HitRule("max", "max(hits)", aggregates=True),
-    "COLLECT COUNT": HitRule("count", "count(distinct values(hits))", aggregates=True),
-}
-
-
 @dataclass(frozen=True)
 class Typed(Expression):
     """A value that is converted to a type, and is null if it cannot be."""
@@ -75,6 +46,8 @@ class Column(Expression):
 
 @dataclass(frozen=True)
 class Output(Expression):
+    """An output of a table. `default` is its result when no row matches."""
+
     name: str
     type: ItemType = UNTYPED
     default: Expression | None = None
@@ -113,6 +86,10 @@ class Table(Expression):
     @property
     def hits(self) -> HitRule:
         return HIT_POLICIES[self.hit_policy]
+
+    @property
+    def has_default(self) -> bool:
+        return any(each.default for each in self.outputs)
 
     def results(self, index: int) -> list[Expression]:
         """Return all that one output may be: each row's result, and the default."""

@@ -13,8 +13,8 @@ from kb.exchange.program.trees import (
     Verbatim,
     comparison,
     first_of,
+    has_status,
     names_in,
-    truth,
 )
 from kb.rules.feel import compile_expression
 from kb.rules.model.expression import (
@@ -46,8 +46,26 @@ class _Branch(NamedTuple):
     copies: dict[str, str]
 
 
+class _End(NamedTuple):
+    """Whether a case takes a branch to its end, and the outputs there."""
+
+    taken: Expression
+    status: Name
+    decision: Name
+
+    def differs_from(self, other: "_End") -> Expression:
+        decided = has_status(self.status, "decided")
+        decides_otherwise = If(decided, Compare("!=", self.decision, other.decision), TRUE)
+        other_status = Compare("!=", self.status, other.status)
+        return If(has_status(other.status, "decided"), decides_otherwise, other_status)
+
+
 def without_branches(program: Program) -> Program:
-    """Return a program of one stage, in which what follows a split is repeated for each value."""
+    """Return a program of one stage, in which what follows a split is repeated for each value.
+
+    Raises:
+        Refusal: There would be too many branches.
+    """
     if len(program.stages) == 1:
         return program
     unrolled = _Unrolling(program)
@@ -69,9 +87,8 @@ class _Unrolling:
 
     def add(self, name: str, tree: Expression) -> None:
         """Define a name once for each way in which the branches differ in what it reads."""
-        varying = [
-            each for each in dict.fromkeys(names_in(tree)) if each in self._branches[0].copies
-        ]
+        copied = self._branches[0].copies
+        varying = [each for each in dict.fromkeys(names_in(tree)) if each in copied]
         if not varying and name not in self._outputs:
             self.trees[name] = tree
             return
@@ -83,7 +100,9 @@ class _Unrolling:
             copies[name] = made[key]
 
     def split(self, split: Split) -> None:
-        branches, by_tree = [], dict[Expression, str]()
+        """Divide each branch into one for each value that a step may have there."""
+        branches = []
+        by_tree: dict[Expression, str] = {}
         for taken, copies in self._branches:
             for when, value in split.choices:
                 further = all_of([taken, self._within(when, copies)])
@@ -105,23 +124,19 @@ class _Unrolling:
         for taken, copies in self._branches:
             flags[copies[status], copies[decision]].append(taken)
         ends = [
-            (self._flag(f"{decision} branch", any_of(some)), Name(word), Name(value))
+            _End(self._flag(f"{decision} branch", any_of(some)), Name(word), Name(value))
             for (word, value), some in flags.items()
         ]
-        word, value = Name(self._new(status)), Name(self._new(decision))
-        self.trees[word.name] = first_of([(taken, own) for taken, own, _ in ends])
-        self.trees[value.name] = first_of([(taken, own) for taken, _, own in ends])
-        choices = [
-            (any_of(all_of([taken, _is(own, each)]) for taken, own, _ in ends), Constant(each))
-            for each in OVERRIDING
-        ]
-        differs = any_of(
-            all_of([taken, If(_is(word, "decided"), _other(own, answer, value), unlike)])
-            for taken, own, answer in ends
-            for unlike in [Compare("!=", own, word)]
-        )
-        self.trees[status] = first_of([*choices, (differs, Constant("ambiguous"))], word)
-        self.trees[decision] = If(_is(Name(status), "decided"), value, NULL)
+        first = _End(TRUE, Name(self._new(status)), Name(self._new(decision)))
+        self.trees[first.status.name] = first_of([(end.taken, end.status) for end in ends])
+        self.trees[first.decision.name] = first_of([(end.taken, end.decision) for end in ends])
+        choices = []
+        for word in OVERRIDING:
+            found = any_of(all_of([end.taken, has_status(end.status, word)]) for end in ends)
+            choices.append((found, Constant(word)))
+        differs = any_of(all_of([end.taken, end.differs_from(first)]) for end in ends)
+        self.trees[status] = first_of([*choices, (differs, Constant("ambiguous"))], first.status)
+        self.trees[decision] = If(has_status(Name(status), "decided"), first.decision, NULL)
 
     def _within(self, tree: Expression, copies: Mapping[str, str]) -> Expression:
         """Return an expression as it is in a branch, with what is constant there worked out."""
@@ -136,7 +151,7 @@ class _Unrolling:
                 if not isinstance(known, Constant):
                     return Test(condition)
                 if known == NULL:
-                    return truth(condition.op == "missing")
+                    return Constant(condition.op == "missing")
                 test = compile_expression(comparison(condition, self.kinds[name]))
                 return Constant(test({name: known.value}))
             case Verbatim(formula):
@@ -155,6 +170,7 @@ class _Unrolling:
         return tree
 
     def _copy(self, name: str, tree: Expression, by_tree: dict[Expression, str]) -> str:
+        """Define a copy of a name, unless `by_tree` has one with the same expression."""
         if tree not in by_tree:
             by_tree[tree] = self._new(name)
             self.trees[by_tree[tree]] = tree
@@ -171,12 +187,3 @@ class _Unrolling:
         name = self._names.fresh(like)
         self.kinds[name] = self.kinds[like]
         return name
-
-
-def _is(status: Expression, word: str) -> Expression:
-    return Compare("=", status, Constant(word))
-
-
-def _other(status: Expression, answer: Expression, first: Expression) -> Expression:
-    """Return whether a branch fails to be decided for the `first` answer."""
-    return If(_is(status, "decided"), Compare("!=", answer, first), TRUE)

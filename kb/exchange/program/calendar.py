@@ -1,5 +1,6 @@
 """Whole years, months and days between two dates, for engines that lack these functions."""
 
+from kb.exchange.program.trees import ZERO
 from kb.rules.model.expression import (
     FALSE,
     Arithmetic,
@@ -36,7 +37,7 @@ def whole_units(
     size = {"years": 12 * _MONTH, "months": _MONTH, "days": _DAY}[unit]
     units = _by("/", Arithmetic("-", position(end), position(start)), size)
     too_fine = any_of(_longer(each, _LENGTH_TO_SECONDS) for each in (start, end))
-    return Call("round down", (units, number(0))), too_fine
+    return Call("round down", (units, ZERO)), too_fine
 
 
 def _in_feel(unit: str, start: Expression, end: Expression) -> Expression:
@@ -56,7 +57,7 @@ def _seconds_by_months(day: Expression) -> Expression:
 def _seconds_by_days(day: Expression) -> Expression:
     """Count in years that begin with March, so that a leap day comes last."""
     early = Compare("<=", date_part(day, "month"), number(2))
-    year = Arithmetic("-", date_part(day, "year"), If(early, number(1), number(0)))
+    year = Arithmetic("-", date_part(day, "year"), If(early, number(1), ZERO))
     month = Arithmetic("+", date_part(day, "month"), If(early, number(9), number(-3)))
     days = (
         _by("*", year, 365),
@@ -72,7 +73,7 @@ def _seconds_by_days(day: Expression) -> Expression:
 def _clock(day: Expression) -> Expression:
     sizes = {"hour": 3600, "minute": 60, "second": 1}
     seconds = Call("sum", tuple(_by("*", date_part(day, part), n) for part, n in sizes.items()))
-    return If(_longer(day, _DATE_LENGTH), seconds, number(0))
+    return If(_longer(day, _DATE_LENGTH), seconds, ZERO)
 
 
 def _longer(day: Expression, length: int) -> Expression:
@@ -80,7 +81,7 @@ def _longer(day: Expression, length: int) -> Expression:
 
 
 def _floor(tree: Expression, divisor: int) -> Expression:
-    return Call("floor", (_by("/", tree, divisor), number(0)))
+    return Call("floor", (_by("/", tree, divisor), ZERO))
 
 
 def _by(op: Operator, tree: Expression, operand: int) -> Expression:

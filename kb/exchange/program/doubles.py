@@ -14,7 +14,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from kb.exchange.program.definitions import Definitions
-from kb.exchange.program.trees import Refusal, first_of, kind_of, where_present
+from kb.exchange.program.trees import ZERO, Choices, Refusal, first_of, kind_of, where_present
 from kb.rules.model.expression import (
     FALSE,
     NULL,
@@ -39,10 +39,13 @@ ROUNDINGS = (
     *("floor", "ceiling", "round down", "round up"),
     *("round half down", "round half up", "decimal"),
 )
+# The sizes below which a whole result is exact, a result with places can be rounded to its exact
+# value, and a dividend gives a quotient on the right side of a whole number.
 _MAX_WHOLE, _MAX_DIGITS, _MAX_DIVIDED = Decimal(2**51), Decimal(10**15), Decimal(10**14)
+_ONLY_COMPARED = "it can compare a quotient with a number or round it, but no more"
 _MAX_POWER = 8
 _UNBOUNDED = Decimal("Infinity")
-_ZERO, _ONE, _HALF = number(0), number(1), Constant(Decimal("0.5"))
+_ONE, _HALF = number(1), Constant(Decimal("0.5"))
 
 # The conditions under which an expression is evaluated.
 Guards = tuple[Expression, ...]
@@ -88,20 +91,20 @@ class DoubleDefinitions(Definitions):
         self._label = name
         if self.kinds[name] not in NUMERIC:
             return self._exact(tree, ())
-        value = self._settled(self._number(tree, ()), ())
-        self._numbers[name] = _leaf(Name(name), value.places, value.max_size, value.fraction)
+        value = self._value(tree, ())
+        self._numbers[name] = _same_as(Name(name), value)
         return value.tree
 
-    def split(self, name: str, choices: Sequence[tuple[Expression, Expression]]) -> None:
+    def split(self, name: str, choices: Choices) -> None:
         self.exact(name, first_of(choices))
         super().split(name, choices)
 
     def check_answer(self, name: str) -> None:
-        """Refuse an answer whose digits the engine cannot give."""
         if name in self._numbers and self._numbers[name].fraction:
             raise Refusal("it cannot give all the digits of a quotient; round it")
 
     def _exact(self, tree: Expression, guards: Guards) -> Expression:
+        """Return an expression of any kind, with each number in it made exact."""
         match tree:
             case If(condition, then, otherwise):
                 test = self._exact(condition, guards)
@@ -110,7 +113,7 @@ class DoubleDefinitions(Definitions):
             case Compare() if any(isinstance(e, Call) and e.function == "exp" for e in tree.walk()):
                 return tree  # a bound on a probability, for which `kb` uses doubles too
             case Compare(op, left, right) if kind_of(left, self.kinds) in NUMERIC:
-                one, other = (self._settled(self._number(e, guards), guards) for e in (left, right))
+                one, other = self._value(left, guards), self._value(right, guards)
                 self._compare(one, other, guards)
                 self._compare(other, one, guards)
                 return Compare(op, one.tree, other.tree)
@@ -121,10 +124,11 @@ class DoubleDefinitions(Definitions):
                 return tree
             case Arithmetic() | Negate() | Call() | Constant(Decimal()):
                 if kind_of(tree, self.kinds) in NUMERIC:
-                    return self._settled(self._number(tree, guards), guards).tree
+                    return self._value(tree, guards).tree
         return tree.with_children(lambda child: self._exact(child, guards))
 
     def _test(self, name: str, value: Decimal, guards: Guards) -> None:
+        """Make sure that a condition compares a definition exactly with one of its values."""
         bound = self._constant(value)
         if name in self._numbers:
             present = where_present(name, TRUE)
@@ -133,14 +137,18 @@ class DoubleDefinitions(Definitions):
     def _compare(self, quotient: _Number, other: _Number, guards: Guards) -> None:
         """A quotient differs from another number by enough, unless its dividend is too large."""
         if quotient.fraction:
-            self._limit(quotient.fraction[0], _MAX_DIVIDED.scaleb(-self._places(other)), guards)
+            self._limit(quotient.fraction[0], _MAX_DIVIDED.scaleb(-_places(other)), guards)
+
+    def _value(self, tree: Expression, guards: Guards) -> _Number:
+        return self._settled(self._number(tree, guards), guards)
 
     def _number(self, tree: Expression, guards: Guards) -> _Number:
+        """Describe a numeric expression, whose binary error is yet to be removed."""
         match tree:
             case Constant(Decimal() as value):
                 return self._constant(value)
             case Constant(None):
-                return _Number(NULL, 0, _ZERO, Decimal(0))
+                return _Number(NULL, 0, ZERO, Decimal(0))
             case Name(name) if self.kinds[name] in NUMERIC:
                 return self._numbers.get(name) or self._input(self.attributes[name])
             case If():
@@ -151,10 +159,9 @@ class DoubleDefinitions(Definitions):
             case Call("string length"):
                 return _leaf(tree, 0, _UNBOUNDED)
             case Call("modulo", (dividend, divisor)):
-                times = Call("floor", (Arithmetic("/", dividend, divisor), _ZERO))
-                return self._number(
-                    Arithmetic("-", dividend, Arithmetic("*", divisor, times)), guards
-                )
+                times = Call("floor", (Arithmetic("/", dividend, divisor), ZERO))
+                rest = Arithmetic("-", dividend, Arithmetic("*", divisor, times))
+                return self._number(rest, guards)
             case Call(function, (operand, Constant(Decimal() as places))) if function in ROUNDINGS:
                 return self._rounded(function, self._number(operand, guards), int(places), guards)
             case Arithmetic("**", base, Constant(Decimal() as n)) if n in range(1, _MAX_POWER + 1):
@@ -181,6 +188,7 @@ class DoubleDefinitions(Definitions):
     def _constant(self, value: Decimal) -> _Number:
         whole = value == value.to_integral_value()
         shortest = value.normalize().as_tuple()
+        # From 2**53 on, neighbouring whole numbers share a double.
         crowded = abs(value) >= 2**53 and len(shortest.digits) > 15
         too_long = crowded or type(exact_number(value)) in (LongNumber, type(None))
         if too_long and not (self._long_integers and whole and abs(value) < 2**63):
@@ -200,17 +208,17 @@ class DoubleDefinitions(Definitions):
 
     def _choice(self, tree: If, guards: Guards) -> _Number:
         test = self._exact(tree.condition, guards)
-        then, otherwise = (
-            self._settled(self._number(branch, (*guards, guard)), (*guards, guard))
-            for branch, guard in ((tree.then, test), (tree.otherwise, negation(test)))
-        )
-        options = [each for each in (then, otherwise) if each.tree != NULL] or [then]
-        return _one_of(If(test, then.tree, otherwise.tree), options, choosing=True)
+        then = self._value(tree.then, (*guards, test))
+        otherwise = self._value(tree.otherwise, (*guards, negation(test)))
+        chosen = If(test, then.tree, otherwise.tree)
+        if NULL not in (then.tree, otherwise.tree):
+            return _one_of(chosen, [then, otherwise])
+        return _same_as(chosen, then if otherwise.tree == NULL else otherwise)
 
     def _sum(self, tree: Expression, terms: Sequence[_Number]) -> _Number:
         return _Number(
             tree,
-            max(map(self._places, terms)),
+            max(map(_places, terms)),
             Call("sum", tuple(part for each in terms for part in _terms_of(each.size))),
             sum((each.max_size for each in terms), Decimal(0)),
             sum(each.n_operations + 2 for each in terms),
@@ -219,7 +227,7 @@ class DoubleDefinitions(Definitions):
     def _product(self, left: _Number, right: _Number) -> _Number:
         return _Number(
             _scaled("*", left.tree, right.tree),
-            self._places(left) + self._places(right),
+            _places(left) + _places(right),
             _scaled("*", left.size, right.size),
             left.max_size * right.max_size if left.max_size and right.max_size else Decimal(0),
             left.n_operations + right.n_operations + 3,
@@ -227,10 +235,11 @@ class DoubleDefinitions(Definitions):
 
     def _quotient(self, dividend: _Number, divisor: _Number, guards: Guards) -> _Number:
         if isinstance(divisor.tree, Constant) and isinstance(divisor.tree.value, Decimal):
+            # Dividing by 4 is multiplying by 0.25, which gives a known number of places.
             inverse = 1 / (divisor.tree.value or Decimal(1))
             if Fraction(inverse) * Fraction(divisor.tree.value) == 1 and inverse.adjusted() > -6:
                 return self._product(dividend, self._constant(inverse))
-        places = max(self._places(dividend), self._places(divisor))
+        places = max(_places(dividend), _places(divisor))
         above, below = (self._whole(each, places, guards) for each in (dividend, divisor))
         return _leaf(Arithmetic("/", above.tree, below.tree), None, above.max_size, (above, below))
 
@@ -242,17 +251,18 @@ class DoubleDefinitions(Definitions):
         return _leaf(self._named("whole", tree, guards), 0, scaled.max_size)
 
     def _rounded(self, function: str, value: _Number, places: int, guards: Guards) -> _Number:
-        if not value.fraction and self._places(value) <= places:
+        if not value.fraction and _places(value) <= places:
             return value
         above, below = value.fraction or (value, self._constant(Decimal(1)))
         above = self._product(above, self._constant(Decimal(1).scaleb(places)))
-        shift = max(self._places(above), self._places(below))
+        shift = max(_places(above), _places(below))
         above, below = (self._whole(each, shift, guards) for each in (above, below))
+        # In units of the last place to keep, round down, and then perhaps step up by one.
         units = self._named("in units", Arithmetic("/", above.tree, below.tree), guards)
         nearest = Call("nearest", (units,))
-        excess = If(Compare(">", nearest, units), _ONE, _ZERO)
+        excess = If(Compare(">", nearest, units), _ONE, ZERO)
         floor = self._named("floor", Arithmetic("-", nearest, excess), guards)
-        step = choice(_rounds_up(function, units, floor), _ONE, _ZERO)
+        step = choice(_rounds_up(function, units, floor), _ONE, ZERO)
         unit = Constant(Decimal(10 ** abs(places)))
         tree = _scaled("/" if places > 0 else "*", Arithmetic("+", floor, step), unit)
         return _leaf(tree, max(places, 0), (above.max_size + 1).scaleb(-places))
@@ -261,7 +271,7 @@ class DoubleDefinitions(Definitions):
         """Return the double that stands for a number's exact value."""
         if not value.n_operations:
             return value
-        places = self._places(value)
+        places = _places(value)
         limit = _MAX_DIGITS.scaleb(-places) / value.n_operations if places else _MAX_WHOLE
         self._limit(value, limit, guards)
         tree = _round_to(value.tree, places) if places else value.tree
@@ -273,28 +283,33 @@ class DoubleDefinitions(Definitions):
             return
         if limit < 1 or not any(isinstance(node, Name) for node in value.size.walk()):
             raise Refusal("its numbers have too few digits to calculate this exactly")
-        too_large = Compare(">=", value.size, number(int(limit)))
-        for guard in reversed(guards):
-            too_large = If(guard, too_large, FALSE)  # type: ignore[assignment]
+        too_large = _guarded(Compare(">=", value.size, number(int(limit))), guards, FALSE)
         self.limits.append(self.define_as_is(f"{self._label} is too large", too_large))
 
     def _named(self, label: str, tree: Expression, guards: Guards) -> Expression:
         if isinstance(tree, Constant | Name):
             return tree
-        for guard in reversed(guards):
-            tree = If(guard, tree, NULL)
-        return self.define_as_is(f"{self._label} {label}", tree, "number")
+        return self.define_as_is(f"{self._label} {label}", _guarded(tree, guards, NULL), "number")
 
-    def _places(self, value: _Number) -> int:
-        if value.fraction:
-            raise Refusal("it can compare a quotient with a number or round it, but no more")
-        if value.places is None:
-            raise Refusal(
-                "it calculates in binary, and so is exact only for numbers with few decimal "
-                f"places; declare them as integers, or give their most places with "
-                f"{option_text('decimals')}"
-            )
-        return value.places
+
+def _places(value: _Number) -> int:
+    """Return the most decimal places of a number. Raises Refusal if they are not known."""
+    if value.fraction:
+        raise Refusal(_ONLY_COMPARED)
+    if value.places is None:
+        raise Refusal(
+            "it calculates in binary, and so is exact only for numbers with few decimal "
+            f"places; declare them as integers, or give their most places with "
+            f"{option_text('decimals')}"
+        )
+    return value.places
+
+
+def _guarded(tree: Expression, guards: Guards, otherwise: Expression) -> Expression:
+    """Return an expression that is evaluated only where all the guards hold."""
+    for guard in reversed(guards):
+        tree = If(guard, tree, otherwise)
+    return tree
 
 
 def _leaf(
@@ -307,12 +322,15 @@ def _leaf(
     return _Number(tree, places, Call("abs", (tree,)), max_size, 0, fraction)
 
 
-def _one_of(tree: Expression, options: Sequence[_Number], *, choosing: bool = False) -> _Number:
+def _same_as(tree: Expression, value: _Number) -> _Number:
+    """Describe an expression that is null, or stands for a number without binary error."""
+    return _leaf(tree, value.places, value.max_size, value.fraction)
+
+
+def _one_of(tree: Expression, options: Sequence[_Number]) -> _Number:
     """Describe a number that has the digits of one of some others."""
-    if choosing and len(options) == 1:
-        return _leaf(tree, options[0].places, options[0].max_size, options[0].fraction)
     if any(each.fraction for each in options):
-        raise Refusal("it can compare a quotient with a number or round it, but no more")
+        raise Refusal(_ONLY_COMPARED)
     known = [each.places for each in options if each.places is not None]
     places = max(known) if len(known) == len(options) else None
     found = _leaf(tree, places, max(each.max_size for each in options))
@@ -323,14 +341,13 @@ def _one_of(tree: Expression, options: Sequence[_Number], *, choosing: bool = Fa
 def _rounds_up(function: str, units: Expression, floor: Expression) -> Expression:
     """Return whether a way of rounding takes the whole number above `units`."""
     rest = Arithmetic("-", units, floor)
-    positive, negative = Compare(">", units, _ZERO), Compare("<", units, _ZERO)
-    half = Arithmetic("*", floor, _HALF)
-    directed = {"floor": FALSE, "ceiling": TRUE, "round down": negative}
-    directed["round up"] = positive
+    positive, negative = Compare(">", units, ZERO), Compare("<", units, ZERO)
+    directed = {"floor": FALSE, "ceiling": TRUE, "round down": negative, "round up": positive}
     if function in directed:
-        return all_of([Compare(">", rest, _ZERO), directed[function]])
-    on_tie = {"round half down": negative, "round half up": positive}
-    on_tie["decimal"] = Compare("!=", half, Call("nearest", (half,)))
+        return all_of([Compare(">", rest, ZERO), directed[function]])
+    half = Arithmetic("*", floor, _HALF)
+    is_odd = Compare("!=", half, Call("nearest", (half,)))
+    on_tie = {"round half down": negative, "round half up": positive, "decimal": is_odd}
     return any_of(
         [Compare(">", rest, _HALF), all_of([Compare("=", rest, _HALF), on_tie[function]])]
     )

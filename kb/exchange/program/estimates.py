@@ -6,15 +6,13 @@ from decimal import Decimal
 from math import lcm
 
 from kb.exchange.program.definitions import Definitions
-from kb.exchange.program.trees import Items, first_of
+from kb.exchange.program.trees import ZERO, Items, first_of
 from kb.rules.inference.best import MAX_REASONS, Ballots
 from kb.rules.model.expression import NULL, Arithmetic, Call, Compare, Constant, Expression, If
 from kb.rules.policies.base import HitPolicy
 from kb.rules.policies.logic import any_of, choice, number, total
 from kb.rules.policies.verdict import SCORE_UNITS
 from kb.runtime.numbers import to_decimal
-
-_ZERO = number(0)
 
 
 class EstimateLowering:
@@ -54,10 +52,9 @@ class EstimateLowering:
         prior = self._of_answer(dict(zip(ballots.classes, shares, strict=True)))
         # Without scores, the rules exclude every class but the answer.
         votes = list(sums.values()) if policy.scored else [own]
-        lower = (
-            HitPolicy.lower_probability if ballots.are_objects else type(policy).lower_probability
-        )
-        return choice(self._decided, lower(policy, own, votes, prior), NULL)
+        # Votes that count objects give shares, whatever the policy makes of scores.
+        counting = HitPolicy if ballots.are_objects else type(policy)
+        return choice(self._decided, counting.lower_probability(policy, own, votes, prior), NULL)
 
     def reasons(self) -> Expression:
         """Return the attributes that weighed most for the answer; null unless it is decided."""
@@ -65,12 +62,12 @@ class EstimateLowering:
         conditions, names = [], []
         left = list(keys.values())
         for _ in range(min(MAX_REASONS, len(keys))):
-            top = self._define("reason", Call("max", (_ZERO, *left)))
+            top = self._define("reason", Call("max", (ZERO, *left)))
             conditions.append(Compare(">=", top, number(len(keys))))
             names.append(
                 first_of([(Compare("=", key, top), Constant(name)) for name, key in keys.items()])
             )
-            left = [If(Compare("<", key, top), key, _ZERO) for key in keys.values()]
+            left = [If(Compare("<", key, top), key, ZERO) for key in keys.values()]
         return choice(self._decided, Items(tuple(conditions), tuple(names)), NULL)
 
     def _sort_keys(self) -> dict[str, Expression]:
@@ -101,7 +98,7 @@ class EstimateLowering:
                 own = votes.get(value, Decimal(0))
                 against = 0 if self._ballots.are_objects else sum(votes.values()) - own
                 by_class[value] = Constant((own * n_others - against).scaleb(max(places, 0)))
-            margin = choice(self._in_force[rule], self._of_answer(by_class), _ZERO)
+            margin = choice(self._in_force[rule], self._of_answer(by_class), ZERO)
             margins[rule] = self._define(f"margin of rule {rule + 1}", margin)
         return margins
 
@@ -114,8 +111,9 @@ class EstimateLowering:
         return self._define(f"votes for {value}", total(terms))
 
     def _of_answer(self, by_class: Mapping[str, Expression]) -> Expression:
+        """Return the value that goes with the class that is the answer."""
         choices = [(when, by_class[value]) for value, when in self._chosen.items()]
-        return first_of([each for each in choices if each[1] != _ZERO], _ZERO)
+        return first_of([each for each in choices if each[1] != ZERO], ZERO)
 
     def _define(self, label: str, tree: Expression) -> Expression:
         if isinstance(tree, Constant):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kb.exchange.program.calendar import date_part, whole_units
 from kb.exchange.program.definitions import Definitions
 from kb.exchange.program.doubles import ROUNDINGS
-from kb.exchange.program.trees import Refusal, Verbatim, either, kind_of, missing
+from kb.exchange.program.trees import ZERO, Refusal, Verbatim, either, kind_of, missing
 from kb.rules.feel import Fault, compile_expression
 from kb.rules.model.expression import (
     CLOCK,
@@ -45,7 +45,6 @@ _TOTAL_IN_FEEL = frozenset(
     | {"substring before", "substring after", "count", "list contains"}
 )
 _OF_ITEMS = frozenset({"sum", "min", "max", "mean", "median", "product"})
-_ZERO = number(0)
 
 
 class _Computed(NamedTuple):
@@ -78,7 +77,7 @@ def lower_formula(
         raise Refusal("it cannot treat null as this formula from DMN does")
     tree, absent, fault = _FormulaLowering(name, program, faults, feel=feel).lower(expression)
     if program.kinds[name] == "integer" and tree != NULL:
-        has_fraction = choice(absent, FALSE, Compare("!=", tree, Call("floor", (tree, _ZERO))))
+        has_fraction = choice(absent, FALSE, Compare("!=", tree, Call("floor", (tree, ZERO))))
         absent, fault = any_of([absent, has_fraction]), any_of([fault, has_fraction])
     return choice(absent, NULL, tree), inherited if lenient else fault
 
@@ -122,7 +121,7 @@ class _FormulaLowering:
             case Call("round", arguments):
                 return self.lower(Call("round half up", arguments))
             case Call(function, (operand,)) if function in ROUNDINGS:
-                return self.lower(Call(function, (operand, _ZERO)))
+                return self.lower(Call(function, (operand, ZERO)))
             case Call("odd" | "even" as function, (operand,)):
                 rest = Call("modulo", (operand, number(2)))
                 return self.lower(Compare("=", rest, number(int(function == "odd"))))
@@ -137,9 +136,8 @@ class _FormulaLowering:
             return _Computed(NULL, TRUE, TRUE)
         if value is None:
             return _Computed(NULL, TRUE)
-        if not self._feel and kind_of(Constant(value), {}) == "any":
-            raise _refusal(node)
-        if getattr(value, "tzinfo", None):
+        lacks_type = not self._feel and kind_of(Constant(value), {}) == "any"
+        if lacks_type or getattr(value, "tzinfo", None):
             raise _refusal(node)
         return _Computed(Constant(value))
 
@@ -152,9 +150,8 @@ class _FormulaLowering:
             return _Computed(NULL, absent, fault)
         trees = iter([each.tree for each in parts])
         tree, fails = self._supported(node.with_children(lambda _: next(trees)), node)
-        fails = self._flag(
-            "has no result", choice(absent, FALSE, fails) if fails != FALSE else FALSE
-        )
+        if fails != FALSE:
+            fails = self._flag("has no result", choice(absent, FALSE, fails))
         return _Computed(tree, _any_once([absent, fails]), _any_once([fault, fails]))
 
     def _supported(self, node: Expression, written: Expression) -> tuple[Expression, Expression]:
@@ -171,14 +168,10 @@ class _FormulaLowering:
             case Arithmetic("/", _, divisor) | Call("modulo", (_, divisor)) if numeric:
                 return node, _is_zero(divisor)
             case Arithmetic("**", base, exponent) if numeric and self._is_whole(exponent):
-                if isinstance(exponent, Constant):
-                    return node, _is_zero(base) if exponent.value < 0 else FALSE  # type: ignore[operator]
-                return node, all_of([_is_zero(base), Compare("<", exponent, _ZERO)])
+                return node, all_of([_is_zero(base), _is_negative(exponent)])
             case Arithmetic("+" | "-" | "*") | Negate() | Call("abs") if numeric:
                 return node, FALSE
-            case Arithmetic("+" | "-", left, right) if self._feel and _adds_alike(
-                left, right, kinds
-            ):
+            case Arithmetic("+" | "-", _, right) if self._feel and _adds_alike(right, kinds):
                 return node, FALSE
             case Call(function, (_, Constant(Decimal() as places))) if function in ROUNDINGS:
                 if numeric and places in range(-15, 16):
@@ -201,7 +194,7 @@ class _FormulaLowering:
     def _of_list(self, call: Expression, items: Name) -> _Computed:
         """A function of a list is missing if the list is empty or has a missing item."""
         _, absent, fault = self.lower(items)
-        empty = Compare("=", Call("count", (items,)), _ZERO)
+        empty = Compare("=", Call("count", (items,)), ZERO)
         unusable = Or((empty, Call("list contains", (items, NULL))))
         return _Computed(call, self._flag("is missing", either(absent, unusable)), fault)
 
@@ -245,6 +238,7 @@ class _FormulaLowering:
 
 
 def _passes(operand: Expression, test: Expression) -> Expression:
+    """Return one test of `in` as comparisons."""
     match test:
         case UnaryTest(op, bound):
             return Compare(op, operand, bound)
@@ -253,14 +247,12 @@ def _passes(operand: Expression, test: Expression) -> Expression:
             return And((above, Compare("<=" if high_included else "<", operand, high)))
         case ListOf(items):
             return Or(tuple(_passes(operand, item) for item in items))
-        case Constant(None):
-            raise _refusal(In(operand, (test,)))
-        case Constant():
+        case Constant(value) if value is not None:
             return Compare("=", operand, test)
     raise _refusal(In(operand, (test,)))
 
 
-def _adds_alike(left: Expression, right: Expression, kinds: Sequence[str]) -> bool:
+def _adds_alike(right: Expression, kinds: Sequence[str]) -> bool:
     """Tell whether all engines agree on a sum that is not of numbers: texts, or a date and days."""
     if kinds == ["date", "any"] and isinstance(right, Constant):
         return not getattr(right.value, "seconds", 0) and not isinstance(right.value, date)
@@ -269,8 +261,14 @@ def _adds_alike(left: Expression, right: Expression, kinds: Sequence[str]) -> bo
 
 def _is_zero(tree: Expression) -> Expression:
     if isinstance(tree, Constant):
-        return TRUE if tree == _ZERO else FALSE
-    return Compare("=", tree, _ZERO)
+        return Constant(tree == ZERO)
+    return Compare("=", tree, ZERO)
+
+
+def _is_negative(tree: Expression) -> Expression:
+    if isinstance(tree, Constant) and isinstance(tree.value, Decimal):
+        return Constant(tree.value < 0)
+    return Compare("<", tree, ZERO)
 
 
 def _any_once(flags: Iterable[Expression]) -> Expression:

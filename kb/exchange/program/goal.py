@@ -6,17 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kb.exchange.program.definitions import Definitions, Stage
+from kb.exchange.program.definitions import Definitions, Stage, Trees
 from kb.exchange.program.doubles import DoubleDefinitions
 from kb.exchange.program.estimates import EstimateLowering
 from kb.exchange.program.formulas import lower_formula
 from kb.exchange.program.inputs import forbidden, misspelt
 from kb.exchange.program.policies import PolicyParts, premises_of
 from kb.exchange.program.trees import (
+    Choices,
     Items,
     Refusal,
     either,
     first_of,
+    has_status,
     missing,
 )
 from kb.rules.inference.decision import Decision
@@ -26,11 +28,9 @@ from kb.rules.model.expression import (
     FALSE,
     NULL,
     TRUE,
-    Compare,
     Constant,
     Expression,
     If,
-    Name,
     Not,
     free_names,
 )
@@ -43,6 +43,7 @@ from kb.values.attribute import Attribute, Kind
 # If one branch of a case has such a status, the case has. The first counts most.
 OVERRIDING = ("invalid", "needs_input", "conflict")
 UNDECIDED = (*OVERRIDING, "no_match", "ambiguous")
+_ESTIMATES: dict[str, Kind] = {"probability": "number", "reasons": "any"}
 
 
 class Program(NamedTuple):
@@ -61,6 +62,12 @@ class Program(NamedTuple):
     outputs: dict[str, str]
     kinds: dict[str, Kind]
     classes: list[str]
+
+    @property
+    def trees(self) -> Trees:
+        """The definitions of a program that has no branches."""
+        (stage,) = self.stages
+        return stage.trees
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class _Outcome(NamedTuple):
     """A step in one branch. Its value is that of the first of the `choices` that holds."""
 
     matched: Expression
-    choices: Sequence[tuple[Expression, Expression]]
+    choices: Choices
     ambiguous: Expression = FALSE
 
 
@@ -130,16 +137,12 @@ class _GoalLowering:
         self.faults: dict[str, Expression] = {}
         self.classes: list[str] = []
         self.estimates: dict[str, Expression] = {}
-        self.outputs = {
-            "status": program.names.fresh(f"{self.goal} status"),
-            "decision": self.goal,
-        }
+        self.status = program.reserve(f"{self.goal} status", "symbol")
 
     def lower(self) -> Program:
         program, goal = self.program, self.goal
         unreadable = self._read_inputs()
-        *steps, _ = self.plan
-        for step in steps:
+        for step in self.plan[:-1]:
             with self._naming(step.name):
                 self._pass_on(step.name, self._outcome(step.name))
         with self._naming(goal):
@@ -154,27 +157,16 @@ class _GoalLowering:
             (negation(outcome.matched), "no_match"),
             (outcome.ambiguous, "ambiguous"),
         ]
-        status = self.outputs["status"]
-        program.kinds[status] = "symbol"
-        trees = program.stages[-1].trees
-        trees[status] = first_of(
-            [(when, Constant(word)) for when, word in statuses], Constant("decided")
-        )
-        decided = Compare("=", Name(status), Constant("decided"))
-        trees[goal] = If(decided, value, NULL)
+        words = [(when, Constant(word)) for when, word in statuses]
+        status = program.set_as_is(self.status, first_of(words, Constant("decided")))
+        decided = has_status(status, "decided")
+        program.set_as_is(goal, If(decided, value, NULL))
+        outputs = {"status": self.status, "decision": goal}
         for word, tree in self.estimates.items():
-            kind: Kind = "number" if word == "probability" else "any"
-            named = program.define_as_is(f"{goal} {word}", If(decided, tree, NULL), kind)
-            self.outputs[word] = named.name
-        return Program(
-            goal,
-            self.inputs,
-            self.system.attributes,
-            program.stages,
-            self.outputs,
-            program.kinds,
-            self.classes,
-        )
+            outputs[word] = program.reserve(f"{goal} {word}", _ESTIMATES[word])
+            program.set_as_is(outputs[word], If(decided, tree, NULL))
+        attributes, stages, kinds = self.system.attributes, program.stages, program.kinds
+        return Program(goal, self.inputs, attributes, stages, outputs, kinds, self.classes)
 
     @contextmanager
     def _naming(self, step: str) -> Iterator[None]:
@@ -184,19 +176,23 @@ class _GoalLowering:
             name = step if step in self.system.hidden else quote(step)
             raise Refusal(f"in {name}, {refusal}") from None
 
-    def _read_inputs(self) -> list[Expression]:
+    def _named_symbols(self) -> dict[str, set[str]]:
+        """Return for each attribute the symbols that a rule or a formula may compare it with."""
         named: dict[str, set[str]] = defaultdict(set)
         for node in self.plan:
             if isinstance(node, Decision):
                 for condition in node.rules.conditions:
                     named[condition.attribute].update(map(str, condition.values))
-            else:
-                parts = self.system.formulas[node.name].formula.expression.walk()
-                texts = {p.value for p in parts if type(p) is Constant and type(p.value) is str}
-                for name in node.inputs:
-                    named[name].update(
-                        texts, self.system.typed[name].values if name != CLOCK else ()
-                    )
+                continue
+            parts = self.system.formulas[node.name].formula.expression.walk()
+            texts = {p.value for p in parts if type(p) is Constant and type(p.value) is str}
+            for name in set(node.inputs) - {CLOCK}:
+                named[name].update(texts, self.system.typed[name].values)
+        return named
+
+    def _read_inputs(self) -> list[Expression]:
+        """Define the inputs, and return the conditions under which one is invalid."""
+        named = self._named_symbols()
         faults: list[Expression] = []
         for each in self.inputs:
             if each.kind == "any" and not self.engine.feel:
@@ -214,6 +210,7 @@ class _GoalLowering:
         return self._formula(self.system.formulas[name].formula)
 
     def _pass_on(self, name: str, outcome: _Outcome) -> None:
+        """Give a step's value to the later steps: in branches, if it may be ambiguous."""
         if self.program.kinds[name] == "any" and not self.engine.feel:
             raise Refusal("it has no lists, records or durations for other rules to read")
         if outcome.ambiguous == FALSE:
@@ -237,12 +234,10 @@ class _GoalLowering:
                 value, kind = choice(outcome.matched, text, NULL), "symbol"
             elif kind == "any" and not isinstance(options[0], Items):
                 raise Refusal("it cannot give a computed list, record or duration")
-        name = program.names.fresh(f"{self.goal} value")
-        program.kinds[name] = program.kinds[self.goal] = kind
-        program.set(name, value)
-        if isinstance(program, DoubleDefinitions):
-            program.check_answer(name)
-        return Name(name)
+        program.kinds[self.goal] = kind
+        answer = program.set(program.reserve(f"{self.goal} value", kind), value)
+        program.check_answer(answer.name)
+        return answer
 
     def _formula(self, formula: Formula) -> _Outcome:
         name, read = formula.name, free_names(formula.expression)
@@ -252,8 +247,7 @@ class _GoalLowering:
         self.faults[name] = self._define(name, "has a fault", fault)
         if name != self.goal:
             return _Outcome(TRUE, [(TRUE, tree)])
-        value = self.program.names.fresh(f"{name} formula")
-        self.program.kinds[value] = self.program.kinds[name]
+        value = self.program.reserve(f"{name} formula", self.program.kinds[name])
         return _Outcome(Not(missing(value)), [(TRUE, self.program.set(value, tree))])
 
     def _decision(self, decision: Decision) -> _Outcome:
@@ -262,14 +256,12 @@ class _GoalLowering:
         parts = PolicyParts(self.program, rules)
         conflict = any_of([verdict.conflict, rules.rests_on(self.conflicts)])
         self.conflicts[name] = self._define(name, "is in conflict", parts.resolve(conflict))
-        self.faults[name] = self._define(
-            name, "has a fault", parts.resolve(rules.rests_on(self.faults, faults=True))
-        )
-        choices = [
-            (self._define(name, f"gives {term.text or 'computed'}", parts.resolve(when)), value)
-            for term, when in verdict.offers
-            for value in [self._value(decision, term.text, parts.resolve(term.value))]
-        ]
+        fault = rules.rests_on(self.faults, faults=True)
+        self.faults[name] = self._define(name, "has a fault", parts.resolve(fault))
+        choices = []
+        for term, when in verdict.offers:
+            gives = self._define(name, f"gives {term.text or 'computed'}", parts.resolve(when))
+            choices.append((gives, self._value(decision, term.text, parts.resolve(term.value))))
         matched = self._define(name, "is matched", parts.resolve(verdict.matched))
         if name == self.goal:
             self._estimate(decision, parts, verdict.offers, choices)
@@ -283,7 +275,7 @@ class _GoalLowering:
         as_text = decision.item_kind == "interval" or (decision.name == self.goal and untyped)
         return Constant(str(text)) if text is not None and as_text else value
 
-    def _list(self, decision: Decision, choices: list[tuple[Expression, Expression]]) -> Items:
+    def _list(self, decision: Decision, choices: Choices) -> Items:
         conditions, values = tuple(c for c, _ in choices), tuple(v for _, v in choices)
         if decision.computed and not (self.engine.feel and decision.policy.ordered):
             raise Refusal("it cannot list computed values")
@@ -294,8 +286,9 @@ class _GoalLowering:
         decision: Decision,
         parts: PolicyParts,
         offers: Sequence[Offer],
-        choices: list[tuple[Expression, Expression]],
+        choices: Choices,
     ) -> None:
+        """Lower the probability and the reasons of the goal, if it has them and they are wanted."""
         learned = decision.name in decision.rules.classes
         possible = learned and len(self.program.stages) == 1
         possible &= not (decision.computed or decision.policy.lists or decision.policy.result_kind)

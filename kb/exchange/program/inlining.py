@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from kb.exchange.program.definitions import Stage
 from kb.exchange.program.goal import Program
@@ -38,7 +39,7 @@ def shortened(program: Program, *, keep: Collection[str] = (), max_copied: int =
         trees = {}
         for name in filter(uses.__contains__, stage.trees):
             tree = expanded(stage.trees[name])
-            short = uses[name] == 1 or _size(tree, max_copied) <= max_copied
+            short = uses[name] == 1 or _is_small(tree, max_copied)
             if short and name not in pinned and tree != NULL and _depth(tree) < _MAX_DEPTH:
                 inlined[name] = tree
             else:
@@ -58,9 +59,8 @@ def _needed(stages: list[Stage], uses: Counter[str]) -> Iterator[Expression]:
         yield from (tree for name, tree in reversed(stage.trees.items()) if name in uses)
 
 
-def _size(tree: Expression, limit: int) -> int:
-    """Count nodes, but no further than just past a limit."""
-    return sum(1 for _ in zip(tree.walk(), range(limit + 1), strict=False))
+def _is_small(tree: Expression, max_nodes: int) -> bool:
+    return next(islice(tree.walk(), max_nodes, None), None) is None
 
 
 def _depth(tree: Expression) -> int:

@@ -1,14 +1,13 @@
 """What an exported program checks of its inputs."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from typing import NamedTuple
 
 from kb.errors import CaseError
-from kb.exchange.program.trees import among, constant, where_present
+from kb.exchange.program.trees import ZERO, among, constant, where_present
 from kb.rules.model.expression import Arithmetic, Call, Compare, Constant, Expression, Name, Not
-from kb.rules.policies.logic import all_of, any_of, negation, number
-from kb.values.attribute import Attribute
+from kb.rules.policies.logic import all_of, any_of, negation
+from kb.values.attribute import NUMERIC, Attribute
 from kb.values.spelling import USUAL_NA, read_date, read_time
 
 _TRUTH_WORDS = ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0")
@@ -39,9 +38,8 @@ def spellings(attribute: Attribute, named: Collection[str]) -> Spellings:
     symbols = sorted({*named, *(attribute.values if attribute.declared else ())})
     if attribute.kind == "boolean":
         symbols = ["false", "true"]
-    any_case = any(
-        _reads_as(attribute, each.swapcase()) == each != each.swapcase() for each in symbols
-    )
+    with_letters = (each for each in symbols if each.swapcase() != each)
+    any_case = any(_reads_as(attribute, each.swapcase()) == each for each in with_letters)
     texts = [*(text for each in symbols for text in _as_stored(each)), *_TRUTH_WORDS]
     readings = {text.lower() if any_case else text: _reads_as(attribute, text) for text in texts}
     others = {text: each for text, each in readings.items() if each in symbols}
@@ -60,7 +58,7 @@ def blanks(attribute: Attribute) -> list[str]:
 def misspelt(attribute: Attribute, named: Collection[str]) -> Expression:
     """Return whether an input is not as `kb` has read it, for an engine that reads no text."""
     name = Name(attribute.name)
-    if attribute.kind in ("number", "integer"):
+    if attribute.kind in NUMERIC:
         tests = [among(name, (constant("number", each) for each in sorted(attribute.na_numbers)))]
     elif attribute.kind != "symbol":
         tests = [Not(Call("well formed", (name,)))]
@@ -72,7 +70,7 @@ def misspelt(attribute: Attribute, named: Collection[str]) -> Expression:
         texts = [*spelt.others, *spelt.refused, *marks]
         other = [among(spelt.key(trimmed), map(Constant, filter(None, texts)))]
         if "" in marks:  # PMML has no empty text to compare with
-            other.append(Compare("=", Call("string length", (trimmed,)), number(0)))
+            other.append(Compare("=", Call("string length", (trimmed,)), ZERO))
         tests = [all_of([negation(among(name, map(Constant, spelt.exact))), any_of(other)])]
     return where_present(attribute.name, any_of(tests))
 
@@ -83,7 +81,7 @@ def forbidden(attribute: Attribute) -> Expression:
     if attribute.kind == "symbol" and attribute.declared and attribute.values:
         tests.append(negation(among(name, map(Constant, attribute.values))))
     if attribute.kind == "integer":
-        tests.append(Compare("!=", Arithmetic("-", name, Call("nearest", (name,))), number(0)))
+        tests.append(Compare("!=", Arithmetic("-", name, Call("nearest", (name,))), ZERO))
     if attribute.low is not None:
         tests.append(Compare("<", name, constant(attribute.kind, attribute.low)))
     if attribute.high is not None:
@@ -101,6 +99,7 @@ def _as_stored(symbol: str) -> list[str]:
 
 def _reads_as(attribute: Attribute, text: str) -> object:
     """Return what a text means; False if it is refused."""
-    with suppress(CaseError):
+    try:
         return attribute.read(text)
-    return False
+    except CaseError:
+        return False

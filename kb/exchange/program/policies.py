@@ -1,12 +1,12 @@
 """Taking over the expressions that a policy lowers its rules to."""
 
 from kb.exchange.program.definitions import Definitions
-from kb.exchange.program.trees import Premise, missing, where_present
+from kb.exchange.program.trees import ZERO, Premise, missing, where_present
 from kb.rules.inference.decision import Decision
 from kb.rules.model.expression import TRUE, Call, Compare, Expression, If, Name, free_names
 from kb.rules.model.formula import Test
 from kb.rules.model.ids import UNNAMED
-from kb.rules.policies.logic import Part, all_of, number
+from kb.rules.policies.logic import Part, all_of
 from kb.rules.policies.lowering import Lowering
 
 
@@ -32,9 +32,9 @@ class PolicyParts:
             case Premise() | Test():
                 return tree
             case Compare():
-                test = tree.with_children(self._resolve)
+                test: Expression = tree.with_children(self._resolve)
                 for name in free_names(tree):
-                    test = where_present(name, test)  # type: ignore[assignment]
+                    test = where_present(name, test)
                 return test
             case Call("sum", terms):
                 return Call("sum", tuple(self._or_zero(term) for term in terms))
@@ -43,7 +43,7 @@ class PolicyParts:
     def _or_zero(self, term: Expression) -> Expression:
         amount = term.then if isinstance(term, If) else term
         if isinstance(amount, Name):
-            return If(missing(amount.name), number(0), self._resolve(term))
+            return If(missing(amount.name), ZERO, self._resolve(term))
         return self._resolve(term)
 
 
@@ -52,9 +52,9 @@ def premises_of(decision: Decision) -> list[Expression]:
     premises: list[Expression] = []
     for rule in decision.rules:
         condition = all_of(map(Test, rule.conditions))
-        note = f"then {rule.conclusion.text}" + (
-            f", because {rule.because}" if rule.because else ""
-        )
+        note = f"then {rule.conclusion.text}"
+        if rule.because:
+            note += f", because {rule.because}"
         name = "" if rule.id.startswith(UNNAMED) else rule.id
         premises.append(Premise(condition, decision.name, name, note) if rule.conditions else TRUE)
     return premises

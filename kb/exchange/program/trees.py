@@ -38,7 +38,7 @@ from kb.rules.model.expression import (
 )
 from kb.rules.model.formula import Test
 from kb.rules.model.rule import Condition
-from kb.rules.policies.logic import any_of, choice, negation
+from kb.rules.policies.logic import any_of, choice, negation, number
 from kb.values.attribute import NUMERIC, Kind, Value, write_value
 from kb.values.typed import from_python, to_python
 
@@ -46,6 +46,10 @@ from kb.values.typed import from_python, to_python
 WIDTH = 16
 # Between the items of a list, where a format has no lists.
 SEPARATOR = "; "
+ZERO = number(0)
+
+# Pairs of a condition and a value.
+Choices = Sequence[tuple[Expression, Expression]]
 
 _CONSTANT_KINDS: dict[type, Kind] = {
     bool: "boolean",
@@ -120,6 +124,7 @@ def constant_text(node: Constant) -> str:
 
 
 def missing(name: str) -> Test:
+    """Return the test whether an attribute or a definition is null."""
     return Test(Condition(name, "missing"))
 
 
@@ -134,10 +139,15 @@ def either(first: Expression, second: Expression) -> Expression:
 
 
 def among(operand: Expression, values: Iterable[Expression]) -> Expression:
+    """Return whether an operand equals one of some values."""
     options = tuple(values)
     if len(options) == 1:
         return Compare("=", operand, options[0])
     return In(operand, options) if options else FALSE
+
+
+def has_status(status: Expression, word: str) -> Expression:
+    return Compare("=", status, Constant(word))
 
 
 def comparison(condition: Condition, kind: Kind) -> Expression:
@@ -160,10 +170,8 @@ def comparison(condition: Condition, kind: Kind) -> Expression:
             return Compare(op, name, values[0])
 
 
-def first_of(
-    choices: Sequence[tuple[Expression, Expression]], otherwise: Expression = NULL
-) -> Expression:
-    """Return the first value whose condition holds, given pairs of condition and value."""
+def first_of(choices: Choices, otherwise: Expression = NULL) -> Expression:
+    """Return the first value whose condition holds."""
     if len(choices) > WIDTH:
         size = max(WIDTH, math.ceil(len(choices) / WIDTH))
         blocks = [choices[start : start + size] for start in range(0, len(choices), size)]
@@ -211,14 +219,10 @@ def names_in(tree: Expression) -> Iterator[str]:
                 stack += node.children()
 
 
-def if_chain(tree: Expression) -> tuple[list[tuple[Expression, Expression]], Expression]:
+def if_chain(tree: Expression) -> tuple[Choices, Expression]:
     """Take `if … else if …` apart, into the arguments of `first_of`."""
     choices = []
     while isinstance(tree, If):
         choices.append((tree.condition, tree.then))
         tree = tree.otherwise
     return choices, tree
-
-
-def truth(value: bool) -> Constant:
-    return TRUE if value else FALSE

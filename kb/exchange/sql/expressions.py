@@ -17,10 +17,10 @@ from kb.exchange.program.trees import (
     WIDTH,
     Items,
     Premise,
-    Refusal,
     comparison,
     constant_text,
     if_chain,
+    missing,
 )
 from kb.rules.model.expression import (
     NULL,
@@ -33,7 +33,6 @@ from kb.rules.model.expression import (
     If,
     In,
     Name,
-    Negate,
     Not,
     Or,
 )
@@ -120,7 +119,7 @@ class SqlWriter:
             case Test(Condition(name, "missing")):
                 return exp.Is(this=self.column(name), expression=exp.Null())
             case Test(Condition(name, "not in", ())):
-                return exp.Not(this=self.write(Test(Condition(name, "missing"))))
+                return exp.Not(this=self.write(missing(name)))
             case Test(Condition(name) as condition):
                 test = comparison(condition, self._kinds[name])
                 if isinstance(test, Not):
@@ -143,8 +142,6 @@ class SqlWriter:
                 if op == "/":  # SQLite would divide two integers without a fraction
                     first = exp.Mul(this=first, expression=exp.Literal.number("1.0"))
                 return _OPERATORS[op](this=first, expression=self._operand(right))
-            case Negate(operand):
-                return exp.Neg(this=exp.Paren(this=self.write(operand)))
             case In(operand, options):
                 return exp.In(this=self._operand(operand), expressions=self._all(options))
             case If():
@@ -162,6 +159,7 @@ class SqlWriter:
     def _call(self, function: str, arguments: Sequence[Expression]) -> exp.Expr:
         match function:
             case "sum":
+                # The first term of each chain gives the chain its type.
                 terms = [
                     self._operand(each) if index % WIDTH else self._number(each)
                     for index, each in enumerate(arguments)
@@ -191,8 +189,6 @@ class SqlWriter:
             return exp.convert(node.value)
         text = constant_text(node)
         if not isinstance(node.value, Decimal):
-            if "\0" in text:
-                raise Refusal("its text cannot hold the character NUL")
             return exp.Literal.string(text)
         exact, double = Fraction(node.value), float(node.value)
         if abs(exact - Fraction(double)) <= 0.49 * math.ulp(double) or exact.denominator == 1:
@@ -202,15 +198,18 @@ class SqlWriter:
         return case([(self.write(IN_SQLITE), nearest)], plain)
 
     def _number(self, tree: Expression) -> exp.Expr:
+        """Translate an operand so that it has the type NUMERIC."""
         return self._operand(tree) if _is_numeric(tree) else cast(self.write(tree), "NUMERIC")
 
     def _operand(self, tree: Expression) -> exp.Expr:
+        """Translate an operand of a comparison or of arithmetic, in brackets if it needs them."""
         written = self.write(tree)
         negative = isinstance(written, exp.Literal) and written.name.startswith("-")
         compound = isinstance(written, exp.Binary | exp.Not | exp.In)
         return exp.Paren(this=written) if compound or negative else written
 
     def _term(self, tree: Expression) -> exp.Expr:
+        """Translate an operand of AND or OR."""
         written = self.write(tree)
         return exp.Paren(this=written) if isinstance(written, exp.Connector) else written
 
@@ -238,9 +237,8 @@ def comment(text: str) -> str:
 
 def _is_numeric(tree: Expression) -> bool:
     """Tell whether PostgreSQL gives an expression the type NUMERIC."""
-    return isinstance(tree, Name | Arithmetic) or (
-        isinstance(tree, Call) and tree.function == "sum"
-    )
+    is_sum = isinstance(tree, Call) and tree.function == "sum"
+    return is_sum or isinstance(tree, Name | Arithmetic)
 
 
 def _joined(operator: type[exp.Binary], terms: list[exp.Expr]) -> exp.Expr:

@@ -49,6 +49,7 @@ class Sql(BinaryArithmeticFormat):
         program = self.lower(system, goal)
         _check_names([each.name for each in program.inputs])
         trees = program.stages[0].trees
+        # Only the first table can read the cells of a case.
         first = [name for name, tree in trees.items() if isinstance(tree, Cell) or tree is SPACES]
         for size in _COPIED_SIZES:
             short = shortened(program, keep=first, max_copied=size)
@@ -58,9 +59,10 @@ class Sql(BinaryArithmeticFormat):
         else:
             raise Refusal(f"its query would need more than {MAX_COLUMNS:,} columns")
         about = [f"The decision {comment(quote(program.goal))}, exported by kb.", *wrap(_ABOUT, 96)]
-        query = (
-            _Query(short).select(layers).sql(CommonSql, pretty=True, copy=False, max_text_width=100)
-        )
+        select = _Query(short).select(layers)
+        query = select.sql(CommonSql, pretty=True, copy=False, max_text_width=100)
+        if "\0" in query:
+            raise Refusal("its text cannot hold the character NUL")
         return "\n".join([*(f"-- {line}" for line in about), f"{query};\n"]).encode()
 
 
@@ -147,19 +149,9 @@ class _Query:
         overriding = (
             call("MAX", case([(_column(status).eq(word), _column(status))])) for word in OVERRIDING
         )
-
-        return (
-            exp.select(
-                _column(_ROW),
-                _named(
-                    call("COALESCE", *overriding, if_alike(status), exp.convert("ambiguous")),
-                    status,
-                ),
-                _named(if_alike(decision), decision),
-            )
-            .from_(self._last("c"))
-            .group_by(_column(_ROW))
-        )
+        merged = call("COALESCE", *overriding, if_alike(status), exp.convert("ambiguous"))
+        columns = _column(_ROW), _named(merged, status), _named(if_alike(decision), decision)
+        return exp.select(*columns).from_(self._last("c")).group_by(_column(_ROW))
 
     def _result(self) -> exp.Query:
         """Join the answers to the cases. An empty first part gives the columns their names.
@@ -207,7 +199,5 @@ def _short_name(name: str) -> str:
 def _check_names(names: list[str]) -> None:
     seen: dict[bytes, str] = {}
     for name in names:
-        if "\0" in name:
-            raise Refusal("its text cannot hold the character NUL")
         if (other := seen.setdefault(name.encode()[:_LONGEST_NAME].lower(), name)) != name:
             raise Refusal(f"a database cannot tell the columns {other!r} and {name!r} apart")

@@ -3,6 +3,7 @@
 A cell goes by way of its text. So a REAL 0.1 is 0.1, and a cast never meets what it cannot take.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -32,8 +33,9 @@ _DIGITS = "0123456789"
 # No function that both databases have gives these characters, so one column holds them.
 SPACES = Constant(" \t\n\r\xa0")
 _FULL_TIME = "00:00:00.000000"
-_FULL_DATE = f"0000-00-00T{_FULL_TIME}"
+_FULL = {"time": _FULL_TIME, "date": f"0000-00-00T{_FULL_TIME}"}
 _NO_DAYS = ("02-30", "02-31", "04-31", "06-31", "09-31", "11-31")
+# The last two digits of a leap year, and the first two of a leap century.
 _FOURTHS = [f"{year:02}" for year in range(0, 100, 4)]
 
 
@@ -47,17 +49,15 @@ class Database(Engine):
         reader = _ColumnReader(program, attribute)
         if attribute.kind in NUMERIC:
             value, unreadable = reader.number()
-        elif attribute.kind in ("date", "time"):
-            value, unreadable = reader.moment(
-                _FULL_DATE if attribute.kind == "date" else _FULL_TIME
-            )
+        elif attribute.kind in _FULL:
+            value, unreadable = reader.moment(_FULL[attribute.kind])
         elif attribute.kind == "boolean":
             value, unreadable = reader.boolean()
         elif attribute.kind == "interval":
             value, unreadable = reader.interval()
         else:
             value, unreadable = reader.symbol(named)
-        program.stages[-1].trees[attribute.name] = value
+        program.set_as_is(attribute.name, value)
         return unreadable
 
 
@@ -72,6 +72,8 @@ class _ColumnReader:
         # The text of a cell; NULL for a blank.
         self._text = self._define("text", If(_among(trimmed, blanks(attribute)), NULL, trimmed))
         self._filled = Not(missing(self._text.name))
+        # Whether a cell has text, and yet gives no value.
+        self._lost = all_of([self._filled, missing(attribute.name)])
 
     def number(self) -> tuple[Expression, Expression]:
         text = self._text
@@ -107,6 +109,7 @@ class _ColumnReader:
         digits: Expression = padded
         for mark in "-T:.":
             digits = _call("replace", digits, mark, "")
+        # Where the time of day starts. It may be absent, or end in minutes, seconds or a fraction.
         clock = len(full) - len(_FULL_TIME)
         lengths = [clock - 1] if clock else []
         lengths += [clock + n for n in (5, 8, *range(10, 16))]
@@ -115,19 +118,17 @@ class _ColumnReader:
             _call("like", padded, full.replace("0", "_")),
             Compare("=", _call("string length", digits), number(full.count("0"))),
             _among(_call("trim", digits, _DIGITS), [""]),
-            *(
-                _within(padded, clock + at, "00", top)
-                for at, top in ((1, "23"), (4, "59"), (7, "59"))
-            ),
+            _within(padded, clock + 1, "00", "23"),
+            _within(padded, clock + 4, "00", "59"),
+            _within(padded, clock + 7, "00", "59"),
             *(_is_day(padded) if clock else ()),
         ]
         value: Expression = _call("replace", padded, ".000000", "")
         if clock:
-            value = If(
-                _call("like", padded, f"%T{_FULL_TIME}"), _call("substr", padded, 1, 10), value
-            )
+            is_midnight = _call("like", padded, f"%T{_FULL_TIME}")
+            value = If(is_midnight, _call("substr", padded, 1, clock - 1), value)
         value = If(all_of(tests), value, NULL)
-        return value, all_of([self._filled, missing(self._attribute.name)])
+        return value, self._lost
 
     def boolean(self) -> tuple[Expression, Expression]:
         words, text = spellings(self._attribute, ()).others, _call("lower case", self._text)
@@ -135,7 +136,7 @@ class _ColumnReader:
             (_among(text, [word for word, means in words.items() if means == name]), truth)
             for name, truth in (("true", TRUE), ("false", FALSE))
         ]
-        return first_of(choices), all_of([self._filled, missing(self._attribute.name)])
+        return first_of(choices), self._lost
 
     def interval(self) -> tuple[Expression, Expression]:
         value = _call("replace", self._text, " ", "")
@@ -180,6 +181,7 @@ def _is_day(text: Expression) -> list[Expression]:
 
 
 def _within(text: Expression, start: int, low: str, high: str) -> Expression:
+    """Return whether the two digits at a position lie between two others."""
     part = _call("substr", text, start, 2)
     return all_of([Compare(">=", part, Constant(low)), Compare("<=", part, Constant(high))])
 
@@ -189,7 +191,7 @@ def _length_between(longer: Expression, shorter: Expression) -> Expression:
     return Cast(Arithmetic("-", *lengths), "INTEGER")
 
 
-def _among(operand: Expression, texts: list[str] | tuple[str, ...]) -> Expression:
+def _among(operand: Expression, texts: Iterable[str]) -> Expression:
     return among(operand, map(Constant, texts))
 
 

@@ -1,7 +1,7 @@
-"""A whole version as JSON, and back: rules with their ids and reasons, and the learned tables."""
+"""Reading an exported JSON document back, and checking what its schema cannot."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -9,31 +9,21 @@ import numpy as np
 from pydantic import ValidationError
 
 from kb.documents import exchange as document
-from kb.errors import KBError, OptionError, RuleError
+from kb.errors import KBError, RuleError
 from kb.rules.feel import parse_expression
 from kb.rules.induction.methods import learned
 from kb.rules.inference.evidence import count_evidence
-from kb.rules.inference.system import RuleSystem
-from kb.rules.model.expression import TRUE, And, Constant, Expression, Or
-from kb.rules.model.expression_text import expression_text
+from kb.rules.model.expression import And, Constant, Expression, Or
 from kb.rules.model.formula import Assertion, Formula, Invariant, Monotonic, Test
 from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies import hit_policy
-from kb.runtime.numbers import LongNumber, exact_number, json_number
-from kb.runtime.text import dumps
+from kb.runtime.numbers import exact_number
 from kb.tables.coding import column_of
 from kb.tables.decisions import join_decisions, split_decision
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, Value
 from kb.values.spelling import NUMBER, read_date
-
-
-def to_json(system: RuleSystem) -> str:
-    """Return the document `Export`, with a line for each rule and each column."""
-    sources = [_source(name, rules) for name, rules in system.sources.items()]
-    whole = {"format": "kb-export-1", "version": system.version, "sources": sources}
-    return _laid_out(whole, "") + "\n"
 
 
 def read_json(content: bytes, file: str) -> dict[str, RuleSet]:
@@ -58,103 +48,6 @@ def read_json(content: bytes, file: str) -> dict[str, RuleSet]:
         except KBError as error:
             raise RuleError(f"{file}: source {source.name}: {error}") from None
     return sources
-
-
-def _source(name: str, rules: RuleSet) -> dict[str, object]:
-    origin = rules.origin
-    optional = {
-        "formulas": [
-            each._asdict() | {"expression": expression_text(each.expression)}
-            for each in rules.formulas
-        ],
-        "assertions": [_assertion(each) for each in rules.assertions],
-    }
-    return {
-        "name": name,
-        "attributes": [] if origin else [_attribute(each) for each in rules.attributes],
-        "policies": {n: {"name": p.name, "losses": p.arguments} for n, p in rules.policies.items()},
-        "rules": [_rule(rule) for rule in rules],
-        **{key: listed for key, listed in optional.items() if listed},
-        "complete": rules.complete,
-        "text": rules.text,
-        "table": origin and _table(origin.table().anonymous(), origin.options),
-    }
-
-
-def _value(value: object) -> object:
-    if isinstance(value, LongNumber):
-        return {"number": repr(value)}
-    if isinstance(value, tuple):
-        return [_value(each) for each in value]
-    return json_number(value) if isinstance(value, float) and abs(value) < 2**53 else value
-
-
-def _attribute(attribute: Attribute) -> dict[str, object]:
-    """A bound with more digits than a float is written as text."""
-    return {k: repr(v) if isinstance(v, LongNumber) else v for k, v in asdict(attribute).items()}
-
-
-def _condition(test: Condition) -> dict[str, object]:
-    values = () if test.value is None else test.values
-    level = {} if test.level is None else {"level": test.level}
-    return {"attribute": test.attribute, "op": test.op, "values": _value(values), **level}
-
-
-def _assertion(assertion: Assertion) -> dict[str, object]:
-    def tests(node: Expression) -> object:
-        if isinstance(node, And | Or):
-            op = "and" if isinstance(node, And) else "or"
-            return {"op": op, "parts": [tests(each) for each in node.operands]}
-        return _condition(node.condition) if isinstance(node, Test) else node == TRUE
-
-    if isinstance(assertion, Monotonic):
-        return assertion._asdict()
-    name, premise, claim = assertion
-    return {"id": name, "premise": tests(premise), "claim": tests(claim)}
-
-
-def _rule(rule: Rule) -> dict[str, object]:
-    evidence = rule.evidence and {"matched": rule.evidence.matched, "counts": rule.evidence.counts}
-    conditions = [_condition(each) for each in rule.conditions]
-    said = {name: value for name, value in rule.conclusion._asdict().items() if value}
-    optional = {"because": rule.because, "evidence": evidence}
-    given = {name: value for name, value in optional.items() if value}
-    return {"id": rule.id, "conditions": conditions, "conclusion": said, **given}
-
-
-def _table(table: Table, options: Mapping[str, object]) -> dict[str, object]:
-    def column(each: Column) -> dict[str, object]:
-        values = [None, *map(_value, each.values)]
-        cells = list(map(values.__getitem__, each.codes.tolist()))
-        return {"attribute": _attribute(each.attribute), "cuts": _value(each.cuts), "cells": cells}
-
-    decision = table.require_decision()
-    if not len(table):
-        raise OptionError(f"cannot export to json: the base holds no rows for {decision.name}")
-    described: dict[str, object] = {
-        name: getattr(table, name) for name in ("missing", "notes", "source", "digest", "unused")
-    }
-    if table.weights is not None:
-        described |= {"weights": table.weights.tolist(), "weight_name": table.weight_name}
-    return {
-        "options": dict(options),
-        **described,
-        "numbers": table.numbers.tolist(),
-        "ids": table.ids and column(table.ids),
-        "conditions": [column(each) for each in table.conditions],
-        "decision": column(decision),
-    }
-
-
-def _laid_out(item: object, margin: str) -> str:
-    """Break the whole, each source and each table into lines, and their lists of objects."""
-    inner = margin + "  "
-    if isinstance(item, dict) and item.keys() & {"sources", "rules", "numbers"}:
-        lines = (f"{inner}{dumps(key)}: {_laid_out(each, inner)}" for key, each in item.items())
-        return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
-    if isinstance(item, list) and item and isinstance(item[0], dict):
-        return "[\n" + ",\n".join(inner + _laid_out(each, inner) for each in item) + f"\n{margin}]"
-    return dumps(item)
 
 
 def _read_source(source: document.Source) -> RuleSet:
