@@ -55,14 +55,20 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
         unnamed = [f"x{index}" for index in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", unnamed))
 
-    def _cells(self, X: Any, *, reset: bool = False) -> pl.DataFrame:
+    def _validated(self, X: Any, *, reset: bool = False) -> Any:
+        """Return X as a frame or an array. Unless `reset`, it must have the columns of `fit`."""
         framed = hasattr(X, "columns") and 0 not in X.shape
+        fitted = None if reset else getattr(self, "feature_names_in_", None)
+        if framed and fitted is not None and np.array_equal(X.columns, fitted):
+            return X
         if isinstance(X, list | tuple):  # numpy would turn the numbers beside a string into text
             X = np.array(X, object)
-        X = validate_data(
+        return validate_data(
             self, X, reset=reset, skip_check_array=framed, dtype=None, ensure_all_finite=False
         )
-        cells = memory.read(X, "X").cells
+
+    def _cells(self, X: Any, *, reset: bool = False) -> pl.DataFrame:
+        cells = memory.read(self._validated(X, reset=reset), "X").cells
         return cells.rename(dict(zip(cells.columns, self._names, strict=True)))
 
     def _table(
@@ -193,7 +199,9 @@ class RuleClassifier(ClassifierMixin, _OnTables):  # type: ignore[misc]
         return {name: int(each) for name, each in (given or {}).items() if each}
 
     def _answers(self, X: Any) -> Answers:
-        (part,) = self.rules_.system.answer_cases(self._cells(X), jobs=self.n_jobs)
+        (part,) = self.rules_.system.answer_cases(
+            self._validated(X), names=self._names, jobs=self.n_jobs
+        )
         if errors := part.cases.errors:
             raise CaseError(f"X, {errors[min(errors)]}")
         return part.answers

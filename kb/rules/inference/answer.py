@@ -193,10 +193,12 @@ class Answer(Result):
     def notes(self) -> tuple[str, ...]:
         """A remark on each value that no table or rule has."""
         if self._notes is None:
-            attributes = self.system.attributes
-            unseen = () if self.system.all_seen(self.case) else self.case.items()
-            notes = (unseen_note(attributes[n], value) for n, value in unseen if n in attributes)
-            self._notes = tuple(filter(None, notes))
+            known = self.system.known_symbols
+            self._notes = tuple(
+                unseen_note(self.system.attributes[name], value)
+                for name, value in self.case.items()
+                if name in known and value not in known[name] and value is not None
+            )
         return self._notes
 
     @property
@@ -305,14 +307,11 @@ def own_value(kind: Kind, value: Value | None) -> Any:
     return int(typed) if is_whole else typed
 
 
-def unseen_note(attribute: Attribute, value: Value | None) -> str | None:
-    """Remark on a symbol that no table or rule has, where these have any."""
-    if attribute.kind != "symbol" or value is None or value in attribute.known:
-        return None
+def unseen_note(attribute: Attribute, value: Value) -> str:
+    """Remark on a symbol that no table or rule has."""
     near = get_close_matches(str(value), attribute.values[:1000], n=1, cutoff=0.75)
     hint = f"; did you mean {literal(near[0])}?" if near else "."
-    note = f"{quote(attribute.name)} = {literal(value)} was never seen before{hint}"
-    return note if attribute.values else None
+    return f"{quote(attribute.name)} = {literal(value)} was never seen before{hint}"
 
 
 def sentence(

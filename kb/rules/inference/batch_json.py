@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kb.rules.inference.answer import Answer, own_value, unseen_note
-from kb.rules.inference.columns import listed_values, rows_of
+from kb.rules.inference.columns import listed_values, rows_of, unseen_rows
 from kb.rules.inference.node import DecisionResult
 from kb.rules.inference.stepwise import Outcome
 from kb.rules.inference.system import RuleSystem
@@ -57,15 +58,12 @@ def documents(answers: "Answers") -> Iterator[Document]:
 
 def notes(answers: "Answers") -> dict[int, list[str]]:
     """Return the notes of each row that has some."""
-    found = defaultdict(list)
+    system, found = answers.system, defaultdict(list)
     for name, cells in answers.columns.items():
-        attribute = answers.system.attributes.get(name)
-        if attribute is None or attribute.kind != "symbol":
-            continue
-        said = [unseen_note(attribute, value) for value in cells.values]
-        has_note = np.array([each is not None for each in said], np.bool_)
-        for row in np.flatnonzero(has_note[cells.codes]).tolist():
-            found[row].append(str(said[cells.codes[row]]))
+        if name in system.known_symbols:
+            note_on = cache(partial(unseen_note, system.attributes[name]))
+            for row in unseen_rows(cells, system.known_symbols[name]).tolist():
+                found[row].append(note_on(cells.values[cells.codes[row]]))
     return found
 
 

@@ -1,7 +1,7 @@
 """From a file or frame of cases to a frame of answers."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,13 +13,13 @@ from kb.errors import CaseError
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.answer_frames import answer_fields
 from kb.rules.inference.batch import Answers, answer_columns
+from kb.rules.inference.columns import unseen_rows
 from kb.rules.model.rule import literal, quote
 from kb.runtime.budget import Budget
 from kb.runtime.results import json_fields
 from kb.runtime.text import listed
 from kb.tables.cases import Cases, read_cases
 from kb.tables.formats.memory import as_text
-from kb.values.attribute import Attribute
 
 if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
@@ -90,6 +90,8 @@ class AnsweredCases:
         fields = {name: each.polars() for name, each in answer_fields(self.answers).items()}
         if self.records is not None:
             fields["record"] = self.record_numbers()
+        if not inputs and not self.extra:
+            return pl.DataFrame(fields)
         carried = self.cells if inputs else self.cells.select(self.extra)
         names = _carried_names(carried.columns, fields)
         return pl.DataFrame({names[each.name]: each for each in carried} | fields)
@@ -114,12 +116,12 @@ def answer_cases(
     chunks = read_cases(cases, attributes, whole=system.attributes, jobs=budget.jobs, **reading)
     for number, chunk in enumerate(chunks):
         if number == 0:
-            tested = {name for decision in plan for name in decision.inputs}
-            _check_columns(chunk, system.inputs(goal), tested)
-        notes = {note: note for note in chunk.raw.notes} | dict(_unseen(chunk, attributes))
-        for subject in [each for each in notes if each not in told]:
-            _log.info(notes[subject])
-        told.update(notes)
+            _check_columns(chunk, system, goal)
+        if _log.isEnabledFor(logging.INFO):
+            notes = {note: note for note in chunk.notes} | dict(_unseen(chunk, system))
+            for subject in [each for each in notes if each not in told]:
+                _log.info(notes[subject])
+            told.update(notes)
         answers = answer_columns(system, goal, chunk.columns, len(chunk), chunk.errors, budget)
         yield AnsweredCases(chunk, answers)
 
@@ -134,7 +136,7 @@ def answers_frame(parts: Iterable[AnsweredCases], like: Any) -> Any:
     fields = {name: each.pandas() for name, each in answer_fields(part.answers).items()}
     if part.records is not None:
         fields["record"] = pd.array(part.record_numbers().to_list(), "Int64")
-    extra = [name for name in like.columns if str(name) in part.extra]
+    extra = [name for name in like.columns if str(name) in part.extra] if part.extra else []
     names = _carried_names(map(str, extra), fields)
     carried = {names[str(name)]: like[name].array for name in extra}
     return pd.DataFrame(carried | fields, like.index, copy=False)
@@ -150,27 +152,27 @@ def _carried_names(carried: Iterable[str], fields: Collection[str]) -> dict[str,
     return names
 
 
-def _check_columns(cases: Cases, inputs: Sequence[str], tested: Set[str]) -> None:
-    raw, absent = cases.raw, [name for name in inputs if name not in cases.matched]
+def _check_columns(cases: Cases, system: "RuleSystem", goal: str | None) -> None:
+    absent = [name for name in system.inputs(goal) if name not in cases.matched]
+    if not absent:
+        return
+    gives_nothing = not any(name in cases.matched for n in system.plan(goal) for name in n.inputs)
     # A record that gives nothing is a case like any other; a file that does is a mistake.
-    if absent and tested.isdisjoint(cases.matched) and (cases.extra or not raw.independent):
+    if gives_nothing and (cases.extra or not cases.raw.independent):
         raise CaseError(
-            f"{raw.source}: no column is an input; expected {listed(absent, last='or', most=8)}, "
-            f"found {listed(raw.cells.columns, most=8)}"
+            f"{cases.raw.source}: no column is an input; "
+            f"expected {listed(absent, last='or', most=8)}, found {listed(cases.names, most=8)}"
         )
-    if absent:
-        _log.info(f"{raw.source} has no column for {listed(absent, most=8)}: taken as unknown")
+    if _log.isEnabledFor(logging.INFO):
+        source = cases.raw.source
+        _log.info(f"{source} has no column for {listed(absent, most=8)}: taken as unknown")
 
 
-def _unseen(cases: Cases, attributes: Mapping[str, Attribute]) -> Iterator[tuple[str, str]]:
+def _unseen(cases: Cases, system: "RuleSystem") -> Iterator[tuple[str, str]]:
     """Yield each attribute that has symbols which no table or rule has, with a note."""
-    for name, (values, codes, _) in cases.columns.items():
-        if not (known := attributes[name].known):
-            continue
-        new = [
-            code for code, value in enumerate(values) if value is not None and value not in known
-        ]
-        if new and len(rows := np.flatnonzero(np.isin(codes, new))):
-            case = f"{quote(name)} = {literal(values[codes[rows[0]]])}"
+    for name, cells in cases.columns.items():
+        known = system.known_symbols.get(name)
+        if known and len(rows := unseen_rows(cells, known)):
+            case = f"{quote(name)} = {literal(cells.values[cells.codes[rows[0]]])}"
             more = ", and later cases have such values too" if len(rows) > 1 else ""
             yield name, f"{cases.raw.place(rows[0])}: {case} was never seen before{more}"

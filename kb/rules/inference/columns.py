@@ -1,6 +1,6 @@
 """The values of many cases, as a column of `Cells` for each attribute."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from itertools import chain
@@ -43,6 +43,12 @@ def blanks(cells: Cells) -> Flags:
     is_blank = np.isnan(values) if isinstance(values, np.ndarray) else [v is None for v in values]
     flags: Flags = np.asarray(is_blank, np.bool_)
     return flags[cells.codes] if flags.any() else np.zeros(len(cells.codes), np.bool_)
+
+
+def unseen_rows(cells: Cells, known: Container[object]) -> Ints:
+    """Return the cases whose value is neither a blank nor one of the `known`."""
+    is_new = [value is not None and value not in known for value in cells.values]
+    return np.flatnonzero(np.array(is_new)[cells.codes] if any(is_new) else [])
 
 
 def rows_of(columns: Mapping[str, Cells], rows: Ints) -> Iterator[Values]:

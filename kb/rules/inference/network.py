@@ -98,6 +98,12 @@ class Network:
             for name, each in self.attributes.items()
         }
 
+    @cached_property
+    def known_symbols(self) -> dict[str, frozenset[str]]:
+        """The symbols that tables, rules or declarations have, for each attribute with some."""
+        symbolic = (each for each in self.attributes.values() if each.kind == "symbol")
+        return {each.name: each.known for each in symbolic if each.values}
+
     def plan_for(self, names: Iterable[str]) -> tuple[Node, ...]:
         """Return the nodes among `names` and all that they depend on, in an order to run them."""
         needed = {each for name in names for each in (name, *nx.ancestors(self._graph, name))}

@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from dataclasses import fields, replace
 from datetime import datetime
 from functools import cached_property
-from operator import contains
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from kb.errors import CaseError, LimitError, OptionError, check_choice, nearest_name, unknown_name
@@ -41,6 +40,7 @@ _MAX_REMEMBERED, _MAX_REMEMBERED_LENGTH = 1000, 100
 class _Plan(NamedTuple):
     nodes: tuple[Node, ...]
     goal: str
+    inputs: tuple[str, ...]
     reads_clock: bool
     shortcut: Shortcut
     matcher: SymbolMatcher | None
@@ -78,7 +78,6 @@ class RuleSystem(Network):
         readable = self.readable | {CLOCK: Attribute(CLOCK, "date")}
         self._readers = {name: attribute.read for name, attribute in readable.items()}
         self._texts = {name: _Readings(each) for name, each in readable.items()}
-        self._symbols = {name: attribute.known for name, attribute in readable.items()}
 
     @cached_property
     def rules(self) -> "RunnableRules":
@@ -104,8 +103,7 @@ class RuleSystem(Network):
 
     def inputs(self, goal: str | None = None) -> tuple[str, ...]:
         """Return the attributes that a goal depends on and that nothing derives."""
-        read = {name for node in self.plan(goal) for name in node.inputs}
-        return tuple(name for name in self.attributes if name in read and name not in self.nodes)
+        return self._plan(goal).inputs
 
     def may_be_missing(self, name: str, goal: str | None = None) -> bool:
         """Return whether a blank for an input is a missing value, rather than an unknown one.
@@ -131,10 +129,6 @@ class RuleSystem(Network):
         if origin is None:
             raise OptionError(f"{decision} has only written rules, and no table")
         return origin.table()
-
-    def all_seen(self, values: Values) -> bool:
-        """Return quickly whether a case has only symbols that tables or rules have."""
-        return all(map(contains, map(self._symbols.__getitem__, values), values.values()))
 
     def ballots(self, decision: str) -> Ballots:
         if decision not in self._ballots:
@@ -198,7 +192,7 @@ class RuleSystem(Network):
 
         A value for the goal is left out, and a step that is given as a blank is derived.
         """
-        nodes, name, reads_clock, shortcut, _ = self._plans.get(goal) or self._plan(goal)
+        nodes, name, _, reads_clock, shortcut, _ = self._plans.get(goal) or self._plan(goal)
         if gives_steps := not self.nodes.keys().isdisjoint(values.keys()):
             values = {
                 key: value
@@ -255,10 +249,11 @@ class RuleSystem(Network):
             name = self._default_goal() if goal is None else goal
             check_choice("goal", name, (each for each in self.nodes if each not in self.hidden))
             nodes = self.plan_for([name])
-            reads_clock = any(CLOCK in each.inputs for each in nodes)
+            read = {each for node in nodes for each in node.inputs}
+            inputs = tuple(n for n in self.attributes if n in read and n not in self.nodes)
             matcher = SymbolMatcher(self.decisions[name]) if SymbolMatcher.suits(nodes) else None
             shortcut = Shortcut(nodes, self.formulas)
-            self._plans[goal] = _Plan(nodes, name, reads_clock, shortcut, matcher)
+            self._plans[goal] = _Plan(nodes, name, inputs, CLOCK in read, shortcut, matcher)
         return self._plans[goal]
 
     def _listing(self, nodes: Iterable[Node]) -> "RunnableRules":
