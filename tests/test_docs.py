@@ -1,12 +1,9 @@
 """The manual runs: its console and pycon blocks are tests, and its links lead somewhere."""
 
 import doctest
-import os
 import re
 import shlex
 import shutil
-import subprocess
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,6 +11,7 @@ from click.testing import CliRunner
 
 from kb.cli import cli
 from tests import generated
+from tests.forked import installed_command
 from tests.generated import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")])
@@ -25,16 +23,13 @@ def in_process(arguments, stdin, *, apart):
     return (result.stdout, result.stderr) if apart else ("", result.output)
 
 
-def installed(arguments, stdin, *, apart):
-    """Run the installed command, in a locale that is not UTF-8."""
-    command = [shutil.which("kb", path=sysconfig.get_path("scripts")), *arguments]
-    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0", "COLUMNS": "80"}
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE if apart else subprocess.STDOUT}
-    done = subprocess.run(command, input=stdin, env=os.environ | locale, check=False, **streams)
-    return (done.stdout.decode(), done.stderr.decode()) if apart else ("", done.stdout.decode())
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    with installed_command(tmp_path_factory.mktemp("streams")) as run:
+        yield run
 
 
-def run_line(line, kb=in_process):
+def run_line(line, kb):
     """Run `kb …` or `cat FILE`, with `> FILE` or `< FILE`. Return what a terminal would show."""
     words = shlex.split(line.replace("\\\n", " "), comments=True)
     redirect, file = words[-2:] if words[-2:-1] in ([">"], ["<"]) else ("", "")
@@ -61,7 +56,8 @@ def check_console(block, kb):
 
 
 @each_page
-def test_the_examples_of_a_page_run(page, folder, monkeypatch):
+def test_the_examples_of_a_page_run(page, folder, monkeypatch, request):
+    kb = request.getfixturevalue("installed") if page.name.startswith("tutorial") else in_process
     shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     if page.is_relative_to(ROOT / "examples"):
         monkeypatch.chdir(folder / page.parent.relative_to(ROOT / "examples"))
@@ -70,7 +66,7 @@ def test_the_examples_of_a_page_run(page, folder, monkeypatch):
         r"^```(console|pycon)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
     ):
         if kind == "console":
-            check_console(block, installed if page.name.startswith("tutorial") else in_process)
+            check_console(block, kb)
         else:
             test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
             runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
@@ -78,10 +74,31 @@ def test_the_examples_of_a_page_run(page, folder, monkeypatch):
             names = test.globs
 
 
+def links(page):
+    """Return the file and the heading, or "", of each link within the repository."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    return [((page.parent / (file or page.name)).resolve(), heading) for file, heading in found]
+
+
+def headings(page):
+    """Return a page's headings as GitHub spells them in links."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+    titles = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 @each_page
-def test_the_links_of_a_page_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_links_of_a_page_lead_to_files_and_headings(page):
+    broken = [
+        f"{file.name}#{heading}"
+        for file, heading in links(page)
+        if not file.exists() or (heading and heading not in headings(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(ROOT.glob("docs/*.md")) - {file for file, _ in links(ROOT / "README.md")} == set()
 
 
 def test_generated_files_are_current():
