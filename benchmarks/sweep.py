@@ -7,15 +7,13 @@ Each is run once. A search gets two seconds, so its time shows how well it keeps
 
 import argparse
 import contextlib
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import kb
 from benchmarks import workloads
-from benchmarks.measuring import duration, print_table
+from benchmarks.interfaces import INTERFACES, Job, clocked, serving
+from benchmarks.measuring import print_table
 
 SHAPES = {
     "small": {"n_rows": 20, "n_attributes": 5},
@@ -27,128 +25,109 @@ SHAPES = {
     "missing": {"n_rows": 50_000, "n_attributes": 20, "missing": 0.7},
     "numeric": {"n_rows": 50_000, "n_attributes": 20, "n_values": 10_000, "noise": 0.05},
 }
-PATIENCE = 120
 RULES = "if d = v0 then e = yes\notherwise e = no\n"
 
 
 def jobs(case, table, base):
-    """Return each job as a command, a Python call, and a request where there is one."""
-    words, asked, two = (
-        " ".join(f"{k}={v}" for k, v in case.items()),
-        {"case": case},
-        {"seconds": 2},
-    )
+    words, two = " ".join(f"{name}={value}" for name, value in case.items()), {"seconds": 2}
     return {
-        "describe": ("describe t.csv --json", lambda: kb.describe(table), None),
-        "approximate": (
+        "describe": Job("describe t.csv --json", lambda: kb.describe(table)),
+        "approximate": Job(
             "approximate t.csv --objects 1,2",
             lambda: kb.approximate(table, objects=[1, 2]),
-            None,
         ),
-        "matrix": ("matrix t.csv --seconds 2", lambda: kb.matrix(table, **two), None),
-        "core": ("core t.csv", lambda: kb.core(table), None),
-        "reducts": ("reducts t.csv --seconds 2", lambda: kb.reducts(table, **two), None),
-        "reducts --one": ("reducts t.csv --one", lambda: kb.reduct(table), None),
-        "reducts --shortest": (
+        "matrix": Job("matrix t.csv --seconds 2", lambda: kb.matrix(table, **two)),
+        "core": Job("core t.csv", lambda: kb.core(table)),
+        "reducts": Job("reducts t.csv --seconds 2", lambda: kb.reducts(table, **two)),
+        "reducts --one": Job("reducts t.csv --one", lambda: kb.reduct(table)),
+        "reducts --shortest": Job(
             "reducts t.csv --shortest --seconds 2",
             lambda: kb.reducts(table, shortest=True, **two),
-            None,
         ),
-        "repair": (
+        "repair": Job(
             "repair t.csv --method quantitative --output r.csv",
             lambda: kb.repair(table, method="quantitative"),
-            None,
         ),
-        "rules minimal": (
+        "rules minimal": Job(
             "rules t.csv --method minimal --seconds 2 --count",
             lambda: kb.induce(table, method="minimal", **two),
-            None,
         ),
-        "rules weighted": (
+        "rules weighted": Job(
             "rules t.csv --method weighted",
             lambda: kb.induce(table, method="weighted"),
-            None,
         ),
-        "evaluate": ("evaluate t.csv --folds 2", lambda: kb.evaluate(table, folds=2), None),
-        "learn": ("learn b.kb t.csv", lambda: base.learn(table), None),
-        "rules of a base": ("rules b.kb", lambda: str(base.rules()), ("rules", None)),
-        "classify": (f"classify b.kb {words}", lambda: base.classify(case), ("classify", asked)),
-        "classify --cases": (
+        "evaluate": Job("evaluate t.csv --folds 2", lambda: kb.evaluate(table, folds=2)),
+        "learn": Job("learn b.kb t.csv", lambda: base.learn(table)),
+        "rules of a base": Job(
+            "rules b.kb", lambda: str(base.rules()), lambda api: api.get("rules")
+        ),
+        "classify": Job(
+            f"classify b.kb {words}",
+            lambda: base.classify(case),
+            lambda api: api.post("classify", case=case),
+        ),
+        "classify --cases": Job(
             "classify b.kb --cases t.csv --output o.csv",
             lambda: base.classify_many("t.csv"),
-            ("batch", {"cases": [case] * 100}),
+            lambda api: api.post("batch", cases=[case] * 100),
         ),
-        "explain": (f"explain b.kb {words}", lambda: str(base.explain(case)), ("explain", asked)),
-        "query": (
+        "explain": Job(
+            f"explain b.kb {words}",
+            lambda: str(base.explain(case)),
+            lambda api: api.post("explain", case=case),
+        ),
+        "query": Job(
             f"query b.kb {words} --seconds 2",
             lambda: base.query(case, **two),
-            ("query", asked),
+            lambda api: api.post("query", case=case),
         ),
-        "consult": ("consult b.kb", lambda: base.consult().question, ("consult", {"case": {}})),
-        "test": ("test b.kb t.csv", lambda: base.test("t.csv"), None),
-        "check": ("check b.kb --seconds 2", lambda: base.check(**two), ("check?seconds=2", None)),
-        "table": ("table b.kb --output s.csv", lambda: base.table(), ("rows", None)),
-        "export": ("export b.kb --output x.sql", lambda: base.export("x.sql"), None),
-        "add": ("add b.kb a.rules", lambda: base.add("a.rules"), None),
-        "diff": (
+        "consult": Job(
+            "consult b.kb",
+            lambda: base.consult().question,
+            lambda api: api.post("consult", case={}),
+        ),
+        "test": Job("test b.kb t.csv", lambda: base.test("t.csv")),
+        "check": Job(
+            "check b.kb --seconds 2", lambda: base.check(**two), lambda api: api.get("check", **two)
+        ),
+        "table": Job(
+            "table b.kb --output s.csv", lambda: base.table(), lambda api: api.get("rows")
+        ),
+        "export": Job("export b.kb --output x.sql", lambda: base.export("x.sql")),
+        "add": Job("add b.kb a.rules", lambda: base.add("a.rules")),
+        "diff": Job(
             "diff b.kb 1 2 --seconds 2",
             lambda: base.diff(1, 2, **two),
-            ("diff?before=1&after=2&seconds=2", None),
+            lambda api: api.get("diff", before=1, after=2, **two),
         ),
-        "graph": ("graph b.kb --output g.svg", lambda: base.graph("g.svg"), ("graph", None)),
-        "verify": ("verify b.kb", lambda: base.verify(), ("verify", None)),
-        "report": ("report b.kb --output r.html", lambda: base.report("r.html"), ("report", None)),
+        "graph": Job(
+            "graph b.kb --output g.svg", lambda: base.graph("g.svg"), lambda api: api.get("graph")
+        ),
+        "verify": Job("verify b.kb", lambda: base.verify(), lambda api: api.get("verify")),
+        "report": Job(
+            "report b.kb --output r.html",
+            lambda: base.report("r.html"),
+            lambda api: api.get("report"),
+        ),
     }
 
 
-def clocked(job):
-    """Return the time of a job, marked if it failed."""
-    start = time.perf_counter()
-    try:
-        failed = job() is False
-    except kb.KBError:
-        failed = True
-    except subprocess.TimeoutExpired:
-        return f"over {PATIENCE} s"
-    return duration(time.perf_counter() - start) + " (refused)" * failed
-
-
-def command(line):
-    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    done = subprocess.run([sys.executable, "-m", "kb", *line.split()], timeout=PATIENCE, **quiet)
-    assert b"Traceback" not in done.stderr, done.stderr.decode()
-    return done.returncode < 2
-
-
-def request(client, route, body):
-    return client.request("POST" if body else "GET", f"/api/{route}", json=body).is_success
-
-
 def rows(shape, interfaces):
-    from fastapi.testclient import TestClient
-
-    from kb.workbench import create_app
-
     workloads.write_csv(workloads.table(**SHAPES[shape]), "t.csv", numeric=shape == "numeric")
     Path("a.rules").write_text(RULES, encoding="utf-8")
     table = kb.read_table("t.csv")
     case = {column.name: column.value(0) or "" for column in table.conditions}
-    client = TestClient(create_app("b.kb"), base_url="http://127.0.0.1")
-    for name, (line, call, route) in jobs(case, table, kb.KnowledgeBase("p.kb")).items():
-        ways = {
-            "command": lambda line=line: command(line),
-            "python": lambda call=call: (call(), True),
-            "http": route and (lambda route=route: request(client, *route)),
-        }
-        yield name, *(clocked(ways[way]) if ways[way] else "" for way in interfaces)
+    with serving("b.kb") as api:
+        for name, job in jobs(case, table, kb.KnowledgeBase("p.kb")).items():
+            yield name, *(clocked(job, interface, api) or "" for interface in interfaces)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", action="append", choices=SHAPES)
-    parser.add_argument("--via", action="append", choices=["command", "python", "http"])
+    parser.add_argument("--via", action="append", choices=INTERFACES)
     options = parser.parse_args()
-    interfaces = options.via or ["command", "python", "http"]
+    interfaces = options.via or INTERFACES
     if "http" in interfaces and "command" not in interfaces:
         parser.error("http asks the base that the command makes; add --via command")
     for shape in options.shape or SHAPES:
