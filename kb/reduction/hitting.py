@@ -7,8 +7,8 @@ hand its pending branches to a second search.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -21,6 +21,7 @@ _FIRST_SLICE = 10_000
 # The buffer of a slice holds one set for each so many steps.
 _STEPS_A_SET = 90
 _CLAUSES_COMPARED = 24
+# The depth of a path that has not started on its function.
 _FRESH = -2
 
 
@@ -59,10 +60,18 @@ class Problem:
         """Make the problem of one function."""
         return cls(np.ascontiguousarray(clauses), np.array([0, len(clauses)]), n_members)
 
+    @cached_property
+    def most_clauses(self) -> int:
+        """How many clauses the longest function has."""
+        return int((self.starts[1:] - self.starts[:-1]).max())
+
 
 @dataclass
 class Path:
-    """Where a search stands. At each depth: the member chosen, those allowed, and those to try."""
+    """Where a search stands. At each depth: the member chosen, those allowed, and those to try.
+
+    Each member to try leaves every chosen one a clause that it alone hits, so sets stay minimal.
+    """
 
     function: int
     depth: int
@@ -72,7 +81,7 @@ class Path:
 
     @classmethod
     def start(cls, problem: Problem) -> Self:
-        deepest = min(problem.n_members, int(np.diff(problem.starts).max())) + 1
+        deepest = min(problem.n_members, problem.most_clauses) + 1
         shape = (deepest, problem.clauses.shape[1])
         return cls(
             0,
@@ -83,8 +92,8 @@ class Path:
         )
 
     def copy(self) -> Self:
-        arrays = {name: getattr(self, name).copy() for name in ("chosen", "allowed", "pending")}
-        return replace(self, **arrays)
+        arrays = self.chosen.copy(), self.allowed.copy(), self.pending.copy()
+        return type(self)(self.function, self.depth, *arrays)
 
     def split(self) -> Self | None:
         """Give the pending branches nearest the root to a new path; None if there are none."""
@@ -119,7 +128,7 @@ def advance(
         float(problem.max_cost),
         (witnesses.keeps, witnesses.start, witnesses.weights, witnesses.least),
         (path.function, path.depth, path.chosen, path.allowed, path.pending),
-        n_words(int(np.diff(problem.starts).max())),
+        n_words(problem.most_clauses),
         steps,
         found,
         functions,
@@ -172,27 +181,68 @@ def _split_into(paths: list[Path], n_wanted: int) -> None:
 
 
 @helper
-def _add(hits: Words, member: int, missed: Words, once: Words, depth: int, n_words: int) -> bool:
-    """Track the clauses missed and those hit just once. Return whether any is still missed."""
-    left = ZERO
+def _add(hits: Words, member: int, missed: Words, once: Words, depth: int, n_words: int) -> None:
+    """Track the clauses that are missed, and those that are hit just once."""
     for word in range(n_words):
         hit = hits[member, word]
         once[depth + 1, word] = (once[depth, word] & ~hit) | (missed[depth, word] & hit)
         missed[depth + 1, word] = missed[depth, word] & ~hit
-        left |= missed[depth, word] & ~hit
-    return bool(left != ZERO)
 
 
 @helper
-def _all_needed(hits: Words, chosen: Ints, once: Words, size: int, n_words: int) -> bool:
-    """Return whether each member chosen before the last still has a clause that it alone hits."""
-    for depth in range(size - 2, -1, -1):
-        member, word = chosen[depth], 0
-        while once[size, word] & hits[member, word] == ZERO:
-            word += 1
-            if word == n_words:
-                return False
-    return True
+def _in_all(members: np.uint64, clauses: Words, flagged: Words, within: Words) -> np.uint64:
+    """Return those of `members` that lie in each clause whose bit is set in both bitsets.
+
+    `members` and each of `clauses` are the same one word of a set.
+    """
+    for word in range(len(flagged)):
+        left = flagged[word] & within[word]
+        while left and members:
+            members &= clauses[64 * word + lowest(left)]
+            left &= left - ONE
+        if not members:
+            break
+    return members
+
+
+@helper
+def _drop_spoilers(
+    clauses: Words,
+    hits: Words,
+    once: Words,
+    n_words: int,
+    path: tuple[int, int, Ints, Words, Words],
+    depth: int,
+) -> None:
+    """Rule out the pending members that hit all the clauses for which a chosen one is needed."""
+    _, _, chosen, allowed, pending = path
+    for part in range(clauses.shape[1]):
+        for above in range(depth - 1, -1, -1):
+            if not pending[depth, part]:
+                break
+            spoilers = _in_all(
+                pending[depth, part], clauses[:, part], once[depth, :n_words], hits[chosen[above]]
+            )
+            pending[depth, part] &= ~spoilers
+            allowed[depth, part] &= ~spoilers
+
+
+@helper
+def _mark_finishers(
+    clauses: Words, missed: Words, n_words: int, pending: Words, finishers: Words, depth: int
+) -> None:
+    """Note the pending members that hit all the clauses that are still missed."""
+    left = missed[depth, :n_words]
+    for part in range(clauses.shape[1]):
+        finishers[depth, part] = _in_all(pending[depth, part], clauses[:, part], left, left)
+
+
+@helper
+def _extend(sets: Words, row: int, member: int, into: Words, into_row: int) -> None:
+    """Copy a set, with one more member."""
+    for part in range(sets.shape[1]):
+        into[into_row, part] = sets[row, part]
+    into[into_row, member >> 6] |= bit(member)
 
 
 @helper
@@ -213,20 +263,14 @@ def _weighs(kept: Words, depth: int, weights: Ints, least: int) -> bool:
 
 @helper
 def _branch(
-    clauses: Words,
-    first: int,
-    missed: Words,
-    n_words: int,
-    allowed: Words,
-    pending: Words,
-    depth: int,
+    clauses: Words, missed: Words, n_words: int, allowed: Words, pending: Words, depth: int
 ) -> None:
     """Plan to try the allowed members of a missed clause that has few of them."""
     best, fewest, n_compared = 0, 1 << 30, 0
     for word in range(n_words):
         left = missed[depth, word]
         while left and n_compared < _CLAUSES_COMPARED and fewest > 1:
-            clause, size = first + 64 * word + lowest(left), 0
+            clause, size = 64 * word + lowest(left), 0
             for part in range(clauses.shape[1]):
                 size += popcount(clauses[clause, part] & allowed[depth, part])
             if size < fewest:
@@ -242,7 +286,6 @@ def _branch(
 @helper
 def _fits(
     clauses: Words,
-    first: int,
     missed: Words,
     allowed: Words,
     taken: Words,
@@ -255,7 +298,7 @@ def _fits(
     for word in range(len(missed)):
         left = missed[word]
         while left:
-            clause, shared = first + 64 * word + lowest(left), ZERO
+            clause, shared = 64 * word + lowest(left), ZERO
             left &= left - ONE
             for part in range(len(taken)):
                 shared |= clauses[clause, part] & taken[part]
@@ -277,7 +320,7 @@ def _fits(
 
 @Kernel
 def _search(
-    clauses: Words,
+    all_clauses: Words,
     starts: Ints,
     n_members: int,
     max_size: int,
@@ -292,43 +335,48 @@ def _search(
 ) -> tuple[int, int, int]:
     keeps, all_kept, weights, least = witnesses
     function, depth, chosen, allowed, pending = path
-    width, n_found = clauses.shape[1], 0
+    width, n_found = all_clauses.shape[1], 0
     bounded = max_size <= n_members or max_cost < math.inf
     hits = np.empty((n_members, most_words), np.uint64)
     missed = np.empty((len(chosen) + 1, most_words), np.uint64)
     once = np.zeros((len(chosen) + 1, most_words), np.uint64)
     kept = np.empty((len(chosen) + 1, len(all_kept)), np.uint64)
+    sets = np.zeros((len(chosen) + 1, width), np.uint64)
+    finishers = np.empty_like(pending)
     spent = np.zeros(len(chosen) + 1)
     taken = np.empty(width, np.uint64)
     for word in range(len(all_kept)):
         kept[0, word] = all_kept[word]
 
     while function < len(starts) - 1 and steps > 0 and n_found < len(found):
-        first, n_clauses = starts[function], starts[function + 1] - starts[function]
-        n_words = (n_clauses + 63) // 64
+        clauses = all_clauses[starts[function] : starts[function + 1]]
+        n_words = (len(clauses) + 63) // 64
         hits[:, :n_words] = 0
         missed[0, :n_words] = 0
-        for clause in range(n_clauses):
+        for clause in range(len(clauses)):
             missed[0, clause >> 6] |= bit(clause)
             for part in range(width):
-                members = clauses[first + clause, part]
+                members = clauses[clause, part]
                 while members:
                     hits[64 * part + lowest(members), clause >> 6] |= bit(clause)
                     members &= members - ONE
         for above in range(depth):
             _add(hits, chosen[above], missed, once, above, n_words)
+            _extend(sets, above, chosen[above], sets, above + 1)
             _keep(keeps, function, chosen[above], kept, above)
             spent[above + 1] = spent[above] + (costs[chosen[above]] if len(costs) else 0.0)
         if depth == _FRESH:
             depth = -1
-            if n_clauses:
+            if len(clauses):
                 depth = 0
                 allowed[0, :] = ~ZERO
-                _branch(clauses, first, missed, n_words, allowed, pending, 0)
+                _branch(clauses, missed, n_words, allowed, pending, 0)
             elif max_size >= 0 and max_cost >= 0 and _weighs(kept, 0, weights, least):
                 found[n_found, :] = 0
                 functions[n_found] = function
                 n_found += 1
+        for above in range(depth + 1):
+            _mark_finishers(clauses, missed, n_words, pending, finishers, above)
 
         while depth >= 0 and steps > 0 and n_found < len(found):
             part = 0
@@ -340,30 +388,26 @@ def _search(
             member = 64 * part + lowest(pending[depth, part])
             pending[depth, part] ^= bit(member)
             chosen[depth], size = member, depth + 1
-            steps -= 16 + n_words + depth + kept.shape[1]
+            steps -= 16 + kept.shape[1]
             spent[size] = spent[depth] + (costs[member] if len(costs) else 0.0)
-            unfinished = _add(hits, member, missed, once, depth, n_words)
             viable = size <= max_size and spent[size] <= max_cost
-            viable = viable and _all_needed(hits, chosen, once, size, n_words)
             if viable and least:
                 _keep(keeps, function, member, kept, depth)
                 viable = _weighs(kept, size, weights, least)
             if not viable:
                 # What fails here fails in every larger set, so later branches need not try it.
                 allowed[depth, part] &= ~bit(member)
-            elif not unfinished:
-                found[n_found, :] = 0
-                for above in range(size):
-                    found[n_found, chosen[above] >> 6] |= bit(chosen[above])
+            elif finishers[depth, part] & bit(member):
+                _extend(sets, depth, member, found, n_found)
                 functions[n_found] = function
                 n_found += 1
                 allowed[depth, part] &= ~bit(member)
             else:
+                _add(hits, member, missed, once, depth, n_words)
                 for word in range(width):
                     allowed[size, word] = allowed[depth, word] & ~pending[depth, word]
                 if not bounded or _fits(
                     clauses,
-                    first,
                     missed[size, :n_words],
                     allowed[size],
                     taken,
@@ -371,9 +415,12 @@ def _search(
                     max_size - size,
                     max_cost - spent[size],
                 ):
-                    _branch(clauses, first, missed, n_words, allowed, pending, size)
+                    _extend(sets, depth, member, sets, size)
+                    _branch(clauses, missed, n_words, allowed, pending, size)
+                    _drop_spoilers(clauses, hits, once, n_words, path, size)
+                    _mark_finishers(clauses, missed, n_words, pending, finishers, size)
                     depth = size
-                steps -= 24 + (8 * n_words if bounded else 0)
+                steps -= 24 + 4 * size + (10 if bounded else 3) * n_words
         if depth < 0:
             function, depth = function + 1, _FRESH
     return n_found, function, depth

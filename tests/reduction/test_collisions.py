@@ -15,7 +15,7 @@ from kb.tables.packing import Packed
 def check(cells, labels, sets, most=3):
     """Return the steps taken, as a multiple of those for one set alone."""
     packed = Packed.of(kb.read_table(cells, decision=None, symbolic=True).conditions, len(cells))
-    failed, xors, steps = collisions(packed.rows, labels, most, packed.spread(pack(sets)))
+    failed, xors, steps = collisions(packed, labels, most, packed.spread(pack(sets)))
     differs = (cells[:, None] != cells)[labels[:, None] != labels]
     assert failed.tolist() == [not differs[:, each].any(axis=1).all() for each in sets]
     clauses = unpack(packed.gather(xors), cells.shape[1])

@@ -1,16 +1,17 @@
 """Testing sets of attributes: one fails if it leaves two rows of different labels alike.
 
 A set alone is tested by hashing the rows. Sets that a search gives in a run share many attributes,
-and few pairs of rows are alike on those, so one pass lists these pairs for the whole run.
+and few pairs of rows are alike on those, so one pass lists these pairs for the whole run. Each
+other attribute then gets a bitset of the pairs that are alike on it, and a test is an AND of those.
 """
 
 import math
 
 import numpy as np
 
-from kb.runtime.bits import ZERO, Codes, Flags, Ints, Words
-from kb.runtime.jit import Kernel, helper, popcount
-from kb.tables.packing import first_alike, hash_slots, slot_of
+from kb.runtime.bits import ONE, ZERO, Codes, Flags, Ints, Words
+from kb.runtime.jit import Kernel, helper, lowest, popcount
+from kb.tables.packing import Packed, first_alike, hash_slots, slot_of
 
 _SHORTEST_RUN = 3
 _PAIRS_A_ROW = 4
@@ -21,13 +22,13 @@ def steps_to_hash(rows: Words) -> int:
     return 4 * rows.size
 
 
-def collisions(rows: Words, labels: Ints, most: int, masks: Words) -> tuple[Flags, Words, int]:
+def collisions(packed: Packed, labels: Ints, most: int, masks: Words) -> tuple[Flags, Words, int]:
     """Return which masks fail, the XORs of up to `most` pairs for each, and the steps taken."""
-    failed = np.zeros(len(masks), np.bool_)
-    found = np.empty((len(masks) * most, rows.shape[1]), np.uint64)
+    rows, failed = packed.rows, np.zeros(len(masks), np.bool_)
+    found = np.empty((len(masks) * most, packed.width), np.uint64)
     collide = _collide.sized(len(masks) * steps_to_hash(rows))
     n_found, n_passes, n_words = collide(
-        rows, labels, masks, hash_slots(len(rows)), most, failed, found
+        rows, packed.words, packed.fields, labels, masks, hash_slots(len(rows)), most, failed, found
     )
     return failed, found[:n_found], n_passes * steps_to_hash(rows) + n_words // 4
 
@@ -85,24 +86,29 @@ def _list_pairs(
 
 
 @helper
-def _among_pairs(pairs: Words, n_pairs: int, mask: Words, differs: Words, found: Words) -> int:
-    """Find the listed pairs that collide under `mask`, in blocks so that the loops vectorise."""
+def _mark_alike(xors: Words, field: np.uint64, alike: Words) -> None:
+    """Set a bit for each pair whose XOR is 0 within a field."""
+    for chunk in range(len(alike)):
+        some, bits = xors[64 * chunk : 64 * chunk + 64], ZERO
+        for pair in range(len(some)):
+            bits |= np.uint64(some[pair] & field == ZERO) << np.uint64(pair)
+        alike[chunk] = bits
+
+
+@helper
+def _copy_pairs(pairs: Words, n_pairs: int, flagged: Words, found: Words) -> int:
+    """Copy the flagged pairs while there is room, and return their number."""
     n_found = 0
-    for start in range(0, n_pairs, len(differs)):
-        size = min(len(differs), n_pairs - start)
-        differs[:] = ZERO
-        for word in range(len(mask)):
-            xors, fields, n_alike = pairs[word, start:], mask[word], 0
-            for pair in range(size):
-                differs[pair] |= xors[pair] & fields
-                n_alike += int(differs[pair] == ZERO)
-        for pair in range(size if n_alike else 0):
-            if differs[pair] == ZERO:
-                for word in range(len(mask)):
-                    found[n_found, word] = pairs[word, start + pair]
-                n_found += 1
-                if n_found == len(found):
-                    return n_found
+    for chunk in range(len(flagged)):
+        left = flagged[chunk]
+        while left:
+            pair = 64 * chunk + lowest(left)
+            if pair >= n_pairs or n_found == len(found):
+                return n_found
+            for word in range(len(pairs)):
+                found[n_found, word] = pairs[word, pair]
+            n_found += 1
+            left &= left - ONE
     return n_found
 
 
@@ -123,11 +129,21 @@ def _by_hashing(rows: Words, labels: Ints, mask: Words, slots: Codes, found: Wor
 
 @Kernel
 def _collide(
-    rows: Words, labels: Ints, masks: Words, slots: Codes, most: int, failed: Flags, found: Words
+    rows: Words,
+    words: Ints,
+    fields: Words,
+    labels: Ints,
+    masks: Words,
+    slots: Codes,
+    most: int,
+    failed: Flags,
+    found: Words,
 ) -> tuple[int, int, int]:
     n_rows, width = rows.shape
     shared, links = np.empty(width, np.uint64), np.empty((3, n_rows), np.int32)
-    pairs, spare = np.empty((width, _PAIRS_A_ROW * n_rows), np.uint64), np.empty(512, np.uint64)
+    pairs = np.empty((width, _PAIRS_A_ROW * n_rows), np.uint64)
+    alike = np.empty((len(fields), pairs.shape[1] // 64 + 1), np.uint64)
+    marked, colliding = np.empty(len(fields), np.bool_), np.empty(alike.shape[1], np.uint64)
     # With fewer bits there are surely too many pairs; the need rises whenever there still are.
     least_bits = 0
     while 2 * _PAIRS_A_ROW << least_bits < n_rows:
@@ -144,13 +160,26 @@ def _collide(
                 # Each bit at best halves the blocks.
                 least_bits = n_shared + max(1, int(math.log2(n_rows / -n_pairs)))
                 continue
-            n_words += (end - start) * n_pairs * width
+            marked[:] = False
+        n_chunks = (n_pairs + 63) // 64
         for index in range(start, end):
             room = found[n_found : n_found + most]
             if n_pairs < 0:
                 n_new = _by_hashing(rows, labels, masks[index], slots, room)
             else:
-                n_new = _among_pairs(pairs, n_pairs, masks[index], spare, room)
+                colliding[:n_chunks] = ~ZERO
+                for attribute in range(len(fields)):
+                    word, field = words[attribute], fields[attribute]
+                    if not masks[index, word] & ~shared[word] & field:
+                        continue
+                    if not marked[attribute]:
+                        _mark_alike(pairs[word, :n_pairs], field, alike[attribute, :n_chunks])
+                        marked[attribute] = True
+                        n_words += n_pairs
+                    for chunk in range(n_chunks):
+                        colliding[chunk] &= alike[attribute, chunk]
+                n_new = _copy_pairs(pairs, n_pairs, colliding[:n_chunks], room)
+                n_words += len(fields) * (8 + n_chunks)
             failed[index] = n_new > 0
             n_found += n_new
         start, n_passes = end, n_passes + 1

@@ -12,9 +12,9 @@ import numpy as np
 
 from kb.reduction.decimals import whole_weights
 from kb.reduction.functions.base import Measure, with_member
-from kb.runtime.bits import Flags, Floats, Ints
+from kb.runtime.bits import ONE, ZERO, Flags, Floats, Ints
 from kb.runtime.budget import Budget
-from kb.runtime.jit import Kernel, helper
+from kb.runtime.jit import Kernel, helper, lowest
 from kb.tables.table import Table
 
 _CHUNK = 256
@@ -141,12 +141,12 @@ def _n_below(distances: Floats, bound: float) -> int:
 
 
 @helper
-def _list_below(distances: Floats, bound: float, listed: Ints) -> int:
-    count = 0
-    for index in range(len(distances)):
-        listed[count] = index
-        count += int(distances[index] < bound)
-    return count
+def _bits_below(distances: Floats, start: int, bound: float) -> np.uint64:
+    """Set a bit for each of the 64 distances from `start` on that is below a bound."""
+    some, bits = distances[start : start + 64], ZERO
+    for index in range(len(some)):
+        bits |= np.uint64(some[index] < bound) << np.uint64(index)
+    return bits
 
 
 @helper
@@ -169,7 +169,7 @@ def _with_one_more(
     end: int,
     degrees: Floats,
 ) -> None:
-    room, near = np.empty(_CHUNK), np.empty(_CHUNK + 1, np.int64)
+    room = np.empty(_CHUNK)
     for one in range(first, first + len(degrees)):
         found, point = degrees[one - first], rows[one]
         bound, nearest = found.max(), found[-1]
@@ -179,10 +179,14 @@ def _with_one_more(
                 distances[:] = 0.0
                 for attribute in used:
                     _widen(columns[attribute, start:], point[attribute], distances)
-                if _n_below(distances, bound):
-                    for index in near[: _list_below(distances, bound, near)]:
+                lowered = False
+                for offset in range(0, len(distances), 64):
+                    near = _bits_below(distances, offset, bound)
+                    while near:
+                        index, near, lowered = offset + lowest(near), near & (near - ONE), True
                         nearest = min(nearest, distances[index])
                         _lower(point, rows[start + index], distances[index], found)
+                if lowered:
                     bound = max(nearest, found[:-1].max()) if len(point) else nearest
         found[-1] = nearest
 
@@ -215,8 +219,12 @@ def _with_one_fewer(
                         n_near = _n_below(second, nearest)
                         if not n_near:
                             break
-                for index in range(size if n_near else 0):
-                    if second[index] < nearest:
+                for offset in range(0, size if n_near else 0, 64):
+                    near = _bits_below(second, offset, nearest)
+                    while near:
+                        index, near = offset + lowest(near), near & (near - ONE)
+                        if second[index] >= nearest:
+                            continue
                         nearest = min(nearest, largest[index])
                         other = rows[start + index]
                         for attribute in used:

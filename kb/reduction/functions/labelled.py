@@ -59,7 +59,7 @@ class LabelledGranules(PairwiseFunction):
         masks = packed.spread(sets)
         # The clauses depend on where the tasks divide the sets, so that must not depend on `jobs`.
         n_tasks = min(len(sets), 2 + 2 * min(3, len(sets) // 1024)) if steps > 1_000_000 else 1
-        test = partial(collisions, packed.rows, self.labels.of_granule, n_clauses)
+        test = partial(collisions, packed, self.labels.of_granule, n_clauses)
         parts = self.budget.map(test, np.array_split(masks, n_tasks), steps=steps)
         failed, differences, spent = zip(*parts, strict=True)
         clauses = packed.gather(np.concatenate(differences))
