@@ -24,6 +24,9 @@ from kb.tables.table import Column, Table
 from kb.values.attribute import Attribute
 from kb.values.spelling import match_names
 
+# The rows of a table are placed by the numbers of their objects, which they keep.
+_OBJECT = "object"
+
 
 def read_like(table: Table, source: object, **options: Unpack[TableOptions]) -> Table:
     """Read rows that have the conditions and the decision of `table`, and perhaps others.
@@ -103,7 +106,7 @@ def _as_written(more: Table, table: Table) -> Raw:
     if more.weights is not None and more.weight_name:
         series.append(pl.Series(more.weight_name, more.weights))
     naming = [column.name for column in (*more.left_out, more.ids) if column]
-    return Raw(more.source, pl.DataFrame(series), more.numbers, "object", ignore=tuple(naming))
+    return Raw(more.source, pl.DataFrame(series), more.numbers, _OBJECT, ignore=tuple(naming))
 
 
 def _read(
@@ -114,6 +117,7 @@ def _read(
     *,
     others_allowed: bool = False,
 ) -> Table:
+    """Read the conditions of `table`, the `decisions`, and any ids and weights that are there."""
     raw = parser.raw
     conditions = [column.attribute for column in table.conditions]
     given_weight = options.get("weight")
@@ -141,7 +145,7 @@ def _read(
     more = Table(
         tuple(map(read, conditions)),
         join_decisions(list(map(read, decisions))) if decisions else None,
-        raw.lines if raw.unit == "object" else counting(len(raw.lines)),
+        raw.lines if raw.unit == _OBJECT else counting(len(raw.lines)),
         ids,
         table.missing,
         source=raw.source,

@@ -1,6 +1,6 @@
 """Reading cases: rows whose columns are matched to attributes that are already known."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Unpack
@@ -8,6 +8,7 @@ from typing import Unpack
 import polars as pl
 
 from kb.runtime.budget import Budget
+from kb.runtime.lazy import Lazy
 from kb.tables.columns import ColumnParser
 from kb.tables.formats import memory, open_source
 from kb.tables.gathering import case_chunks
@@ -38,7 +39,7 @@ class Cases:
     matched: Mapping[str, str]
     columns: Mapping[str, Cells]
     errors: Mapping[int, str]
-    _make_parser: Callable[[], ColumnParser]
+    _parser: Lazy[ColumnParser]
     ids: list[str | None] | None = None
     notes: tuple[str, ...] = ()
 
@@ -51,10 +52,10 @@ class Cases:
         used = set(self.matched.values())
         return tuple(name for name in self.names if name not in used)
 
-    @cached_property
+    @property
     def parser(self) -> ColumnParser:
         """What reads any column by the marks of the source. A few cases may not have needed it."""
-        return self._make_parser()
+        return self._parser()
 
     @property
     def raw(self) -> Raw:
@@ -107,7 +108,7 @@ def read_cases(
         return (ColumnParser(raw, options, attributes, shown) for raw in case_chunks(chunks))
 
     if not options and (columns := plain_columns(source, names)):
-        few = _read_few(columns, attributes, lambda: next(parsers()))
+        few = _read_few(columns, attributes, Lazy(lambda: next(parsers())))
         # A blank column `address` stands for blanks in `address.city` and the like.
         if few is not None and not any(names_within(name, known) for name in few.extra):
             return iter([few])
@@ -117,14 +118,14 @@ def read_cases(
 def _read_few(
     columns: Mapping[str, Sequence[object]],
     attributes: Mapping[str, Attribute],
-    make_parser: Callable[[], ColumnParser],
+    parser: Lazy[ColumnParser],
 ) -> Cases | None:
     matched = match_names(columns, attributes)
     written = {name: columns[column] for name, column in matched.items()}
     if not written or (values := read_plain(written, attributes)) is None:
         return None
     n_cases = len(next(iter(written.values())))
-    return Cases(n_cases, list(columns), matched, values, {}, make_parser)
+    return Cases(n_cases, list(columns), matched, values, {}, parser)
 
 
 def _read_chunk(
@@ -146,6 +147,7 @@ def _read_chunk(
         keys = parser.of_kind(raw.find(key), Attribute(key, na=("",)))
         texts = [None, *map(str, keys.values)]
         ids = [texts[code] for code in keys.codes.tolist()]
+    names = raw.cells.columns
     return Cases(
-        len(raw.lines), raw.cells.columns, matched, columns, errors, lambda: parser, ids, raw.notes
+        len(raw.lines), names, matched, columns, errors, Lazy(lambda: parser), ids, raw.notes
     )

@@ -2,10 +2,10 @@
 
 import math
 import signal
+import sys
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,23 +31,11 @@ if hasattr(signal, "siginterrupt"):
     signal.siginterrupt(signal.SIGINT, True)
 
 
-class Encoded(NamedTuple):
-    """Cells as read: cell i means `values[codes[i]]`, unless `errors` has a message for its code.
-
-    None stands for a missing value, and for a refused one. `values` are in no order, and repeat
-    where two spellings mean the same.
-    """
-
-    values: list[Value | None]
-    codes: Codes
-    errors: dict[int, str]
-
-
 def factorise(series: pl.Series) -> tuple[list[object], Codes]:
     """Return the distinct cells, in no fixed order, and the index of each cell among them."""
     dtype = series.dtype
     if dtype in (pl.Float16, pl.Float32):
-        series = widened(series)
+        series = _widened(series)
     if len(series) <= SHORT or dtype.is_nested() or dtype in (pl.Object, pl.Null):
         return _factorise_objects(series)
     if dtype == pl.String:
@@ -55,6 +43,7 @@ def factorise(series: pl.Series) -> tuple[list[object], Codes]:
     keys = _small_keys(series)
     if keys is None:
         keys = series.rank("dense").fill_null(0).cast(pl.Int32).to_numpy()
+    # For each key, some row that holds it.
     holder = np.full(keys.max() + 1, -1, np.int32)
     holder[keys] = np.arange(len(keys), dtype=np.int32)
     used = holder >= 0
@@ -98,13 +87,15 @@ def _factorise_objects(series: pl.Series) -> tuple[list[object], Codes]:
 
 def _factorise_mixed(cells: list[object]) -> tuple[list[object], Codes]:
     """Keep apart what Python holds equal, such as 1 and True, and take lists and dicts too."""
-    keys = [(type(cell), repr(cell)) for cell in cells]
+    # An array within a record would else be told from another by its rounded ends alone.
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        keys = [(type(cell), repr(cell)) for cell in cells]
     distinct = dict(zip(keys, cells, strict=True))
     codes = {key: code for code, key in enumerate(distinct)}
     return list(distinct.values()), np.fromiter(map(codes.__getitem__, keys), np.int32, len(keys))
 
 
-def widened(series: pl.Series) -> pl.Series:
+def _widened(series: pl.Series) -> pl.Series:
     """Cast numbers to 64 bits; narrow floats and decimals by way of text, so that 0.1 stays 0.1."""
     if series.dtype == pl.Float64 or series.dtype.is_integer():
         return series.cast(pl.Float64)
@@ -113,8 +104,13 @@ def widened(series: pl.Series) -> pl.Series:
     return series.cast(pl.String).cast(pl.Float64)
 
 
-def read_distinct(cells: Iterable[object], codes: Codes, attribute: Attribute) -> Encoded:
-    """Read the result of `factorise`."""
+def read_coded(
+    cells: Iterable[object], codes: Codes, attribute: Attribute
+) -> tuple[list[Value | None], dict[int, str]]:
+    """Read the result of `factorise`: the value of each code, and the message for each refused row.
+
+    None stands for a missing value, and for a refused one. Two spellings may give the same value.
+    """
     values: list[Value | None] = []
     errors = {}
     for code, cell in enumerate(cells):
@@ -123,37 +119,34 @@ def read_distinct(cells: Iterable[object], codes: Codes, attribute: Attribute) -
         except CaseError as error:
             values.append(None)
             errors[code] = str(error)
-    return Encoded(values, codes, errors)
-
-
-def encode(series: pl.Series, attribute: Attribute) -> Encoded:
-    """Read every distinct cell as `attribute.read` would."""
-    return read_distinct(*factorise(series), attribute)
+    refused = np.flatnonzero(np.isin(codes, list(errors))).tolist() if errors else []
+    return values, {row: errors[codes[row]] for row in refused}
 
 
 def read_cells(series: pl.Series, attribute: Attribute) -> tuple[Cells, dict[int, str]]:
     """Read every cell as `attribute.read` would. Also return the message for each refused row.
 
-    An array of numbers may share memory with `series`, and is then read-only.
+    An array of numbers has one for each row. It may share memory with `series`, and is then
+    read-only.
     """
     if attribute.kind not in NUMERIC:
-        values, codes, errors = encode(series, attribute)
-        refused = np.flatnonzero(np.isin(codes, list(errors))).tolist() if errors else []
-        return Cells(values, codes), {row: errors[codes[row]] for row in refused}
+        cells, codes = factorise(series)
+        values, errors = read_coded(cells, codes, attribute)
+        return Cells(values, codes), errors
     numbers, indices = plain_numbers(series, attribute), np.arange(len(series))
-    rows = np.flatnonzero(np.isnan(numbers))
-    if not len(rows):
+    others = np.flatnonzero(np.isnan(numbers))
+    if not len(others):
         return Cells(numbers, indices), {}
-    values, codes, errors = encode(series.gather(rows), attribute)
-    refused = np.flatnonzero(np.isin(codes, list(errors))).tolist()
-    messages = {int(rows[index]): errors[codes[index]] for index in refused}
+    cells, codes = factorise(series.gather(others))
+    values, errors = read_coded(cells, codes, attribute)
+    errors = {int(others[index]): message for index, message in errors.items()}
     if LongNumber in map(type, values):
-        indices[rows] = len(numbers) + codes
-        others = [None if math.isnan(number) else number for number in numbers.tolist()]
-        return Cells([*others, *values], indices), messages
+        indices[others] = len(numbers) + codes
+        floats = [None if math.isnan(number) else number for number in numbers.tolist()]
+        return Cells([*floats, *values], indices), errors
     numbers = numbers.copy()
-    numbers[rows] = np.array(values, dtype=np.float64)[codes]
-    return Cells(numbers, indices), messages
+    numbers[others] = np.array(values, dtype=np.float64)[codes]
+    return Cells(numbers, indices), errors
 
 
 def plain_numbers(series: pl.Series, attribute: Attribute) -> Floats:
@@ -163,7 +156,7 @@ def plain_numbers(series: pl.Series, attribute: Attribute) -> Floats:
     elif series.dtype.is_decimal():
         numbers = _parsed(series.cast(pl.String), Attribute(attribute.name, "number"))
     elif series.dtype.is_numeric():
-        numbers = widened(series).to_numpy()
+        numbers = _widened(series).to_numpy()
     else:
         return np.full(len(series), np.nan)
     plain = np.isfinite(numbers)

@@ -1,7 +1,7 @@
 """From the cells of a column, as written, to values: for a known attribute, or for a new one."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,6 @@ import polars as pl
 
 from kb.errors import TableError
 from kb.runtime.bits import Codes
-from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.tables.coding import (
     MAX_EXACT,
@@ -21,17 +20,11 @@ from kb.tables.coding import (
     number_column,
     plain_numbers,
     read_cells,
-    read_distinct,
+    read_coded,
 )
 from kb.tables.guessing import CODE, Guesser, Notes, type_option
-from kb.tables.marks import (
-    Marks,
-    date_orders,
-    decimal_marks,
-    doubtful_dates,
-    doubtful_numbers,
-    texts_of,
-)
+from kb.tables.known_marks import KnownMarks
+from kb.tables.marks import Marks
 from kb.tables.options import ReadingOptions, each_name
 from kb.tables.raw import MAX_CELL_LENGTH, Raw, too_long
 from kb.tables.table import Cells, Column
@@ -44,9 +37,11 @@ _VARIED = 32
 class ColumnParser:
     """Reads the columns of one chunk of a source.
 
+    The chunks of a source share `shown`, the mark that each column has shown so far.
+
     Attributes:
         matched: The column of each of the known `attributes` that has one.
-        shown: The mark that each column has shown. The chunks of a source share it.
+        notes: The guesses that were made.
     """
 
     def __init__(
@@ -57,14 +52,14 @@ class ColumnParser:
         shown: dict[str, str] | None = None,
     ) -> None:
         self.raw, self.options = raw, options
-        self.shown = {} if shown is None else shown
         attributes = attributes or {}
         ignored = {raw.find(name) for name in each_name(options.get("ignore"))}
         self.matched = match_names((c for c in raw.cells.columns if c not in ignored), attributes)
         symbols = {c for name, c in self.matched.items() if attributes[name].kind == "symbol"}
         self.notes = Notes({text: [] for text in raw.notes})
-        self._marks = Marks(raw, options, symbols)
-        self._guesser = Guesser(self.notes, self._marks)
+        marks = Marks(raw, options, symbols)
+        self._guesser = Guesser(self.notes, marks)
+        self._known_marks = KnownMarks(marks, {} if shown is None else shown)
         self._series = {series.name: series for series in raw.cells.get_columns()}
 
     def cells(self, name: str, attribute: Attribute) -> tuple[Cells, dict[int, str]]:
@@ -86,7 +81,7 @@ class ColumnParser:
 
     def of_kind(self, name: str, attribute: Attribute) -> Column:
         """Read a new column whose kind is given, finding only how its values are spelt."""
-        series, attribute = self._readable(name), self.with_blanks(attribute)
+        series, attribute = self._readable(name), self._with_blanks(attribute)
         if attribute.kind in NUMERIC and series.dtype.is_numeric():
             return self._column(series, attribute)
         if attribute.kind in NUMERIC and (many := self._many_numbers(series, attribute)):
@@ -96,7 +91,7 @@ class ColumnParser:
 
     def guessed(self, name: str) -> Column:
         """Read a new column as the type of its cells says, or else as its texts suggest."""
-        series, base = self._readable(name), self.with_blanks(Attribute(name))
+        series, base = self._readable(name), self._with_blanks(Attribute(name))
         if series.dtype.is_numeric() and _fits_floats(series):
             return self.of_kind(name, self._guesser.read_as(replace(base, kind="number")))
         if series.dtype in (pl.Date, pl.Datetime):
@@ -110,10 +105,10 @@ class ColumnParser:
             return many
         cells, codes = self._distinct(series)
         texts = _texts(cells, base) | _stand_ins(cells)
-        attribute = self._guesser.guess(base, texts, partial(self._locate, cells, codes))
+        attribute = self._guesser.guess(base, texts, partial(self.raw.locate, cells, codes))
         return self._new(attribute, cells, codes)
 
-    def with_blanks(self, attribute: Attribute) -> Attribute:
+    def _with_blanks(self, attribute: Attribute) -> Attribute:
         """Add the marks for a blank that the source declares, or that the user gave."""
         given = [mark.strip() for mark in each_name(self.options.get("na"))]
         if not given and not self.raw.na:
@@ -129,92 +124,7 @@ class ColumnParser:
         return self._series[name]
 
     def _as_spelt_here(self, attribute: Attribute, series: pl.Series) -> Attribute:
-        """Return a known attribute with the marks of this source in place of its own."""
-        attribute = self.with_blanks(attribute)
-        if attribute.kind in NUMERIC:
-            if attribute.unit == "%" and self.raw.hides_percentages and series.dtype != pl.String:
-                raise TableError(
-                    f"{self.raw.source}, column {series.name}: cannot tell whether its numbers "
-                    "are shown as percentages; save the workbook as .xlsx"
-                )
-            decimal = self.options.get("decimal") or self._decimal(attribute, series)
-            return replace(attribute, decimal=decimal, grouped=True) if decimal else attribute
-        if attribute.kind == "interval":
-            commas = not self.raw.independent and self._marks.decimal(texts_of(series)) == ","
-            return replace(attribute, decimal=",") if commas else attribute
-        if attribute.kind != "date":
-            return attribute
-        declared = self.raw.declared.get(series.name, Attribute(series.name))
-        order = self.options.get("date_order") or declared.date_order
-        return replace(
-            attribute,
-            date_order=order or self._date_order(attribute, series),
-            date_pattern=declared.date_pattern or attribute.date_pattern,
-            first_year=self.options.get("first_year") or attribute.first_year,
-        )
-
-    def _decimal(self, attribute: Attribute, series: pl.Series) -> str:
-        """Return the decimal mark of a column, or "" if its cells need none."""
-        if self.raw.independent:
-            return ""
-        if series.name not in self.shown and len(series) > SHORT:
-            # A long column nearly always shows its mark at once, or has none.
-            if len(shown := decimal_marks(texts_of(series.head(SHORT)))) == 1:
-                self.shown[series.name] = shown.pop()
-            elif series.dtype == pl.String and not series.str.contains("[.,]").any():
-                return ""
-        if series.name in self.shown:
-            return self.shown[series.name]
-        texts = texts_of(series)
-        if decimal := self._marks.decimal(texts):
-            return self.shown.setdefault(series.name, decimal)
-        doubtful = doubtful_numbers(texts)
-        if doubtful and not (decimal := self._customary_decimal(attribute, texts, doubtful)):
-            raise self._doubt_on_decimal(series, doubtful)
-        return decimal
-
-    def _customary_decimal(
-        self, attribute: Attribute, texts: Collection[str], doubtful: Collection[str]
-    ) -> str:
-        """Return the mark that the learned table and the separator agree on, if there is one."""
-        separator, commas = self.raw.separator, ["," in text for text in doubtful]
-        if self._marks.are_mixed(texts) or any(commas) != all(commas):
-            return ""
-        if attribute.decimal == ",":
-            return "," if separator != "," and (attribute.grouped or all(commas)) else ""
-        if attribute.grouped or separator == "," or (separator != ";" and not any(commas)):
-            return "."
-        return ""
-
-    def _date_order(self, attribute: Attribute, series: pl.Series) -> str:
-        if self.raw.independent:
-            return attribute.date_order
-        texts = texts_of(series)
-        shown = date_orders(texts) | set(self.shown.get(series.name, "").split())
-        if len(shown) == 1:
-            return self.shown.setdefault(series.name, shown.pop())
-        order = "" if shown else self._marks.date_order(texts) or attribute.date_order
-        if not order and (doubtful := doubtful_dates(texts)):
-            choices = f"{option_text('date_order', 'dmy')} or {option_text('date_order', 'mdy')}"
-            raise self._doubt(series, doubtful, "may have the day or the month first", choices)
-        return order
-
-    def _doubt_on_decimal(self, series: pl.Series, texts: Collection[str]) -> TableError:
-        choices = f"{option_text('decimal', '.')} or {option_text('decimal', ',')}"
-        return self._doubt(series, texts, "may have decimals or thousands", choices)
-
-    def _doubt(
-        self, series: pl.Series, texts: Collection[str], cause: str, choices: str
-    ) -> TableError:
-        first = self._locate(*factorise(series), set(texts))
-        return TableError(
-            f"{self.raw.source}, column {series.name}: {first} {cause}; use {choices}"
-        )
-
-    def _locate(self, cells: Sequence[object], codes: Codes, texts: Collection[str]) -> str:
-        """Tell which of some texts comes first in a column, and where."""
-        row = int(np.array([str(cell).strip() in texts for cell in cells])[codes].argmax())
-        return f"{str(cells[codes[row]]).strip()[:40]!r} in {self.raw.place(row)}"
+        return self._known_marks.apply(self._with_blanks(attribute), series)
 
     def _many_numbers(self, series: pl.Series, base: Attribute) -> Column | None:
         """Read varied numbers in one pass, if the guess from the first rows holds for all."""
@@ -227,7 +137,7 @@ class ColumnParser:
             number = trial.spell(base, sample)
         else:
             codes = np.arange(len(head), dtype=np.int32)
-            number = trial.guess(base, sample, partial(self._locate, head, codes))
+            number = trial.guess(base, sample, partial(self.raw.locate, head, codes))
         if number.kind not in NUMERIC or trial.notes.ambiguous:
             return None
         numbers, short = plain_numbers(series, number), len(series) == len(head)
@@ -252,12 +162,13 @@ class ColumnParser:
             return self._coded(attribute, *self._distinct(series))
         cells, errors = read_cells(series, attribute)
         if errors:
-            raise self._refusal(min(errors), errors[min(errors)])
+            raise self._refusal(*min(errors.items()))
         return column_from(attribute, cells)
 
     def _new(self, attribute: Attribute, cells: Sequence[object], codes: Codes) -> Column:
+        """Make the column of an attribute that has just been guessed or spelt."""
         if doubtful := self.notes.undecided.get(attribute.name):
-            raise self._doubt_on_decimal(self._series[attribute.name], doubtful)
+            raise self._known_marks.doubt_on_decimal(self._series[attribute.name], doubtful)
         if attribute.kind == "symbol":
             cells = [cell if type(cell) is str else _symbol_text(cell) for cell in cells]
         elif attribute.unit != "%" and Percentage in map(type, cells):
@@ -265,10 +176,9 @@ class ColumnParser:
         return self._coded(attribute, cells, codes)
 
     def _coded(self, attribute: Attribute, cells: Sequence[object], codes: Codes) -> Column:
-        values, _, errors = read_distinct(cells, codes, attribute)
+        values, errors = read_coded(cells, codes, attribute)
         if errors:
-            row = int(np.isin(codes, list(errors)).argmax())
-            message = errors[int(codes[row])]
+            row, message = min(errors.items())
             if attribute.kind == "interval":
                 message += f"; {type_option('symbol', attribute.name)} reads the column as text"
             raise self._refusal(row, message)
@@ -300,6 +210,7 @@ class ColumnParser:
 
 
 def _texts(cells: Iterable[object], attribute: Attribute) -> set[str]:
+    """Return the cells that are text and not blank, without their padding."""
     return {cell.strip() for cell in cells if type(cell) is str}.difference(attribute.na)
 
 

@@ -14,9 +14,9 @@ from kb.tables.coding import (
     number_column,
     read_cells,
 )
-from kb.tables.raw import spare_name
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, Value, write_value
+from kb.values.spelling import spare_name
 
 
 def to_frame(table: Table) -> pl.DataFrame:

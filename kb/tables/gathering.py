@@ -1,5 +1,7 @@
-"""Joining the chunks of a source, without its blank rows and its empty, unnamed columns."""
+"""Joining the chunks of a source, without the rows and columns that hold no data."""
 
+import math
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -14,6 +16,9 @@ from kb.runtime.text import counted, listed
 from kb.tables.coding import LONG, SHORT, factorise, repeats
 from kb.tables.raw import Raw, check_size
 from kb.values.attribute import write_value
+from kb.values.spelling import read_number
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 def gather(chunks: Iterable[Raw]) -> Raw:
@@ -29,7 +34,8 @@ def gather(chunks: Iterable[Raw]) -> Raw:
     cells = pl.concat(frames, rechunk=False) if len(frames) > 1 else frames[0]
     raw = replace(raw, cells=cells, lines=np.concatenate(lines))
     if raw.grid:
-        raw = _without_repeated_header(_without_rows(raw, "blank row", lambda name: ""))
+        raw = _without_rows(raw, _blank_rows(raw), "blank row")
+        raw = _without_total(_without_repeated_header(raw))
     if 0 in raw.cells.shape:
         raise TableError(f"{raw.source}: the table is empty: it has no rows")
     return _without_empty_columns(raw)
@@ -42,7 +48,7 @@ def case_chunks(chunks: Iterator[Raw]) -> Iterator[Raw]:
     """
     start = deque(islice(chunks, 2))
     if len(start) == 1:
-        start = deque([_without_empty_columns(start.pop())])
+        start = deque([_without_empty_columns(_without_total(start.pop()))])
     # Popping lets go of each chunk as it is passed on.
     first = (start.popleft() for _ in range(len(start)))
     return _without_blank_end(map(_without_repeated_header, chain(first, chunks)))
@@ -51,8 +57,29 @@ def case_chunks(chunks: Iterator[Raw]) -> Iterator[Raw]:
 def _without_repeated_header(raw: Raw) -> Raw:
     # In one or two columns, a row may equal the names by chance.
     if raw.grid and raw.cells.width > 2:
-        return _without_rows(raw, "repeated header", lambda name: name)
+        return _without_rows(raw, _rows_of(raw, lambda name: name), "repeated header")
     return raw
+
+
+def _without_total(raw: Raw) -> Raw:
+    """Skip a last row that is labelled as a total, if some column does add up to it."""
+    last = raw.cells.height - 1
+    if not raw.grid or last < 2:
+        return raw
+    labelled = any(_TOTAL.fullmatch(str(cell).strip()) for cell in raw.cells.row(last))
+    if labelled and any(map(_ends_in_its_sum, raw.cells.get_columns())):
+        return _without_rows(raw, np.array([last]), "row of totals")
+    return raw
+
+
+def _ends_in_its_sum(series: pl.Series) -> bool:
+    cells, codes = factorise(series)
+    texts = [write_value(cell).strip() for cell in cells]
+    for decimal in ".,":
+        numbers = np.array([read_number(text, decimal, True) or 0.0 for text in texts])[codes]
+        if numbers[-1] and math.isclose(numbers[:-1].sum(), numbers[-1], rel_tol=1e-6):
+            return True
+    return False
 
 
 def _without_blank_end(chunks: Iterable[Raw]) -> Iterator[Raw]:
@@ -112,9 +139,8 @@ def _repetitive(cells: pl.DataFrame) -> dict[str, pl.DataType]:
     }
 
 
-def _without_rows(raw: Raw, what: str, cell: Callable[[str], str]) -> Raw:
-    """Skip the rows in which each column holds the `cell` for its name."""
-    rows = _rows_of(raw, cell)
+def _without_rows(raw: Raw, rows: Ints, what: str) -> Raw:
+    """Skip some rows, with a note that says `what` they are."""
     if not len(rows):
         return raw
     kept = np.ones(raw.cells.height, dtype=bool)
@@ -126,6 +152,7 @@ def _without_rows(raw: Raw, what: str, cell: Callable[[str], str]) -> Raw:
 
 
 def _rows_of(raw: Raw, cell: Callable[[str], str]) -> Ints:
+    """Return the rows in which each column holds the `cell` for its name."""
     rows = np.arange(raw.cells.height)
     for series in reversed(raw.cells.get_columns()):
         if not len(rows):

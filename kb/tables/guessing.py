@@ -6,9 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
-from kb.tables.marks import Marks, date_orders, decimal_marks, doubtful_dates, doubtful_numbers
+from kb.tables.marks import (
+    Marks,
+    date_orders,
+    decimal_marks,
+    doubtful_dates,
+    doubtful_numbers,
+    either,
+)
 from kb.values.attribute import NUMERIC, Attribute
-from kb.values.spelling import UNIT, USUAL_NA, read_date, read_interval, read_number, read_time
+from kb.values.spelling import USUAL_NA, read_date, read_interval, read_number, read_time, unit_of
 
 # Digits that are a code rather than an amount: with a leading zero, or very many.
 CODE = r"^[+-]?(0[0-9]+|[0-9]{16,})$"
@@ -82,7 +89,8 @@ class Guesser:
         """Return the attribute for a column that holds these texts, none of them blank."""
         gaps = USUAL_NA.intersection(texts)
         rest = [text for text in texts if text not in gaps] if gaps else texts
-        typed = self._typed(base, rest) if len(rest) > bool(gaps) else None
+        # One number beside `NA` or `-` may as well be one word of two.
+        typed = self._typed(base, rest) if len(rest) >= (2 if gaps else 1) else None
         if typed is None:
             self._note_strays(base.name, texts, locate)
             return replace(base, fold=True)
@@ -114,6 +122,7 @@ class Guesser:
         return attribute
 
     def _typed(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
+        """Return the attribute for codes, numbers, intervals, times or dates; None for words."""
         if _CODE.search("\n".join(texts)) and _all_plain(texts):
             self.notes.add(
                 "kept as symbols, for their leading zeros or many digits; "
@@ -130,14 +139,14 @@ class Guesser:
         return self._dates(base, texts)
 
     def _numbers(self, base: Attribute, texts: Collection[str]) -> Attribute | None:
+        """Return the attribute with the marks by which every text is a number, if there are any."""
         plain = _all_plain(texts)
         if not plain and any(text[0].isalpha() for text in texts):
             return None
         decimal, ambiguous = self._decimal(texts)
         if plain and decimal == "." and not ambiguous:
             return base
-        sign = next(filter(None, map(UNIT.search, texts)), None)
-        unit = sign[1] or sign[2] if sign else ""
+        unit = next(filter(None, map(unit_of, texts)), "")
         numbers = [read_number(text, decimal, True, unit) for text in texts]
         if None in numbers:
             return None
@@ -195,8 +204,8 @@ class Guesser:
         dates = self._with_date_marks(replace(base, kind="date"), texts)
         doubts = []
         if not dates.date_order and doubtful_dates(texts):
-            orders = option_text("date_order", "dmy"), option_text("date_order", "mdy")
-            doubts.append(("could have the day or the month first", " or ".join(orders)))
+            orders = either("date_order", "dmy", "mdy")
+            doubts.append(("could have the day or the month first", orders))
         if not fit(dates.date_order or "dmy", dates.first_year):
             doubts.append(("do not tell their century", option_text("first_year", 1930)))
         for cause, remedy in doubts:

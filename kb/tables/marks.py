@@ -147,5 +147,10 @@ def doubtful_dates(texts: Collection[str]) -> list[str]:
     return [text for text, a, b in numbers if a != b and 1 <= a <= 12 and 1 <= b <= 12]
 
 
+def either(option: str, one: str, other: str) -> str:
+    """Write the two settings of an option that would settle a doubt."""
+    return f"{option_text(option, one)} or {option_text(option, other)}"
+
+
 def _only(found: set[str]) -> str:
     return next(iter(found)) if len(found) == 1 else ""

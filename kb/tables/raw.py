@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from kb.errors import LimitError, OptionError, TableError, unknown_name
-from kb.runtime.bits import Flags, Ints
+from kb.runtime.bits import Codes, Flags, Ints
 from kb.runtime.text import counted
 from kb.values.attribute import Attribute
-from kb.values.spelling import composed, match_names
+from kb.values.spelling import composed, match_names, spare_name
 
 MAX_COLUMNS = 100_000
 MAX_CELL_LENGTH = 100_000
@@ -73,6 +73,11 @@ class Raw:
             return columns[int(name) - 1]
         raise OptionError(f"{self.source}: {unknown_name('column', name, columns)}")
 
+    def locate(self, cells: Sequence[object], codes: Codes, texts: Collection[str]) -> str:
+        """Tell which of some texts comes first, and where, in a column of `cells[codes]`."""
+        row = int(np.array([str(cell).strip() in texts for cell in cells])[codes].argmax())
+        return f"{str(cells[codes[row]]).strip()[:40]!r} in {self.place(row)}"
+
 
 def counting(rows: int, first: int = 1) -> Ints:
     """Number rows that follow one another."""
@@ -109,9 +114,7 @@ def column_names(where: str, written: Sequence[str]) -> list[str]:
     counts = Counter(names)
     for index, name in enumerate(names):
         if not name:
-            names[index] = f"c{index + 1}"
-            while names[index] in counts:
-                names[index] += "_"
+            names[index] = spare_name(f"c{index + 1}", counts, "_")
         elif name.startswith("^") and name.endswith("$"):
             # polars would take it for a pattern.
             raise TableError(f"{where}: a name cannot start with ^ and end in $, as {name!r} does")
@@ -121,13 +124,6 @@ def column_names(where: str, written: Sequence[str]) -> list[str]:
                 f"{where}: duplicate column name {name!r}, in columns {index + 1} and {other + 1}"
             )
     return names
-
-
-def spare_name(name: str, taken: Collection[str]) -> str:
-    """Return a name for one more column."""
-    while name in taken:
-        name += "#"
-    return name
 
 
 def text_frame(

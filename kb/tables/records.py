@@ -6,8 +6,8 @@ from typing import Any
 
 from kb.errors import CaseError
 from kb.values.spelling import composed
+from kb.values.structured import MAX_NESTING
 
-MAX_NESTING = 100
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -20,9 +20,8 @@ def as_record(given: Any) -> Mapping[Any, Any] | None:
     if is_dataclass(given):
         return {each.name: getattr(given, each.name) for each in fields(given)}
     if hasattr(given, "model_dump"):
-        return {name: getattr(given, name) for name in type(given).model_computed_fields} | dict(
-            given
-        )
+        computed = {name: getattr(given, name) for name in type(given).model_computed_fields}
+        return computed | dict(given)
     if hasattr(given, "_asdict"):
         return dict(given._asdict())
     if hasattr(given, "iloc") and given.ndim == 1:

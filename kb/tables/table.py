@@ -19,7 +19,7 @@ from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
 from kb.tables.options import Missing as Missing
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
-from kb.values.spelling import read_boolean, read_number
+from kb.values.spelling import read_boolean, read_number, spare_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -191,10 +191,7 @@ class Table:
     @property
     def weight_column(self) -> str:
         """A name under which the weights can stand beside the other columns."""
-        name = self.weight_name or "weight"
-        while any(column.name == name for column in self.columns):
-            name += "#"
-        return name
+        return spare_name(self.weight_name or "weight", [column.name for column in self.columns])
 
     @cached_property
     def tolerant(self) -> bool:
@@ -245,7 +242,14 @@ class Table:
         return tuple(c for c in (self.ids, *self.conditions, self.decision) if c is not None)
 
     def take(self, rows: ArrayLike) -> "Table":
-        """Return the rows at these positions, or under this mask. Cuts are dropped."""
+        """Return some of the rows.
+
+        Args:
+            rows: Their positions from 0, or a mask with a truth value for every row.
+
+        Returns:
+            A table without cuts, whose objects keep their numbers.
+        """
         chosen = np.asarray(rows)
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         return replace(
@@ -259,7 +263,14 @@ class Table:
         )
 
     def select(self, names: Iterable[str]) -> "Table":
-        """Return the table with only these conditions, in column order."""
+        """Return the table with only some conditions.
+
+        Args:
+            names: The conditions to keep. They stay in the order of the columns.
+
+        Raises:
+            OptionError: A name is no condition's.
+        """
         return replace(self, conditions=tuple(self.conditions[i] for i in self.positions(names)))
 
     def to_frame(self) -> "pl.DataFrame":

@@ -43,6 +43,19 @@ def windows(table: Table, *, size: int, by: str | Iterable[str] = (), full: bool
     >>> readings = read_table({"load": [6, 2, 5, 9], "state": ["ok", "ok", "ok", "worn"]})
     >>> windows(readings, size=2).to_frame().rows()
     [([2.0, 6.0], 'ok'), ([5.0, 5.0], 'ok'), ([9.0, 9.0], 'worn')]
+
+    Args:
+        table: The readings, one in each row.
+        size: How many readings make a window.
+        by: The columns that tell the groups apart.
+        full: Whether to leave out the windows of fewer readings.
+
+    Returns:
+        A table with one object for each window.
+
+    Raises:
+        OptionError: `size` is below 1, or `by` names no column.
+        TableError: No column holds numbers, or with `full` no window is full.
     """
     if size < 1:
         raise OptionError(f"{option_text('size')}: expected 1 or more readings, found {size}")
@@ -94,10 +107,12 @@ def _divide(table: Table, keys: list[Column], size: int) -> tuple[Ints, Ints]:
     if table.decision:
         begins |= np.diff(table.decision.codes[rows], prepend=-1) != 0
     indices = np.arange(len(rows))
-    return rows, np.flatnonzero((indices - np.maximum.accumulate(indices * begins)) % size == 0)
+    since_beginning = indices - np.maximum.accumulate(indices * begins)
+    return rows, np.flatnonzero(since_beginning % size == 0)
 
 
 def _spanned(column: Column, rows: Ints, starts: Ints) -> Column:
+    """Return the interval from the least to the greatest number of each window."""
     ends = np.full((len(column.values) + 1, 2), np.nan)
     if column.values:
         ends[1:] = np.array(column.values).reshape(len(column.values), -1)
@@ -111,6 +126,7 @@ def _spanned(column: Column, rows: Ints, starts: Ints) -> Column:
 
 
 def _agreed(column: Column, rows: Ints, starts: Ints) -> Column:
+    """Return the one value of each window; missing where its readings differ."""
     codes = column.codes[rows]
     highest = np.maximum.reduceat(codes, starts)
     lowest = np.minimum.reduceat(np.where(codes == MISSING, codes.max(), codes), starts)

@@ -1,7 +1,6 @@
 """Writing frames of answers, and tables that read back as themselves."""
 
 import gzip
-import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -20,9 +19,9 @@ from kb.runtime.text import listed
 from kb.tables.coding import number_column
 from kb.tables.decisions import split_decision
 from kb.tables.formats.arff import quoted
-from kb.tables.formats.declared import ROLES
+from kb.tables.formats.declared import ROLES, roles_text
 from kb.tables.formats.escaping import escape_formulas
-from kb.tables.series import frame_of, series_of
+from kb.tables.series import series_of
 from kb.tables.table import Column, Table
 from kb.values.attribute import NUMERIC, Attribute, write_value
 
@@ -53,6 +52,16 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
 
     ARFF and Parquet record kinds and roles. The other formats hold only names and values, and so
     read back as the same table under the same reading options.
+
+    Args:
+        table: The table to write.
+        path: The file. Its suffix chooses the format.
+        inputs: Other files that must not be replaced.
+
+    Raises:
+        OptionError: The suffix is unknown, or its format cannot keep some value.
+        LimitError: The table is too large for a workbook.
+        StorageError: The file is an input, or cannot be written.
     """
     suffix, inputs = table_suffix(path), [*inputs, table.source]
     decisions = split_decision(table.decision) if table.decision else []
@@ -67,19 +76,13 @@ def write_table(table: Table, path: PathLike, *, inputs: Inputs = ()) -> None:
         # Without a decision, a row of empty cells would be skipped as blank.
         write_frames(frame if decisions else frame.fill_null("?"), path, inputs=inputs)
         return
-    roles = json.dumps(
-        {
-            "kinds": {column.name: column.attribute.kind for column in columns},
-            "decision": [column.name for column in decisions],
-            "id": table.ids and table.ids.name,
-            "weight": next((column.name for column in _weights(table)), None),
-        }
-    )
+    roles = roles_text(table, columns, decisions)
     with replacing(path, inputs=inputs) as draft, draft.open("wb") as stream:
         if suffix == ".arff":
             _arff(columns, roles, Path(path).stem, stream)
         else:
-            frame_of(columns).cast(_closed(columns)).write_parquet(stream, metadata={ROLES: roles})  # type: ignore[arg-type]
+            frame = pl.DataFrame([_parquet_series(column) for column in columns])
+            frame.write_parquet(stream, metadata={ROLES: roles})
 
 
 def _weights(table: Table) -> list[Column]:
@@ -116,12 +119,11 @@ def _check_plain(columns: Iterable[Column], path: PathLike) -> None:
             )
 
 
-def _closed(columns: Iterable[Column]) -> dict[str, pl.Enum]:
-    return {
-        column.name: pl.Enum(column.attribute.values)
-        for column in columns
-        if (column.attribute.declared and column.attribute.values) or _unwritable(column)
-    }
+def _parquet_series(column: Column) -> pl.Series:
+    """Return the cells of a column; as an Enum if they are declared, or would read back changed."""
+    series, attribute = series_of(column), column.attribute
+    closed = (attribute.declared and attribute.values) or _unwritable(column)
+    return series.cast(pl.Enum(attribute.values)) if closed else series
 
 
 def _texts(column: Column, spell: Callable[[str], str] = str) -> pl.Series:
@@ -227,7 +229,7 @@ def _workbook(frames: Frames, stream: IO[bytes]) -> None:
                         sheet.write_boolean(row, column, cell)
                     elif _fits_a_sheet(cell):
                         sheet.write_number(row, column, cell)
-                    elif cell is not None and cell == cell:
+                    elif cell is not None and not (isinstance(cell, float) and math.isnan(cell)):
                         if len(text := write_value(cell)) > _SHEET_CELL:
                             raise _TooLarge(f"a cell of a sheet holds {_SHEET_CELL:,} characters")
                         sheet.write_string(row, column, text)

@@ -20,7 +20,6 @@ from kb.runtime.text import listed
 from kb.values.spelling import NUMBER as NUMBER
 from kb.values.spelling import (
     SHEET_ERRORS,
-    UNIT,
     USUAL_NA,
     composed,
     folded,
@@ -29,6 +28,7 @@ from kb.values.spelling import (
     read_interval,
     read_number,
     read_time,
+    unit_of,
     write_date,
     write_time,
 )
@@ -125,6 +125,7 @@ class Attribute:
         Raises:
             CaseError: The value is of another kind, or outside the declared list or range.
         """
+        # The usual values return at once.
         if type(raw) is str:
             if raw in self.known:
                 return raw
@@ -198,7 +199,7 @@ class Attribute:
     def _parse_number(self, text: str, decimal: str, grouped: bool, unit: str) -> float | None:
         if self.fractions and text.endswith("%"):
             number = read_number(text, decimal, grouped, "%")
-            return number and exact_number(to_decimal(number).scaleb(-2))
+            return None if number is None else exact_number(to_decimal(number).scaleb(-2))
         return read_number(text, decimal, grouped, unit)
 
     def _convert(self, raw: object, text: str) -> Value | None:
@@ -216,8 +217,7 @@ class Attribute:
             readings = {read_date(text, order, self.first_year) for order in ("dmy", "mdy")}
         elif self.kind in NUMERIC:
             # A bare rule does not tell whether its numbers are percentages or fractions.
-            sign = UNIT.search(text)
-            unit = self.unit or (sign[1] or sign[2] if sign and sign[0] != "%" else "")
+            unit = self.unit or unit_of(text).replace("%", "")
             by_mark = {mark: self._parse_number(text, mark, True, unit) for mark in ".,"}
             if self.grouped and by_mark[self.decimal] is not None:
                 return by_mark[self.decimal]
@@ -226,6 +226,7 @@ class Attribute:
         return readings.pop() if len(readings) == 1 else None
 
     def _checked(self, value: Any, text: str) -> Any:
+        """Return what was read from a text, unless that failed or lies outside the range."""
         if value is None:
             raise self._refusal(text, _EXPECTED.get(self.kind, "a number"), self._advice(text))
         if self.kind in NUMERIC and value in self.na_numbers:
@@ -254,6 +255,7 @@ class Attribute:
         return ""
 
     def _symbol(self, raw: object, text: str) -> str:
+        """Return the known symbol that a value spells in another way, or else a new symbol."""
         symbol = composed(text)
         if found := self._spelt.get(folded(text) if self.fold else symbol):
             return found
@@ -302,7 +304,9 @@ class Attribute:
 
     @cached_property
     def _blanks(self) -> frozenset[str]:
-        usual = SHEET_ERRORS if self.kind == "symbol" else USUAL_NA
+        """The texts that mean no value. `N/A` may be a word, but not beside only yes and no."""
+        among_words = self.kind == "symbol" and (self.declared or not self._truths)
+        usual = SHEET_ERRORS if among_words else USUAL_NA
         return usual.union(self.na) if self.na else frozenset()
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, time
 from unicodedata import normalize
 
@@ -20,8 +20,8 @@ USUAL_NA = SHEET_ERRORS | {
     for mark in ("NA", "N/A", "NaN", "NaT", "Null", "None", "<NA>", "\\N", "-", ".")
     for spell in (str, str.lower, str.upper)
 }
-UNIT = re.compile(r"^[-+−(]?([$€£¥₹])|([%$€£¥₹]|zł)$")
 
+_UNIT = re.compile(r"^[-+−(]?([$€£¥₹])|([%$€£¥₹]|zł)$")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'’\s])(?:\d{2,3}\1)*\d{3}(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'’\s])(?:\d{3}\1)*\d{3}(?:,\d*)?"),
@@ -107,6 +107,16 @@ def read_number(
     return exact_number(text) if NUMBER.fullmatch(text) else None
 
 
+def unit_of(text: str) -> str:
+    """Return the currency or percent sign beside a number, or "" if there is none.
+
+    >>> unit_of("-$5"), unit_of("5 %"), unit_of("5")
+    ('$', '%', '')
+    """
+    sign = _UNIT.search(text)
+    return (sign[1] or sign[2]) if sign else ""
+
+
 def read_interval(text: str, decimal: str = ".") -> tuple[float, float] | None:
     """Read the two ends of an interval, in the order written. A plain number is a point.
 
@@ -176,6 +186,7 @@ def write_time(clock: time) -> str:
 
 
 def _day(written: tuple[str, str, str], order: str, first_year: int) -> date:
+    """Make a date of its three parts as written, or raise ValueError."""
     first, second, _ = written
     if first.isalpha():
         order = "mdy"
@@ -183,6 +194,7 @@ def _day(written: tuple[str, str, str], order: str, first_year: int) -> date:
         order = "ymd"
     elif second.isalpha() and order != "ymd":
         order = "dmy"
+    # Where no order is known, this raises ValueError too.
     parts = dict(zip(order, written, strict=True))
     year = int(parts["y"])
     if len(parts["y"]) == 2 and first_year:
@@ -225,6 +237,13 @@ def match_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]
         elif len(near.get(key := _name_key(name), ())) == 1 == rivals[key]:
             found[name] = near[key][0]
     return found
+
+
+def spare_name(name: str, taken: Collection[str], mark: str = "#") -> str:
+    """Return a name for one more column, with as many marks at its end as make it new."""
+    while name in taken:
+        name += mark
+    return name
 
 
 def _name_key(name: str) -> str:

@@ -187,9 +187,8 @@ def number_text(number: Decimal) -> str:
     """
     if not number:
         return "0"
-    digits, mark, exponent = format(number, "f" if abs(number.adjusted()) < 50 else "e").partition(
-        "e"
-    )
+    text = format(number, "f" if abs(number.adjusted()) < 50 else "e")
+    digits, mark, exponent = text.partition("e")
     return (digits.rstrip("0").rstrip(".") if "." in digits else digits) + mark + exponent
 
 

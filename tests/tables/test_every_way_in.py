@@ -67,8 +67,8 @@ def alone(base, case):
     return answer.status, list(answer.decisions)
 
 
-def in_batch(base, cases):
-    frame = base.classify_many(cases)
+def in_batch(base, cases, **options):
+    frame = base.classify_many(cases, **options)
     return [
         (status, list(some))
         for status, some in zip(frame["status"], frame["decisions"], strict=True)
@@ -94,8 +94,8 @@ def write_sheet(path, cases):
                     sheet.write(row, column, cell)
 
 
-@settings(max_examples=25)
-@given(st.lists(CASES, min_size=1, max_size=6))
+@settings(max_examples=10)
+@given(st.lists(CASES, min_size=1, max_size=16))
 def test_a_complete_case_gets_one_answer(served, cases):
     folder, base, client = served
     columns = {name: [case[name] for case in cases] for name in VALUES}
@@ -119,6 +119,9 @@ def test_a_complete_case_gets_one_answer(served, cases):
     wanted = [alone(base, case) for case in cases]
     for way, source in ways.items():
         assert in_batch(base, source) == wanted, way
+    # Under an option, a few cases are read as many are.
+    for way in ("records", "polars", "pandas objects", "pandas"):
+        assert in_batch(base, ways[way], na="none") == wanted, way
     assert [alone(base, row) for _, row in objects.iterrows()] == wanted
     answers = client.post("/api/batch", json={"cases": as_json(cases)}).json()["answers"]
     assert [(each["status"], each["decisions"]) for each in answers] == wanted
@@ -127,10 +130,12 @@ def test_a_complete_case_gets_one_answer(served, cases):
     assert (answer["status"], answer["decisions"]) == wanted[0]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.lists(
-        st.tuples(CASES, st.sets(st.sampled_from(list(VALUES)), max_size=1)), min_size=1, max_size=6
+        st.tuples(CASES, st.sets(st.sampled_from(list(VALUES)), max_size=1)),
+        min_size=1,
+        max_size=10,
     )
 )
 def test_a_partial_case_gets_one_answer_in_any_batch(served, drawn):

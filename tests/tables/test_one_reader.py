@@ -80,6 +80,13 @@ def test_a_truth_value_in_any_spelling(write):
     assert decisions(rules, cases) == ["low", "low", "high", "invalid"]
 
 
+def test_no_answer_is_not_taken_for_no(write):
+    rules = "if smoker = yes then fee = high\notherwise fee = low"
+    cases = write("c.csv", "smoker\nyes\nno\nN/A\nnull\n")
+    assert decisions(rules, cases) == ["high", "low", "needs_input", "needs_input"]
+    assert decisions('if smoker = "N/A" then fee = high\n' + rules, cases)[2] == "high"
+
+
 @pytest.mark.parametrize("value", [True, ["red"], {"a": 1}, object(), 1j])
 def test_a_python_value_that_does_not_fit_never_falls_to_otherwise(value):
     rules = "if colour = red then d = stop\notherwise d = go"
@@ -527,6 +534,11 @@ def test_a_structure_stays_whole_for_a_formula(write):
     sources = [[{"a": {"b": [1, 2.5]}}], write("c.jsonl", '{"a": {"b": [1, 2.5]}}')]
     sources += [pl.DataFrame({"a": [{"b": [1.0, 2.5]}]}), {"a": ['{"b": [1, 2.50]}']}]
     assert [values(source, structure) for source in sources] == [wanted] * 4
+
+
+def test_structures_that_print_alike_stay_apart():
+    cases = [{"a": {"b": np.array([number])}} for number in (0.1, 0.10000000001)]
+    assert len(set(values(cases, Attribute("a", "any")))) == 2
 
 
 def test_the_callers_keys(write):

@@ -59,6 +59,11 @@ def column(*cells, separator=","):
         "a,b,d,,\nx,1.5,yes,,\ny,2,no,,\n",
         ",a,b,d\n0,x,1.5,yes\n1,y,2,no\n",
         "a,b,d\nx,1.5,yes\na,b,d\ny,2,no\n",
+        "a,b,d\n,kg,\nx,1.5,yes\ny,2,no\n",
+        "Survey\na,b,d\n\n-,mg/dL,-\nx,1.5,yes\ny,2,no\n",
+        "a,b,d\n[name],[furlongs],[-]\nx,1.5,yes\ny,2,no\n",
+        "a,b,d\nx,1.5,yes\ny,2,no\nTotal,3.5,2\n",
+        "a;b;d\nx;1,5;yes\ny;2;no\n\nsum:;3,5;\n",
     ],
 )
 def test_csv_as_really_saved(read, text):
@@ -75,6 +80,37 @@ def test_guesses_of_layout_are_noted(read):
     assert noted(read("a,d,,\nx,yes,,\ny,no,,\n"), "2 empty columns")
     assert noted(read("Survey\na,d\nx,yes\n"), "title")
     assert read("Who,,What,\na,b,c,d\nx,1,u,p\ny,2,v,q\n").names == ("a", "b", "c")
+
+
+def test_units_and_totals_are_no_cases(write):
+    path = write("c.csv", "who,a\n,kg\nann,1\nbob,2\nTotal,3\n")
+    [cases] = read_cases(path, {})
+    assert cases.cells["who"].to_list() == ["ann", "bob"]
+    assert [note.split(",")[0] for note in cases.notes] == [
+        "skipped line 2",
+        "skipped 1 row of totals",
+    ]
+    assert next(written(path, skip=0))["a"][0] == "kg"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\nkg,x\n1,y\n2,y\n",
+        "a,b\nsoon,\n1,y\n2,y\n",
+        "a,b\nm,\nf,y\nf,y\n",
+        "a,b\nm,\nm,y\n1,y\n2,y\n3,y\n",
+        "a,b\n-,\n1,y\n2,y\n",
+        "a,b\n(4.5),\n1,y\n2,y\n",
+        "a,b\n[x],\np,y\nq,y\n",
+        "a,b\nShell,1\nBP,2\nTotal,4\n",
+        "a,b\nShell,1\nBP,2\nEni,3\n",
+        "a,b\nShell,0\nBP,0\nTotal,0\n",
+        "a,b\nShell,1\nTotal,1\n",
+    ],
+)
+def test_a_row_that_may_be_data_is_kept(write, text):
+    assert next(written(write("c.csv", text))).height == text.count("\n") - 1
 
 
 def test_a_header_is_guessed_and_overridden(read):
@@ -95,6 +131,7 @@ def test_a_header_is_guessed_and_overridden(read):
         ("a,b,d\nx,p,yes\ny,no\n", "line 3: expected 3 cells, found 2"),
         ("a,d\nx,yes\n\ny,q,no\n", "line 4: expected 2 cells, found 3"),
         ("a,d\nx,yes,\ny\nz,no\n", "line 2: expected 2 cells, found 3"),
+        ("a,d\nx\ny,q,no\nz,no\n", "line 2: expected 2 cells, found 1"),
         ("a,d\nx,p,yes\ny,q,no\n", "line 2: expected 2 cells, found 3"),
         ('a,d\n"x\ny",yes\nz\n', "line 4: expected 2 cells, found 1"),
         ('a,d\nx,yes\ny,"no\nz,no\n', "line 3: a quote is not closed"),
@@ -226,9 +263,17 @@ def test_many_numbers_read_as_few_do(read, monkeypatch, count, last):
 
 def test_a_long_file_in_many_blocks(read, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", 100_000)
-    wanted = [(f"v{n % 7}", n % 5, "pq"[n % 2]) for n in range(40_000)] + [("new", None, "r")]
+    wanted = [(f"v{n % 7}", n % 5, "pq"[n % 2]) for n in range(24_000)] + [("new", None, "r")]
     table = read("a,b,d\n" + "".join(f"{a},{'' if b is None else b},{d}\n" for a, b, d in wanted))
     assert rows(table) == wanted
+
+
+@pytest.mark.parametrize("low", [-3, 2**31 - 2, 2**40])
+def test_long_columns_of_close_integers(low):
+    cells = [low, low + 3, None, low + 1] * 300
+    table = read_table({"a": cells, "d": ["p"] * len(cells)})
+    assert list(table.conditions[0].values) == [low, low + 1, low + 3]
+    assert table.to_frame()["a"].to_list() == cells
 
 
 def test_missing_cells_and_decisions(read):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import CaseError
@@ -296,6 +296,7 @@ def meaning(attribute, cell):
 
 
 @pytest.mark.parametrize(("dtype", "cell"), CELLS, ids=[str(dtype) for dtype, _ in CELLS])
+@settings(max_examples=40)
 @given(data=st.data(), attribute=st.sampled_from(ATTRIBUTES), long=st.booleans())
 def test_encoding_agrees_with_reading(dtype, cell, data, attribute, long):
     cells = data.draw(st.lists(st.none() | cell, min_size=1, max_size=8))

@@ -9,6 +9,7 @@ from kb.errors import OptionError, TableError, check_choice, unknown_name
 from kb.runtime.options import Registry, option_text, options_of
 from kb.tables.formats import memory
 from kb.tables.formats.base import Format
+from kb.tables.formats.nested import unnested
 from kb.tables.options import ReadingOptions
 from kb.tables.raw import Raw
 from kb.tables.source import Source
@@ -45,8 +46,9 @@ def open_source(
 
     Nested records become columns such as `address.city`, unless their name is among `whole`.
     """
-    for keyword in options.keys() - ReadingOptions.__annotations__.keys():
-        raise OptionError(unknown_name("reading option", keyword, ReadingOptions.__annotations__))
+    keywords = ReadingOptions.__annotations__
+    if unknown := options.keys() - keywords.keys():
+        raise OptionError(unknown_name("reading option", min(unknown), keywords))
     source = None
     if query := options.get("query"):
         from kb.tables.formats.database import read_query
@@ -57,7 +59,7 @@ def open_source(
         chunks = _format_of(source, options).read(source)
     else:
         chunks = iter([memory.read(data, jobs=jobs)])
-    return (memory.unnested(raw, whole) for raw in chunks), source
+    return (unnested(raw, whole) for raw in chunks), source
 
 
 def _format_of(source: Source, options: ReadingOptions) -> Format:

@@ -8,9 +8,10 @@ import polars as pl
 
 from kb.tables.formats.base import Format
 from kb.tables.formats.declared import ROLES, Declarations, with_roles
-from kb.tables.raw import Raw, check_size, spare_name
+from kb.tables.raw import Raw, check_size
 from kb.tables.source import Source
 from kb.values.attribute import Attribute, Kind
+from kb.values.spelling import spare_name
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CODE = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+""")

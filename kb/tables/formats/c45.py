@@ -9,6 +9,7 @@ from kb.tables.formats.base import Format
 from kb.tables.formats.declared import Declarations
 from kb.tables.raw import Raw
 from kb.tables.source import Source
+from kb.values.spelling import spare_name
 
 _CODE = re.compile(r"(?:\\.?|[^|\\])*+")
 _ENTRY = re.compile(r"((?:\\.|[^:\\])++):(.*)")
@@ -49,7 +50,7 @@ def _has_names(source: Source) -> bool:
 
 def _declarations(names: Source) -> Declarations:
     header, entries = Declarations(names), _entries(names)
-    _, first = next(entries, (1, ""))
+    _, classes = next(entries, (1, ""))
     for number, text in entries:
         match = _ENTRY.fullmatch(text)
         name, values = (_unescaped(match[1]), _items(match[2])) if match else ("", [])
@@ -67,12 +68,11 @@ def _declarations(names: Source) -> Declarations:
     if not taken:
         raise TableError(f"{names.name}: expected the classes, then the attributes")
     # C5.0 may name an attribute in place of the list of classes.
-    if first not in taken:
-        first = "class"
-        while first in taken:
-            first += "_"
-        header.add(first, values=_items(next(_entries(names))[1]))
-    header.decisions.append(first)
+    if classes in taken:
+        header.decisions.append(classes)
+    else:
+        name = header.add(spare_name("class", taken, "_"), values=_items(classes))
+        header.decisions.append(name)
     return header
 
 

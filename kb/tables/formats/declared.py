@@ -10,6 +10,7 @@ import numpy as np
 from kb.errors import TableError, unknown_name
 from kb.tables.raw import Raw, check_size, column_names, text_frame
 from kb.tables.source import Source
+from kb.tables.table import Column, Table
 from kb.values.attribute import COLUMN_KINDS, Attribute, Kind
 
 # The key under which `write_table` records roles and kinds, in formats that have room for it.
@@ -75,8 +76,19 @@ def words(line: str) -> list[str]:
     return [quoted or bare for quoted, bare in _WORD.findall(line)]
 
 
+def roles_text(table: Table, columns: Sequence[Column], decisions: Sequence[Column]) -> str:
+    """Record the kinds and roles of the columns in which a table is written."""
+    roles = {
+        "kinds": {column.name: column.attribute.kind for column in columns},
+        "decision": [column.name for column in decisions],
+        "id": table.ids and table.ids.name,
+        "weight": None if table.weights is None else table.weight_column,
+    }
+    return json.dumps(roles)
+
+
 def with_roles(raw: Raw, text: str) -> Raw:
-    """Apply what `write_table` recorded, unless the columns have been changed since."""
+    """Apply what `roles_text` recorded, unless the columns have been changed since."""
     try:
         roles = json.loads(text)
         kinds, decision, id = dict(roles["kinds"]), tuple(roles["decision"]), roles["id"]

@@ -1,5 +1,6 @@
-"""Finding the table in a grid typed by people: its title rows, and whether it has a header."""
+"""Finding the table in a grid typed by people: its titles, its header, and a row of units."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,13 +16,23 @@ from kb.values.spelling import read_date, read_interval, read_time
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
 _MISSING = frozenset({"", "?"})
+_NO_UNIT = frozenset({"", "-", "–", "[-]", "(-)", "[]"})
+_NUMERIC = re.compile(r"\W*\d")
+# A word in brackets, but not an interval or an accountant's negative number.
+_BRACKETED = re.compile(r"[\[(](?!\W*\d|\W*inf)[^,;]+[\])]", re.IGNORECASE)
+_SIMPLE_UNIT = (
+    r"(?:[kMGcdmµμun]?(?:g|m|s|l|L|t|mol|Pa|bar|W|Wh|J|N|A|V|Hz|B|cal|IU|U)"
+    r"|h|min|sec|d|hours|minutes|seconds|days?|weeks?|months?|years?|yrs?|lbs?|oz|in|ft|mi|mph"
+    r"|mmHg|bpm|rpm|ppm|dB|K|°[CF]?|℃|pcs|[%‰$€£¥₹]|zł|EUR|USD|GBP|CHF|PLN)(?:\^?[23²³])?"
+)
+_UNIT = re.compile(rf"(?:1/)?{_SIMPLE_UNIT}(?:[/·* ]{_SIMPLE_UNIT})*")
 
 Row = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Heading:
-    """The names of the columns, and the first `line` below the header."""
+    """The names of the columns, and the first `line` below the header and its units."""
 
     names: list[str]
     line: int
@@ -69,6 +80,11 @@ class Grid(Format):
         ):
             remedy = option_text("header", False)
             notes.append(f"{unit} {first} is taken as the header; if it is data, use {remedy}")
+        if header and body and self.skip != 0 and _are_units(body[0], body[1:]):
+            line, last, _ = sample[filled[titles + 1]]
+            notes.append(
+                f"skipped {unit} {line}, which gives units; {option_text('skip', 0)} overrides this"
+            )
         unnamed = tuple(name for name, cell in zip(names, top, strict=True) if not cell)
         return Heading(names, last + 1 if header else first, unnamed, tuple(notes))
 
@@ -107,6 +123,21 @@ def _is_title(row: Row, width: int, used: int, apart: bool) -> bool:
     if row[0].startswith("#") and len(row) != width:
         return True
     return cells < used if apart else cells == 1 and bool(row[0])
+
+
+def _are_units(row: Row, below: Sequence[Row]) -> bool:
+    """Tell whether a row holds nothing but units, such as `kg` or `[mm]`, above numbers."""
+    above_numbers = []
+    for index, cell in enumerate(row):
+        if cell in _NO_UNIT:
+            continue
+        column = {each[index] for each in below if len(each) == len(row)} - _MISSING
+        numeric = 2 * sum(bool(_NUMERIC.match(each)) for each in column) > len(column)
+        is_unit = _BRACKETED.fullmatch(cell) or (numeric and _UNIT.fullmatch(cell))
+        if not is_unit or cell in column:
+            return False
+        above_numbers.append(numeric)
+    return any(above_numbers)
 
 
 def _fitting(top: Row, body: Sequence[Row]) -> Iterator[bool]:

@@ -1,6 +1,6 @@
 """Tables that are already in Python: frames of polars or pandas, columns, records and arrays."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time
 from typing import Any
@@ -13,9 +13,8 @@ from kb.runtime.bits import Ints
 from kb.runtime.budget import Budget
 from kb.tables.coding import LONG, MAX_EXACT, SHORT, as_categories, repeats
 from kb.tables.raw import Raw, check_size, column_names, counting, ragged
-from kb.tables.records import MAX_NESTING, as_record, names_within
+from kb.tables.records import as_record
 from kb.values.attribute import Attribute, plain, write_value
-from kb.values.spelling import match_names
 
 Columns = list[tuple[object, Any]]
 
@@ -92,64 +91,6 @@ def from_columns(columns: Columns, source: str, unit: str = "row", jobs: int | N
     return Raw(source, frame, counting(frame.height), unit, declared, unnamed=tuple(unnamed))
 
 
-def unnested(raw: Raw, whole: Collection[str], depth: int = 0) -> Raw:
-    """Replace each column of records by a column for each part, unless it is among `whole`."""
-    outer = {name[:at] for name in whole for at, sign in enumerate(name) if sign == "."}
-    dtypes = raw.cells.schema.items()
-    nested = [name for name, dtype in dtypes if dtype in (pl.Object, pl.Struct) or name in outer]
-    kept = match_names(nested, whole).values() if nested else ()
-    parts = {
-        name: _parts(raw, name, names_within(name, whole)) for name in nested if name not in kept
-    }
-    if not any(parts.values()):
-        return raw
-    if depth > MAX_NESTING:
-        raise TableError(f"{raw.source}: the records are nested too deeply")
-    replaced = {name for part in parts.values() if part for name in part.cells.columns}
-    series, absent = [], dict(raw.absent)
-    for each in raw.cells.get_columns():
-        if part := parts.get(each.name):
-            series += part.cells.get_columns()
-            absent = {name: rows for name, rows in absent.items() if name not in part.cells.columns}
-            absent |= part.absent
-        elif each.name not in replaced:
-            series.append(each)
-    column_names(raw.source, [each.name for each in series])
-    return unnested(replace(raw, cells=pl.DataFrame(series), absent=absent), whole, depth + 1)
-
-
-def _parts(raw: Raw, name: str, wanted: Sequence[str]) -> Raw | None:
-    """Return the parts of the records in a column, if it has any. A blank has the `wanted` ones."""
-    given = _given(raw, name)
-    records = {row: as_record(cell) for row, cell in given.items()}
-    all_blank = raw.cells[name].null_count() == len(raw.lines)
-    if all(record is None for record in records.values()) and not (wanted and all_blank):
-        return None
-    # A deeper name is reached through its own part, in the next round.
-    blank = dict.fromkeys(".".join(each.split(".")[: name.count(".") + 2]) for each in wanted)
-    flat: list[dict[str, object]] = [{} for _ in raw.lines]
-    for row, cell in given.items():
-        if (record := records[row]) is not None:
-            flat[row] = {f"{name}.{key}": value for key, value in record.items()}
-        else:
-            flat[row] = dict(blank) if plain(cell) is None else {name: cell}
-    # Other records may give the same parts by their full names.
-    for part in names_within(name, raw.cells.columns):
-        for row, cell in _given(raw, part).items():
-            if flat[row].get(part) is not None and cell is not None:
-                raise TableError(f"{raw.source}, {raw.place(row)}: {part} is given twice")
-            if cell is not None or part not in flat[row]:
-                flat[row][part] = cell
-    return from_records(flat, raw.source, raw.unit)
-
-
-def _given(raw: Raw, name: str) -> dict[int, object]:
-    """Return the cells of a column by row, less those whose record lacks it."""
-    absent = raw.absent.get(name)
-    cells = enumerate(raw.cells[name].to_list())
-    return {row: cell for row, cell in cells if absent is None or not absent[row]}
-
-
 def _columns(data: Any, source: str) -> Columns | None:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
@@ -187,7 +128,7 @@ def _no_record(where: str, row: object) -> TableError:
 def _series(source: str, name: str, cells: Any) -> pl.Series:
     if isinstance(cells, pl.Series):
         if cells.dtype in (pl.Object, pl.Binary):
-            return series_from(name, cells.to_list())
+            return _series_of_objects(name, cells.to_list())
         return cells.alias(name)
     if isinstance(cells, str | bytes | Mapping) or not isinstance(cells, Iterable):
         raise TableError(f"{source}: expected a list of values for {name}, found {cells!r:.40}")
@@ -216,12 +157,12 @@ def _series(source: str, name: str, cells: Any) -> pl.Series:
         return _series(source, name, pl.Series(name, cells))
     if getattr(dtype, "type", None) in (str, np.object_) and getattr(cells, "ndim", 0) == 1:
         # Iterating over pandas calls Python for each cell.
-        return series_from(name, np.asarray(cells, object).tolist())
+        return _series_of_objects(name, np.asarray(cells, object).tolist())
     if getattr(dtype, "kind", None) == "f" and hasattr(cells, "to_numpy"):
         # A nullable or sparse column of pandas. As a list, its narrow floats would be widened.
         width = getattr(dtype, "numpy_dtype", None) or dtype.subtype
         return pl.Series(name, cells.to_numpy(width, na_value=np.nan))
-    return series_from(name, list(cells))
+    return _series_of_objects(name, list(cells))
 
 
 def _is_arrow(cells: Any) -> bool:
@@ -239,7 +180,7 @@ def _decoded(values: pl.Series, codes: Ints) -> pl.Series:
     return (as_categories(values) if values.dtype == pl.String else values).gather(indices)
 
 
-def series_from(name: str, cells: list[Any]) -> pl.Series:
+def _series_of_objects(name: str, cells: list[Any]) -> pl.Series:
     """Make a series of one type if the values have one, and else of the objects themselves."""
     types = _types(cells)
     if types not in _DTYPES:
