@@ -124,8 +124,8 @@ def test_formulas_are_compared_as_decimals(system, before, after, equivalent):
 
 def test_what_is_not_followed_is_undecided_and_named(system):
     found = check(system("let growth = 1.05 ^ n", "if growth > 0 then d = up"))
-    assert not found
-    assert not found.passed
+    assert not found.findings
+    assert found and not found.passed
     assert found.cut_short["gap"] == "the prover cannot follow '^' in growth"
 
 

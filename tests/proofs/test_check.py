@@ -221,6 +221,7 @@ def test_a_check_that_is_stopped_claims_nothing(system):
         watch.stop.set()
         found = check(system("if n < 3 then d = small", "otherwise d = big"))
     assert set(found.cut_short) == {"gap", "conflict", "unreachable", "redundant"}
+    assert found and not found.passed and not found.findings
 
 
 def test_a_deep_chain_is_checked(system):

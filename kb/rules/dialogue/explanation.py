@@ -117,7 +117,8 @@ class Explanation(Result):
             if decision is None:
                 yield f"In turn, {next(self.remarks(step))}"
                 return
-            needs = tuple(n for n in self.answer.system.attributes if n in step.result.needs)
+            names = self.answer.system.attributes if step.result.needs else ()
+            needs = tuple(name for name in names if name in step.result.needs)
             yield "In turn, " + sentence(step.name, verdict, needs, None)
         if decision and verdict.risk and verdict.status != "needs_input":
             yield "\n".join(self._risk_lines(step, decision))

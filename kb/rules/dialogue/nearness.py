@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from kb.rules.dialogue.facts import Facts
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
+from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import Rule, premise_text
-from kb.runtime.bits import Ints
+from kb.runtime.bits import Flags, Ints
 from kb.runtime.results import json_fields
 from kb.runtime.text import listed
-from kb.tables.table import Table
+from kb.tables.table import Column, Table
+from kb.values.attribute import Value
 
 _MAX_ROWS = 20
 
@@ -98,14 +101,37 @@ def attributes_of(decision: Decision, rule: int) -> list[str]:
     return list(dict.fromkeys(conditions[n].attribute for n in decision.rules.premises.at(rule)))
 
 
-def row_cells(decision: Decision, table: Table) -> dict[str, Ints]:
-    """Return, for the columns that a decision tests, the cell that each row is in."""
-    partitions = {name: masks.partition for name, masks in decision.index.masks.items()}
-    return {
-        c.name: partitions[c.name].cells([None, *c.values])[c.codes]
-        for c in table.conditions
-        if c.name in partitions and c.attribute.kind == partitions[c.name].attribute.kind
-    }
+class ColumnCells(NamedTuple):
+    """A column that a decision tests, with the cell of `partition` that each code lies in."""
+
+    column: Column
+    partition: DomainPartition
+    by_code: Ints
+
+    def of(self, rows: Ints) -> Ints:
+        """Return the cell that each of these rows lies in."""
+        return self.by_code.take(self.column.codes.take(rows))
+
+    def alike(self, rows: Ints, value: Value | None) -> Flags:
+        """Return which of these rows no condition tells from a value."""
+        flags: Flags = self.of(rows) == self.partition.cell(value)
+        return flags
+
+
+_column_cells: WeakKeyDictionary[Decision, dict[str, ColumnCells]] = WeakKeyDictionary()
+
+
+def column_cells(decision: Decision, table: Table) -> dict[str, ColumnCells]:
+    """Return the columns that a decision tests, of the table that it was learned from."""
+    if decision not in _column_cells:
+        partitions = {name: masks.partition for name, masks in decision.index.masks.items()}
+        _column_cells[decision] = {
+            column.name: ColumnCells(column, partition, partition.cells([None, *column.values]))
+            for column in table.conditions
+            if (partition := partitions.get(column.name))
+            and column.attribute.kind == partition.attribute.kind
+        }
+    return _column_cells[decision]
 
 
 def nearest_rows(answer: Answer, values: Collection[str]) -> list[Values]:
@@ -114,13 +140,11 @@ def nearest_rows(answer: Answer, values: Collection[str]) -> list[Values]:
     if not decision.rules.origin:
         return []
     table = answer.system.table(answer.goal)
-    classes, cells = table.require_decision(), row_cells(decision, table)
-    rows = np.flatnonzero(
-        np.array([each in values for each in (None, *classes.values)])[classes.codes]
-    )
+    classes, columns = table.require_decision(), column_cells(decision, table)
+    wanted = np.array([each in values for each in (None, *classes.values)])
+    rows = np.flatnonzero(wanted[classes.codes])
     distances = np.zeros(len(rows), np.int64)
-    for name in cells.keys() & answer.known.keys():
-        partition = decision.index.masks[name].partition
-        distances += cells[name][rows] != partition.cell(answer.known[name])
+    for name in columns.keys() & answer.known.keys():
+        distances += ~columns[name].alike(rows, answer.known[name])
     nearest = rows[np.argsort(distances, kind="stable")[:_MAX_ROWS]].tolist()
-    return [{c.name: c.value(row) for c in table.conditions if c.name in cells} for row in nearest]
+    return [{name: each.column.value(row) for name, each in columns.items()} for row in nearest]

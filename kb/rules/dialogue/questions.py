@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from kb.rules.dialogue.nearness import row_cells
+from kb.rules.dialogue.nearness import column_cells
 from kb.rules.dialogue.possibilities import conditions_on, possibilities
 from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision
@@ -146,25 +146,27 @@ def _is_open(answer: Answer, name: str) -> bool:
 
 def _gains(answer: Answer, decision: Decision, names: list[str]) -> Floats:
     """Return the bits that each attribute tells of the class, as far as the rules tell it apart."""
-    table, masks = answer.system.table(decision.name), decision.index.masks
-    columns = row_cells(decision, table)
-    rows = np.arange(len(table))
+    table = answer.system.table(decision.name)
+    columns, rows = column_cells(decision, table), np.arange(len(table))
     for name in columns.keys() & answer.known.keys():
-        rows = rows[columns[name][rows] == masks[name].partition.cell(answer.known[name])]
+        rows = rows[columns[name].alike(rows, answer.known[name])]
+    gains = np.zeros(len(names))
+    if not len(rows):
+        return gains
     classes = table.require_decision().codes[rows].astype(np.int64)
-    gains, n_classes = np.zeros(len(names)), int(classes.max(initial=0)) + 1
+    by_class = np.bincount(classes)
+    of_classes = _entropy(by_class)
     for index, name in enumerate(names):
-        if name in columns and len(rows):
-            split = columns[name][rows]
-            gains[index] = (
-                _entropy(classes) + _entropy(split) - _entropy(split * n_classes + classes)
-            )
+        if name in columns:
+            cells = columns[name].of(rows)
+            joint = np.bincount(cells * len(by_class) + classes)
+            gains[index] = of_classes + _entropy(np.bincount(cells)) - _entropy(joint)
     return np.maximum(gains, 0)
 
 
-def _entropy(codes: Ints) -> float:
-    counts = np.bincount(codes)
-    shares = counts[counts > 0] / len(codes)
+def _entropy(counts: Ints) -> float:
+    counts = counts[counts > 0]
+    shares = counts / counts.sum()
     return float(-shares @ np.log2(shares))
 
 

@@ -1,10 +1,12 @@
 """Cases that two versions answer differently, or the proof that there are none."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain
 from random import Random
 from typing import NamedTuple
+
+import numpy as np
 
 from kb.errors import CaseError
 from kb.rules.inference.answer import Answer
@@ -22,14 +24,17 @@ from kb.rules.proofs.shifts import Change
 from kb.rules.proofs.solver import Undecided
 from kb.rules.proofs.space import Space
 from kb.rules.proofs.symbolic import known
-from kb.rules.proofs.terms import TRUE, Prop
+from kb.rules.proofs.terms import FALSE, TRUE, Prop
 from kb.rules.proofs.witnesses import plausible, to_witness
+from kb.runtime.bits import members, pack, to_int
 from kb.runtime.budget import Budget
 from kb.values.attribute import NUMERIC, Attribute, Value
 from kb.values.typed import from_text, to_python
 
 _RANDOM_CASES = 100
 _MAX_RULES_SAMPLED = 100
+# With more rules, translating them may take all the time, so cases are tried first.
+_MAX_RULES_TRANSLATED_FIRST = 2_000
 
 Versions = tuple[Partitions, Partitions]
 # The ids of the rules that each version alone has.
@@ -44,13 +49,24 @@ class _Kind(NamedTuple):
     rises: bool | None = None
 
 
+class _Answer(NamedTuple):
+    """The verdict of one version, and the `answer` if it has the goal and takes the case."""
+
+    verdict: Verdict
+    answer: Answer | None = None
+
+
 class Comparison:
     """One goal in two versions. A version that lacks the goal answers `no_match`."""
 
     def __init__(self, versions: Versions, goal: str, edited: Edited, budget: Budget) -> None:
-        self._versions, self._goal, self._edited = versions, goal, edited
-        self._plans = [Plan(v, v.system.plan(goal) if self._has_goal(v) else ()) for v in versions]
+        self._versions, self._goal = versions, goal
+        self._plans = [
+            Plan(each, each.system.plan(goal) if goal in each.system.nodes else ())
+            for each in versions
+        ]
         self._readers = [plan for plan in self._plans if plan.nodes]
+        self._edited = [_rules_among(*pair) for pair in zip(self._plans, edited, strict=True)]
         self._domains = self._all_values()
         shared = {
             name: each.keeping(value for value in each.values if self._all_take(name, value))
@@ -62,6 +78,8 @@ class Comparison:
             {n: d if d.values else self._domains[n] for n, d in shared.items()}, budget
         )
         self._computed = any(map(self._is_computed, self._readers))
+        kinds = {plan.partitions.attribute(goal).kind for plan in self._readers}
+        self._numeric = kinds <= NUMERIC
         self._random = Random(0)
         self._told: dict[_Kind, None] = {}
 
@@ -75,14 +93,15 @@ class Comparison:
             LimitError: There may be more kinds.
         """
         prover, goals = Prover(self._space), [(plan, self._goal) for plan in self._plans]
-        if self._comparable and any(version.system.formulas for version in self._versions):
-            # This shows which inputs the formulas read, and so need random values of their own.
-            self._untold(*map(prover.answer, goals))
+        # Translating shows which inputs the formulas read, and so need random values of their own.
+        translate = self._comparable and (self._is_small() or self._has_formulas())
+        cancel = translate and self._untold(*map(prover.answer, goals)) == FALSE
         spare, shown = [], set[tuple[int, str]]()
-        for case in self._likely():
+        for case in () if cancel else self._likely():
             self._space.budget.check("the proof")
-            if (kind := self._kind(case)) is not None:
-                rules = self._edited_in(case)
+            answers = self._answers(case)
+            if (kind := self._kind(answers)) is not None:
+                rules = self._edited_in(answers)
                 if kind not in self._told:
                     yield self._change(case)
                 elif not rules <= shown:
@@ -100,8 +119,12 @@ class Comparison:
             what = "is missing" if value is None else f"= {literal(value)} is allowed"
             raise Undecided(f"{quote(name)} {what} in only one version")
 
-    def _has_goal(self, version: Partitions) -> bool:
-        return self._goal in version.system.nodes
+    def _is_small(self) -> bool:
+        n_rules = sum(len(decision.rules) for each in self._edited for decision in each)
+        return n_rules <= _MAX_RULES_TRANSLATED_FIRST
+
+    def _has_formulas(self) -> bool:
+        return any(version.system.formulas for version in self._versions)
 
     def _is_computed(self, plan: Plan) -> bool:
         """Return whether a goal may have too many values to tell each pair of them."""
@@ -120,7 +143,7 @@ class Comparison:
         for name in dict.fromkeys([*(n for v in versions for n in v.system.attributes), CLOCK]):
             readings = [v.reading(name) for v in versions if self._knows(v, name)]
             unused = name != self._goal and not any(name in v.system.nodes for v in versions)
-            if name in asked or (unused and len({declaration(a) for a, _ in readings}) > 1):
+            if name in asked or (unused and len({_declaration(a) for a, _ in readings}) > 1):
                 found = domain(readings)
                 marks = sorted(set(readings[0][0].na) ^ set(readings[-1][0].na))
                 blank = [None] if any(self._blanks(name)) else []
@@ -166,16 +189,15 @@ class Comparison:
             space.budget.check("the proof")
             others = (space.random_case(self._random) for _ in range(_RANDOM_CASES))
             cases = ({**each, name: value} for each in chain([space.case({})], others))
-            case = next(filter(self._kind, cases), None)
+            case = next((each for each in cases if self._kind(self._answers(each))), None)
             if case is not None and self._is_new(case):
                 yield self._change(case, keep=[name])
 
     def _likely(self) -> Iterator[Values]:
         """Yield cases around the edited rules, and random ones."""
         space, random = self._space, self._random
-        for plan, ids in zip(self._plans, self._edited, strict=True):
-            decisions = (node for node in plan.nodes if isinstance(node, Decision))
-            rules = [(d, i) for d in decisions for i, name in enumerate(d.rules.ids) if name in ids]
+        for edited in self._edited:
+            rules = [(d, index) for d, mask in edited.items() for index in sorted(members(mask))]
             rules = rules[:: len(rules) // _MAX_RULES_SAMPLED + 1] if self._comparable else []
             samplers = {d: Sampler(space, d) for d in dict.fromkeys(d for d, _ in rules)}
             for decision, index in rules:
@@ -193,8 +215,8 @@ class Comparison:
 
     def _is_of_kind(self, kind: _Kind, before: SymbolicAnswer, after: SymbolicAnswer) -> Prop:
         props = []
-        for plan, answer, verdict in zip(self._plans, (before, after), kind[:2], strict=True):
-            assert isinstance(verdict, Verdict)
+        verdicts = kind.before, kind.after
+        for plan, answer, verdict in zip(self._plans, (before, after), verdicts, strict=True):
             props.append(answer.has_status(verdict.status))
             if verdict.decisions:
                 values = (self._typed(plan, text) for text in verdict.decisions)
@@ -213,64 +235,73 @@ class Comparison:
     # By the engine
 
     def _is_new(self, case: Values) -> bool:
-        return self._kind(case) not in {None, *self._told}
+        return self._kind(self._answers(case)) not in {None, *self._told}
 
     def _change(self, case: Values, keep: Collection[str] = ()) -> Change:
-        kind = self._kind(case)
+        answers = self._answers(case)
+        kind, rules = self._kind(answers), self._edited_in(answers)
         assert kind is not None
         self._told[kind] = None
-        rules = self._edited_in(case)
 
         def shows(other: Values) -> bool:
-            return self._kind(other) == kind and rules <= self._edited_in(other)
+            before = self._answer(self._plans[0], other)
+            if before.verdict.status != kind.before.status:
+                return False
+            answers = before, self._answer(self._plans[1], other)
+            return self._kind(answers) == kind and rules <= self._edited_in(answers)
 
         case = plausible(self._space, case, shows, keep)
-        return Change(self._goal, *self._verdicts(case), to_witness(case, *self._versions))
+        before, after = (each.verdict for each in self._answers(case))
+        return Change(self._goal, before, after, to_witness(case, *self._versions))
 
-    def _kind(self, case: Values) -> _Kind | None:
-        """Return how the answer to a case changes, if it does."""
-        before, after = self._verdicts(case)
+    def _kind(self, answers: Sequence[_Answer]) -> _Kind | None:
+        """Return how an answer changes, if it does."""
+        before, after = answers[0].verdict, answers[1].verdict
         if before == after:
             return None
         if not self._computed:
             return _Kind(before, after)
         rises = None
-        kinds = {plan.partitions.attribute(self._goal).kind for plan in self._readers}
-        if before.status == after.status == "decided" and kinds <= NUMERIC:
+        if before.status == after.status == "decided" and self._numeric:
             rises = Decimal(before.decisions[0]) < Decimal(after.decisions[0])
         return _Kind(Verdict(before.status), Verdict(after.status), rises)
 
-    def _verdicts(self, case: Values) -> tuple[Verdict, Verdict]:
-        before, after = (self._verdict(version, case) for version in self._versions)
-        return before, after
+    def _answers(self, case: Values) -> list[_Answer]:
+        return [self._answer(plan, case) for plan in self._plans]
 
-    def _verdict(self, version: Partitions, case: Values) -> Verdict:
-        if not self._has_goal(version):
-            return NO_MATCH
-        answer = self._answer(version, case)
-        return INVALID if answer is None else Verdict(answer.status, answer.decisions)
-
-    def _answer(self, version: Partitions, case: Values) -> Answer | None:
-        known_to_it = {name: value for name, value in case.items() if self._knows(version, name)}
+    def _answer(self, plan: Plan, case: Values) -> _Answer:
+        if not plan.nodes:
+            return _Answer(NO_MATCH)
+        system = plan.partitions.system
+        given = {n: value for n, value in case.items() if n in system.attributes or n == CLOCK}
         try:
-            return version.system.answer(version.system.read(known_to_it), self._goal)
+            answer = system.answer(system.read(given), self._goal)
         except CaseError:
-            return None
+            return _Answer(INVALID)
+        return _Answer(Verdict(answer.status, answer.decisions), answer)
 
-    def _edited_in(self, case: Values) -> set[tuple[int, str]]:
-        """Return the edited rules that fire for a case, each with its side."""
+    def _edited_in(self, answers: Sequence[_Answer]) -> set[tuple[int, str]]:
+        """Return the edited rules that fire in the answers, each with its side."""
         return {
             (side, rule)
-            for side, (version, ids) in enumerate(zip(self._versions, self._edited, strict=True))
-            if self._has_goal(version) and (answer := self._answer(version, case))
-            for name, result in answer.results.items()
-            if name in version.system.decisions
-            for rule in version.system.decisions[name].ids(result.fired)
-            if rule in ids
+            for side, (_, answer) in enumerate(answers)
+            if answer
+            for decision, edited in self._edited[side].items()
+            if edited and decision.name in answer.results
+            for rule in decision.ids(answer.results[decision.name].fired & edited)
         }
 
 
-def declaration(attribute: Attribute) -> Hashable:
+def _rules_among(plan: Plan, ids: Collection[str]) -> dict[Decision, int]:
+    """Return, for each decision of a plan, its rules that have one of these ids."""
+    return {
+        node: to_int(pack(np.array([each in ids for each in node.rules.ids], np.bool_)))
+        for node in plan.nodes
+        if isinstance(node, Decision)
+    }
+
+
+def _declaration(attribute: Attribute) -> Hashable:
     """Return all that tells which values an attribute accepts."""
     listed = attribute.known if attribute.declared and attribute.kind == "symbol" else None
     return attribute.kind, listed, attribute.low, attribute.high

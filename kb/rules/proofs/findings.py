@@ -65,7 +65,11 @@ class Finding(Result):
 @json_fields("findings", "complete", "cut_short", "version", schema="checking/findings")
 @dataclass(frozen=True)
 class Findings(Result):
-    """What `kb check` prints. `cut_short` tells, for each kind that may have more, why."""
+    """What `kb check` prints. `cut_short` tells, for each kind that may have more, why.
+
+    They are false only if they have `passed`, so `if base.check():` never takes a search that was
+    cut short for a proof.
+    """
 
     findings: tuple[Finding, ...]
     cut_short: Mapping[Kind, str]
@@ -80,6 +84,9 @@ class Findings(Result):
     def passed(self) -> bool:
         """Whether it is proved that nothing is wrong."""
         return self.complete and not self.findings
+
+    def __bool__(self) -> bool:
+        return not self.passed
 
     def __len__(self) -> int:
         return len(self.findings)

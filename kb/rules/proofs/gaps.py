@@ -91,9 +91,8 @@ class Gaps:
             covered = [step.in_force(rule)]
         else:
             regions, message = self._explained(decision, values)
-            covered = (
-                [scope.space.literal] if any(map(self._regions.by_similarity, regions[0])) else []
-            )
+            similar = self._regions.by_similarity & regions[0].keys()
+            covered = [scope.space.literal] if similar else []
         branch = scope.prover.branch(scope.plan)
         covered += [branch.like(each, some) for each, some in regions[0].items()]
 
@@ -104,16 +103,15 @@ class Gaps:
         ]
 
         def shows(other: Values) -> bool:
+            if any(each in other and other[each] not in some for each, some in sets):
+                return False
             walked, _ = self._walked(name, other)
             inside = all(each in walked and walked[each] in some for each, some in sets)
             return inside and scope.status(name, other) == "no_match"
 
         witness = scope.witness(name, case, shows, regions[0])
-        return (
-            Finding("gap", name, message, witness=witness, goal=name),
-            self._terms.all(covered),
-            shows,
-        )
+        finding = Finding("gap", name, message, witness=witness, goal=name)
+        return finding, self._terms.all(covered), shows
 
     def _walked(self, name: str, case: Values) -> tuple[Values, DecisionResult]:
         """Return a case with the values of its first branch, and the result there of a step."""
@@ -168,12 +166,8 @@ class Gaps:
         for name, some in region.items():
             given = self._scope.space.inputs.get(name)
             attribute = self._scope.partitions.attribute(name)
-            if (
-                given
-                and attribute.kind == "symbol"
-                and attribute.values
-                and [*some] == [given.unnamed]
-            ):
+            only_unnamed = given and [*some] == [given.unnamed]
+            if only_unnamed and attribute.kind == "symbol" and attribute.values:
                 values = ", ".join(map(literal, attribute.values))
                 return f" If there is no other, declare them all: attribute {quote(name)}: {values}"
         return ""

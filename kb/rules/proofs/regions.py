@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import reduce
-from operator import and_, or_
+from operator import and_
 
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
@@ -10,6 +10,7 @@ from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import Condition, premise_text, quote
 from kb.rules.model.valueset import ValueSet
 from kb.rules.proofs.scope import Scope
+from kb.runtime.bits import union
 from kb.values.attribute import Value
 
 # For some of the attributes that a decision tests, a value of each cell that they may lie in.
@@ -17,10 +18,16 @@ Region = dict[str, Sequence[Value | None]]
 
 
 class Regions:
-    """`complete` are the inputs that never have a symbol which nothing names."""
+    """`complete` are the inputs that never have a symbol which nothing names.
+
+    `by_similarity` are the attributes that some rule tests with `~`.
+    """
 
     def __init__(self, scope: Scope, complete: Collection[str]) -> None:
         self._scope, self._partitions, self._complete = scope, scope.partitions, complete
+        conditions = (each for some in scope.partitions.conditions.values() for each in some)
+        self.by_similarity = {each.attribute for each in conditions if each.op == "~"}
+        self._allowed: dict[tuple[Decision, str], int] = {}
 
     def widest(self, decision: Decision, values: Values) -> Region:
         """Widen a case: first free whole attributes, then stretch the others."""
@@ -32,61 +39,62 @@ class Regions:
 
         region: Region = {}
         for name in reversed(masks):
-            choices = (masks[name][value] for value in self._values(name, values[name]))
-            anything = -1 if self.by_similarity(name) else reduce(or_, choices)
+            anything = allowed[name] | self._allowed_by_any(decision, name)
             if by_the_others(name) & anything:
                 region[name] = [values[name]]
             else:
                 allowed[name] = anything
         for name in region:
-            if (value := values[name]) is not None and not self.by_similarity(name):
-                present = [each for each in self._values(name, value) if each is not None]
+            if (value := values[name]) is not None and name not in self.by_similarity:
+                present = [each for each in self._values_with(name, value) if each is not None]
                 threats = by_the_others(name)
                 fits = [each == value or not masks[name][each] & threats for each in present]
                 region[name] = self._stretched(name, present, fits, present.index(value))
-                allowed[name] = reduce(or_, (masks[name][each] for each in region[name]))
+                allowed[name] = union(masks[name][each] for each in region[name])
         return dict(reversed(region.items()))
-
-    def by_similarity(self, name: str) -> bool:
-        return any(each.op == "~" for each in self._partitions.conditions[name])
 
     def when(self, region: Region) -> str:
         where = " and ".join(self._described(name, values) for name, values in region.items())
         return where and f" when {where}"
 
-    def _cell(self, name: str, value: Value | None) -> int:
-        return self._partitions[name].cell(value)
+    def _allowed_by_any(self, decision: Decision, name: str) -> int:
+        """Return the rules whose conditions on an attribute hold for some value."""
+        if name in self.by_similarity:
+            return decision.ordinary
+        if (decision, name) not in self._allowed:
+            masks = decision.index.masks[name]
+            self._allowed[decision, name] = union(masks[each] for each in self._values(name))
+        return self._allowed[decision, name]
 
-    def _values(self, name: str, own: Value | None) -> Sequence[Value | None]:
-        """Return values that stand for all that an attribute can have, with `own` among them."""
-        scope, given = self._scope, self._scope.space.inputs.get(name)
-        decision = scope.system.decisions.get(name)
-        values: list[Value | None]
-        if given:
-            values = [v for v in given.values if name not in self._complete or v != given.unnamed]
-        elif decision and decision.votes_for_best and not self._ranged(name):
-            values = [*dict.fromkeys(decision.typed_outputs.values()), None]
-        else:
-            values = [*self._partitions[name].examples().values()]
+    def _values(self, name: str) -> list[Value | None]:
+        """Return values that stand for all that an attribute can have."""
+        if given := self._scope.space.inputs.get(name):
+            return [v for v in given.values if name not in self._complete or v != given.unnamed]
+        decision, partition = self._scope.system.decisions.get(name), self._partitions[name]
+        if decision and decision.votes_for_best and not partition.ordered:
+            return [*dict.fromkeys(decision.typed_outputs.values()), None]
+        return [*partition.examples().values()]
+
+    def _values_with(self, name: str, own: Value) -> list[Value | None]:
+        """Return those values, with `own` in place of the one that stands for it."""
+        values, partition = self._values(name), self._partitions[name]
         if own in values:
             return values
-        if not self._ranged(name):
+        if not partition.ordered:
+            given = self._scope.space.inputs.get(name)
             return [*(each for each in values if not given or each != given.unnamed), own]
-        cell = self._cell(name, own)
-        others = [each for each in values if self._cell(name, each) != cell]
-        return sorted([*others, own], key=lambda each: self._cell(name, each))
+        others = [each for each in values if partition.cell(each) != partition.cell(own)]
+        return sorted([*others, own], key=partition.cell)
 
     def _stretched(
         self, name: str, values: list[Value], fits: list[bool], index: int
     ) -> Sequence[Value]:
         """Return the values that fit; of ordered ones, only the range around `index`."""
-        if not self._ranged(name):
+        if not self._partitions[name].ordered:
             return [value for value, fit in zip(values, fits, strict=True) if fit]
         first = max((each + 1 for each in range(index) if not fits[each]), default=0)
-        return values[first : [*fits, False].index(False, index)]
-
-    def _ranged(self, name: str) -> bool:
-        return self._partitions[name].ordered
+        end = next((each for each in range(index, len(fits)) if not fits[each]), len(fits))
+        return values[first:end]
 
     def _described(self, name: str, values: Sequence[Value | None]) -> str:
         system, present = self._scope.system, tuple(each for each in values if each is not None)
@@ -95,7 +103,7 @@ class Regions:
             if attribute.kind == "boolean" and len(present) == 1:
                 return name if present == ("true",) else f"not({name})"
             return f"{name} is {'not ' if present else ''}missing"
-        if self.by_similarity(name) and present:
+        if name in self.by_similarity and present:
             return Condition(name, "=", present[0]).text
         if not present:
             derived = name in system.decisions

@@ -1,4 +1,4 @@
-"""Asking z3, within a budget."""
+"""Asking a solver, within a budget: PicoSAT about pure logic, and z3 about arithmetic."""
 
 import re
 import threading
@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 from kb.errors import LimitError
-from kb.rules.proofs.terms import Model, Question
+from kb.reduction.boolean import satisfy
+from kb.rules.proofs.encoding import Clauses, Question, Script
+from kb.rules.proofs.terms import Model
 from kb.runtime.budget import Budget
 
 _TRUE_VARIABLE = re.compile(r"t(\d+) \(\) Bool\s+true")
@@ -20,7 +22,7 @@ class Undecided(LimitError):
 
 
 class Solver:
-    """One z3 context. It is made, and z3 is imported, only when a question needs it."""
+    """The solver of one proof. z3 is imported, and its context made, only for arithmetic."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
@@ -37,9 +39,18 @@ class Solver:
             LimitError: The budget expired.
             Undecided: z3 gave up.
         """
+        self._budget.check("the proof")
+        if isinstance(question, Script):
+            return self._ask_z3(question, effort)
+        assert isinstance(question, Clauses)
+        values = satisfy(len(question.terms), question.clauses, budget=self._budget)
+        if values is None:
+            return None
+        return {term: True for term, number in question.variables.items() if values[number - 1]}
+
+    def _ask_z3(self, question: Script, effort: int) -> Model | None:
         import z3
 
-        self._budget.check("the proof")
         context, self._context = self._context or z3.Context(), None
         finished = threading.Event()
         try:
@@ -59,19 +70,16 @@ class Solver:
 
 
 def _solve(
-    context: Any, question: Question, effort: int, finished: threading.Event
+    context: Any, question: Script, effort: int, finished: threading.Event
 ) -> Model | str | None:
     """Return a model, None if there is none, or the reason why z3 gave up."""
     import z3
 
     try:
-        if question.has_arithmetic:
-            solver = z3.Solver(ctx=context)
-        else:
-            solver = z3.SolverFor("QF_FD", context)
+        solver = z3.Solver(ctx=context)
         # Python handles Ctrl-C, and then interrupts z3.
         solver.set(ctrl_c=False, rlimit=effort)
-        solver.from_string(question.script)
+        solver.from_string(question.text)
         outcome = solver.check()
         if outcome != z3.sat:
             return None if outcome == z3.unsat else str(solver.reason_unknown())

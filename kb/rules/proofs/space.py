@@ -11,13 +11,14 @@ from kb.rules.model.partition import DomainPartition
 from kb.rules.model.rule import Condition
 from kb.rules.proofs.algebra import of_term, scale
 from kb.rules.proofs.domains import Domain
+from kb.rules.proofs.encoding import Encoder, Question, Script
 from kb.rules.proofs.inputs import Input
 from kb.rules.proofs.solver import Solver, Undecided
 from kb.rules.proofs.symbolic import Symbols
-from kb.rules.proofs.terms import FALSE, Model, Prop, Question, Terms
+from kb.rules.proofs.terms import FALSE, Model, Prop, Terms
 from kb.runtime.budget import Budget
 
-UNCONFIRMED = "the engine did not confirm a case that the solver found"
+_UNCONFIRMED = "the engine did not confirm a case that the solver found"
 _ROUNDING = "the answer may depend on rounding to 34 digits; narrower ranges can settle that"
 _SIMILARITY = "similarity was tried only on the intervals that the rules name"
 # How hard z3 looks for a plainer case than the one that it has, in its own steps.
@@ -42,7 +43,8 @@ class Space:
 
     def __init__(self, domains: Mapping[str, Domain], budget: Budget) -> None:
         self.budget, self.terms = budget, Terms(budget)
-        self.symbols, self._solver = Symbols(self.terms), Solver(budget)
+        self.symbols = Symbols(self.terms)
+        self._encoder, self._solver = Encoder(self.terms), Solver(budget)
         self.inputs = {key: Input(self.symbols, key, each) for key, each in domains.items()}
         # Where this holds, nothing is rounded, and the intervals of a domain are just themselves.
         self.literal = self.symbols.decimals.exact
@@ -53,8 +55,13 @@ class Space:
     def case(self, model: Model) -> Values:
         return {key: each.chosen(model) for key, each in self.inputs.items()}
 
-    def random_case(self, random: Random) -> Values:
-        return {key: each.guess(random) for key, each in self.inputs.items()}
+    def random_case(self, random: Random, given: Values | None = None) -> Values:
+        """Return a case with the `given` values, and random ones for the other inputs."""
+        given = given or {}
+        return {
+            key: given[key] if key in given else each.guess(random)
+            for key, each in self.inputs.items()
+        }
 
     def exactly(self, case: Values) -> Prop:
         return self.terms.all(each.exactly(case[key]) for key, each in self.inputs.items())
@@ -85,14 +92,14 @@ class Space:
         self.budget.check("the proof")
         if FALSE in props:
             return None
-        reason, question = UNCONFIRMED, self.terms.question([*props, self.literal])
+        reason, question = _UNCONFIRMED, self._encoder.question([*props, self.literal])
         model = self._solver.solve(question, effort=self._effort)
         rounding = self.symbols.decimals.facts_of_rounding(question.terms)
         if model is not None:
             models = self._proposals([*props, self.literal], question, model, plain)
         elif rounding is not None or not self._similarities.isdisjoint(question.terms):
             props = [*props, *(rounding or ())]
-            question = self.terms.question(props)
+            question = self._encoder.question(props)
             if (model := self._solver.solve(question, effort=self._effort)) is None:
                 return None
             reason = _SIMILARITY if rounding is None else _ROUNDING
@@ -118,7 +125,8 @@ class Space:
         """Return a model of the propositions, taken literally. None proves nothing."""
         if FALSE in props:
             return None
-        return self._solver.solve(self.terms.question([*props, self.literal]), effort=self._effort)
+        question = self._encoder.question([*props, self.literal])
+        return self._solver.solve(question, effort=self._effort)
 
     def _proposals(
         self, props: Sequence[Prop], question: Question, first: Model, plain: bool
@@ -126,9 +134,9 @@ class Space:
         """Yield models, those in short decimals before the solver's own, which may have thirds."""
         if not plain:
             yield first
-        for wishes in self._wishes(question) if question.numbers else ():
+        for wishes in self._wishes(question):
             with suppress(Undecided):
-                wished = self.terms.question([*props, *wishes])
+                wished = self._encoder.question([*props, *wishes])
                 if (model := self._solver.solve(wished, effort=_EFFORT)) is not None:
                     yield model
         if plain:
@@ -152,6 +160,8 @@ class Space:
 
     def _wishes(self, question: Question) -> Iterator[list[Prop]]:
         """Yield what would make a case plain, from most to least."""
+        if not isinstance(question, Script) or not question.numbers:
+            return
         algebra = self.symbols.algebra
         numbers = [of_term(each) for each in sorted(self.symbols.case_numbers & question.terms)]
         dates = [each.plain(question.terms) for each in self.inputs.values()]
@@ -170,7 +180,7 @@ class Space:
             (*places(2), *on_the_day),
             (*places(6),),
         )
-        return (list(level) for level in dict.fromkeys(levels) if level)
+        yield from (list(level) for level in dict.fromkeys(levels) if level)
 
     def _unfollowed(self, question: Question) -> str | None:
         reasons = self.symbols.unfollowed

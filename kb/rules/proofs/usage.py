@@ -148,7 +148,7 @@ class Usage:
                 rivals &= _hiding(decision, indices[0], alike=known is self._needed)
             inputs = self._sampler(decision).around(random.choice(indices), rivals, random)
             if inputs is not None:
-                self._observe(self._space.random_case(random) | inputs, {})
+                self._observe(self._space.random_case(random, inputs), {})
         return bool(known[decision] & rule.alternatives)
 
     def _sampler(self, decision: Decision) -> Sampler:
