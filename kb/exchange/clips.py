@@ -138,7 +138,7 @@ class _Writer:
         lines = [
             f"(defrule answer\n  (case (id ?id){slots})\n  (not (answer (id ?id)))\n  =>",
             *(f"(bind {each} (kb-boolean {each}))" for each in booleans),
-            *(f"(bind {variable(name)} {self._write(tree)})" for name, tree in self._trees.items()),
+            *(f"(bind {variable(name)} {self._bound(tree)})" for name, tree in self._trees.items()),
             f"(assert (answer (id ?id) {' '.join(answer)})))",
         ]
         return "\n  ".join(lines)
@@ -183,6 +183,10 @@ class _Writer:
             case Call(function, arguments):
                 return self._call(_FUNCTIONS.get(function, function), arguments)
         raise AssertionError(tree)
+
+    def _bound(self, tree: Expression) -> str:
+        """CLIPS would not load arithmetic on a variable that is plainly nil, even if guarded."""
+        return "(progn nil)" if tree == NULL else self._write(tree)
 
     def _variable(self, name: str) -> str:
         return f"?v-{self._names[name]}"

@@ -135,6 +135,10 @@ def in_pmml(java, path, cases):
     frame, errors = model.evaluateAll(pd.DataFrame(cases, dtype=object), error_col=None)
     assert errors is None, errors.dropna().tolist()
     results = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    target = model.getTargetFields()[0].name
+    for result in results:
+        status, decision = result[names["status"]], result[names["decision"]]
+        assert result[target] in ((decision, status) if status == "decided" else (status,))
     return [{word: result[name] for word, name in names.items()} for result in results]
 
 

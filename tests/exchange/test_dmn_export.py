@@ -54,6 +54,7 @@ def test_inputs_and_decisions_keep_their_types(drools):
     wanted = {"age": "number", "member": "boolean", "day": "date", "start": "time"}
     wanted |= {"size": "string", "fee": "number", "dear": "boolean", "dear_status": "string"}
     assert wanted.items() <= types.items()
+    assert re.findall(r'name="(\w+)" typeRef="\w+" kb:kind="(\w+)"', model) == [("age", "integer")]
     assert drools.validate(model) == []
     case = {"age": 45, "member": True, "day": "2024-02-01", "start": "08:00:00", "size": "large"}
     results = drools.evaluate(model, case)
@@ -70,6 +71,22 @@ def test_inputs_and_outputs_have_ids_and_rules_keep_their_reasons():
     cells = [each.text for each in next(root.iter(f"{DMN}rule")).iter() if each.text.strip()]
     assert cells[:3] == ["then fee = 0 priority 1, because children ride free", "< 16", "true"]
     assert cells[-1] == '"young"'
+
+
+@pytest.mark.parametrize(
+    ("premise", "cell"),
+    [
+        ("s in {p, q}", '"p", "q"'),
+        ("b = false", "false"),
+        ("1 < n <= 2", "(1..2]"),
+        # These have a column of their own, which is true or false.
+        ("b in {true, false}", "true"),
+        ("n >= 1 and n < 1", "true"),
+    ],
+)
+def test_a_plain_condition_is_a_plain_cell(premise, cell):
+    model = model_of(written(f"attribute b: boolean\nif {premise} then d = x"))
+    assert ElementTree.fromstring(model).findtext(f".//{DMN}inputEntry/{DMN}text") == cell
 
 
 def test_parts_of_a_second_are_refused_or_invalid(drools):
@@ -161,13 +178,14 @@ def test_a_model_that_was_read_is_exported_with_its_formulas(drools):
     assert read_back(exported).classify({"Order Lines": lines}).value == Decimal("6.5")
 
 
-def test_a_model_that_was_read_keeps_its_ranges(drools):
+@pytest.mark.parametrize(("low", "high"), [(300.0, 850.0), (300.0, None), (None, 850.0)])
+def test_a_model_that_was_read_keeps_its_ranges(drools, low, high):
     rules = foreign({"n": "number"}, literal("n * 2")).sources["m.dmn"]
-    ranged = [replace(a, low=300.0, high=850.0) if a.name == "n" else a for a in rules.attributes]
+    ranged = [replace(a, low=low, high=high) if a.name == "n" else a for a in rules.attributes]
     exported = model_of(RuleSystem({"m": replace(rules, attributes=tuple(ranged))}))
     assert drools.validate(exported) == []
-    found = answers(read_back(exported), None, every(n=[299, 300, 851]))
-    assert [status for status, _ in found] == ["invalid", "decided", "invalid"]
+    found = answers(read_back(exported), None, every(n=[299, 300, 850, 851]))
+    assert [status == "invalid" for status, _ in found] == [bool(low), False, False, bool(high)]
 
 
 def test_a_table_that_collects_records_is_exported(drools):
@@ -188,8 +206,10 @@ def test_a_fault_in_a_formula_from_dmn_stays_null_elsewhere(engine):
     cases = every(a=[7.0, None], b=[2.0, 0.0])
     statuses = engine.check(foreign(inputs, literal("floor(a / b)")), None, cases, decimals=0)
     assert statuses == {"decided", "no_match"}
-    with pytest.raises(OptionError, match="cannot treat null as"):
-        engine.run(foreign(inputs, literal("if a = b then 1 else 2")), None, cases)
+    engine.check(foreign(inputs, literal("a > b")), None, cases)
+    for formula in ("a = b", "a != b", "if a > b then 1 else 2"):
+        with pytest.raises(OptionError, match="cannot treat null as"):
+            engine.run(foreign(inputs, literal(formula)), None, cases)
 
 
 def test_a_workbook_that_will_not_read_back_says_so(tmp_path, caplog):

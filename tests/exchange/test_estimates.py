@@ -35,6 +35,21 @@ def test_every_export_gives_the_probability_and_the_reasons(engine, method):
     check_estimates(system, cases, engine.outputs(system, None, cases, probabilities=True))
 
 
+@pytest.mark.parametrize("engine", ["clips"], indirect=True)
+def test_one_object_is_reason_enough(engine):
+    system = RuleSystem({"table": kb.induce(kb.read_table({"a": ["p", "q"], "grade": ["x", "y"]}))})
+    (found,) = engine.outputs(system, None, [{"a": "p"}], probabilities=True)
+    assert (found["probability"], found["reasons"]) == (0.75, "a")
+
+
+def test_only_rules_that_score_odds_tell_their_effect():
+    effects = {
+        method: any(rule.effect for rule in systems.learned(method).decisions["grade"].rules)
+        for method in ("weighted", "risk")
+    }
+    assert effects == {"weighted": True, "risk": False}
+
+
 def random_rows(rng, classes):
     rows = []
     for _ in range(rng.randint(60, 120)):

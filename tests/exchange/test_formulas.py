@@ -1,6 +1,7 @@
 """Formulas in real engines: the answer of `kb` on the boundaries too, or a refusal by name."""
 
 import random
+from contextlib import nullcontext
 
 import pytest
 
@@ -75,6 +76,19 @@ BOUNDARIES = {
         "let d = if a > 1 then floor(a / b) else if b > 0 then floor(b / 0) + floor(1 / 0) else b",
         [(2.0, 0.0), (1.0, 0.0), (1.0, 1.0), (1.0, None), (None, 0.0)],
     ),
+    "null in a branch": (
+        "let d = (if a > 5 then null else a) + (if b < 5 then b else null)",
+        [(0.1, 0.2), (6.0, 0.2), (0.1, 6.0)],
+    ),
+    "a formula that never has a value": (
+        "let q = floor(1 / 0)\nif a > 0 and b <= q then d = x\notherwise d = y",
+        [(1.0, 1.0), (0.0, 1.0)],
+    ),
+    "a formula that is always missing": (
+        "let q = if 1 > 2 then 1 else null\nlet r = q + a\n"
+        "if b <= q or r > 1 then d = (r)\nif a > 0 then d = (a)",
+        [(1.0, 1.0), (0.0, 1.0)],
+    ),
     "a fault before a false test": ("let d = a / b > 1 and a > 5", [(1.0, 0.0), (1.0, 0.5)]),
     "a range that is open above": ("let d = a + b in [0.1..0.3)", [(0.1, 0.2), (0.1, 0.0)]),
     "a fault passed on": (
@@ -144,6 +158,7 @@ def test_dmn_carries_what_only_feel_has(engine):
     attribute parts: number
     if a > 0 then parts = a / 3
     if starts with(upper case(word), "X") then parts = 1.05 ^ 30
+    if (day + duration("P1D")).day = 1 then parts = 1
     if day + duration("P1M") >= 2024-02-29 then parts = string length(word + "!")
     let d = round(sum(parts) * count(parts), 15)
     """
@@ -153,7 +168,9 @@ def test_dmn_carries_what_only_feel_has(engine):
 
 @only_dmn
 def test_dmn_has_powers_with_whole_exponents(engine):
-    system = written("attribute a: number\nattribute b: integer\nlet d = a ^ b + (a + 1) ^ -1")
+    system = written(
+        "attribute a: number\nattribute b: integer\nlet d = a ^ b + (a + 1) ^ -1 + a ^ 0"
+    )
     cases = pairs((0.0, -1), (0.0, 0), (4.0, -2), (-1.0, 2))
     assert engine.check(system, "d", cases) == {"decided", "invalid"}
 
@@ -192,11 +209,36 @@ def test_a_case_beyond_exact_arithmetic_is_invalid(engine):
     assert statuses == ["decided", "invalid", "invalid", "invalid", "decided"]
 
 
+@binary_engines
+def test_whole_numbers_are_exact_up_to_a_limit_even_where_terms_cancel(engine):
+    system = written(f"attribute a: integer from 0 to {2**51 - 1}\nlet d = a + 1 > 0")
+    found = engine.run(system, "d", every(a=[2**51 - 2, 2**51 - 1]))
+    assert found == [("decided", "true"), ("invalid", None)]
+    system = written("attribute a: integer\nattribute b: integer\nlet d = a + b")
+    assert engine.run(system, "d", pairs((2**52, 1 - 2**52))) == [("invalid", None)]
+
+
+@pytest.mark.parametrize(
+    ("number", "refused"),
+    [(2**53 - 1, []), (1234567890123450000, []), (2**53, ["pmml"]), (2**63, ["clips", "pmml"])],
+)
+def test_the_longest_numbers_that_an_engine_tells_apart(tmp_path, number, refused):
+    for to in ("clips", "pmml"):
+        with pytest.raises(OptionError, match="too few digits") if to in refused else nullcontext():
+            export(written(f"if n = {number} then d = x"), tmp_path / "out", to=to)
+
+
+def test_a_refusal_names_an_expression_within_a_rule_by_its_text(tmp_path):
+    with pytest.raises(OptionError, match=r"in a \* 0.3 > 1, it calculates in binary"):
+        export(written("if a * 0.3 > 1 then d = x"), tmp_path / "out.sql")
+
+
 @pytest.mark.parametrize(
     ("formula", "to", "reason"),
     [
         ("a * 0.3", "sql", "in d, it calculates in binary.*decimals="),
         ("n / 3", "clips", "in d, it cannot give all the digits of a quotient"),
+        ("n / 1000000", "sql", "all the digits of a quotient"),
         ("n / 3 * 3", "pmml", "compare a quotient with a number or round it"),
         ("n / 3 > 1 / n", "sql", "compare a quotient"),
         ("min(n / 3, 1) > 0", "sql", "compare a quotient"),

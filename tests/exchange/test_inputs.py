@@ -2,7 +2,10 @@
 
 import pytest
 
+import kb
 from kb.errors import OptionError
+from kb.rules.inference.system import RuleSystem
+from kb.rules.language.parsing import parse_rules
 from tests.exchange import engines
 from tests.exchange.systems import answers, every, written
 
@@ -55,7 +58,7 @@ COLUMNS = {
     "double precision": (
         UP_TO.format("0.3"),
         "DOUBLE PRECISION",
-        {0.3: "low", 0.30000000000000004: "high", -1e-300: "low", 1e300: "high"},
+        {0.3: "low", 0.30000000000000004: "high", -1e-300: "low", 1e308: "high"},
     ),
     "numbers as text": (
         UP_TO.format("9"),
@@ -169,6 +172,21 @@ def test_booleans_and_times(engine):
     cases = every(member=[True, False, None], start=["08:29:59", "08:30:00", "09:00:00"])
     assert engine.check(system, "d", cases) == {"decided", "no_match"}
     assert engine.check(system, "early", cases[:4]) == {"decided", "no_match"}
+
+
+@pytest.mark.parametrize("engine", ["clips"], indirect=True)
+def test_clips_takes_a_boolean_as_text_too(engine):
+    system = written("attribute member: boolean\nif member = true then d = x")
+    found = engine.run(system, "d", every(member=["True", "false", "maybe"]))
+    assert [status for status, _ in found] == ["decided", "no_match", "invalid"]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "clips"], indirect=True)
+def test_of_a_tables_symbols_a_file_has_only_those_that_could_be_confused(engine):
+    table = kb.read_table({"a": ["Gold", "secret"], "grade": ["x", "y"]})
+    system = RuleSystem({"t": kb.induce(table), "w": parse_rules(b"if a = Gold then d = x", "w")})
+    assert engine.check(system, "d", every(a=["Gold", "secret"])) == {"decided", "no_match"}
+    assert b"secret" not in engine.path.read_bytes()
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgres", "clips", "pmml"], indirect=True)

@@ -4,11 +4,16 @@ A scenario has rules, each named by a letter, and the answer when the rules of s
 The answers are worked out from the definitions.
 """
 
+import math
+from decimal import Decimal
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 from kb.errors import OptionError, RuleError
+from kb.rules.feel import compile_expression
+from kb.rules.model.expression import Constant
 from kb.rules.policies import POLICIES
 from kb.rules.proofs.single import answer_by_proof
 from tests.exchange.systems import written
@@ -204,6 +209,31 @@ SCENARIOS = {
         "if d = x or two / zero > 1 then after = go",
         goal="after",
     ),
+    "a fault that an alternative takes for a missing value": Scenario(
+        "agree",
+        {"a": "= x", "b": "= y"},
+        {"a": "go", "b": "invalid"},
+        more="attribute two: integer\nattribute zero: integer\nlet q = floor(two / zero)\n"
+        "if d = x or q is missing then after = go",
+        goal="after",
+    ),
+    "branches without a match": Scenario(
+        "unite",
+        {"a": "= x", "b": "= y", "c": "= z"},
+        {"ab": "ambiguous go", "ac": "no_match", "bc": "ambiguous go", "b": "go"},
+        more="if d = y then after = go",
+        goal="after",
+    ),
+    "branches that nothing reads": Scenario(
+        "unite",
+        {"a": "= x", "b": "= y"},
+        {"ab": "1", "a": "1"},
+        more='let after = if 1 > 2 then (if d = "x" then 2 else 3) else 1',
+        goal="after",
+    ),
+    "vote with large scores": Scenario(
+        "vote", {"a": "= x score 9000000", "b": "= y score 8000000"}, {"ab": "x", "b": "y"}
+    ),
     "vote": Scenario(
         "vote",
         VOTES,
@@ -260,6 +290,9 @@ SCENARIOS = {
         {"a": "= x", "b": "= y", "c": "= z score 0.000001", "e": "= y score 0.000001"},
         {"ab": "x", "abe": "y", "abc": "conflict x y z", "b": "y"},
     ),
+    "risk with the least score there is": Scenario(
+        "risk 0, 2, 6, 8, 3, 0", {"a": "= x score 0.000000001"}, {"a": "x"}
+    ),
     "risk, before a step": Scenario(
         "risk 0, 2, 6, 8, 3, 0",
         {letter: SHARES[letter] for letter in "abce"},
@@ -272,6 +305,14 @@ SCENARIOS = {
         "threshold y, 0.2",
         {"a": "= x score 1.386294362", "b": "= y score 0", "c": "= x score 0.000000001"},
         {"-": "no_match", "ab": "y", "abc": "x", "b": "y", "a": "x"},
+    ),
+    "threshold with a scale": Scenario(
+        "threshold y, 0.2, 0.5",
+        {"a": "= x score 2.772588724", "b": "= y score 0", "c": "= x score 0.000000002"},
+        {"ab": "y", "abc": "x"},
+    ),
+    "threshold of a class that no rule concludes": Scenario(
+        "threshold y, 0.2", {"a": "= x"}, {"a": "x", "-": "no_match"}, more="attribute d: x, y"
     ),
     "threshold of the only class": Scenario("threshold y, 0.9", {"a": "= y"}, {"a": "y"}),
     "threshold beside a class without votes": Scenario(
@@ -306,6 +347,10 @@ SCENARIOS = {
         | {"e": "= y score 0.405466", "f": "= x score 0.000001"},
         {"a": "conflict x y", "ab": "x", "abc": "ambiguous x y", "ae": "ambiguous x y"}
         | {"aef": "conflict x y", "e": "y"},
+    ),
+    # A probability is accepted from 2/3 on, and only 0 would be rejected.
+    "losses that reject nothing": Scenario(
+        "losses 0, 1, 4, 2, 0, 0", {"a": "= x", "b": "= y"}, {"ab": "ambiguous x y", "a": "x"}
     ),
     "losses, before a step": Scenario(
         "losses 0, 2, 6, 8, 3, 0",
@@ -381,7 +426,7 @@ def plain(status, decisions):
         ("policy d: threshold x, 0", "between 0 and 1"),
         ("policy d: threshold x, 0.5, 0", "is written as"),
         ("policy d: threshold x, 0.5, 1, 1", "is written as"),
-        ("policy d: threshold x, 0.5\nif a = p then d = y", "unknown class"),
+        ("policy d: threshold x, 0.5\nif a = p then d = y", "unknown class 'x'"),
     ],
 )
 def test_what_a_policy_cannot_decide_is_refused(rules, reason):
@@ -391,6 +436,32 @@ def test_what_a_policy_cannot_decide_is_refused(rules, reason):
 
 def test_the_table_has_every_policy():
     assert {each.policy.split()[0] for each in SCENARIOS.values()} == set(POLICIES)
+
+
+def test_only_rules_that_must_all_agree_narrow_an_answer():
+    stated = {each.policy.split()[0]: each.system().decisions["d"] for each in SCENARIOS.values()}
+    assert {name for name, each in stated.items() if each.policy.narrows} == {"agree", "unique"}
+    assert stated["risk"].policy.summary.startswith("The likeliest class among similar objects")
+
+
+@pytest.mark.parametrize(
+    ("policy", "odds"),
+    [
+        # A negative sum counts as none, and the prior as one more object.
+        ("agree", [2 + 0.5, 0.5 + 0.25, 0 + 0.25]),
+        ("vote", [math.exp(2), math.exp(0.5), math.exp(-1)]),
+        ("vote 0.5", [math.exp(1), math.exp(0.25), math.exp(-0.5)]),
+    ],
+)
+def test_probabilities_as_numbers_and_as_expressions(policy, odds):
+    policy = written(f"policy d: {policy}\nalways d = x").decisions["d"].policy
+    votes, prior = [2, 0.5, -1], [0.5, 0.25, 0.25]
+    wanted = pytest.approx([each / sum(odds) for each in odds])
+    assert policy.probabilities(np.array([votes, [900, 0, 0]]), np.array(prior))[0] == wanted
+    assert policy.probabilities(np.array([[0, 0, 0], [9e9, 0, 0]]), np.array(prior))[1, 0] > 0.99
+    votes, prior = ([Constant(Decimal(each)) for each in some] for some in (votes, prior))
+    trees = map(policy.lower_probability, votes, [votes] * 3, prior)
+    assert [float(compile_expression(each)({})) for each in trees] == wanted
 
 
 @scenarios
