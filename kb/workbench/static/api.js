@@ -1,6 +1,6 @@
 // Requests to the server, and the URLs of views.
 
-export class Problem extends Error {
+class Problem extends Error {
   constructor(status, { error, field = null, line = null, column = null }) {
     super(error);
     Object.assign(this, { status, field, line, column });
@@ -26,6 +26,9 @@ export function caseOf(text) {
     throw new Error("The case in this link is damaged; perhaps only a part of it was copied.");
   }
 }
+
+/** Write a case, held as a Map, for a link. */
+export const caseText = (given) => (given.size ? JSON.stringify(Object.fromEntries(given)) : null);
 
 async function request(method, path, body) {
   const token = sessionStorage.getItem("token");

@@ -2,7 +2,7 @@
 
 import { decideUrl, get, go, url } from "./api.js";
 import { h } from "./dom.js";
-import { button, card, caseChips, field, heading, link, region, ruleLink, select, unfolding } from "./parts.js";
+import { button, card, caseChips, goalChoice, heading, link, region, ruleLink, unfolding } from "./parts.js";
 
 const KINDS = {
   violated: ["Violated", "Assertions that some case breaks.", "bad"],
@@ -28,7 +28,7 @@ export default function check(base, { goal }) {
       kinds.map((kind) => section(kind, found)));
   }, "Checking…");
   const goals = base.decisions.map((each) => each.name);
-  const choice = goals.length > 1 && field("Decision", select([["", "All"], ...goals], goal, (name) => go(url("/check", { goal: name }))));
+  const choice = goalChoice(goals, goal, (name) => go(url("/check", { goal: name })), { all: true });
   return [heading("Check", "Looks for flaws over every possible case, not only those in the table.", choice), result];
 }
 
@@ -36,9 +36,9 @@ const ofKind = (kind, { findings }) => findings.filter((each) => each.kind === k
 
 function tally(kind, found) {
   const count = ofKind(kind, found).length;
-  const open = kind in found.cut_short;
+  const atLeast = count ? `${count}+` : "?";
   return h(`.figure.${count ? KINDS[kind][2] : "plain"}`, {},
-    h("strong", {}, open ? (count ? `${count}+` : "?") : count),
+    h("strong", {}, kind in found.cut_short ? atLeast : count),
     h("span", {}, KINDS[kind][0]));
 }
 

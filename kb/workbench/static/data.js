@@ -2,7 +2,7 @@
 
 import { get, go, url } from "./api.js";
 import { fill, h, number, percent } from "./dom.js";
-import { card, empty, field, heading, link, muted, noteList, pagedRows, region, select, unfolding } from "./parts.js";
+import { card, empty, goalChoice, heading, link, muted, noteList, pagedRows, region, select, unfolding } from "./parts.js";
 import { drift, evaluation, heldOutPlots } from "./quality.js";
 
 const MOST_BARS = 12;
@@ -15,12 +15,12 @@ export default function data(base, parameters) {
     return [heading("Data"), empty("This base holds no rows.", start)];
   }
   const scope = { goal: parameters.goal ?? learned[0], version: base.version };
-  const choose = select(learned, scope.goal, (goal) => go(url("/data", { goal })));
+  const choose = goalChoice(learned, scope.goal, (goal) => go(url("/data", { goal })));
   const { choice } = base.decisions.find((each) => each.name === scope.goal) ?? {};
   const survey = get("table", scope);
   const told = (show) => region(async () => show(await survey));
   return [
-    heading("Data", `The table that ${scope.goal} was learned from.`, learned.length > 1 && field("Decision", choose)),
+    heading("Data", `The table that ${scope.goal} was learned from.`, choose),
     h(".stack", {},
       told(figures),
       choice && card("How good are the rules?", null, h("p.notice", {}, choice), heldOutPlots(scope)),
@@ -31,7 +31,10 @@ export default function data(base, parameters) {
         card("Which columns matter?", `How much of the doubt about ${scope.goal} each column removes on its own.`, told(importance))),
       card("Which columns are enough?",
         "A reduct is a set of columns that decides as well as all of them do, with none to spare. The core is in every reduct.",
-        region(async () => reducts(await survey && await get("reducts", scope)), "Searching…")),
+        region(async () => {
+          await survey; // The search would hold up the cards above.
+          return reducts(await get("reducts", scope));
+        }, "Searching…")),
       evaluation(scope),
       drift(scope),
       told(({ description, overlapping }) => !description.consistent &&

@@ -1,12 +1,12 @@
 // Decide: a form made from the attributes, and an explained answer that follows as you type.
 
-import { caseOf, decideUrl, get, go, parse, post, remember, url } from "./api.js";
+import { caseOf, caseText, decideUrl, get, go, parse, post, remember, url } from "./api.js";
 import { answerCard, queryCard, reasonsCard, whyNotCard } from "./answer.js";
 import cases from "./cases.js";
 import { debounced, fill, h, moment } from "./dom.js";
 import guided from "./guided.js";
-import { control } from "./inputs.js";
-import { button, field, heading, link, notice, problem, region, select, statusBadge, tabs } from "./parts.js";
+import { caseControl } from "./inputs.js";
+import { button, field, goalChoice, heading, link, notice, problem, region, statusBadge, tabs } from "./parts.js";
 
 const MODES = { "": ["Form", form], guided: ["One question at a time", guided], file: ["A file of cases", cases] };
 
@@ -25,14 +25,13 @@ export default async function decide(newest, parameters) {
   const isInput = (name) => inputs.some((each) => each.name === name);
   const question = () => ({ case: Object.fromEntries([...given].filter(([name]) => isInput(name))), goal, version });
   // `made` is the version that the case was last looked at with, so that a link can tell when it is stale.
-  const state = () => ({ goal, version, mode, case: given.size && JSON.stringify(Object.fromEntries(given)), made: !version && given.size && base.version });
+  const state = () => ({ goal, version, mode, case: caseText(given), made: !version && given.size && base.version });
   const address = (changes) => url("/decide", { ...state(), ...changes });
 
   const goals = base.decisions.map((each) => each.name);
   const modes = tabs(offered.map((each) => [each, MODES[each][0]]), mode, (each) => address({ mode: each }));
   const about = mode === "file" ? `See what the rules say about ${goal} for many cases at once.` : `Describe a case, and see what the rules say about ${goal}, and why.`;
-  const top = heading("Decide", about,
-    goals.length > 1 && field("Decision", select(goals, goal, (name) => go(address({ goal: name })))), modes);
+  const top = heading("Decide", about, goalChoice(goals, goal, (name) => go(address({ goal: name }))), modes);
   const unused = [...given.keys()].filter((name) => !isInput(name));
   const { made } = parameters;
   const notices = h(".stack.past", {},
@@ -83,9 +82,7 @@ function form(page) {
   }
   function drawFields() {
     const labelled = (input) => {
-      controls.set(input.name, control(input, given.get(input.name), (value) => {
-        if (value === undefined) given.delete(input.name);
-        else given.set(input.name, value);
+      controls.set(input.name, caseControl(input, given, () => {
         keep();
         later();
       }));

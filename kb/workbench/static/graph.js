@@ -2,7 +2,7 @@
 
 import { get, go, url } from "./api.js";
 import { counted, download, h } from "./dom.js";
-import { button, card, diagram, field, heading, link, muted, region, select, table } from "./parts.js";
+import { button, card, diagram, field, goalChoice, heading, link, muted, region, select, table } from "./parts.js";
 
 const FORMATS = [["svg", "SVG", "svg"], ["dot", "DOT", "dot"], ["graphml", "GraphML", "graphml"], ["mermaid", "Mermaid", "mmd"]];
 
@@ -22,7 +22,7 @@ export default function graph(base, { goal, impact, rules }) {
   return [
     heading("Graph", "Inputs are on the left, and each decision follows what it depends on. Choose an attribute to see what it bears on.",
       impact && link(url("/graph", { goal, rules }), "Show everything"),
-      goals.length > 1 && field("Decision", select([["", "All"], ...goals], goal, (name) => change({ goal: name }))),
+      goalChoice(goals, goal, (name) => change({ goal: name }), { all: true }),
       few && field("Detail", select(details, rules, (value) => change({ rules: value })))),
     h(".stack", {},
       h(".card", {}, drawing,

@@ -1,10 +1,10 @@
 // Grid: a decision with a rule to a row. Edits are tried before they are saved, and rows that fire light up.
 
-import { caseOf, decideUrl, get, go, post, remember, url } from "./api.js";
+import { caseOf, caseText, decideUrl, get, go, post, remember, url } from "./api.js";
 import { debounced, h } from "./dom.js";
 import { effectOf, flawsOf } from "./draft.js";
-import { control } from "./inputs.js";
-import { button, card, empty, field, heading, link, muted, region, replace, select, statusBadge, tabs } from "./parts.js";
+import { caseControl } from "./inputs.js";
+import { button, card, empty, field, goalChoice, heading, link, muted, region, replace, select, statusBadge, tabs } from "./parts.js";
 import { ruleTable, scoreCard, totals } from "./rule-table.js";
 
 const READ_ONLY_FILE = /\.(dmn|xml|json)$/i;
@@ -15,8 +15,8 @@ export default async function grid(base, parameters) {
   if (!goal) return [heading("Grid"), empty("This base has only formulas.")];
   const scope = { goal, version: base.version };
   const given = new Map(Object.entries(caseOf(parameters.case)));
-  const state = (changes) => ({ ...parameters, goal, case: given.size && JSON.stringify(Object.fromEntries(given)), ...changes });
-  const chooser = goals.length > 1 && field("Decision", select(goals, goal, (name) => go(url("/grid", state({ goal: name, into: null })))));
+  const state = (changes) => ({ ...parameters, goal, case: caseText(given), ...changes });
+  const chooser = goalChoice(goals, goal, (name) => go(url("/grid", state({ goal: name, into: null }))));
   const [sheet, { inputs }] = await Promise.all([get("grid", scope).catch((error) => error), get("form", scope)]);
   if (sheet instanceof Error) return [heading("Grid", null, chooser), empty(sheet.message, link(url("/rules", { goal }), "Open Rules"))];
 
@@ -88,9 +88,7 @@ export default async function grid(base, parameters) {
       asCard && totals(sheet.rows.filter(fires)));
   });
   const tryLater = debounced(answer.refresh);
-  const input = (each) => field(each.name, control(each, given.get(each.name), (value) => {
-    if (value === undefined) given.delete(each.name);
-    else given.set(each.name, value);
+  const input = (each) => field(each.name, caseControl(each, given, () => {
     remember("/grid", state());
     tryLater();
   }));

@@ -17,13 +17,27 @@ let lists = 0;
 
 export function control(input, value, onchange) {
   const listed = input.values.length > 0 && input.values.length <= MOST_OPTIONS;
-  return h("span", {}, (listed ? choice : text)(input, value, onchange));
+  // Where the rules give a blank no meaning, it is unknown.
+  const current = value === null && !input.optional ? undefined : value;
+  return h("span", {}, (listed ? choice : text)(input, current, onchange));
 }
 
+/** A control that keeps its value in the Map `given`, and then calls `changed`. */
+export const caseControl = (input, given, changed) =>
+  control(input, given.get(input.name), (value) => {
+    if (value === undefined) given.delete(input.name);
+    else given.set(input.name, value);
+    changed();
+  });
+
 function choice({ values, derived, optional, other }, value, onchange) {
-  const current = value === null ? (optional ? null : undefined) : value === undefined ? value : shown(value);
+  const current = value === undefined || value === null ? value : shown(value);
   const all = [...new Set([undefined, ...values, other ?? undefined, current, ...(optional ? [null] : [])])];
-  const label = (each) => (each === undefined ? (derived ? "let the rules decide" : "–") : each === null ? "(missing)" : each === other ? "(something else)" : each);
+  function label(each) {
+    if (each === undefined) return derived ? "let the rules decide" : "–";
+    if (each === null) return "(missing)";
+    return each === other ? "(something else)" : each;
+  }
   return select(all.map((each, at) => [String(at), label(each)]), String(all.indexOf(current)), (at) => onchange(all[at]));
 }
 
@@ -42,7 +56,7 @@ function text({ kind, values, span, low, high, optional }, value, onchange) {
   return [
     h("input", {
       list: values.length ? list : null,
-      value: value === undefined ? "" : value === null ? (optional ? "?" : "") : shown(value),
+      value: value === null ? "?" : shown(value ?? ""),
       placeholder: range ? range.join(" to ") : HINTS[kind],
       title: `Leave empty if unknown${optional ? "; type ? if there is no value" : ""}.`,
       autocomplete: "off",

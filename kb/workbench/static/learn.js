@@ -3,7 +3,7 @@
 import { get, post, send, url } from "./api.js";
 import { counted, fill, h } from "./dom.js";
 import { follow, markSeen, progressText, unseenJob } from "./jobs.js";
-import { button, card, empty, field, grid, heading, link, muted, noteList, problem, region, replace, select } from "./parts.js";
+import { button, card, empty, field, heading, link, muted, noteList, problem, region, replace, rowTable, select } from "./parts.js";
 import { heldOutPlots } from "./quality.js";
 import { dropZone, readingOptions } from "./upload.js";
 import { LEARNING } from "./words.js";
@@ -127,7 +127,7 @@ function howRead({ read, reading }, change) {
   const columns = counted(read.columns.length + read.hidden, "column");
   return [
     muted(`${counted(read.count, "row")} and ${columns}${read.count > read.rows.length ? `. The first ${read.rows.length} rows are shown` : ""}.`),
-    grid(read, head),
+    rowTable(read, head),
     read.unused.length > 0 && h(".tools.spaced", {},
       h("span.muted", {}, "Left out:"),
       read.unused.map((name) => button(`Use ${name}`, () => keep(name, ignored(name) ? null : "symbol"), "small"))),

@@ -48,6 +48,10 @@ export function select(options, value, onchange, label) {
     pairs.map(([each, text]) => h("option", { value: each, selected: each === value }, text)));
 }
 
+/** The choice of a decision, where there are several. With `all`, none need be chosen. */
+export const goalChoice = (goals, goal, onchange, { all = false } = {}) =>
+  goals.length > 1 && field("Decision", select(all ? [["", "All"], ...goals] : goals, goal, onchange));
+
 export const tabs = (options, current, address) =>
   h(".tabs", {}, options.map(([value, text]) =>
     h("a", { href: address(value), ariaCurrent: value === current ? "true" : null }, text)));
@@ -119,11 +123,16 @@ export const table = (head, rows, look = "plain") =>
       h("thead", {}, h("tr", {}, head.map((each) => (each.tagName === "TH" ? each : h("th", {}, each))))),
       h("tbody", {}, rows)));
 
-/** Rows of a table, with the decision last. */
-export function grid({ columns, objects, rows, groups, hidden }, head = (column) => column.name) {
+/** Rows of a table, with the decision last. Rows that contradict each other share a number in `groups`. */
+export function rowTable({ columns, objects, rows, groups, hidden }, head = (column) => column.name) {
   const look = ({ kind }) => (kind === "number" || kind === "integer" ? ".number" : "");
+  function rowTag(row) {
+    if (!groups?.[row]) return "tr";
+    const startsGroup = groups[row - 1] && groups[row - 1] !== groups[row];
+    return startsGroup ? "tr.clash.apart" : "tr.clash";
+  }
   const body = rows.map((cells, row) =>
-    h(groups?.[row] ? (groups[row - 1] && groups[row - 1] !== groups[row] ? "tr.clash.apart" : "tr.clash") : "tr", {},
+    h(rowTag(row), {},
       h("th", { scope: "row" }, objects[row]),
       cells.map((cell, at) => h(`td${look(columns[at])}`, {}, cell ?? h("i.muted", {}, "missing")))));
   return [
@@ -135,7 +144,7 @@ export function grid({ columns, objects, rows, groups, hidden }, head = (column)
 export function pagedRows(parameters, size) {
   const rows = region(async (offset = 0) => {
     const page = await get("rows", { ...parameters, offset, limit: size });
-    return [grid(page), pager(offset, size, page.count, rows.refresh)];
+    return [rowTable(page), pager(offset, size, page.count, rows.refresh)];
   });
   return rows;
 }
