@@ -254,6 +254,7 @@ def test_arithmetic_agrees_with_fractions(term, x, y):
 def test_arithmetic_does_not_depend_on_the_callers_decimal_context():
     with localcontext(prec=2):
         assert value_of("-x * 1.01 + sum(x, 1) - abs(x)", x=1234) == Decimal("-1245.34")
+        assert value_of('@"-PT1.234S".seconds') == Decimal("-1.234")
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ TYPE_NAMES: dict[type, str] = {
     Function: "function",
     type(None): "Null",
 }
-MICROSECOND = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 _MAX_MONTHS = 10**18
 _SOME_DAY = date(2000, 1, 2)
 
@@ -112,7 +112,7 @@ def negate(value: object) -> object:
     raise Fault(f"'-' does not take {described(value)}")
 
 
-def add_months(moment: date, count: int) -> date:
+def _add_months(moment: date, count: int) -> date:
     """Move by whole months, to the last day of the month where that is too short."""
     year, month = divmod(12 * moment.year + moment.month - 1 + count, 12)
     make_date(year, 1, 1)
@@ -171,9 +171,9 @@ def _operations() -> dict[tuple[type, str, type], Callable[[Any, Any], object]]:
         (str, "+", str): _concatenate,
         (timedelta, "+", timedelta): operator.add,
         (timedelta, "-", timedelta): operator.sub,
-        (timedelta, "*", Decimal): lambda a, b: _span(multiply(a // MICROSECOND, b)),
-        (timedelta, "/", Decimal): lambda a, b: _span(divide(a // MICROSECOND, b)),
-        (timedelta, "/", timedelta): lambda a, b: divide(a // MICROSECOND, b // MICROSECOND),
+        (timedelta, "*", Decimal): lambda a, b: _span(multiply(a // _MICROSECOND, b)),
+        (timedelta, "/", Decimal): lambda a, b: _span(divide(a // _MICROSECOND, b)),
+        (timedelta, "/", timedelta): lambda a, b: divide(a // _MICROSECOND, b // _MICROSECOND),
         (Months, "+", Months): lambda a, b: _months(a.count + b.count),
         (Months, "-", Months): lambda a, b: _months(a.count - b.count),
         (Months, "*", Decimal): lambda a, b: _months(multiply(a.count, b)),
@@ -187,8 +187,8 @@ def _operations() -> dict[tuple[type, str, type], Callable[[Any, Any], object]]:
         table[kind, "+", timedelta] = _shift
         table[kind, "-", timedelta] = lambda a, b: _shift(a, -b)
     for kind in (date, datetime):
-        table[kind, "+", Months] = lambda a, b: add_months(a, b.count)
-        table[kind, "-", Months] = lambda a, b: add_months(a, -b.count)
+        table[kind, "+", Months] = lambda a, b: _add_months(a, b.count)
+        table[kind, "-", Months] = lambda a, b: _add_months(a, -b.count)
         table[kind, "-", date] = table[kind, "-", datetime] = _elapsed
     for (left, op, right), each in list(table.items()):
         if op in ("+", "*") and left is not right:
@@ -362,7 +362,7 @@ def _seconds(whole: int, microseconds: int) -> Decimal:
 
 
 def _signed(negative: bool, size: Decimal | int) -> Decimal | int:
-    return -size if negative else size
+    return DECIMAL.minus(size) if negative else size
 
 
 def select(value: object, key: str, *, lenient: bool) -> object:

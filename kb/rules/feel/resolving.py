@@ -12,7 +12,10 @@ from kb.rules.model.expression import ANY, ITEM, NULL, PARTIAL, Expression
 def resolve(
     node: Expression, names: Container[str], *, standard: bool, bound: frozenset[str] = frozenset()
 ) -> Expression:
-    """Return an expression with calls of built-in functions, and fields in filters, made plain."""
+    """Return an expression whose names of built-in functions are calls, and of fields `Field`s.
+
+    `names` are the inputs that are known, and `bound` those that the text around it binds.
+    """
     return _Scope(names, standard, bound).resolve(node)
 
 

@@ -11,11 +11,9 @@ from decimal import Decimal
 from typing import NamedTuple
 from unicodedata import normalize
 
-from kb.errors import LimitError
 from kb.rules.feel.errors import ExpressionError
 from kb.rules.feel.functions import FUNCTIONS
 from kb.rules.feel.operators import DECIMAL
-from kb.values.structured import read_temporal
 
 END = "$END"
 UNKNOWN = "UNKNOWN"
@@ -30,7 +28,7 @@ _NEXT_WORD = re.compile(rf"(?:\s+|['’])({_PART}+)")
 _NAME_PIECE = re.compile(rf"\s*(?:{_PART}+|[-+*/.'’&%])")
 _HYPHENATED = re.compile(rf"(?=\w){_PART}+(?:-{_PART}+)*")
 _SPACE = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
-_RULE_SPACE = re.compile(r"(?:\s+|#[^\n]*)*+")
+RULE_SPACE = re.compile(r"(?:\s+|#[^\n]*)*+")
 _KEY = re.compile(
     rf"({_TEXT}|{_BACKQUOTED}|{_LETTER}(?:{_PART}|[-+*/.'’\s]){{0,{_MAX_NAME_LENGTH}}}+)\s*:"
 )
@@ -84,7 +82,7 @@ class Scanner:
 
     def next(self, accepted: Collection[str]) -> Lexeme:
         """Read a token, given the terminals that the parser could take."""
-        start = _end((_SPACE if self.standard else _RULE_SPACE).match(self.text, self.position))
+        start = _end((_SPACE if self.standard else RULE_SPACE).match(self.text, self.position))
         lexeme = self._read(start, accepted)
         self._track_brackets(lexeme.kind)
         self.position, self._previous = lexeme.end, lexeme.kind
@@ -226,11 +224,3 @@ def _unquoted(written: str, start: int) -> str:
         return normalize("NFC", text.encode("utf-16", "surrogatepass").decode("utf-16"))
     except UnicodeError:
         raise ExpressionError(r"a \u escape here is only half of a character", start) from None
-
-
-def temporal_value(text: str) -> object:
-    """Return the date, time or duration that a literal spells; None if we can hold none such."""
-    try:
-        return read_temporal(text)
-    except LimitError:
-        return None

@@ -52,6 +52,7 @@ class Builtin:
 
     @property
     def makes_containers(self) -> bool:
+        """Whether its result may be a list or a record."""
         return any(each in self.result for each in (list, dict, object))
 
     def takes(self, count: int) -> bool:
@@ -128,7 +129,7 @@ def caller(name: str, count: int) -> Callable[..., object]:
             except ArithmeticError as error:
                 raise number_fault(error) from None
             return Decimal(result) if type(result) is int else result
-        forms(name, count)
+        forms(name, count)  # This raises if the name or the count is at fault.
         if any(value is None for value in values):
             return None
         raise Fault(f"{name} does not take {' and '.join(dict.fromkeys(map(described, values)))}")
