@@ -1,4 +1,4 @@
-"""What one token of the rule language spells: a name, a text, a number, a date or a time."""
+"""The tokens of the rule language, and what one spells: a name, text, number, date or time."""
 
 import json
 import re
@@ -7,10 +7,12 @@ from typing import Self
 from kb.rules.feel import ExpressionError, parse_expression
 from kb.rules.model.expression import Expression, Name
 from kb.runtime.numbers import exact_number
+from kb.values.attribute import Kind
 from kb.values.spelling import NUMBER, composed, read_date, read_time
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _TIME = re.compile(r"\d\d?:\d\d", re.ASCII)
+_LITERAL = re.compile(r"[-+.\d]|(?:true|false)$", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -45,7 +47,18 @@ def mistake(token: Token, cause: str) -> ExpressionError:
 
 
 def is_quoted(token: Token) -> bool:
+    """Return whether a token is text in double quotes."""
     return token.type == "ATOM" and token[0] == '"'
+
+
+def is_word(token: object) -> bool:
+    """Return whether a token is a bare word, and so a name or a text, but no other value."""
+    return (
+        isinstance(token, Token)
+        and token.type == "ATOM"
+        and not is_quoted(token)
+        and not _LITERAL.match(token)
+    )
 
 
 def text_of(token: Token, written: str | None = None) -> str:
@@ -68,6 +81,7 @@ def text_of(token: Token, written: str | None = None) -> str:
 
 
 def label_of(token: Token) -> str:
+    """Return the name before the colon of a label."""
     return text_of(token, token[:-1].rstrip())
 
 
@@ -82,6 +96,7 @@ def name_of(token: Token) -> str:
 
 
 def number_of(token: Token) -> float:
+    """Return the number that a token must be."""
     if not NUMBER.fullmatch(token) or (number := exact_number(str(token))) is None:
         raise mistake(token, f"expected a number, found {token[:30]!r}")
     return number
@@ -97,3 +112,10 @@ def threshold_of(token: Token) -> float | str | None:
     if _ISO_DATE.match(text):
         return read_date(text)
     return read_time(text) if _TIME.match(text) else None
+
+
+def threshold_kind(threshold: float | str) -> Kind:
+    """Return the kind of a result of `threshold_of`."""
+    if isinstance(threshold, str):
+        return "time" if _TIME.match(threshold) else "date"
+    return "number"

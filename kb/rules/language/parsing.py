@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kb.rules.feel import ExpressionError
 from kb.rules.language.atoms import Token, mistake, name_of
 from kb.rules.language.errors import RuleSyntaxError
+from kb.rules.language.kinds import check_kinds, quoted_symbols
 from kb.rules.language.meaning import Interpreter
 from kb.rules.language.reading import read_statements
 from kb.rules.language.syntax import (
@@ -42,6 +43,9 @@ def parse_rules(content: bytes, file: str, known: Iterable[Attribute] = ()) -> R
         content: The text.
         file: Its name, for messages.
         known: The attributes of the rest of the base, which tell names from text.
+
+    Returns:
+        The rules, with the file's declarations, formulas and assertions.
 
     Raises:
         RuleSyntaxError: At the first mistake, be it of syntax or of types.
@@ -88,14 +92,15 @@ def _rule_set(statements: list[Statement], text: str, known: Mapping[str, Attrib
         interpreter.define(formula)
     rules = list(_rules(written, interpreter))
     assertions = [_assertion(name, each, interpreter) for name, each in claims.items()]
-    interpreter.check_kinds()
-    attributes |= {each.name: each for each in interpreter.quoted_symbols([*tests, *conclusions])}
-    return RuleSet.of(
-        rules, attributes.values(), policies, interpreter.formulas.values(), assertions
-    )
+    usage = interpreter.usage
+    check_kinds(usage, vocabulary)
+    symbols = quoted_symbols([*tests, *conclusions], usage, vocabulary)
+    attributes |= {each.name: each for each in symbols}
+    return RuleSet.of(rules, attributes.values(), policies, usage.formulas.values(), assertions)
 
 
 def _declared(declarations: Iterable[Declaration], kind: Any, noun: str) -> dict[str, Any]:
+    """Return the declarations of one kind by name. One may be repeated, but not contradicted."""
     found: dict[str, Any] = {}
     lines: dict[str, int] = {}
     for start, name, meaning in declarations:
@@ -179,6 +184,7 @@ def _alternatives(
 
 
 def _by_name(written: list[WrittenRule]) -> dict[str, list[WrittenRule]]:
+    """Group the statements of each rule. One without a name is called by its line."""
     named: dict[str, list[WrittenRule]] = {}
     line = None
     for rule in written:

@@ -16,11 +16,12 @@ from lark import Lark, UnexpectedToken
 from kb.rules.feel import ExpressionError
 from kb.rules.feel.functions import FUNCTIONS
 from kb.rules.feel.parsing import read_expression
+from kb.rules.feel.tokens import RULE_SPACE
 from kb.rules.language.atoms import Token
 from kb.rules.language.errors import unexpected
 from kb.rules.language.syntax import Builder, Statement
 
-_SPACE = r"(?:\s+|#[^\n]*)*+"
+_SPACE = RULE_SPACE.pattern
 _ARITHMETIC = r"[-+*/^]"
 _BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\\n]|\\.)*+`|#[^\n]*|[()\[\]{}]')
 _GOES_ON = re.compile(
@@ -86,8 +87,9 @@ class _Reader:
 
     def __init__(self, text: str) -> None:
         self.text, self.offset = text, 0
+        # These are typed for lark's tokens, of which they read only `type`.
         self.parser: Any = _lark().parse_interactive("")
-        self.state = self.parser.parser_state
+        self.state: Any = self.parser.parser_state
 
     def tokens(self) -> Iterator[Token]:
         """Yield each token in the light of what the parser can take next, once fed the last."""

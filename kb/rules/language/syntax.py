@@ -35,6 +35,11 @@ class Braces(tuple[Token | Interval, ...]):
 Operand = Token | Interval | Braces
 
 
+def items_of(operand: Operand) -> Braces:
+    """Return the values of a set, or else the one value."""
+    return operand if isinstance(operand, Braces) else Braces([operand])
+
+
 class WrittenTest(NamedTuple):
     """A condition, or the `name = value` of a conclusion, with its tokens."""
 
@@ -131,8 +136,10 @@ class Builder(Transformer[Token, list[Statement]]):
         if attribute is None or attribute.kind not in ORDERED:
             kinds = listed(sorted(ORDERED), last="or")
             raise mistake(word, f"expected {kinds} before a range, found {word[:30]!r}")
-        ends = [None if end is None else _end_of_range(attribute, end) for end in (low, high)]
-        if low and high and ends[0] > ends[1]:  # type: ignore[operator]
+        ends: list[Any] = [
+            None if end is None else _end_of_range(attribute, end) for end in (low, high)
+        ]
+        if low and high and ends[0] > ends[1]:
             raise mistake(low, "a range has its lower end first")
         return replace(attribute, low=ends[0], high=ends[1])
 
@@ -204,8 +211,15 @@ class Builder(Transformer[Token, list[Statement]]):
         return WrittenTest(name, "in" if isinstance(value, Braces) else "=", value)
 
     def either(self, *parts: Premise | WrittenTest) -> Premise:
-        _, _, counts, sizes, written, depths = zip(*map(_as_premise, parts), strict=True)
-        return Premise(parts, True, sum(counts), sum(sizes), sum(written), max(depths))
+        premises = [_as_premise(part) for part in parts]
+        return Premise(
+            parts,
+            choice=True,
+            n_alternatives=sum(each.n_alternatives for each in premises),
+            size=sum(each.size for each in premises),
+            n_written=sum(each.n_written for each in premises),
+            depth=max(each.depth for each in premises),
+        )
 
     def both(self, *parts: Premise | WrittenTest) -> Premise:
         count, size, written, depth = 1, 0, 0, 0

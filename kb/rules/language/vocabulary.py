@@ -1,6 +1,5 @@
 """Names and text: which bare words of a file are attributes, and the kinds that it shows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from datetime import datetime
 
 from kb.rules.feel import ExpressionError, infer_formula_kinds
 from kb.rules.feel.operators import PROPERTIES
-from kb.rules.language.atoms import Token, is_quoted, text_of, threshold_of
+from kb.rules.language.atoms import Token, is_quoted, is_word, text_of, threshold_kind, threshold_of
 from kb.rules.language.syntax import WrittenTest
 from kb.rules.model import expression as tree
 from kb.rules.model.expression import CLOCK, Expression, dotted_name, free_names
@@ -19,24 +18,7 @@ from kb.rules.policies import hit_policy
 from kb.values.attribute import Attribute, Kind
 from kb.values.spelling import NUMBER, folded
 
-_LITERAL = re.compile(r"[-+.\d]|(?:true|false)$", re.IGNORECASE)
 _COMPUTED_KINDS = ("number", "integer", "date", "time", "boolean")
-
-
-def is_word(token: object) -> bool:
-    """Return whether a token is a bare word, and so a name or a text, but no other value."""
-    return (
-        isinstance(token, Token)
-        and token.type == "ATOM"
-        and not is_quoted(token)
-        and not _LITERAL.match(token)
-    )
-
-
-def threshold_kind(threshold: float | str) -> Kind:
-    if isinstance(threshold, str):
-        return "time" if threshold[2] == ":" else "date"
-    return "number"
 
 
 class Vocabulary:
@@ -78,6 +60,10 @@ class Vocabulary:
     def attribute(self, name: str) -> Attribute:
         """Return what is declared or learned of an attribute."""
         return self.declared.get(name) or self.known.get(name) or Attribute(name)
+
+    def order_of(self, node: Expression) -> tuple[str, ...]:
+        """Return the symbols of an attribute from the lowest up, if a node names such a one."""
+        return self.attribute(node.name).order if isinstance(node, tree.Name) else ()
 
     def is_name(self, word: str, subject: str) -> bool:
         """Return whether a lone word that is compared with `subject`, or concluded, is a name."""
@@ -130,6 +116,7 @@ class Vocabulary:
         return node.with_children(lambda child: self.with_names(child, defining))
 
     def resolved(self, let: Formula) -> Formula:
+        """Apply `with_names` to a let, which cannot read itself."""
         return let._replace(expression=self.with_names(let.expression, let.name))
 
     def _read_policies(self, policies: Mapping[str, Policy]) -> None:
@@ -220,6 +207,7 @@ class Vocabulary:
         self.kinds |= {name: kind for name, kind in kinds.items() if name in self.names}
 
     def _evidence(self, test: WrittenTest) -> list[Expression]:
+        """Return the expressions whose types a test constrains."""
         left, op, right, _ = test
         tokens = [left, right] if isinstance(right, Token) else [left]
         if op in ORDER_OPS and all(threshold_of(each) is None for each in tokens):
@@ -229,10 +217,6 @@ class Vocabulary:
                 self.names.update(each.name for each in (first, second) if type(each) is tree.Name)
                 return [tree.Compare("<", first, second)]
         return [self.lone(each) for each in tokens if each.formula]
-
-    def order_of(self, node: Expression) -> tuple[str, ...]:
-        """Return the symbols of an attribute from the lowest up, if a node names such a one."""
-        return self.attribute(node.name).order if isinstance(node, tree.Name) else ()
 
     def _spread_kinds(self, tests: Iterable[WrittenTest]) -> None:
         """A word that turns out to be a name has the kind of its subject, and so may others."""
