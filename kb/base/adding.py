@@ -11,9 +11,9 @@ from kb.runtime.files import PathLike
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.storage.changes import Draft, Held, in_force
-from kb.storage.database import digest_of, sha256
 from kb.storage.history import Part, Version
 from kb.storage.store import Store
+from kb.storage.texts import digest_of, sha256
 
 
 @dataclass(frozen=True)

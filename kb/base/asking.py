@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Unpack
 
 from kb.base.opening import Opened, Ref
@@ -14,6 +13,7 @@ from kb.rules.inference.system import Case, Extra
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
+from kb.runtime.spool import Spool
 from kb.storage import records
 from kb.storage.records import CaseId, NewRecord
 from kb.tables.options import ReadingOptions
@@ -21,6 +21,7 @@ from kb.tables.options import ReadingOptions
 if TYPE_CHECKING:
     from kb.rules.dialogue.consultation import Consultation
     from kb.rules.dialogue.explanation import Explanation
+    from kb.rules.inference.batch import Answers
     from kb.rules.inference.case_files import AnsweredCases
     from kb.rules.inference.impact import Impact
 
@@ -99,18 +100,19 @@ class Asking(Opened):
             OptionError: A key is blank or too long, or an answer comes from no stored version.
             StorageError: The base cannot be written to.
         """
-        keys = [None] * len(answers) if case_ids is None else case_ids
-        if len(keys) != len(answers):
-            raise OptionError(
-                f"expected a key for each of {len(answers)} answers, found {len(keys)}"
-            )
-        if any(each.version is None for each in answers):
-            raise OptionError("only the answers of a stored version can be recorded")
-        new = [NewRecord(a.case, a.to_json(), key) for a, key in zip(answers, keys, strict=True)]
+        keys = records.keys_for(len(answers), case_ids)
+        new = [NewRecord.of(a.case, a.to_json(), key) for a, key in zip(answers, keys, strict=True)]
         with self._writable().writing() as connection:
             numbers = records.add(connection, new)
         for answer, number in zip(answers, numbers, strict=True):
             answer.record = number
+
+    def record_batch(
+        self, answers: "Answers", case_ids: Sequence[CaseId | None] | None = None
+    ) -> range:
+        """Keep the valid cases of a batch as `record_answers` would, and return their numbers."""
+        with self._writable().writing() as connection:
+            return records.add(connection, records.of_batch(answers, case_ids))
 
     def classify_many(
         self,
@@ -139,7 +141,7 @@ class Asking(Opened):
             executor=executor,
             **reading,
         )
-        return answers_frame(list(parts), like=cases)
+        return answers_frame(parts, like=cases)
 
     def answer_cases(
         self,
@@ -159,7 +161,7 @@ class Asking(Opened):
             goal: The decision to answer.
             version: The version to ask.
             record: Keep all valid cases in one transaction, before the first chunk is yielded.
-                The cases must then fit in memory.
+                Meanwhile the chunks wait in a temporary file.
             jobs: How many cores to use.
             executor: Where to run the work instead.
             **reading: How to read the cases. `id` names the column with your own key for each.
@@ -176,10 +178,15 @@ class Asking(Opened):
         if not record:
             yield from parts
             return
-        database, answered = self._writable(), list(parts)
-        with database.writing() as connection:
-            kept = [replace(p, records=records.add(connection, _valid(p))) for p in answered]
-        yield from kept
+        database = self._writable()
+        with Spool(parts, shared=system) as answered:
+            with database.writing() as connection:
+                numbers = [
+                    records.add(connection, records.of_batch(part.answers, part.cases.ids))
+                    for part in answered
+                ]
+            for part, some in zip(answered, numbers, strict=True):
+                yield replace(part, records=some)
 
     def explain(
         self,
@@ -267,13 +274,3 @@ class Asking(Opened):
         from kb.rules.inference.impact import impact
 
         return impact(self.system(version), attribute)
-
-
-def _valid(part: "AnsweredCases") -> Iterator[NewRecord]:
-    """Yield a record for each case that could be read."""
-    keys = part.cases.ids or repeat(None)
-    for case, answer, key in zip(
-        part.answers.cases(), part.answers.documents(), keys, strict=False
-    ):
-        if answer["status"] != "invalid":
-            yield NewRecord(case, answer, key)

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,9 +22,12 @@ from kb.cli.output import emit, emit_list, note, say, say_lines
 from kb.cli.reading import case_file_options
 from kb.cli.rules import say_rules
 from kb.runtime.options import option_text
+from kb.runtime.spool import Spool
 from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from kb.rules.inference.answer import Answer
     from kb.rules.inference.case_files import AnsweredCases
 
@@ -164,9 +168,7 @@ def _classify_file(
             yield part
 
     if output and as_json:
-        kept = list(tallied())
-        write_frames((part.to_frame(inputs=True) for part in kept), output, inputs=inputs)
-        emit_list("answers", (each for part in kept for each in part.documents()))
+        _write_and_emit(tallied(), output, inputs)
     elif output:
         write_frames((part.to_frame(inputs=True) for part in tallied()), output, inputs=inputs)
     elif as_json:
@@ -180,6 +182,21 @@ def _classify_file(
         note(error)
     if statuses["invalid"]:
         sys.exit(1)
+
+
+def _write_and_emit(parts: Iterator["AnsweredCases"], output: str, inputs: list[str]) -> None:
+    """Write the answers to a file, and print their JSON once that is there."""
+    from kb.tables.writing import write_frames
+
+    with Spool[list[dict[str, object]]]() as documents:
+
+        def frames() -> Iterator["pl.DataFrame"]:
+            for part in parts:
+                documents.append(list(part.documents()))
+                yield part.to_frame(inputs=True)
+
+        write_frames(frames(), output, inputs=inputs)
+        emit_list("answers", chain.from_iterable(documents))
 
 
 def _say_answers(parts: Iterator["AnsweredCases"]) -> None:

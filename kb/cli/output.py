@@ -1,16 +1,18 @@
 """Printing. Results go to standard output; notes and progress to standard error."""
 
-import json
 import re
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TypeVar
 
 import click
 
+from kb.runtime.spool import Spool
 from kb.runtime.text import counted, dumps
+
+T = TypeVar("T")
 
 SHOWN_ON_A_TERMINAL = 40
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -67,32 +69,32 @@ def emit_list(
 
     The list waits on disk, so that an error leaves no half of it.
     """
-    remaining, count = iter(items), 0
-    with _spool() as spool:
-        while chunk := list(islice(remaining, 10_000)):
-            spool.write((", " if count else "") + dumps(chunk)[1:-1])
-            count += len(chunk)
-        spool.seek(0)
+    with Spool[str]() as texts:
+        count = 0
+        for page in _pages(items):
+            texts.append((", " if count else "") + dumps(page)[1:-1])
+            count += len(page)
         head = others | ({counted_as: count} if counted_as else {})
         _write(dumps({**head, name: []}).removesuffix("]}"))
-        shutil.copyfileobj(spool, sys.stdout)
+        sys.stdout.writelines(texts)
     _write("]}\n")
 
 
 def say_counted(entries: Iterable[str], noun: str) -> None:
     """Print how many entries there are, and then the entries, which wait on disk meanwhile."""
-    with _spool() as spool:
+    with Spool[list[str]]() as pages:
         count = 0
-        for entry in entries:
-            spool.write(dumps(entry) + "\n")
-            count += 1
-        spool.seek(0)
+        for page in _pages(entries):
+            pages.append(page)
+            count += len(page)
         say(counted(count, noun))
-        say_lines(map(json.loads, spool), count, noun)
+        say_lines(chain.from_iterable(pages), count, noun)
 
 
-def _spool() -> "tempfile.SpooledTemporaryFile[str]":
-    return tempfile.SpooledTemporaryFile(1 << 25, "w+", encoding="utf-8")
+def _pages(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while page := list(islice(remaining, 10_000)):
+        yield page
 
 
 def say_lines(lines: Iterable[str], total: int | None, noun: str) -> None:
@@ -102,9 +104,8 @@ def say_lines(lines: Iterable[str], total: int | None, noun: str) -> None:
     """
     lines = iter(lines)
     most = SHOWN_ON_A_TERMINAL if sys.stdout.isatty() else None
-    shown = islice(lines, most)
-    while chunk := list(islice(shown, 10_000)):
-        _write(_inert("\n".join(chunk)) + "\n")
+    for page in _pages(islice(lines, most)):
+        _write(_inert("\n".join(page)) + "\n")
     if most is not None and (rest := sum(1 for _ in lines) if total is None else total - most) > 0:
         note(f"{counted(rest, 'more ' + noun)}; pipe or redirect the output to get all")
 

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement, Connection, TableClause, func, literal_column, select
 
 from kb.storage import schema
-from kb.storage.database import DamageError, Row, digest_of, insert_rows, sha256
+from kb.storage.database import DamageError, Row, insert_rows
+from kb.storage.texts import digest_of, quick_digest_of, sha256
 
 TABLES = {
     "version": schema.versions,
@@ -70,10 +71,9 @@ def link_hash(before: str, kind: str, row: Row) -> str:
     """Return the hash of the link that follows the hash `before` with this entry."""
     if kind != "record":
         return digest_of([before, kind, *row])
-    *cells, case_id, salt = row
-    if salt is None and case_id is None:  # as format 1 linked it
-        return digest_of([before, kind, *cells])
-    return _record_link_hash(before, digest_of(row))
+    if row[-1] is None and row[-2] is None:  # with neither salt nor key, as format 1 linked it
+        return quick_digest_of([before, kind, *row[:-2]])
+    return _record_link_hash(before, quick_digest_of(row))
 
 
 def remainder(before: str, record: Row) -> str:
@@ -84,7 +84,7 @@ def remainder(before: str, record: Row) -> str:
     """
     if record[-1] is None:
         return digest_of([before, link_hash(before, "record", record)])
-    return digest_of(record)
+    return quick_digest_of(record)
 
 
 def remainder_fits(before: str, digest: str, stored_hash: str) -> bool:

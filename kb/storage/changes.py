@@ -11,10 +11,10 @@ from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
-from kb.storage.database import digest_of, to_text
 from kb.storage.encoding import encode
 from kb.storage.history import Part
 from kb.storage.sources import pack
+from kb.storage.texts import digest_of, to_text
 
 _TABLE = "table:"
 _MAX_NAMED = 8

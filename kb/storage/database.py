@@ -1,16 +1,15 @@
 """The SQLite file: transactions, and the check that it is a base that we can read."""
 
-import hashlib
-import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 
-from sqlalchemy import Connection, NullPool, StaticPool, TableClause, create_engine, insert
+from sqlalchemy import Connection, Executable, NullPool, StaticPool, TableClause, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from kb.errors import StorageError
@@ -18,16 +17,19 @@ from kb.runtime.files import PathLike
 from kb.storage import schema
 
 WAIT_SECONDS = 120
+KIB_OF_CHANGES_IN_MEMORY = 64 << 10
+_ROWS_A_STATEMENT = 500
 
 Row = Sequence[Any]
 
+_READ_HEADER = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
 _SETTINGS = (
     "foreign_keys = ON",
     "trusted_schema = OFF",
-    "cache_spill = OFF",
     "secure_delete = ON",
-    # Only a new file takes this. A small change touches several tables, and each grows by pages.
-    "page_size = 1024",
+    # Only a new file takes this. A small change grows several tables by a page each, so larger
+    # pages waste space. Smaller ones make recording slow.
+    "page_size = 2048",
 )
 
 
@@ -42,7 +44,8 @@ class Database:
     """One file, with a connection for each transaction, so any thread may use it.
 
     The journal is SQLite's default, which leaves a single file that can be read from a read-only
-    folder. A writer keeps its changes in memory, so readers wait only while it commits.
+    folder. A writer keeps its changes in memory, so readers wait only while it commits. Changes
+    that outgrow the memory allowed go to the file early, and readers wait from then on.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -82,6 +85,7 @@ class Database:
         The base is created, or migrated, in the same transaction.
         """
         with self._transaction("rwc", "BEGIN IMMEDIATE") as connection:
+            connection.exec_driver_sql(f"PRAGMA cache_size = -{KIB_OF_CHANGES_IN_MEMORY}")
             found = self._format(connection)
             for difference in schema.differences(connection):
                 if difference.affects_writing:
@@ -92,37 +96,41 @@ class Database:
 
     def compact(self) -> None:
         """Write the file afresh, so that no free space holds what was deleted."""
-        # The whole file is the change, and need not be held in memory.
-        with self._transaction("rw", "PRAGMA cache_spill = ON") as connection:
-            connection.exec_driver_sql("VACUUM")
+        with self._transaction("rw", "VACUUM"):
+            pass
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{sqlite_uri(self.path)}?mode={mode}"
-        return sqlite3.connect(uri, timeout=WAIT_SECONDS, isolation_level=None, uri=True)
+        connection = sqlite3.connect(uri, timeout=WAIT_SECONDS, isolation_level=None, uri=True)
+        for setting in _SETTINGS:
+            connection.execute(f"PRAGMA {setting}")
+        return connection
 
     @contextmanager
     def _transaction(self, mode: str, begin: str) -> Iterator[Connection]:
         try:
             with self._engines[mode].connect() as connection:
-                for setting in _SETTINGS:
-                    connection.exec_driver_sql(f"PRAGMA {setting}")
                 connection.exec_driver_sql(begin)
                 yield connection
                 connection.commit()
-        except DBAPIError as error:
-            if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+        except UnicodeEncodeError as error:
+            found = ascii(error.object[error.start : error.end])
+            raise StorageError(
+                f"{self.name}: a base holds only valid Unicode, found {found}; nothing was changed"
+            ) from None
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise StorageError(f"{self.name}: not a knowledge base") from None
             if not self.path.parent.is_dir():
-                cause = "its folder does not exist"
-                raise StorageError(f"{self.name}: cannot be a knowledge base: {cause}") from None
-            raise StorageError(f"{self.name}: {error.orig}; nothing was changed") from error
+                raise StorageError(
+                    f"{self.name}: cannot be a knowledge base: its folder does not exist"
+                ) from None
+            raise StorageError(f"{self.name}: {cause}; nothing was changed") from error
 
     def _format(self, connection: Connection) -> int:
         """Return the format of the base, or 0 if the database is blank."""
-        application, found, n_changes = (
-            int(connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
-            for name in ("application_id", "user_version", "schema_version")
-        )
+        application, found, n_changes = map(int, connection.exec_driver_sql(_READ_HEADER).one())
         # SQLite takes a file of one byte for an empty database.
         if not (application or found or n_changes) and self.path.stat().st_size == 0:
             return 0
@@ -183,20 +191,16 @@ def sqlite_uri(path: PurePath) -> str:
 
 
 def insert_rows(connection: Connection, table: TableClause, rows: Sequence[Row]) -> None:
-    """Insert whole rows, as tuples: several times quicker than as mappings."""
-    if rows:
-        connection.exec_driver_sql(str(insert(table).compile(connection)), list(map(tuple, rows)))
+    """Insert whole rows, many to a statement: several times quicker than one by one."""
+    start = f"INSERT INTO {table.name} VALUES "
+    marks = f"({','.join('?' * len(table.c))})"
+    for first in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[first : first + _ROWS_A_STATEMENT]
+        cells = tuple(chain.from_iterable(some))
+        connection.exec_driver_sql(start + ",".join([marks] * len(some)), cells)
 
 
-to_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-# A cell that someone edited into a blob has no JSON, but must still give another hash.
-_to_hashed = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=repr).encode
-
-
-def digest_of(cells: Row) -> str:
-    """Return the SHA-256 of cells written as compact JSON."""
-    return sha256(_to_hashed(tuple(cells)).encode())
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def read_rows(connection: Connection, query: Executable) -> Iterator[Row]:
+    """Yield the rows of a query as plain tuples, which cost far less than those of SQLAlchemy."""
+    with connection.execute(query) as result:
+        yield from iter(result.cursor.fetchone, None)

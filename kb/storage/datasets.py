@@ -13,8 +13,9 @@ from sqlalchemy import Connection, insert, select
 
 from kb.rules.model.ruleset import RuleSet
 from kb.storage import patches, schema
-from kb.storage.database import DamageError, sha256, to_text
+from kb.storage.database import DamageError
 from kb.storage.encoding import encode_fields
+from kb.storage.texts import sha256, to_text
 
 if TYPE_CHECKING:
     import polars as pl

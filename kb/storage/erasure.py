@@ -13,7 +13,8 @@ from kb.errors import OptionError
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
 from kb.storage import chain, history, records, schema
-from kb.storage.database import Database, digest_of, insert_rows, to_text
+from kb.storage.database import Database, insert_rows
+from kb.storage.texts import digest_of, to_text
 
 
 class Replacement(NamedTuple):

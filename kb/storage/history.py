@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 from kb.errors import OptionError, unknown_name
 from kb.runtime.results import Result, json_fields
 from kb.storage import chain, schema
-from kb.storage.database import to_text
+from kb.storage.texts import to_text
 
 Action = Literal["learn", "add", "remove", "restore"]
 

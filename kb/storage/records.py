@@ -1,28 +1,32 @@
 """Recorded decisions: the case, the answer, and the version that gave it."""
 
-import json
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from itertools import islice
+from itertools import islice, repeat
 from numbers import Integral
-from typing import Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 from unicodedata import normalize
 from uuid import UUID
 
+import numpy as np
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, or_, select
 
 from kb.errors import OptionError, unknown_name
 from kb.storage import chain, schema
-from kb.storage.database import AnyDatabase, DamageError, Row, to_text
+from kb.storage.database import AnyDatabase, DamageError, Row, read_rows
 from kb.storage.encoding import decode, encode
+from kb.storage.texts import quick_json, quick_loads, to_text
 from kb.values.attribute import write_value
 from kb.values.structured import to_json_value
 
+if TYPE_CHECKING:
+    from kb.rules.inference.batch import Answers
+
 MAX_KEY_LENGTH = 1_000
-PAGE_SIZE = 5_000
-_SALT_BYTES = 12
+PAGE_SIZE = 2_000
+_SALT_BYTES, _SALT_LETTERS = 12, 16
 
 CaseId = str | int | UUID
 
@@ -44,15 +48,25 @@ class Record:
 
     def to_json(self) -> dict[str, Any]:
         """Return the answer as it was given, with the record's own fields."""
-        own = {"record": self.record, "created": self.created, "case": case_json(self.case)}
+        case = {name: to_json_value(value) for name, value in self.case.items()}
+        own = {"record": self.record, "created": self.created, "case": case}
         key = {} if self.case_id is None else {"case_id": self.case_id}
         return {**own, **key, **self.answer}
 
 
 class NewRecord(NamedTuple):
-    case: Mapping[str, object]
+    """A decision to store: the case as JSON text, the JSON of its answer, and the caller's key."""
+
+    given: str
     answer: Mapping[str, Any]
     case_id: object = None
+
+    @classmethod
+    def of(
+        cls, case: Mapping[str, object], answer: Mapping[str, Any], case_id: object = None
+    ) -> "NewRecord":
+        """Make the record of a case whose values have been read."""
+        return cls(to_text({name: encode(value) for name, value in case.items()}), answer, case_id)
 
 
 class RecordFilters(TypedDict, total=False):
@@ -72,10 +86,6 @@ class RecordFilters(TypedDict, total=False):
     before: int | None
 
 
-def case_json(case: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: to_json_value(value) for name, value in case.items()}
-
-
 def key_text(case_id: object) -> str:
     """Return a case's key as it is stored, so that 17 finds "17".
 
@@ -93,26 +103,64 @@ def key_text(case_id: object) -> str:
     return text
 
 
+def keys_for(n_answers: int, case_ids: Sequence[object] | None) -> Sequence[object]:
+    """Return a key or None for each answer. Raises OptionError if there are more or fewer."""
+    if case_ids is not None and len(case_ids) != n_answers:
+        raise OptionError(f"expected a key for each of {n_answers} answers, found {len(case_ids)}")
+    return [None] * n_answers if case_ids is None else case_ids
+
+
+def of_batch(answers: "Answers", case_ids: Sequence[object] | None) -> Iterator[NewRecord]:
+    """Yield a record for each case of a batch that is not invalid."""
+    keys = keys_for(len(answers), case_ids)
+    for given, answer, key in zip(_case_texts(answers), answers.documents(), keys, strict=True):
+        if answer["status"] != "invalid":
+            yield NewRecord(given, answer, key)
+
+
+def _case_texts(answers: "Answers") -> Iterator[str]:
+    """Write each case of a batch as `NewRecord.of` would, but each distinct value only once."""
+    from kb.rules.inference.columns import listed_values
+
+    columns = []
+    for name, cells in answers.columns.items():
+        key = to_text(name)
+        members = [f"{key}:{quick_json(encode(each)).decode()}" for each in listed_values(cells)]
+        column = np.array(members, object)[cells.codes]
+        if cells.unknown is not None:
+            column[cells.unknown] = ""
+        columns.append(column)
+    rows = zip(*columns, strict=True) if columns else repeat((), len(answers))
+    return (f"{{{','.join(filter(None, members))}}}" for members in rows)
+
+
 def add(connection: Connection, new: Iterable[NewRecord]) -> range:
     """Store records, and return their numbers."""
-    created, numbers = chain.now(), range(0)
-    entries = (
-        (
-            created,
-            answer["version"],
-            answer["goal"],
-            answer["status"],
-            to_text({name: v if type(v) is str else encode(v) for name, v in case.items()}),
-            to_text(answer),
-            None if case_id is None else key_text(case_id),
-            secrets.token_urlsafe(_SALT_BYTES),
-        )
-        for case, answer, case_id in new
-    )
-    while some := list(islice(entries, PAGE_SIZE)):
-        first = chain.append(connection, "record", some)
-        numbers = range(numbers.start or first, first + len(some))
+    created, numbers, remaining = chain.now(), range(0), iter(new)
+    while page := list(islice(remaining, PAGE_SIZE)):
+        if any(each.answer["version"] is None for each in page):
+            raise OptionError("only the answers of a stored version can be recorded")
+        entries = [
+            (
+                created,
+                answer["version"],
+                answer["goal"],
+                answer["status"],
+                given,
+                quick_json(answer).decode(),
+                None if case_id is None else key_text(case_id),
+                salt,
+            )
+            for (given, answer, case_id), salt in zip(page, _salts(len(page)), strict=True)
+        ]
+        first = chain.append(connection, "record", entries)
+        numbers = range(numbers.start or first, first + len(page))
     return numbers
+
+
+def _salts(n_salts: int) -> list[str]:
+    letters = secrets.token_urlsafe(n_salts * _SALT_BYTES)
+    return [letters[at : at + _SALT_LETTERS] for at in range(0, len(letters), _SALT_LETTERS)]
 
 
 def get(connection: Connection, number: int) -> Record:
@@ -154,11 +202,11 @@ def find(
         page = query
         while True:
             with database.reading() as connection:
-                rows = connection.execute(page).all()
+                rows = list(read_rows(connection, page))
             yield from map(_record, rows)
             if len(rows) < size:
                 return
-            last = rows[-1].number
+            last = rows[-1][0]
             page = query.where(number < last if newest_first else number > last)
 
     return islice(pages(), limit)
@@ -211,10 +259,9 @@ def _has_value(item: tuple[str, object]) -> ColumnElement[bool]:
 def _record(row: Row) -> Record:
     number, created, version, _, _, given, answer, case_id, _ = row
     try:
-        case = {
-            name: decode(value) if type(value) is dict else value
-            for name, value in json.loads(given).items()
-        }
-        return Record(number, created, version, case, json.loads(answer), case_id)
+        case = quick_loads(given)
+        if dict in map(type, case.values()):
+            case = {name: decode(v) if type(v) is dict else v for name, v in case.items()}
+        return Record(number, created, version, case, quick_loads(answer), case_id)
     except (ValueError, TypeError, LookupError, AttributeError):
         raise DamageError(f"record {number} was changed") from None

@@ -12,9 +12,10 @@ from kb.rules.model.rule import Conclusion, Condition, Policy
 from kb.rules.model.ruleset import Counts, Origin, RuleSet
 from kb.runtime.ragged import Ragged
 from kb.storage import chain, schema
-from kb.storage.database import DamageError, Row, digest_of, insert_rows, to_text
+from kb.storage.database import DamageError, Row, insert_rows, read_rows
 from kb.storage.datasets import Dataset
 from kb.storage.encoding import decode, decode_attribute, encode, encode_fields
+from kb.storage.texts import digest_of, to_text
 from kb.tables.table import Table
 
 _TABLES = (schema.conditions, schema.conclusions, schema.rules)
@@ -83,7 +84,7 @@ def load(connection: Connection, digest: str) -> Source:
     for table in _TABLES:
         _, *columns = table.c
         rows = select(*columns).where(table.c.source == found.number).order_by(table.c.number)
-        parts.append(list(map(tuple, connection.execute(rows))))
+        parts.append(list(read_rows(connection, rows)))
     source = Source(found.description, *parts)
     if digest_of(source) != digest:
         raise DamageError("stored rules were changed")
@@ -102,10 +103,11 @@ def unpack(source: Source) -> RuleSet:
     description = json.loads(source.description)
     computed = set(description.get("computed", ()))
     ids = [row[1] for row in source.rules]
+    tested = json.loads(f"[{','.join(row[3] for row in source.conditions)}]")
     return RuleSet(
         [
-            Condition(name, op, decode(json.loads(value)), level)
-            for _, name, op, value, level in source.conditions
+            Condition(name, op, decode(value), level)
+            for (_, name, op, _, level), value in zip(source.conditions, tested, strict=True)
         ],
         _lists([row[2] for row in source.rules]),
         [

@@ -14,8 +14,9 @@ from kb.rules.inference.system import RuleSystem
 from kb.rules.model.ruleset import RuleSet
 from kb.storage import datasets, history, schema, sources
 from kb.storage.changes import Draft, Held, in_force
-from kb.storage.database import AnyDatabase, DamageError, to_text
+from kb.storage.database import AnyDatabase, DamageError
 from kb.storage.history import Contents, Part, Version
+from kb.storage.texts import to_text
 from kb.tables.table import Table
 
 # Looking for another process's new version costs more than answering a case.

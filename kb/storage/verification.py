@@ -4,14 +4,16 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from sqlalchemy import Connection, TableClause, func, select
 
 from kb.runtime.results import Result, json_fields
 from kb.storage import chain, datasets, erasure, history, schema, sources
-from kb.storage.database import DamageError, Row, sha256
+from kb.storage.database import DamageError, Row, read_rows
 from kb.storage.erasure import Erasure
+from kb.storage.texts import sha256
 
 _MAX_PROBLEMS = 100
 
@@ -37,17 +39,12 @@ class Verification(Result):
         return not self.problems
 
 
-class _Entry(NamedTuple):
-    """What a link stands for: a row, or the remainder of an erased record."""
+class _Remainder(NamedTuple):
+    """What is left of an erased record."""
 
     number: int
-    row: Row | None
-    remainder: str = ""
-
-    def fits(self, before: str, kind: str, stored_hash: str) -> bool:
-        if self.row is None:
-            return chain.remainder_fits(before, self.remainder, stored_hash)
-        return chain.link_hash(before, kind, self.row) == stored_hash
+    erasure: int
+    digest: str
 
 
 def verify(connection: Connection, head: str | None = None) -> Verification:
@@ -86,42 +83,40 @@ def _count(connection: Connection, table: TableClause) -> int:
     return connection.scalar(select(func.count()).select_from(table)) or 0
 
 
-def _entries(connection: Connection, kind: str) -> Iterator[_Entry]:
-    def in_order(table: TableClause) -> Iterator[Row]:
-        return iter(connection.execute(select(table).order_by(table.c.number)))
-
-    rows = (_Entry(row[0], row) for row in in_order(chain.TABLES[kind]))
-    if kind != "record":
-        return rows
-    erased = (_Entry(number, None, digest) for number, _, digest in in_order(schema.erased))
-    return heapq.merge(rows, erased, key=lambda entry: entry.number)
+def _in_order(connection: Connection, table: TableClause) -> Iterator[Row]:
+    return read_rows(connection, select(table).order_by(table.c.number))
 
 
 def _chain_problems(connection: Connection) -> Iterator[str]:
-    entries = {kind: _entries(connection, kind) for kind in chain.TABLES}
+    """Walk the links and, beside them, the entries of each kind, which start with a number."""
+    entries = {kind: _in_order(connection, table) for kind, table in chain.TABLES.items()}
+    remainders = map(_Remainder._make, _in_order(connection, schema.erased))
+    entries["record"] = iter(heapq.merge(entries["record"], remainders, key=itemgetter(0)))
     waiting = {kind: next(each, None) for kind, each in entries.items()}
     before, expected = "", 1
-    for link, kind, number, stored_hash in connection.execute(
-        select(schema.links).order_by(schema.links.c.number)
-    ):
+    for link, kind, number, stored_hash in _in_order(connection, schema.links):
         if kind not in entries or not isinstance(number, int):
             yield f"link {link} of the chain was changed"
             continue
-        while (entry := waiting[kind]) is not None and entry.number < number:
-            yield f"{kind} {entry.number} is not in the chain"
+        while (entry := waiting[kind]) is not None and entry[0] < number:
+            yield f"{kind} {entry[0]} is not in the chain"
             waiting[kind] = next(entries[kind], None)
-        if entry is None or entry.number != number:
+        if entry is None or entry[0] != number:
             yield f"{kind} {number} was deleted"
         else:
             waiting[kind] = next(entries[kind], None)
+            if isinstance(entry, _Remainder):
+                fits = chain.remainder_fits(before, entry.digest, stored_hash)
+            else:
+                fits = chain.link_hash(before, kind, entry) == stored_hash
             if link != expected:
                 yield f"the chain is broken before {kind} {number}: something was deleted"
-            elif not entry.fits(before, kind, stored_hash):
+            elif not fits:
                 yield f"{kind} {number} was changed"
         before, expected = stored_hash, link + 1
     for kind, entry in waiting.items():
         if entry:
-            yield f"{kind} {entry.number} is not in the chain"
+            yield f"{kind} {entry[0]} is not in the chain"
 
 
 class _ContentCheck:

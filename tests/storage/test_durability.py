@@ -74,7 +74,7 @@ KILLS = """
         "erase": lambda base: base.erase(object="Wilhelmina Osk", before="2999-01-01"),
     }
     # Pages then reach the file long before the commit, so that a kill leaves it half written.
-    database._SETTINGS += ("cache_spill = ON", "cache_size = 1")
+    database.KIB_OF_CHANGES_IN_MEMORY = 1
     connect, statements, fatal = sqlite3.connect, [], None
 
     def trace(statement):

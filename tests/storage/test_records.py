@@ -3,18 +3,24 @@
 import subprocess
 import sys
 import uuid
+import weakref
 from datetime import date, datetime
 from decimal import Decimal
 
+import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import kb
 from kb.documents import model_of
 from kb.documents.history import Records
-from kb.errors import OptionError
+from kb.errors import OptionError, StorageError, TableError
 from kb.rules.inference.replay import Replay
 from kb.rules.inference.system import RuleSystem
-from kb.storage import records
+from kb.runtime.spool import Spool
+from kb.storage import records, texts
+from kb.tables.formats import parquet
 
 HIGH = {"headache": "no", "muscle_pain": "yes", "temperature": "high"}
 
@@ -144,3 +150,78 @@ def test_no_answer_is_shown_before_it_is_kept(base, write):
         assert process.stdout.readline().startswith(b"1: flu is no")
         process.kill()
     assert base.record(15_000).answer["decisions"] == ["no"]
+
+
+@given(st.lists(st.none() | st.integers() | st.text() | st.binary(max_size=3)))
+def test_the_quick_digest_is_the_one_that_the_format_defines(cells):
+    every_escape = "".join(map(chr, range(0x100))) + "\u2028\ufeff\U0001f600"
+    assert texts.quick_digest_of([*cells, every_escape]) == texts.digest_of([*cells, every_escape])
+
+
+def test_a_batch_keeps_each_case_as_one_case_would_and_each_with_its_own_salt(folder, sql):
+    base = kb.KnowledgeBase("b.kb")
+    text = 'attribute items: any\noptional attribute "a\\"b": symbol\nif x > 0.1 then d = y'
+    base.add("a.rules", text=text)
+    deep = 1
+    for _ in range(99):
+        deep = [deep]
+    cases = [
+        {"x": 1e-7, 'a"b': "é\n\\", "items": [{"on": date(2024, 1, 31)}]},
+        {"x": Decimal("0.10000000000000000001"), 'a"b': None},
+        {"x": 3, "items": deep},
+        {},
+    ]
+    frame = base.classify_many([*cases[:2], {"x": "many"}, *cases[2:]], record=True)
+    assert frame["record"].to_list() == [1, 2, None, 3, 4]
+    base.record_answers([base.classify(case) for case in cases])
+    kept = [each.case for each in base.decisions()]
+    assert (kept[:4], kept[1], kept[2]["items"]) == (kept[4:], cases[1] | {"x": kept[1]["x"]}, deep)
+    assert repr(kept[1]["x"]) == "0.10000000000000000001"
+    salts = {salt for (salt,) in sql("b.kb", "SELECT salt FROM records")}
+    assert (len(salts), set(map(len, salts)), base.verify().ok) == (8, {16}, True)
+
+
+def test_json_that_is_nested_deeply_is_written_and_read():
+    deep = 1
+    for _ in range(300):
+        deep = {"a": deep}
+    assert texts.quick_loads(texts.quick_json(deep).decode()) == deep
+
+
+def test_a_file_in_many_chunks_is_recorded_whole_or_not_at_all(base, flu, run, monkeypatch):
+    monkeypatch.setattr(parquet, "CHUNK_ROWS", 2)
+    cases = flu.to_frame().with_columns(who=pl.Series(list("abcdef")))
+    cases.write_parquet("c.parquet")
+    words = ["classify", "b.kb", "--cases", "c.parquet", "--id", "who", "--json"]
+    plain = run(*words)["answers"]
+    kept = run(*words, "--record", "--output", "o.csv")["answers"]
+    assert kept == [each | {"record": number} for number, each in enumerate(plain, 1)]
+    assert pl.read_csv("o.csv")["record"].to_list() == [1, 2, 3, 4, 5, 6]
+    assert [each.case_id for each in base.decisions()] == list("abcdef")
+    cases.with_columns(who=pl.Series([*"abcde", "x" * 1001])).write_parquet("c.parquet")
+    assert run(*words, "--record", status=2).stdout == ""
+    assert len(base.decisions()) == 6
+
+
+def test_a_spool_holds_no_earlier_item_in_memory():
+    columns = [pl.Series("a", [1, "x"], pl.Object), pl.Series("b", ["y", None])]
+    shared, first = object(), {1}
+    held = weakref.ref(first)
+    with Spool([first, (shared, None, pl.DataFrame(columns)), 3], shared=shared) as spool:
+        del first
+        assert held() is None
+        one, (same, nothing, frame), three = spool
+    assert (one, same, nothing, three) == ({1}, shared, None, 3)
+    assert (frame.rows(), frame.dtypes) == ([(1, "y"), ("x", None)], [pl.Object, pl.String])
+
+
+def test_text_that_is_no_unicode_gets_one_clear_error(base):
+    for write in (
+        lambda: base.classify({"temperature": "\udcff"}, record=True),
+        lambda: base.classify(HIGH, record=True, case_id="\udcff"),
+        lambda: base.remove("r1", message="\udcff"),
+        lambda: base.tag("\udcff"),
+    ):
+        with pytest.raises(StorageError, match="only valid Unicode"):
+            write()
+    assert (len(base.log()), base.decisions()) == (1, [])

@@ -59,7 +59,7 @@ def test_only_a_kept_head_finds_a_history_that_was_cut(audited, sql):
 
 
 def test_a_record_cannot_be_passed_off_as_erased(audited, sql):
-    from kb.storage.database import digest_of
+    from kb.storage.texts import digest_of
 
     (row,) = sql("b.kb", "SELECT * FROM records WHERE number = 1")
     sql("b.kb", "DELETE FROM records WHERE number = 1")

@@ -89,7 +89,9 @@ def as_recorded(system: RuleSystem, recorded: Recorded, goal: str) -> dict[str, 
 
     Where the rules that answered did not read the clock, that is the time of the record.
     """
-    values = {name: value for name, value in recorded.case.items() if name in system.attributes}
+    values = dict(recorded.case)
+    for name in values.keys() - system.attributes.keys():
+        del values[name]
     if any(CLOCK in node.inputs for node in system.plan(goal)):
         values[CLOCK] = recorded.case.get(CLOCK) or _local(recorded.created)
     return values
