@@ -42,7 +42,7 @@ class Addition:
         try:
             return store.commit(lambda draft: self.apply(draft, entry), proving=proving)
         except RuleError as error:
-            if len(self.files) != 1 or str(error).startswith(self._spellings()):
+            if len(self.files) != 1 or _names_file(str(error), self.files[0]):
                 raise
             raise RuleError(f"{self.files[0].label}: {error}") from None
 
@@ -66,20 +66,15 @@ class Addition:
         self._check_each_gave_rules(files, skipped)
         draft.put(new)
         hashes = {file.name: sha256(file.content) for file in files if file.label not in skipped}
+        skipping = f"skips what holds no rules: {listed(sorted(skipped), most=8)}"
         return replace(
             entry,
             source=", ".join(Path(os.path.abspath(each)).name for each in self.given),
             sha256=hashes.popitem()[1] if len(hashes) == 1 else digest_of(sorted(hashes.items())),
             rules=sum(len(set(each.rules.ids)) for each in new.values()),
             complete=all(each.rules.complete for each in new.values()),
-            notes=[f"skips what holds no rules: {listed(sorted(skipped), most=8)}"]
-            if skipped
-            else [],
+            notes=[skipping] if skipped else [],
         )
-
-    def _spellings(self) -> tuple[str, ...]:
-        label, name = self.files[0].label, self.files[0].name
-        return f"{label}:", f"{label},", f"{name}:"
 
     def _source_name(self, file: RuleFile, draft: Draft) -> str:
         """Return the name that this very file had before, or else one that is free for it."""
@@ -123,7 +118,8 @@ class Addition:
             if not any(path.is_relative_to(each) for path in read):
                 raise RuleError(
                     f"{each}: found no rules; expected the rule language in a .rules file, DMN, or "
-                    "a decision table with an output such as 'then fare'. For examples, use learn"
+                    "a decision table with an output such as 'then fare'. "
+                    "To learn rules from a table of cases, use learn"
                 )
 
     def _part(self, file: RuleFile) -> Part:
@@ -133,3 +129,7 @@ class Addition:
     def _relative(self, path: Path) -> str:
         on_one_drive = path.drive == self.home.drive
         return Path(os.path.relpath(path, self.home) if on_one_drive else path).as_posix()
+
+
+def _names_file(message: str, file: RuleFile) -> bool:
+    return message.startswith((f"{file.label}:", f"{file.label},", f"{file.name}:"))

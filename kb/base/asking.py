@@ -219,6 +219,8 @@ class Asking(Opened):
         """
         from kb.rules.dialogue.explanation import Explanation
 
+        if fixed and why_not is None:
+            raise OptionError(f"{option_text('fixed')} goes with {option_text('why_not')}")
         recorded = None
         if record is None:
             answer = self.classify(
@@ -232,7 +234,8 @@ class Asking(Opened):
             system, asked = self.system(version or past.version), goal or past.answer["goal"]
             answer = system.classify(as_recorded(system, past, asked), asked)
             answer.record = record
-            if not agrees(system, past.answer, answer.status, answer.decisions):
+            same_goal = asked == past.answer["goal"]
+            if same_goal and not agrees(system, past.answer, answer.status, answer.decisions):
                 recorded = past.answer
         if why_not is None:
             return Explanation(answer, recorded=recorded)
@@ -252,19 +255,39 @@ class Asking(Opened):
     ) -> RuleSet:
         """Return all minimal rules of the stored table that fit a case, whichever were stored.
 
-        The shortest and best supported come first. The search stops at `limit` rules (10,000) or
-        after `seconds` (3), and then says that it is not complete.
+        Args:
+            case: The values, by the names of their attributes.
+            goal: The learned decision.
+            version: The version to ask.
+            limit: Stop at so many rules; by default 10,000.
+            seconds: Stop after so long; by default 3.
+            jobs: How many cores to use.
+
+        Returns:
+            The rules, the shortest and best supported first. They say if a limit cut them short.
+
+        Raises:
+            OptionError: The base holds no rows for the decision.
         """
         from kb.rules.induction.query import DEFAULT_SECONDS, query
 
-        self.table(goal=goal, version=version)
+        self.table(goal=goal, version=version)  # refuse a decision without rows
         budget = Budget(DEFAULT_SECONDS if seconds is None else seconds, jobs)
         return query(self.system(version), case, goal, limit=limit, budget=budget)
 
     def consult(
         self, case: Case | None = None, *, goal: str | None = None, version: Ref = None
     ) -> "Consultation":
-        """Start asking for just the values that the answer needs, given those of `case`."""
+        """Start asking for just the values that the answer needs.
+
+        Args:
+            case: The values that are known already.
+            goal: The decision to answer.
+            version: The version to ask.
+
+        Returns:
+            The consultation, at its first question.
+        """
         from kb.rules.dialogue.consultation import Consultation
 
         return Consultation(self.system(version), goal, case or {})

@@ -20,13 +20,23 @@ from kb.storage.verification import Verification
 
 
 class Auditing(Opened):
+    """The log of versions, the recorded decisions, and the check and erasure of both."""
+
     def log(self) -> list[Version]:
         """Return all versions, oldest first."""
         with self._store.database.reading() as connection:
             return history.log(connection)
 
     def tag(self, name: str, version: Ref = None, *, author: str | None = None) -> int:
-        """Give a version a name that never moves, and return its number.
+        """Give a version a name that never moves.
+
+        Args:
+            name: The tag.
+            version: The version to name; by default the newest.
+            author: Who names it.
+
+        Returns:
+            The number of the version.
 
         Raises:
             OptionError: The name is blank, a whole number, or that of another version.
@@ -70,6 +80,9 @@ class Auditing(Opened):
             newest_first: Turn the order round.
             **filters: Only records with this `case_id`, `goal`, `status` or `decision`; of a time
                 `since` or `until`; or `after` or `before` a record's number.
+
+        Yields:
+            The records. They are not checked against their hashes, as they are by `record`.
 
         Raises:
             OptionError: A filter is unknown, or a date cannot be read.
@@ -160,9 +173,9 @@ class Auditing(Opened):
         if object is None and case_id is None and before is None and not ids:
             choices = map(option_text, ("object", "case_id", "before", "ids"))
             raise OptionError(f"say what to erase, with {listed(choices, last='or')}")
-        self._store.number(version)
-        keys = (None if each is None else records.key_text(each) for each in (object, case_id))
-        request = erasure.Request(next(keys), next(keys), before, ids, goal, version)
+        self._store.number(version)  # refuse a base or a version that is not there
+        row, case = (None if key is None else records.key_text(key) for key in (object, case_id))
+        request = erasure.Request(row, case, before, ids, goal, version)
         try:
             return erasure.erase(database, request, message, author)
         finally:

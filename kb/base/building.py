@@ -15,8 +15,9 @@ from kb.rules.model.ruleset import RuleSet
 from kb.runtime.budget import Budget
 from kb.runtime.files import PathLike
 from kb.runtime.options import option_text
-from kb.storage.changes import Draft, Held, in_force, table_source
-from kb.storage.history import Part, Version
+from kb.storage.changes import Draft, Held, in_force
+from kb.storage.history import Action, Part, Version
+from kb.storage.names import short_name, table_source
 from kb.tables.options import TableOptions
 from kb.tables.table import Table
 
@@ -45,9 +46,9 @@ class _Rows(NamedTuple):
     def table(self) -> Table:
         from kb.tables.reading import read_table
 
-        return (
-            self.given if isinstance(self.given, Table) else read_table(self.given, **self.reading)
-        )
+        if isinstance(self.given, Table):
+            return self.given
+        return read_table(self.given, **self.reading)
 
 
 class Building(Opened):
@@ -102,8 +103,7 @@ class Building(Opened):
 
         self._writable()
         rows = _Rows.of(table, reading or {}, appending=append)
-        blank = Version.blank("learn", message, author)
-        entry = replace(blank, source=rows.source, sha256=rows.sha256)
+        entry = Version.new("learn", message, author, source=rows.source, sha256=rows.sha256)
         options |= {"method": method, "seconds": seconds, "jobs": jobs, "executor": executor}
         # If another writer comes first, learn again only if it changed this table.
         learned: dict[Part | None, RuleSet] = {}
@@ -111,15 +111,13 @@ class Building(Opened):
         def change(draft: Draft) -> Version:
             name = self._appended_to(draft, rows) if append else _source_of(rows.table())
             part, before = draft.sources.get(name, (None, None))
-            stored = (
-                before.origin.table() if append and before is not None and before.origin else None
-            )
+            origin = before.origin if append and before is not None else None
+            stored = self._with_rows(origin.table()) if origin else None
             if part not in learned:
-                whole = (
-                    rows.table()
-                    if stored is None
-                    else appending.append(self._with_rows(stored), rows.given, **rows.reading)
-                )
+                if stored is None:
+                    whole = rows.table()
+                else:
+                    whole = appending.append(stored, rows.given, **rows.reading)
                 learned[part] = learn(whole, before, cutting or {}, options, append=append)
                 Budget().report("Storing the rules", 0)
             return _put_learned(draft, learned[part], entry, stored)
@@ -129,14 +127,22 @@ class Building(Opened):
     def keep(self, rules: RuleSet, *, message: str = "", author: str | None = None) -> Version:
         """Store rules that `induce` or a fitted classifier made, with their table.
 
+        Args:
+            rules: Learned rules.
+            message: Why this version is made.
+            author: Who makes it.
+
+        Returns:
+            The new version.
+
         Raises:
             OptionError: The rules were not learned.
         """
         self._writable()
         if rules.origin is None:
             raise OptionError("these rules were not learned from a table; use add")
-        table, blank = rules.origin.table(), Version.blank("learn", message, author)
-        entry = replace(blank, source=table.source, sha256=table.digest)
+        table = rules.origin.table()
+        entry = Version.new("learn", message, author, source=table.source, sha256=table.digest)
         return self._store.commit(lambda draft: _put_learned(draft, rules, entry))
 
     def add(
@@ -170,11 +176,18 @@ class Building(Opened):
         """
         self._writable()
         addition = self._addition([file, *more], text, replacing=replace)
-        return addition.commit(self._store, Version.blank("add", message, author))
+        return addition.commit(self._store, Version.new("add", message, author))
 
     def preview(self, file: PathLike, *more: PathLike, text: str | None = None) -> RuleSystem:
-        """Return the system that `add` would make, and store nothing. No assertion is proved."""
-        draft, entry = self._store.draft(), Version.blank("add", "", None)
+        """Try `add`, with its arguments, and store nothing. No assertion is proved.
+
+        Returns:
+            The rules as they would be, compiled.
+
+        Raises:
+            RuleError: A file is malformed, or does not fit the other rules.
+        """
+        draft, entry = self._store.draft(), Version.new("add")
         self._addition([file, *more], text, replacing=True).apply(draft, entry)
         return RuleSystem(in_force(draft.sources))
 
@@ -199,22 +212,30 @@ class Building(Opened):
         if not names:
             raise OptionError("name a file, a decision or a rule to remove")
         names = tuple(dict.fromkeys(names))
-        entry = replace(Version.blank("remove", message, author), source=", ".join(names))
 
         def change(draft: Draft) -> Version:
             if undo:
                 draft.reinstate(names)
-                return replace(entry, action="restore")
-            draft.remove(names)
-            return entry
+            else:
+                draft.remove(names)
+            action: Action = "restore" if undo else "remove"
+            return Version.new(action, message, author, source=", ".join(names))
 
-        self._store.number(None)
+        self._store.number(None)  # refuse a base that is not there
         return self._store.commit(change)
 
     def restore(
         self, version: int | str, *, message: str = "", author: str | None = None
     ) -> Version:
         """Make a new version that is like an earlier one.
+
+        Args:
+            version: The number or tag of the earlier one.
+            message: Why this version is made.
+            author: Who makes it.
+
+        Returns:
+            The new version.
 
         Raises:
             OptionError: There is no such version.
@@ -224,7 +245,7 @@ class Building(Opened):
 
         def change(draft: Draft) -> Version:
             draft.restore(self._store.sources(number))
-            return replace(Version.blank("restore", message, author), source=f"version {number}")
+            return Version.new("restore", message, author, source=f"version {number}")
 
         return self._store.commit(change, afresh=True)
 
@@ -240,8 +261,7 @@ class Building(Opened):
         names = [name for name, each in draft.sources.items() if each.rules.origin]
         name = names[0] if len(names) == 1 else _source_of(rows.table())
         if name not in names:
-            decision = name.removeprefix(table_source(""))
-            raise OptionError(f"{self.path}: there is no table for {decision} to append to")
+            raise OptionError(f"{self.path}: there is no table for {short_name(name)} to append to")
         return name
 
 

@@ -32,6 +32,8 @@ class DiffOptions(ProofOptions, ReadingOptions, total=False):
 
 
 class Checking(Opened):
+    """Proofs over all cases, and measures on given ones."""
+
     def check(self, *, version: Ref = None, **options: Unpack[ProofOptions]) -> "Findings":
         """Find gaps, conflicts, violated assertions, and rules that have no effect.
 
@@ -123,12 +125,14 @@ class Checking(Opened):
 
         return drift(self.system(version), cases, goal, **reading)
 
-    def diff(self, before: int | str, after: Ref = None, **options: Unpack[DiffOptions]) -> "Diff":
+    def diff(
+        self, before: int | str | Opened, after: Ref | Opened = None, **options: Unpack[DiffOptions]
+    ) -> "Diff":
         """Tell what changed between two versions, and for which cases the answer differs.
 
         Args:
-            before: The number or tag of one version.
-            after: That of the other; by default the newest.
+            before: The number or tag of one version, or another base, for its newest.
+            after: The same for the other side; by default this base's newest version.
             **options: `goal`, `seconds`, `limit`, and `cases` with their reading options.
 
         Returns:
@@ -136,4 +140,8 @@ class Checking(Opened):
         """
         from kb.rules.proofs.diffing import diff
 
-        return diff(self.system(before), self.system(after), **options)
+        old, new = (
+            side.system() if isinstance(side, Opened) else self.system(side)
+            for side in (before, after)
+        )
+        return diff(old, new, **options)

@@ -86,7 +86,7 @@ class Opened:
         addition = Addition.of_files([self.path], self.path.parent)
         self._inputs += [file.label for file in addition.files]
         store = Store(MemoryDatabase())
-        addition.commit(store, Version.blank("add", "", None), proving=False)
+        addition.commit(store, Version.new("add"), proving=False)
         return store
 
     def _writable(self) -> Database:

@@ -2,19 +2,11 @@
 
 from typing import Unpack
 
-from typing_extensions import TypedDict
-
 from kb.base.opening import Opened, Ref
 from kb.exchange.options import ExportOptions
 from kb.rules.inference.system import Case
 from kb.runtime.files import PathLike
 from kb.storage import history, verification
-
-
-class ReportOptions(TypedDict, total=False):
-    """A report cuts each list after `limit` entries."""
-
-    limit: int
 
 
 class Sharing(Opened):
@@ -83,13 +75,20 @@ class Sharing(Opened):
             rules=rules,
         )
 
-    def report(
-        self, output: PathLike, *, version: Ref = None, **options: Unpack[ReportOptions]
-    ) -> None:
-        """Write one self-contained HTML page for a reviewer. `limit` cuts each of its lists."""
+    def report(self, output: PathLike, *, version: Ref = None, limit: int | None = None) -> None:
+        """Write one self-contained HTML page for a reviewer.
+
+        Args:
+            output: The file to write.
+            version: The version to describe.
+            limit: Cut each list after so many entries; by default 200.
+
+        Raises:
+            StorageError: The file may not be replaced, or cannot be written.
+        """
         from kb.render.report import report
 
-        system = self.system(version)
+        system, cut = self.system(version), {} if limit is None else {"limit": limit}
         with self._store.database.reading() as connection:
             log, verified = history.log(connection), verification.verify(connection)
-        report(system, log, verified, output, name=self.path.name, inputs=self._inputs, **options)
+        report(system, log, verified, output, name=self.path.name, inputs=self._inputs, **cut)

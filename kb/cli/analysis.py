@@ -1,35 +1,28 @@
 """The commands `describe`, `approximate` and `matrix`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import attributes_option, given, json_option, names, seconds_option
-from kb.cli.cutting import cut_options, load_cut_table
-from kb.cli.output import emit, note, say, say_table
-from kb.cli.reading import load_table, reading_options
-from kb.cli.registries import registry_options
+from kb.cli.common import (
+    Options,
+    attributes_option,
+    given,
+    json_option,
+    markdown_option,
+    names,
+    seconds_option,
+    steps_option,
+)
+from kb.cli.cutting import cut_options, load_for_analysis
+from kb.cli.output import emit, note, say, say_table, say_working
+from kb.cli.reading import reading_options
+from kb.cli.registries import criterion_options, registry_options
 
 if TYPE_CHECKING:
     from kb.reduction.criteria import Criterion
-    from kb.reduction.working import Working
     from kb.tables.table import Table
-
-Options = Mapping[str, Any]
-
-criterion_options = registry_options("criterion", "kb.reduction.criteria:CRITERIA")
-steps_option = click.option("--steps", is_flag=True, help="Show the working.")
-markdown_option = click.option("--markdown", is_flag=True, help="Print the working as Markdown.")
-
-
-def say_working(working: "Working", markdown: bool) -> None:
-    say(working.markdown() if markdown else working.text())
-
-
-def load(path: str, reading: Options, cutting: Options) -> "Table":
-    """Read a table, and cut it if the user said how. Otherwise the analysis cuts it as it needs."""
-    return load_cut_table(path, reading, cutting) if cutting else load_table(path, reading)
 
 
 def chosen_criterion(
@@ -47,7 +40,7 @@ def chosen_criterion(
 
 @click.command()
 @click.argument("path", metavar="TABLE")
-@attributes_option
+@attributes_option()
 @json_option
 @reading_options
 @cut_options
@@ -64,10 +57,9 @@ def describe(
     from kb.reduction.description import MAX_ATTRIBUTES_SHOWN
     from kb.reduction.description import describe as describe_table
 
-    table = load(path, reading, cutting)
+    table = load_for_analysis(path, reading, cutting)
     about = describe_table(table, attributes=attributes)
-    for text in about.notes[len(table.notes) :]:
-        note(text)
+    note(*about.notes[len(table.notes) :])
     if as_json:
         emit(about.to_json())
         return
@@ -89,7 +81,7 @@ def describe(
 )
 @click.option("--at-least", metavar="VALUE", help="Approximate this class and those above it.")
 @click.option("--at-most", metavar="VALUE", help="Approximate this class and those below it.")
-@attributes_option
+@attributes_option()
 @click.option(
     "--precision", metavar="β", help="The share of a block that is enough: above 0.5, up to 1."
 )
@@ -122,7 +114,7 @@ def approximate(
     from kb.reduction.approximations import approximate as approximate_set
     from kb.reduction.relations import choose_relation
 
-    table = load(path, reading, cutting)
+    table = load_for_analysis(path, reading, cutting)
     if cutting:
         options = dict(relation)
         union = asked["at_least"] is not None or asked["at_most"] is not None
@@ -162,7 +154,7 @@ def say_region(name: str, objects: Sequence[object]) -> None:
 @click.option(
     "--limit", type=int, metavar="N", help="List entries only up to N of them.  [default: 1000]"
 )
-@seconds_option
+@seconds_option()
 @markdown_option
 @json_option
 @reading_options
@@ -186,7 +178,7 @@ def matrix(
     from kb.reduction.matrix import matrix as make_matrix
     from kb.reduction.working import Working
 
-    table = load(path, reading, cutting)
+    table = load_for_analysis(path, reading, cutting)
     chosen = chosen_criterion(table, criterion, cutting, exact=True) if criterion else None
     made = make_matrix(table, criterion=chosen, **given(**asked))
     if as_json:

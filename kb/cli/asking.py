@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kb.cli.common import (
+    Options,
     base_argument,
     case_argument,
     goal_option,
@@ -51,8 +52,8 @@ def classify(
     output: str | None,
     case_id: str | None,
     as_json: bool,
-    reading: dict[str, Any],
-    workers: dict[str, Any],
+    reading: Options,
+    workers: Options,
     **options: Any,
 ) -> None:
     """Answer one case, or a file of cases.
@@ -121,8 +122,6 @@ def explain(
     """
     from kb.base import KnowledgeBase
 
-    if fixed and options["why_not"] is None:
-        raise click.UsageError("--fixed goes with --why-not")
     explanation = KnowledgeBase(path).explain(case, fixed=fixed or (), **options)
     if as_json:
         emit(explanation.to_json())
@@ -178,8 +177,7 @@ def _classify_file(
     tally = listed(f"{number:,} {status}" for status, number in statuses.most_common())
     summary = f"{counted(statuses.total(), 'case')}: {tally or 'nothing to answer'}"
     (say if output and not as_json else note)(summary)
-    for error in errors:
-        note(error)
+    note(*errors)
     if statuses["invalid"]:
         sys.exit(1)
 

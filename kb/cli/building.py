@@ -1,15 +1,15 @@
 """The commands that make a new version of a base."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import base_argument, entry_options, json_option, worker_options
+from kb.cli.common import Options, base_argument, entry_options, json_option, worker_options
 from kb.cli.cutting import cut_options
-from kb.cli.induction import induction_options
 from kb.cli.output import emit, note, say
 from kb.cli.reading import load_table, reading_options
+from kb.cli.registries import induction_options
 from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ if TYPE_CHECKING:
 def learn(
     path: str,
     table_path: str,
-    induction: dict[str, Any],
+    induction: Options,
     as_json: bool,
     reading: "TableOptions",
-    workers: dict[str, Any],
+    workers: Options,
     **options: Any,
 ) -> None:
     """Store a table and its rules as a new version.
@@ -54,7 +54,7 @@ def learn(
         told, version = table.notes, base.learn(table, **options, **induction, **workers)
     cut = "" if version.complete else " (not complete: see --limit and --seconds)"
     what = f"{counted(version.rules, 'rule')} from {version.source}{cut}"
-    report(path, version, as_json, what, told)
+    say_version(path, version, as_json, what, told)
     for line in () if as_json else choice_lines(version.options):
         say(line)
 
@@ -77,7 +77,9 @@ def add(path: str, files: tuple[str, ...], as_json: bool, **options: Any) -> Non
     from kb.base import KnowledgeBase
 
     version = KnowledgeBase(path).add(*files, **options)
-    report(path, version, as_json, f"{counted(version.rules, 'rule')} from {listed(files, most=5)}")
+    say_version(
+        path, version, as_json, f"{counted(version.rules, 'rule')} from {listed(files, most=5)}"
+    )
 
 
 @click.command()
@@ -97,10 +99,10 @@ def remove(path: str, names: tuple[str, ...], undo: bool, as_json: bool, **entry
     from kb.base import KnowledgeBase
 
     version = KnowledgeBase(path).remove(*names, undo=undo, **entry)
-    report(path, version, as_json, f"{'restored' if undo else 'removed'} {version.source}")
+    say_version(path, version, as_json, f"{'restored' if undo else 'removed'} {version.source}")
 
 
-def choice_lines(options: Mapping[str, Any]) -> list[str]:
+def choice_lines(options: Options) -> list[str]:
     """Tell which method was chosen, and how it did. A textbook's table leaves nothing to tell."""
     if "held_out" not in options:
         return []
@@ -109,13 +111,11 @@ def choice_lines(options: Mapping[str, Any]) -> list[str]:
     return (choice_text(options) or "").splitlines()
 
 
-def report(
+def say_version(
     path: str, version: "Version", as_json: bool, what: str, told: Collection[str] = ()
 ) -> None:
     """Tell of a new version, with the notes that were not `told` already."""
-    for text in version.notes:
-        if text not in told:
-            note(text)
+    note(*(text for text in version.notes if text not in told))
     if as_json:
         emit(version.to_json())
     else:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import base_argument, given, json_option, seconds_option, version_option
+from kb.cli.common import Options, base_argument, given, json_option, seconds_option, version_option
 from kb.cli.output import emit, say, say_lines
 from kb.cli.reading import case_file_options
-from kb.errors import KBError
+from kb.errors import OptionError
 from kb.runtime.text import counted, listed
 
 if TYPE_CHECKING:
-    from kb.rules.inference.system import RuleSystem
+    from kb.base import KnowledgeBase
     from kb.rules.proofs.checking import Findings
     from kb.rules.proofs.diffing import Diff, Effect
 
@@ -29,7 +29,7 @@ _goal_option = click.option(
 @_goal_option
 @version_option
 @click.option("--limit", type=int, metavar="N", help="Findings of each kind.  [default: 20]")
-@seconds_option
+@seconds_option()
 @json_option
 def check(path: str, as_json: bool, **options: Any) -> None:
     """Find gaps, conflicts, faults, broken assertions and useless rules.
@@ -58,7 +58,7 @@ def check(path: str, as_json: bool, **options: Any) -> None:
 @_goal_option
 @click.option("--limit", type=int, metavar="N", help="Witnesses to show.  [default: 10]")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 unless they are proved equivalent.")
-@seconds_option
+@seconds_option()
 @json_option
 @case_file_options
 def diff(
@@ -67,7 +67,7 @@ def diff(
     third: str | None,
     as_json: bool,
     exit_code: bool,
-    reading: dict[str, Any],
+    reading: Options,
     **options: Any,
 ) -> None:
     """Show what changed between versions, and for which cases.
@@ -80,12 +80,13 @@ def diff(
     Example: kb diff clinic.kb 1 2 --cases patients.csv
     Example: kb diff old/ new/ --exit-code
     """
-    from kb.rules.proofs import diffing
+    from kb.base import KnowledgeBase
 
-    if reading and not options["cases"]:
-        raise click.UsageError("the reading options go with --cases")
-    before, after = _versions(path, second, third)
-    result = diffing.diff(before, after, **given(**options), **reading)
+    base, asked = KnowledgeBase(path), {**given(**options), **reading}
+    if third is None and _is_path(second, base):
+        result = base.diff(base, KnowledgeBase(second), **asked)
+    else:
+        result = base.diff(second, third, **asked)
     if as_json:
         emit(result.to_json())
     else:
@@ -96,18 +97,13 @@ def diff(
     sys.exit(1 if exit_code and not result.equivalent else 0)
 
 
-def _versions(path: str, second: str, third: str | None) -> tuple["RuleSystem", "RuleSystem"]:
-    """Open the two sides. A version of the base goes before a file that has the same name."""
-    from kb.base import KnowledgeBase
-
-    base = KnowledgeBase(path)
-    newest = base.system()
+def _is_path(word: str, base: "KnowledgeBase") -> bool:
+    """Tell a path from a version. A version of the base goes before a file of the same name."""
     try:
-        return base.system(second), base.system(third)
-    except KBError:
-        if third is not None or not (os.path.exists(second) or os.sep in second):
-            raise
-    return newest, KnowledgeBase(second).system()
+        base.system(word)
+    except OptionError:
+        return os.path.exists(word) or os.sep in word
+    return False
 
 
 def _say_findings(findings: "Findings") -> None:

@@ -2,7 +2,7 @@
 
 import csv
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from kb.runtime.text import listed
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+Options = Mapping[str, Any]
 
 
 def names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
@@ -76,18 +77,44 @@ author_option = click.option(
 entry_options = stacked(
     click.option("-m", "--message", default="", help="Why this version was made."), author_option
 )
-attributes_option = click.option(
-    "--attributes", metavar="A,B", callback=names, help="Use only these attributes."
-)
 limit_option = click.option("--limit", type=int, metavar="N", help="Stop after N results.")
-seconds_option = click.option(
-    "--seconds", type=float, metavar="S", help="Stop searching after S seconds.  [default: 10]"
-)
+steps_option = click.option("--steps", is_flag=True, help="Show the working.")
+markdown_option = click.option("--markdown", is_flag=True, help="Print the working as Markdown.")
+
+
+def attributes_option(keyword: str = "attributes") -> Decorator:
+    text = "Use only these attributes."
+    return click.option("--attributes", keyword, metavar="A,B", callback=names, help=text)
+
+
+def seconds_option(keyword: str = "seconds") -> Decorator:
+    text = "Stop searching after S seconds.  [default: 10]"
+    return click.option("--seconds", keyword, type=float, metavar="S", help=text)
 
 
 def given(**options: Any) -> dict[str, Any]:
     """Keep the options that the user set, so that the library's defaults are the only ones."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def gathering(keyword: str, *options: Decorator) -> Decorator:
+    """Add options whose names start with `keyword` and an underscore, and so clash with no other.
+
+    The command gets `keyword`: a dict of those that the user set, by the rest of their names.
+    """
+    prefix = f"{keyword}_"
+
+    def add(command: Command) -> Command:
+        @stacked(*options)
+        @functools.wraps(command)
+        def run(**others: Any) -> None:
+            own = [name for name in others if name.startswith(prefix)]
+            gathered = {name.removeprefix(prefix): others.pop(name) for name in own}
+            command(**{keyword: given(**gathered)}, **others)
+
+        return run
+
+    return add
 
 
 def worker_options(command: Command) -> Command:
@@ -112,3 +139,13 @@ def _executor(address: str | None) -> Iterator[object]:
 
     with connect(address) as executor:
         yield executor
+
+
+def is_base(path: str, reading: Options) -> bool:
+    """Tell whether an argument TABLE|BASE is a base, or rules that stand for one."""
+    from kb.exchange.importing import surely_holds_rules
+    from kb.runtime.files import is_database
+
+    if "query" in reading:
+        return False
+    return path.lower().endswith(".kb") or is_database(path) or surely_holds_rules(path)

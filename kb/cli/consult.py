@@ -95,5 +95,4 @@ def _reply(talk: "Consultation", value: str | None) -> None:
     for name in talk.skipped[len(skipped) :]:
         note(f"the rules do not say what a missing {name} means, so it stays unknown")
     if not talk.done:
-        for text in talk.result.notes[len(notes) :]:
-            note(text)
+        note(*talk.result.notes[len(notes) :])

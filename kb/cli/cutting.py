@@ -1,12 +1,10 @@
 """The options of every command that cuts numbers and dates into ranges."""
 
-import functools
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from kb.cli.common import Command, given
+from kb.cli.common import Options, gathering
 from kb.cli.output import note
 from kb.cli.reading import load_table
 
@@ -26,40 +24,44 @@ def _cuts(
     return cuts or None
 
 
-def cut_options(command: Command) -> Command:
-    """Add --discretize, --bins and --cuts; the command gets `cutting`, keywords of `discretize`."""
-
-    @click.option(
+# The command gets `cutting`, the keywords of `discretize`.
+cut_options = gathering(
+    "cutting",
+    click.option(
         "--discretize",
+        "cutting_method",
         metavar="METHOD",
         help="Cut numbers by: supervised, mdl, width, frequency or fine.  "
         "[default: supervised; fine for scored rules]",
-    )
-    @click.option(
-        "--bins", type=int, metavar="N", help="Ranges of equal width or frequency.  [default: 5]"
-    )
-    @click.option(
+    ),
+    click.option(
+        "--bins",
+        "cutting_bins",
+        type=int,
+        metavar="N",
+        help="Ranges of equal width or frequency.  [default: 5]",
+    ),
+    click.option(
         "--cuts",
+        "cutting_cuts",
         metavar="NAME=1,2,3",
         multiple=True,
         callback=_cuts,
         help="Your own cuts for a column; may be repeated.",
-    )
-    @functools.wraps(command)
-    def run(
-        *arguments: object, discretize: str | None, bins: int | None, cuts: object, **others: Any
-    ) -> None:
-        command(*arguments, cutting=given(method=discretize, bins=bins, cuts=cuts), **others)
-
-    return run
+    ),
+)
 
 
-def load_cut_table(path: str, reading: Mapping[str, Any], cutting: Mapping[str, Any]) -> "Table":
+def load_cut_table(path: str, reading: Options, cutting: Options) -> "Table":
     """Read a table, cut it, and print each guess."""
     from kb.tables.discretize import discretize
 
     table = load_table(path, reading)
     cut = discretize(table, **cutting)
-    for text in cut.notes[len(table.notes) :]:
-        note(text)
+    note(*cut.notes[len(table.notes) :])
     return cut
+
+
+def load_for_analysis(path: str, reading: Options, cutting: Options) -> "Table":
+    """Read a table, and cut it if the user said how. Otherwise the analysis cuts it as it needs."""
+    return load_cut_table(path, reading, cutting) if cutting else load_table(path, reading)

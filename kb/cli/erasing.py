@@ -46,5 +46,4 @@ def erase(path: str, yes: bool, as_json: bool, **options: Any) -> None:
         say(f"{path}{number}: erased {erasure.summary}")
         if erasure.rules:
             say(f"These rules rest on it until you learn again: {listed(erasure.rules, most=20)}.")
-    for text in erasure.notes:
-        note(text)
+    note(*erasure.notes)

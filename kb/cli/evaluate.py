@@ -6,17 +6,19 @@ from typing import Any
 import click
 
 from kb.cli.common import (
+    Options,
     base_argument,
     given,
     goal_option,
+    is_base,
     json_option,
     version_option,
     worker_options,
 )
 from kb.cli.cutting import cut_options
-from kb.cli.induction import induction_options
 from kb.cli.output import emit, note, say, say_table
 from kb.cli.reading import case_file_options, load_table, reading_options
+from kb.cli.registries import induction_options
 
 # These options tell of the table's own file, and not of the file of tests.
 _OF_THE_TABLE = ("id", "ignore", "query", "sheet", "weight")
@@ -41,13 +43,13 @@ def evaluate(
     seed: int | None,
     test: str | None,
     plot: str | None,
-    induction: dict[str, Any],
+    induction: Options,
     goal: str | None,
     version: str | None,
     as_json: bool,
-    cutting: dict[str, Any],
-    reading: dict[str, Any],
-    workers: dict[str, Any],
+    cutting: Options,
+    reading: Options,
+    workers: Options,
 ) -> None:
     """Measure accuracy, AUC and calibration on unseen rows.
 
@@ -59,20 +61,18 @@ def evaluate(
       kb evaluate credit.kb --test recent.csv
     """
     from kb.base import KnowledgeBase
-    from kb.cli.rules import is_base
     from kb.rules.induction import evaluation
     from kb.runtime.files import check_replaceable
 
     if plot:
         check_replaceable(plot, [path, test])
     told: tuple[str, ...] = ()
-    if "query" not in reading and is_base(path):
+    if is_base(path, reading):
         if test is None or induction or cutting or given(folds=folds, seed=seed):
             raise click.UsageError(
                 "a base is measured as it is: give --test FILE, and no option of learning"
             )
-        system = KnowledgeBase(path).system(version)
-        result = evaluation.evaluate_system(system, test, goal, **reading)
+        result = KnowledgeBase(path).evaluate(test, goal=goal, version=version, **reading)
     else:
         if goal or version:
             raise click.UsageError("--goal and --version go with a base; a table takes --decision")
@@ -83,8 +83,7 @@ def evaluate(
         result = evaluation.evaluate(
             table, **asked, layout=layout, cutting=cutting, **induction, **workers
         )
-    for text in result.notes[len(told) :]:
-        note(text)
+    note(*result.notes[len(told) :])
     if plot:
         from kb.render.plots import plot as draw
 
@@ -106,14 +105,7 @@ def evaluate(
 @version_option
 @json_option
 @case_file_options
-def drift(
-    path: str,
-    file: str,
-    goal: str | None,
-    version: str | None,
-    as_json: bool,
-    reading: dict[str, Any],
-) -> None:
+def drift(path: str, file: str, as_json: bool, reading: Options, **options: Any) -> None:
     """Tell whether new cases still resemble the learned table.
 
     Exits with 1 if an attribute or the answers have drifted.
@@ -122,9 +114,8 @@ def drift(
     Example: kb drift credit.kb recent.csv
     """
     from kb.base import KnowledgeBase
-    from kb.rules.induction import drifting
 
-    result = drifting.drift(KnowledgeBase(path).system(version), file, goal, **reading)
+    result = KnowledgeBase(path).drift(file, **options, **reading)
     if as_json:
         emit(result.to_json())
     else:

@@ -1,10 +1,8 @@
 """The command that takes rules to other engines."""
 
-from typing import Any
-
 import click
 
-from kb.cli.common import base_argument, goal_option, json_option, version_option
+from kb.cli.common import Options, base_argument, goal_option, json_option, version_option
 from kb.cli.output import emit, say
 from kb.cli.registries import registry_options
 
@@ -19,7 +17,7 @@ from kb.cli.registries import registry_options
 def export(
     path: str,
     output: str,
-    options: dict[str, Any],
+    options: Options,
     goal: str | None,
     version: str | None,
     as_json: bool,

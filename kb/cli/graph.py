@@ -1,8 +1,10 @@
 """`kb graph`: draw the dependencies of a base, or one derivation."""
 
+from typing import Any
+
 import click
 
-from kb.cli.common import base_argument, case_argument, json_option, version_option
+from kb.cli.common import base_argument, case_argument, given, json_option, version_option
 from kb.cli.output import emit, say
 
 
@@ -23,15 +25,7 @@ from kb.cli.output import emit, say
 @version_option
 @json_option
 def graph(
-    path: str,
-    case: dict[str, str],
-    output: str | None,
-    format: str | None,
-    impact: str | None,
-    goal: str | None,
-    rules: bool | None,
-    version: str | None,
-    as_json: bool,
+    path: str, case: dict[str, str], output: str | None, as_json: bool, **options: Any
 ) -> None:
     """Draw what depends on what, or how one case is decided.
 
@@ -46,19 +40,14 @@ def graph(
     from kb.base import KnowledgeBase
 
     base = KnowledgeBase(path)
-    if impact is not None and not (output or format or case or goal or rules is not None):
-        found = base.impact(impact, version=version)
-        emit(found.to_json()) if as_json else say(found)
+    if given(**options).keys() - {"version"} == {"impact"} and not (output or case):
+        found = base.impact(options["impact"], version=options["version"])
+        if as_json:
+            emit(found.to_json())
+        else:
+            say(found)
         return
     if as_json:
         raise click.UsageError("--json goes with --impact alone; for a graph use --format graphml")
-    text = base.graph(
-        output,
-        format=format,
-        goal=goal,
-        case=case or None,
-        impact=impact,
-        rules=rules,
-        version=version,
-    )
+    text = base.graph(output, case=case or None, **options)
     say(f"Wrote {output}." if output else text.rstrip("\n"))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.building import choice_lines, report
+from kb.cli.building import choice_lines, say_version
 from kb.cli.common import (
     author_option,
     base_argument,
@@ -98,7 +98,7 @@ def restore(path: str, version: str, as_json: bool, **entry: Any) -> None:
     from kb.base import KnowledgeBase
 
     restored = KnowledgeBase(path).restore(version, **entry)
-    report(path, restored, as_json, f"restored {restored.source}")
+    say_version(path, restored, as_json, f"restored {restored.source}")
 
 
 @click.command()

@@ -5,12 +5,15 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from kb.runtime.spool import Spool
 from kb.runtime.text import counted, dumps
+
+if TYPE_CHECKING:
+    from kb.reduction.working import Working
 
 T = TypeVar("T")
 
@@ -50,11 +53,16 @@ def prompt(text: str, *, err: bool) -> None:
     click.echo(_inert(text), nl=False, err=err)
 
 
-def note(text: str) -> None:
-    """Print a remark beside the result."""
-    show_status("")
-    sys.stdout.flush()  # so that it follows the result where both go to one file
-    click.secho(_inert(f"note: {text}"), err=True, dim=True)
+def note(*texts: str) -> None:
+    """Print remarks beside the result."""
+    for text in texts:
+        show_status("")
+        sys.stdout.flush()  # so that it follows the result where both go to one file
+        click.secho(_inert(f"note: {text}"), err=True, dim=True)
+
+
+def say_working(working: "Working", markdown: bool) -> None:
+    say(working.markdown() if markdown else working.text())
 
 
 def emit(document: object) -> None:

@@ -1,12 +1,11 @@
 """The options of every command that reads a table or a file of cases."""
 
 import functools
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.common import Command, Decorator, given, names, stacked
+from kb.cli.common import Command, Decorator, Options, gathering, names
 from kb.cli.output import note
 
 if TYPE_CHECKING:
@@ -32,12 +31,9 @@ def _orders(
     return orders or None
 
 
-def _option(
-    flag: str, text: str, name: str | None = None, **settings: Any
-) -> tuple[str, Decorator]:
-    """Return an option with its keyword, under which it cannot clash with a command's own."""
+def _option(flag: str, text: str, name: str | None = None, **settings: Any) -> Decorator:
     name = name or flag.partition("/")[0].removeprefix("--").replace("-", "_")
-    return name, click.option(flag, f"reading_{name}", help=text, default=None, **settings)
+    return click.option(flag, f"reading_{name}", help=text, default=None, **settings)
 
 
 _TABLE_OPTIONS = [
@@ -98,34 +94,29 @@ _READING_OPTIONS = [
 ]
 
 
-def _collecting(options: Mapping[str, Decorator]) -> Decorator:
-    def add(command: Command) -> Command:
-        @stacked(*options.values())
-        @functools.wraps(command)
-        def run(*arguments: object, **others: Any) -> None:
-            reading = given(**{name: others.pop(f"reading_{name}") for name in options})
-            if reading.pop("no_decision", False):
-                if "decision" in reading:
-                    raise click.UsageError("give --decision or --no-decision, not both")
-                reading["decision"] = None
-            command(*arguments, reading=reading, **others)
-
-        return run
-
-    return add
+# The command gets `reading`, the keywords of `read_cases`.
+case_file_options = gathering("reading", *_READING_OPTIONS)
 
 
-# Each hands the command one keyword, `reading`: the options that the user set, for `read_table`
-# or for `read_cases`.
-reading_options = _collecting(dict(_TABLE_OPTIONS + _READING_OPTIONS))
-case_file_options = _collecting(dict(_READING_OPTIONS))
+def reading_options(command: Command) -> Command:
+    """Add the options of `read_table`; the command gets `reading`, those that the user set."""
+
+    @gathering("reading", *_TABLE_OPTIONS, *_READING_OPTIONS)
+    @functools.wraps(command)
+    def run(*, reading: dict[str, Any], **others: Any) -> None:
+        if reading.pop("no_decision", False):
+            if "decision" in reading:
+                raise click.UsageError("give --decision or --no-decision, not both")
+            reading["decision"] = None
+        command(reading=reading, **others)
+
+    return run
 
 
-def load_table(path: str, reading: Mapping[str, Any]) -> "Table":
+def load_table(path: str, reading: Options) -> "Table":
     """Read a table, and print each guess that was made."""
     from kb.tables.reading import read_table
 
     table = read_table(path, **reading)
-    for text in table.notes:
-        note(text)
+    note(*table.notes)
     return table

@@ -1,5 +1,6 @@
 """The commands for recorded decisions, and the check that none was changed."""
 
+import shlex
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -104,8 +105,7 @@ def verify(path: str, head: str | None, as_json: bool) -> None:
         say(f"head {result.head}")
     else:
         say("\n  ".join([f"{path} was altered:", *result.problems]))
-    for text in result.notes:
-        note(text)
+    note(*result.notes)
     sys.exit(0 if result.ok else 1)
 
 
@@ -114,10 +114,11 @@ def _answer(status: str, values: list[str]) -> str:
 
 
 def _case(case: Mapping[str, Any]) -> str:
+    """Write a case as the arguments of `kb classify`."""
     from kb.values.attribute import write_value
     from kb.values.structured import feel_text
 
-    return " ".join(
+    return shlex.join(
         f"{name}={feel_text(value) if isinstance(value, dict) else write_value(value)}"
         for name, value in case.items()
     )

@@ -1,23 +1,26 @@
 """The commands `core` and `reducts`."""
 
-from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.analysis import (
-    chosen_criterion,
-    criterion_options,
-    load,
+from kb.cli.analysis import chosen_criterion
+from kb.cli.common import (
+    Options,
+    given,
+    json_option,
+    limit_option,
     markdown_option,
-    say_working,
+    names,
+    seconds_option,
     steps_option,
+    worker_options,
 )
-from kb.cli.common import given, json_option, limit_option, names, seconds_option, worker_options
-from kb.cli.cutting import cut_options
-from kb.cli.output import emit, note, say, say_lines, say_table
+from kb.cli.cutting import cut_options, load_for_analysis
+from kb.cli.output import emit, note, say, say_lines, say_table, say_working
 from kb.cli.reading import reading_options
+from kb.cli.registries import criterion_options
 from kb.runtime.text import counted
 
 if TYPE_CHECKING:
@@ -25,7 +28,6 @@ if TYPE_CHECKING:
     from kb.reduction.risk.sweep import Sweep
     from kb.tables.table import Table
 
-Options = Mapping[str, Any]
 
 MAX_LISTED = 1_000_000
 _WIDEST_SET = 22
@@ -49,7 +51,7 @@ def _costs(
 @click.command()
 @click.argument("path", metavar="TABLE")
 @criterion_options
-@seconds_option
+@seconds_option()
 @json_option
 @reading_options
 @cut_options
@@ -73,7 +75,7 @@ def core(
     from kb.reduction.reducts import Core
     from kb.reduction.reducts import core as find_core
 
-    table = load(path, reading, cutting)
+    table = load_for_analysis(path, reading, cutting)
     chosen = chosen_criterion(table, criterion, cutting)
     found = find_core(table, criterion=chosen, seconds=seconds, **workers)
     if as_json:
@@ -112,7 +114,7 @@ def core(
 )
 @click.option("--plot", metavar="FILE", help="Draw a sweep of similarities as an SVG picture.")
 @limit_option
-@seconds_option
+@seconds_option()
 @json_option
 @reading_options
 @cut_options
@@ -145,7 +147,7 @@ def reducts(
     options = given(**asked) | ({"steps": True} if steps or markdown else {})
     if compare and (count or output or plot or {*options, *criterion} - {"precision", "seconds"}):
         raise click.UsageError("--compare takes only --precision and --seconds")
-    table = load(path, reading, cutting)
+    table = load_for_analysis(path, reading, cutting)
     if compare:
         _compare(table, {**criterion, **options, **workers}, as_json)
         return
@@ -194,8 +196,7 @@ def _show(found: "Reducts", *, count: bool, markdown: bool, output: str | None) 
         say_lines(lines(found), len(found), "reduct")
     for line in footer:
         say(f"# {line}")
-    for remark in remarks:
-        note(remark)
+    note(*remarks)
     if len(found) > 100 and not count and not output:
         note("--count shows how often each attribute occurs, and --shortest picks one reduct")
 

@@ -1,13 +1,12 @@
 """Flags that come from a registry of classes with typed options."""
 
-import functools
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any, get_origin
 
 import click
 
-from kb.cli.common import Command, Decorator, given
+from kb.cli.common import Decorator, attributes_option, gathering, seconds_option
 from kb.runtime.options import Option, Registry
 
 
@@ -15,25 +14,25 @@ class _Placeholder(click.Option):
     """Stands for a registry's flags until the command runs, so that `kb --help` loads none."""
 
 
-def registry_options(keyword: str, registry: str, flag: str | None = None) -> Decorator:
+def registry_options(
+    keyword: str, registry: str, *more: Decorator, flag: str | None = None
+) -> Decorator:
     """Add a flag that chooses from the registry at "module:NAME", and one for each option there.
 
-    The command gets `keyword`: a dict of those that the user set. The choosing `flag` is by default
-    the registry's word for an entry.
+    They and `more` are gathered under `keyword`. The choosing `flag` is by default the registry's
+    word for an entry.
     """
+    placeholder = click.option(f"--{keyword}", cls=_Placeholder, help=registry, metavar=flag)
+    return gathering(keyword, placeholder, *more)
 
-    def add(command: Command) -> Command:
-        @click.option(f"--{keyword}", cls=_Placeholder, help=registry, metavar=flag)
-        @functools.wraps(command)
-        def run(**others: Any) -> None:
-            prefix = f"{keyword}_"
-            own = [name for name in others if name.startswith(prefix)]
-            chosen = {name.removeprefix(prefix): others.pop(name) for name in own}
-            command(**{keyword: given(**chosen)}, **others)
 
-        return run
-
-    return add
+criterion_options = registry_options("criterion", "kb.reduction.criteria:CRITERIA")
+induction_options = registry_options(
+    "induction",
+    "kb.rules.induction.methods:LEARNERS",
+    attributes_option("induction_attributes"),
+    seconds_option("induction_seconds"),
+)
 
 
 def add_registry_options(command: click.Command) -> None:

@@ -1,11 +1,10 @@
 """The command `repair`."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from kb.cli.common import json_option
+from kb.cli.common import Options, json_option
 from kb.cli.cutting import cut_options, load_cut_table
 from kb.cli.output import emit, note, say
 from kb.cli.reading import reading_options
@@ -46,8 +45,8 @@ def repair(
     answers: str | None,
     upper: bool,
     as_json: bool,
-    reading: Mapping[str, Any],
-    cutting: Mapping[str, Any],
+    reading: Options,
+    cutting: Options,
 ) -> None:
     """Write a consistent copy of an inconsistent table.
 
@@ -64,8 +63,7 @@ def repair(
 
     source = ask if method == "expert" and answers is None else answers
     done = repair_table(table, method=method, output=output, answers=source, upper=upper)
-    for text in done.notes:
-        note(text)
+    note(*done.notes)
     if as_json:
         emit(done.to_json())
     else:

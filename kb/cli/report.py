@@ -2,7 +2,7 @@
 
 import click
 
-from kb.cli.common import base_argument, given, version_option
+from kb.cli.common import base_argument, version_option
 from kb.cli.output import say
 
 
@@ -23,5 +23,5 @@ def report(path: str, output: str, limit: int | None, version: str | None) -> No
     """
     from kb.base import KnowledgeBase
 
-    KnowledgeBase(path).report(output, version=version, **given(limit=limit))
+    KnowledgeBase(path).report(output, version=version, limit=limit)
     say(f"Wrote {output}.")

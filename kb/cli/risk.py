@@ -1,18 +1,15 @@
 """The command `risk`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
-from kb.cli.analysis import load, say_region
-from kb.cli.common import attributes_option, json_option
-from kb.cli.cutting import cut_options
+from kb.cli.analysis import say_region
+from kb.cli.common import Options, attributes_option, json_option
+from kb.cli.cutting import cut_options, load_for_analysis
 from kb.cli.output import emit, note, say
 from kb.cli.reading import reading_options
 from kb.runtime.text import counted
-
-Options = Mapping[str, Any]
 
 
 @click.command()
@@ -28,7 +25,7 @@ Options = Mapping[str, Any]
     metavar="PP,BP,NP,PN,BN,NN",
     help="The prices of accepting, deferring and rejecting a right class, then a wrong one.",
 )
-@attributes_option
+@attributes_option()
 @json_option
 @reading_options
 @cut_options
@@ -45,7 +42,7 @@ def risk(path: str, as_json: bool, reading: Options, cutting: Options, **asked: 
     from kb.reduction.risk.regions import risk as assess
     from kb.reduction.risk.working import rounded, thresholds
 
-    found = assess(load(path, reading, cutting), **asked)
+    found = assess(load_for_analysis(path, reading, cutting), **asked)
     if as_json:
         emit(found.to_json())
         return

@@ -1,25 +1,29 @@
 """`kb rules`: derive the rules of a table, or list those of a base."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kb.cli.analysis import markdown_option, say_working
 from kb.cli.building import choice_lines
-from kb.cli.common import goal_option, json_option, version_option, worker_options
+from kb.cli.common import (
+    Options,
+    goal_option,
+    is_base,
+    json_option,
+    markdown_option,
+    version_option,
+    worker_options,
+)
 from kb.cli.cutting import cut_options
-from kb.cli.induction import induction_options
-from kb.cli.output import emit, emit_list, note, say, say_lines
+from kb.cli.output import emit, emit_list, note, say, say_lines, say_working
 from kb.cli.reading import load_table, reading_options
+from kb.cli.registries import induction_options
 
 if TYPE_CHECKING:
     from kb.rules.model.ruleset import RuleSet
 
-Options = dict[str, Any]
 Sink = Callable[["RuleSet"], object]
 
 _FILTERS = {"min_support", "max_length", "conclusion", "limit"}
@@ -56,6 +60,7 @@ def rules(
     \b
     Example: kb rules flu.csv --method minimal
     """
+    from kb.exchange.rule_text import rule_writer
     from kb.rules.induction.methods import advice
     from kb.rules.induction.working import rule_steps
     from kb.rules.model.printing import summary
@@ -64,10 +69,9 @@ def rules(
         raise click.UsageError(
             "--steps shows the rules, so it does not go with --count or --output"
         )
-    queried = "query" in options["reading"]
-    find = _stored if is_base(path) and not queried else _induced
+    find = _stored if is_base(path, options["reading"]) else _induced
     if output:
-        with _writing(output, path, join) as write:
+        with rule_writer(output, join=join, inputs=[path, *Path(path).rglob("*")]) as write:
             found = find(path, write, **options)
     else:
         found = find(path, len if count else None, **options)
@@ -82,12 +86,12 @@ def rules(
         emit(found.to_json(listing=False))
     else:
         say(summary(found) + (f", written to {output}" if output else ""))
-    for text in advice(found):
-        note(text)
+    note(*advice(found))
 
 
 def say_rules(found: "RuleSet", *, as_json: bool, join: bool = False) -> None:
     """Print rules in the rule language, under a comment that counts them."""
+    from kb.exchange.rule_text import rule_lines
     from kb.rules.model.printing import summary
 
     if as_json:
@@ -96,40 +100,9 @@ def say_rules(found: "RuleSet", *, as_json: bool, join: bool = False) -> None:
     say(f"# {summary(found)}")
     for line in found.declarations():
         say(line)
-    say_lines(_lines(found, join), None if join else len(found), "rule")
+    say_lines(rule_lines(found, join=join), None if join else len(found), "rule")
     if not found.complete:
         note("the search was cut short; see --limit and --seconds")
-
-
-def _lines(found: "RuleSet", join: bool) -> Iterator[str]:
-    from kb.rules.listing import joined_lines
-    from kb.rules.model.printing import lines
-
-    return joined_lines(found) if join else lines(found)
-
-
-@contextmanager
-def _writing(output: str, source: str, join: bool) -> Iterator[Sink]:
-    from kb.runtime.files import replacing
-
-    inputs = [Path(source), *Path(source).rglob("*")]
-    declared: set[str] = set()
-    with replacing(output, inputs=inputs) as draft, draft.open("w", encoding="utf-8") as stream:
-
-        def write(some: "RuleSet") -> None:
-            new = [line for line in some.declarations() if line not in declared]
-            declared.update(new)
-            stream.writelines(f"{line}\n" for line in chain(new, _lines(some, join)))
-
-        yield write
-
-
-def is_base(path: str) -> bool:
-    """Tell a base, or rules that stand for one, from a table."""
-    from kb.exchange.importing import surely_holds_rules
-    from kb.runtime.files import is_database
-
-    return path.lower().endswith(".kb") or is_database(path) or surely_holds_rules(path)
 
 
 def _induced(
@@ -148,8 +121,7 @@ def _induced(
     found = induce(table, cutting=how["cutting"], each=each, **induction, **how["workers"])
     assert found.origin
     choice = choice_lines(found.origin.options)
-    for text in (*found.origin.table().notes[len(table.notes) :], *choice):
-        note(text)
+    note(*found.origin.table().notes[len(table.notes) :], *choice)
     return found
 
 

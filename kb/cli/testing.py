@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kb.cli.common import base_argument, goal_option, json_option, version_option
+from kb.cli.common import Options, base_argument, goal_option, json_option, version_option
 from kb.cli.output import emit, say, say_lines
 from kb.cli.reading import case_file_options
 from kb.runtime.text import counted
@@ -22,7 +22,7 @@ _UNFIRED_SHOWN = 5
 @version_option
 @json_option
 @case_file_options
-def test(path: str, cases: str, as_json: bool, reading: dict[str, Any], **options: Any) -> None:
+def test(path: str, cases: str, as_json: bool, reading: Options, **options: Any) -> None:
     """Run cases that have expected answers; exit 1 on a difference.
 
     The goal's column holds the expected value, several joined by ; or |, or nothing for no

@@ -1,10 +1,8 @@
 """The command that turns readings into an interval table."""
 
-from typing import Any
-
 import click
 
-from kb.cli.common import json_option
+from kb.cli.common import Options, json_option
 from kb.cli.output import emit, note, say
 from kb.cli.reading import load_table, reading_options
 from kb.runtime.text import counted
@@ -27,7 +25,7 @@ def windows(
     full: bool,
     output: str,
     as_json: bool,
-    reading: dict[str, Any],
+    reading: Options,
 ) -> None:
     """Turn readings into a table of intervals.
 
@@ -45,8 +43,7 @@ def windows(
     readings = load_table(path, reading)
     table = make_windows(readings, size=size, by=by, full=full)
     write_table(table, output)
-    for text in table.notes[len(readings.notes) :]:
-        note(text)
+    note(*table.notes[len(readings.notes) :])
     intervals = [c.name for c in table.conditions if c.attribute.kind == "interval"]
     if as_json:
         emit(Windows(len(readings), len(table), intervals, output, list(table.notes)).to_json())

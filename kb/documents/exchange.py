@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from kb.documents import Document
 from kb.rules.model.rule import Op
-from kb.tables.table import Missing
+from kb.tables.options import Missing
 from kb.values.attribute import Attribute
 
 Name = Annotated[str, Field(pattern=r"^[^\x00]")]

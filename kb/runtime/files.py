@@ -3,28 +3,50 @@
 import glob
 import os
 import secrets
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePath
 
 from kb.errors import StorageError
 
 PathLike = str | os.PathLike[str]
 
-_SQLITE_HEADER = b"SQLite format 3\0"
+_SQLITE_HEADER_BYTES = 100
 _OWN_FILES = Path("/proc/self/fd")
 _ABANDONED_AFTER_SECONDS = 3600
 
 
 def is_database(path: PathLike) -> bool:
-    """Tell whether a path is a SQLite file, as every knowledge base is."""
-    # Only a regular file is opened: a pipe can be read just once.
-    if not os.path.isfile(path):
+    """Tell whether a path is a SQLite file, as every knowledge base is.
+
+    Only SQLite may open it. On POSIX, whoever closes a file ends all the locks that the process
+    has on it, and another thread may be writing.
+    """
+    # A pipe can be read just once, and SQLite takes a file without a whole header for a blank one.
+    if not os.path.isfile(path) or os.path.getsize(path) < _SQLITE_HEADER_BYTES:
         return False
-    with suppress(OSError), open(path, "rb") as stream:
-        return stream.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-    return False
+    uri = f"{sqlite_uri(Path(path).absolute())}?mode=ro&immutable=1"  # waits for no writer
+    try:
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
+    return True
+
+
+def sqlite_uri(path: PurePath) -> str:
+    r"""Return the URI by which SQLite opens an absolute path.
+
+    SQLite takes no host in a URI, so the server of a network share goes into the path.
+
+    >>> from pathlib import PureWindowsPath
+    >>> sqlite_uri(PureWindowsPath(r"\\files\team\b.kb")), sqlite_uri(PureWindowsPath(r"C:\a b.kb"))
+    ('file:////files/team/b.kb', 'file:///C:/a%20b.kb')
+    """
+    rest = path.as_uri().removeprefix("file:")
+    return f"file:{rest}" if rest.startswith("///") else f"file://{rest}"
 
 
 def check_replaceable(output: PathLike, inputs: Iterable[PathLike | None]) -> None:

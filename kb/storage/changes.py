@@ -13,16 +13,11 @@ from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
 from kb.storage.encoding import encode
 from kb.storage.history import Part
+from kb.storage.names import is_table_source, short_name, table_source
 from kb.storage.sources import pack
 from kb.storage.texts import digest_of, to_text
 
-_TABLE = "table:"
 _MAX_NAMED = 8
-
-
-def table_source(decision: str) -> str:
-    """Return the name of the source that holds a decision's table and learned rules."""
-    return _TABLE + decision
 
 
 class Held(NamedTuple):
@@ -96,11 +91,12 @@ class Draft:
         learned_first = sorted(self.before, key=lambda name: not self.before[name].rules.origin)
         owners = {name: source for source in learned_first for name in self.before[source].ids()}
         for name in names:
-            if source := next((s for s in (name, table_source(name)) if s in self.before), None):
+            source = name if name in self.before else table_source(name)
+            if source in self.before:
                 if self.sources.pop(source, None):
                     self.replaced.append(source)
             elif name not in owners:
-                known = [each.removeprefix(_TABLE) for each in (*self.before, *owners)]
+                known = [short_name(each) for each in (*self.before, *owners)]
                 raise OptionError(unknown_name("file, decision or rule", name, known))
             elif held := self.sources.get(owners[name]):
                 part = held.part._replace(removed=(*held.part.removed, name))
@@ -133,7 +129,7 @@ class Draft:
             elif earlier[name].part != old.part:
                 self._note_replacement(name, old, earlier[name])
         if back := [_title(name) for name in earlier if self.before and name not in self.before]:
-            self._notes.append(f"brings back {listed(back, most=_MAX_NAMED)}")
+            self._notes.append(f"brings back {_named(back)}")
         self.sources = dict(earlier)
 
     def _learned_again(self, old: Held, new: Held) -> Held:
@@ -145,7 +141,7 @@ class Draft:
         again = {name: key for name, key in _keys(rules) if key in keys}
         if again:
             self._notes.append(
-                f"leaves out {listed(again, most=_MAX_NAMED)}, which someone removed; "
+                f"leaves out {_named(again)}, which someone removed; "
                 f"remove with {option_text('undo', True)} lifts that"
             )
         part = new.part._replace(removed=tuple(again), barred=tuple((barred | again).items()))
@@ -157,26 +153,29 @@ class Draft:
         was, now = old.ids(), new.ids()
         effects = []
         if gone := [each for each in was if each not in now]:
-            effects.append(f"drops {listed(gone, most=_MAX_NAMED)}")
+            effects.append(f"drops {_named(gone)}")
         if changed := _rewritten(old.in_force(), new.in_force()):
-            effects.append(f"changes {listed(changed, most=_MAX_NAMED)}")
+            effects.append(f"changes {_named(changed)}")
         if back := [each for each in old.part.removed if each in now]:
-            effects.append(f"brings back the removed {listed(back, most=_MAX_NAMED)}")
+            effects.append(f"brings back the removed {_named(back)}")
         if appending:
             self._notes += [f"learning again {effect}" for effect in effects]
             return
         moved = old.part.path and old.part.path != new.part.path
         if not (effects or moved or old.rules.origin) and pack(old.rules) == pack(new.rules):
-            return
+            return  # the same file again
         self.replaced.append(name)
         earlier = _title(name) + (f" that came from {old.part.path}" if moved else "")
         self._notes.append("; ".join([f"replaces {earlier}", *effects]))
 
 
 def _title(source: str) -> str:
-    if source.startswith(_TABLE):
-        return f"the table for {source.removeprefix(_TABLE)}"
-    return f"the file {source}"
+    what = "the table for" if is_table_source(source) else "the file"
+    return f"{what} {short_name(source)}"
+
+
+def _named(names: Iterable[str]) -> str:
+    return listed(names, most=_MAX_NAMED)
 
 
 def _rewritten(old: RuleSet, new: RuleSet) -> list[str]:
@@ -243,8 +242,9 @@ def _override_notes(old: Mapping[str, RuleSet], new: Mapping[str, RuleSet]) -> I
     ended = [each for each in before if each.id not in lasting]
     ids = {name: set(rules.ids) for name, rules in new.items()} if ended else {}
     if back := [each.id for each in ended if each.id in ids.get(table_source(each.decision), ())]:
-        yield f"brings back the learned {listed(back, most=_MAX_NAMED)}, no longer overridden"
-    stale = [e for e in ended if e.id in ids.get(e.source, ()) and table_source(e.decision) in ids]
+        yield f"brings back the learned {_named(back)}, no longer overridden"
+    still_written = [each for each in ended if each.id in ids.get(each.source, ())]
+    stale = [each for each in still_written if table_source(each.decision) in ids]
     yield from (each.stale_text for each in stale[:_MAX_NAMED])
 
 
@@ -260,8 +260,12 @@ def _policy_notes(old: Mapping[str, RuleSet], new: Mapping[str, RuleSet]) -> Ite
 
 def _policy_overrides(sources: Mapping[str, RuleSet]) -> Iterator[tuple[str, str, Policy, Policy]]:
     """Yield each written policy that differs from a learned one, other than the default."""
-    learned = {name: p for r in sources.values() if r.origin for name, p in r.policies.items()}
-    for source, rules in sources.items():
-        for decision, policy in () if rules.origin else rules.policies.items():
+    learned: dict[str, Policy] = {}
+    for rules in sources.values():
+        if rules.origin:
+            learned |= rules.policies
+    written = {source: rules for source, rules in sources.items() if not rules.origin}
+    for source, rules in written.items():
+        for decision, policy in rules.policies.items():
             if learned.get(decision, Policy()) not in (policy, Policy()):
                 yield source, decision, policy, learned[decision]

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Executable, NullPool, StaticPool, TableClause, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from kb.errors import StorageError
-from kb.runtime.files import PathLike
+from kb.runtime.files import PathLike, sqlite_uri
 from kb.storage import schema
 
 WAIT_SECONDS = 120
@@ -175,19 +175,6 @@ class MemoryDatabase:
 
 
 AnyDatabase = Database | MemoryDatabase
-
-
-def sqlite_uri(path: PurePath) -> str:
-    r"""Return the URI by which SQLite opens an absolute path.
-
-    SQLite takes no host in a URI, so the server of a network share goes into the path.
-
-    >>> from pathlib import PureWindowsPath
-    >>> sqlite_uri(PureWindowsPath(r"\\files\team\b.kb")), sqlite_uri(PureWindowsPath(r"C:\a b.kb"))
-    ('file:////files/team/b.kb', 'file:///C:/a%20b.kb')
-    """
-    rest = path.as_uri().removeprefix("file:")
-    return f"file:{rest}" if rest.startswith("///") else f"file://{rest}"
 
 
 def insert_rows(connection: Connection, table: TableClause, rows: Sequence[Row]) -> None:

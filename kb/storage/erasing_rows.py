@@ -12,10 +12,10 @@ from kb.rules.model.ruleset import RuleSet
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
 from kb.storage import datasets, history, schema, sources
-from kb.storage.changes import table_source
 from kb.storage.database import Row, insert_rows
 from kb.storage.datasets import Dataset
 from kb.storage.history import Part
+from kb.storage.names import is_table_source, short_name, table_source
 from kb.tables.frames import from_frame
 from kb.values.attribute import write_value
 
@@ -119,10 +119,10 @@ class TableEraser:
                 self._scrub(use, dataset)
             chunks_in_use.update(dataset["chunks"])
             if not use.part.dataset and use.digest not in marked:
-                continue
+                continue  # it stays within its source, as format 1 stored it
             stored, row = datasets.to_row(dataset, parents.get(use.source))
-            if rows.setdefault(stored.digest, row) is row:
-                parents[use.source] = stored
+            if stored.digest not in rows:  # two tables may have become equal
+                rows[stored.digest], parents[use.source] = row, stored
             if use.digest in marked:
                 new_datasets[use.digest] = stored.digest
             if not use.part.dataset:
@@ -140,7 +140,7 @@ class TableEraser:
         return [
             _Use(part.dataset or part.digest, name, version, part)
             for name, part in parts.items()
-            if name.startswith(table_source("")) and (part.dataset or self._inner_dataset(part))
+            if is_table_source(name) and (part.dataset or self._inner_dataset(part))
         ]
 
     def _mark(self, use: _Use, test: pl.Expr) -> None:
@@ -166,7 +166,7 @@ class TableEraser:
             name = None if datasets.guessed_ids(dataset) else datasets.ids_name(dataset)
             self._mark(use, _NUMBER.eq(number) & (pl.col(name).is_null() if name else True))
         if len(self._sightings) > 1:
-            goals = (name.removeprefix(table_source("")) for name in self._sightings)
+            goals = map(short_name, self._sightings)
             raise OptionError(
                 f"several tables have a row {number}; choose with {option_text('goal')}: "
                 f"{listed(goals, last='or')}"
@@ -196,9 +196,8 @@ class TableEraser:
         rows = self._frame(dataset).filter(_NUMBER.is_in(self._rows_to_go[use.digest]))
         rules = self._rules(use, dataset).without(set(use.part.removed))
         pairs = matches(rules, from_frame(rows, dataset["layout"]))
-        return [
-            rules.ids[index] for index in sorted({i for _, some in pairs for i in some.tolist()})
-        ]
+        indices = {index for _, matching in pairs for index in matching.tolist()}
+        return [rules.ids[index] for index in sorted(indices)]
 
     def _scrub(self, use: _Use, dataset: Dataset) -> None:
         """Take the marked rows and ids out of a dataset, and store its changed chunks."""
@@ -240,10 +239,11 @@ class TableEraser:
         ]
         if ids := dataset["layout"]["ids"]:
             listing.append(ids["attribute"])
-        for attribute in (each for each in listing if each["values"] and each["name"] in gone):
+        for attribute in listing:
             name = attribute["name"]
-            lost = {v for v in gone[name] if v not in left[name] and (name, v) not in named}
-            attribute["values"] = [each for each in attribute["values"] if each not in lost]
+            if attribute["values"] and name in gone:
+                lost = {v for v in gone[name] if v not in left[name] and (name, v) not in named}
+                attribute["values"] = [each for each in attribute["values"] if each not in lost]
 
     def _dataset(self, use: _Use) -> Dataset:
         """Return a copy of a dataset. Reading them in order applies each patch once."""

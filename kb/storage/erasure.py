@@ -71,6 +71,7 @@ def erase(database: Database, request: Request, message: str, author: str | None
     Raises:
         OptionError: A key matches nothing, or the message names the key.
     """
+    # A mere number may stand in any text, and tells of nobody there.
     keys = [key for key in (request.object, request.case_id) if key and not key.isdigit()]
     if any(_mentions(text, key) for key in keys for text in (message, author or "")):
         raise OptionError("the message and author are kept for good, so they must not name the key")
@@ -102,8 +103,13 @@ def _erase(
     connection: Connection, request: Request, keys: Sequence[str], message: str, author: str
 ) -> Erasure:
     number = chain.last_number(connection, schema.erasures) + 1
-    details: dict[str, Any] = {"version": history.newest(connection), "rows": 0, "columns": []}
-    details |= {"sources": {}, "datasets": {}}
+    details: dict[str, Any] = {
+        "version": history.newest(connection),
+        "rows": 0,
+        "columns": [],
+        "sources": {},
+        "datasets": {},
+    }
     rules: Sequence[str] = ()
     notes: list[str] = []
     if request.object is not None or request.ids:
@@ -130,6 +136,7 @@ def _erase(
 
 
 def _shown(details: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of an `Erasure` that its stored details hold."""
     replaced = [Replacement(*each) for each in details["datasets"].items()]
     return {"replaced": replaced, **{key: details[key] for key in ("rows", "records", "columns")}}
 
@@ -153,7 +160,7 @@ def _erase_records(connection: Connection, request: Request, erasure: int) -> in
         .where(*tests)
     )
     for page in chosen.partitions(records.PAGE_SIZE):
-        remainders = [(row[1], erasure, chain.remainder(row[0], row[1:])) for row in page]
+        remainders = [(row[0], erasure, chain.remainder(before, row)) for before, *row in page]
         insert_rows(connection, schema.erased, remainders)
     return connection.execute(delete(stored).where(*tests)).rowcount
 

@@ -72,9 +72,11 @@ class Version(Result):
     unproved: Sequence[str] = ()
 
     @classmethod
-    def blank(cls, action: Action, message: str, author: str | None) -> "Version":
+    def new(
+        cls, action: Action, message: str = "", author: str | None = None, **details: Any
+    ) -> "Version":
         """Return an entry that has yet to get its number and time."""
-        return cls(0, "", author or chain.user(), message, action)
+        return cls(0, "", author or chain.user(), message, action, **details)
 
     @property
     def method(self) -> str | None:
@@ -95,7 +97,9 @@ class Log(Result):
     versions: Sequence[Version]
 
 
-_DETAILS = [each.name for each in fields(Version)[5:] if each.name != "tags"]
+# The fields of a version that have no column or table of their own are stored together as JSON.
+_STORED_APART = {"version", "tags", *schema.versions.c.keys()}
+_DETAILS = [each.name for each in fields(Version) if each.name not in _STORED_APART]
 
 
 def newest(connection: Connection) -> int:
@@ -165,7 +169,7 @@ def log(connection: Connection) -> list[Version]:
     for row in connection.execute(select(schema.tags).order_by(schema.tags.c.number)):
         tags[row.version].append(row.name)
     return [
-        replace(Version(*cells, **json.loads(details)), tags=tuple(tags[cells[0]]))
+        Version(*cells, **json.loads(details), tags=tuple(tags[cells[0]]))
         for *cells, details, _ in chain.all_checked(connection, "version")
     ]
 

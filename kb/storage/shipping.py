@@ -1,5 +1,6 @@
 """A base to ship: the rules of one version, with no rows, no records and no history."""
 
+import re
 from dataclasses import replace
 
 from kb.rules.inference.system import RuleSystem
@@ -9,6 +10,8 @@ from kb.storage.database import MemoryDatabase
 from kb.storage.history import Part, Version
 from kb.storage.store import Store
 
+_NUMBERED_ID = re.compile(r"([rw])(\d{1,16})", re.ASCII)
+
 
 def shipped(system: RuleSystem) -> bytes:
     """Return the content of a base that answers and explains as `system` does."""
@@ -16,12 +19,12 @@ def shipped(system: RuleSystem) -> bytes:
     def fill(draft: Draft) -> Version:
         for name, rules in system.sources.items():
             draft.sources[name] = Held(Part(""), _without_rows(rules))
-            for prefix in "rw":
-                numbers = [n[1:] for n in rules.ids if n[0] == prefix and n[1:17].isdecimal()]
-                highest = max((int(n) for n in numbers if len(n) <= 16), default=0)
-                draft.issued[prefix] = max(draft.issued.get(prefix, 0), highest)
-        return replace(
-            Version.blank("add", "exported without rows", None),
+            for found in filter(None, map(_NUMBERED_ID.fullmatch, rules.ids)):
+                prefix, number = found[1], int(found[2])
+                draft.issued[prefix] = max(draft.issued.get(prefix, 0), number)
+        return Version.new(
+            "add",
+            "exported without rows",
             source=f"version {system.version} of another base",
             rules=len(set(system.rules.ids)),
             complete=system.rules.complete,

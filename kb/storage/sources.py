@@ -168,7 +168,7 @@ def with_dataset(rules: RuleSet, dataset: Dataset, table: Callable[[], Table]) -
 
 
 def _array(counts: list[int]) -> Any:
-    """Counts are whole unless the rows have weights."""
+    """Return counts as an array: of integers, unless the rows have weights."""
     return np.array(counts) if counts else np.zeros(0, np.int64)
 
 
@@ -178,6 +178,7 @@ def _texts(lists: Ragged) -> list[str]:
 
 
 def _lists(texts: Sequence[str]) -> Ragged:
+    """Read what `_texts` wrote."""
     lengths = [0 if text == "[]" else text.count(",") + 1 for text in texts]
     numbers = ",".join(text[1:-1] for text in texts if text != "[]")
     return Ragged.sized(lengths, np.fromstring(numbers, np.int64, sep=","))

@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -26,7 +27,10 @@ _LEARNED_ID = re.compile(r"r[1-9]\d*", re.ASCII)
 
 
 class _State(NamedTuple):
-    """While this stays, so does every version. `contents` tell a file that replaced the base."""
+    """The newest version and erasure of a base. While they stay the same, so does every version.
+
+    `contents` are those of the version, and differ if another file has replaced the base.
+    """
 
     version: int = 0
     contents: str = ""
@@ -172,13 +176,12 @@ class Store:
         if not rules.origin:
             return _Packed(sources.pack(rules), None)
         earlier = {}
-        if before and before.rules.origin:
-            try:
-                with self.database.reading() as connection:
-                    chunks = dataset_of(connection, before.part)["chunks"]
-                    earlier = {each: datasets.read_chunk(connection, each) for each in chunks}
-            except DamageError:  # or erased meanwhile: either way, there is nothing to share
-                pass
+        if before:
+            # Rows that are damaged, or were erased meanwhile, are not shared.
+            with suppress(DamageError), self.database.reading() as connection:
+                dataset = _dataset_of(connection, before.part)
+                chunks = dataset["chunks"] if dataset else []
+                earlier = {each: datasets.read_chunk(connection, each) for each in chunks}
         return _Packed(sources.pack(rules), datasets.pack(rules, earlier))
 
     def _held(
@@ -196,7 +199,7 @@ class Store:
 
     def _load(self, connection: Connection, part: Part, n_erasures: int) -> RuleSet:
         source = sources.load(connection, part.digest)
-        dataset = dataset_of(connection, part) if part.dataset else sources.inner_dataset(source)
+        dataset = _dataset_of(connection, part, source)
         if dataset is None:
             return sources.unpack(source)
         digest = part.dataset or part.digest
@@ -219,13 +222,13 @@ class Store:
         return replace(table, guessed_ids=datasets.guessed_ids(dataset) is not None)
 
 
-def dataset_of(connection: Connection, part: Part) -> datasets.Dataset:
-    """Return the dataset of learned rules."""
+def _dataset_of(
+    connection: Connection, part: Part, source: sources.Source | None = None
+) -> datasets.Dataset | None:
+    """Return the dataset of learned rules; None for written ones. Give `source` if it is read."""
     if part.dataset:
         return datasets.load(connection, part.dataset).dataset()
-    dataset = sources.inner_dataset(sources.load(connection, part.digest))
-    assert dataset
-    return dataset
+    return sources.inner_dataset(source or sources.load(connection, part.digest))
 
 
 def _state(connection: Connection) -> _State:
@@ -247,7 +250,8 @@ def _save(connection: Connection, part: Part, packed: _Packed, before: Held | No
 
 def _check_conclusions(system: RuleSystem, added: Sequence[str]) -> None:
     """Refuse new rules that conclude a value of the wrong kind. Stored ones keep answering."""
-    for source in (name for name in added if not system.sources[name].origin):
+    written = [source for source in added if not system.sources[source].origin]
+    for source in written:
         for name in {each.attribute for each in system.sources[source].conclusions}:
             if misfit := system.decisions[name].misfit:
                 raise RuleError(f"{source}: {misfit}")
@@ -270,10 +274,11 @@ def _with_overrides(connection: Connection, held: Mapping[str, Held]) -> dict[st
     """Return the rules in force, and tell written ones which of their ids a learned rule had."""
     rules = in_force(held)
     learned = [each.part for each in held.values() if each.rules.origin]
+    if not learned:
+        return rules
     removed = {name for part in learned for name in (*part.removed, *dict(part.barred))}
-    for name, some in rules.items() if learned else ():
-        ids = set() if some.origin else set(filter(_LEARNED_ID.fullmatch, some.ids)) - removed
-        if ids:
+    for name, some in rules.items():
+        if not some.origin and (ids := set(filter(_LEARNED_ID.fullmatch, some.ids)) - removed):
             rules[name] = replace(some, overrides=_ever_learned(connection, sorted(ids)))
     return rules
 
@@ -289,5 +294,6 @@ def _ever_learned(connection: Connection, ids: Sequence[str]) -> frozenset[str]:
 
 
 def _trim(kept: dict[Any, Any], most: int) -> None:
+    """Drop all but the `most` newest entries."""
     for key in list(kept)[:-most]:
         del kept[key]

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import click
 import pytest
+from click.testing import CliRunner
 
 from benchmarks import workloads
 from kb.cli import TASKS, cli, main
@@ -23,9 +24,11 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal o
 
 
 @pytest.fixture
-def many_reducts(folder):
-    workloads.write_csv(workloads.table(40, 16, noise=0.5), "many.csv")
-    return "many.csv"
+def many_reducts(write):
+    """A table with 64 reducts: it needs one of each of six pairs of equal columns."""
+    rows = [["y" if column // 2 == row else "n" for column in range(12)] for row in range(7)]
+    lines = [",".join([*row, "p" if "y" in row else "q"]) for row in rows]
+    return write("many.csv", "\n".join([",".join("abcdefghijklz"), *lines]))
 
 
 def on_a_terminal(*words, interrupt_at=None, **environment):
@@ -87,7 +90,7 @@ def test_help_is_grouped_by_task_and_loads_no_heavy_library():
 def test_the_shell_completes(typed, offered):
     asked = {"_KB_COMPLETE": "bash_complete", "COMP_WORDS": typed}
     asked["COMP_CWORD"] = str(typed.count(" "))
-    done = subprocess.run(KB, env=os.environ | asked, capture_output=True, text=True)
+    done = CliRunner().invoke(cli, env=asked, prog_name="kb")
     assert done.stdout.split() == [offered]
 
 

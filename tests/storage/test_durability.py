@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import kb
+from kb.storage.database import Database
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and resource limits")
 PRELUDE = """
@@ -35,21 +36,33 @@ def python(script, cwd=None):
 @posix
 def test_a_writer_killed_at_200_moments_leaves_whole_versions(folder):
     n_journals, n_versions = python("""
+        from kb.storage.database import Database
         random.seed(0)
         base.add("a.rules", text=rules("first"))
-        started = time.monotonic()
+        writing, (locks, told) = Database.writing, os.pipe()
+
+        def announced(database):
+            global locked_at
+            locked_at = time.monotonic()
+            os.write(told, b".")
+            return writing(database)
+
+        Database.writing = announced
         base.add("a.rules", text=rules("second"))
-        span, n_journals = 3 * (time.monotonic() - started), 0
+        span, n_journals = 1.5 * (time.monotonic() - locked_at), 0
         for attempt in range(200):
+            os.write(told, b"."), os.read(locks, 9999)  # leave the pipe empty
             if (child := os.fork()) == 0:
                 for edit in range(1000):
                     base.add("a.rules", text=rules(f"v{attempt}_{edit}"))
                 os._exit(0)
+            os.read(locks, 1)
             time.sleep(random.uniform(0, span))
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
             n_journals += os.path.exists("b.kb-journal")
-            stored = kb.KnowledgeBase("b.kb").rules()
+            base = kb.KnowledgeBase("b.kb")
+            stored = base.rules()
             assert (len(stored), len(stored.conclusions)) == (40, 1)
         print(n_journals, len(base.log()))
     """)
@@ -165,6 +178,7 @@ def test_eight_writers_lose_no_version_and_readers_go_on(folder):
         n_reads = 0
         while children:
             n_reads += base.exists and len(base.rules()) > 0
+            time.sleep(0.01)
             child, status = os.waitpid(-1, os.WNOHANG)
             assert status == 0
             children.discard(child)
@@ -174,6 +188,15 @@ def test_eight_writers_lose_no_version_and_readers_go_on(folder):
     assert [each.version for each in base.log()] == list(range(1, 41))
     assert len({rule.id for rule in base.rules()}) == 8
     assert int(n_reads) > 0
+
+
+@posix
+def test_opening_a_base_leaves_the_lock_of_a_writer_in_this_process(base):
+    other = "import sqlite3; sqlite3.connect('b.kb', timeout=0).execute('BEGIN IMMEDIATE')"
+    with Database("b.kb").writing():
+        assert kb.KnowledgeBase("b.kb").exists
+        done = subprocess.run([sys.executable, "-Sc", other], capture_output=True, check=False)
+    assert b"database is locked" in done.stderr
 
 
 def test_appends_at_once_lose_no_row(folder):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import kb
 from kb.documents import model_of
 from kb.documents.history import Records
-from kb.errors import OptionError, StorageError, TableError
+from kb.errors import OptionError, StorageError
 from kb.rules.inference.replay import Replay
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.spool import Spool
@@ -225,3 +225,19 @@ def test_text_that_is_no_unicode_gets_one_clear_error(base):
         with pytest.raises(StorageError, match="only valid Unicode"):
             write()
     assert (len(base.log()), base.decisions()) == (1, [])
+
+
+def test_a_replay_goes_on_after_a_case_that_is_now_past_a_limit(folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="let d = n + 1")
+    base.classify_many([{"n": 10**12}, {"n": 2}], record=True)
+    base.add("a.rules", text="let d = sum(for i in 1..n return i)")
+    assert [(each["record"], each["after_status"]) for each in base.replay().changes] == [
+        (1, "invalid")
+    ]
+
+
+def test_a_record_is_not_said_to_differ_from_the_answer_to_another_goal(base):
+    base.add("a.rules", text="if flu = yes then advice = rest")
+    base.classify(HIGH, record=True)
+    assert "record holds" not in str(base.explain(record=1, goal="flu"))

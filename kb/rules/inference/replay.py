@@ -7,7 +7,7 @@ from typing import Any, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
-from kb.errors import CaseError, OptionError
+from kb.errors import CaseError, LimitError, OptionError
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import CLOCK
 from kb.rules.policies.verdict import Status
@@ -107,7 +107,7 @@ def _answer(system: RuleSystem, recorded: Recorded) -> tuple[Status, list[str]]:
         answer = system.classify(as_recorded(system, recorded, goal), goal)
     except OptionError:  # nothing concludes the goal any longer
         return "no_match", []
-    except CaseError:
+    except (CaseError, LimitError):
         return "invalid", []
     return answer.status, list(answer.decisions)
 
