@@ -1,8 +1,10 @@
 """Compiling every kernel ahead of time, for images and machines that start afresh."""
 
 import logging
+import signal
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
@@ -16,21 +18,37 @@ from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 
 _N_ROWS, _N_COLUMNS = 160, 14
+_MAX_PROCESSES = 4
 
 
 def compile_all() -> None:
-    """Run a small job of each kind as machine code, which numba then keeps for later runs."""
-    jobs, budget = list(_jobs()), Budget()
+    """Run a small job of each kind as machine code, which numba then keeps for later runs.
+
+    A process compiles one kernel at a time, so the jobs are spread over several processes.
+    """
+    budget, n_jobs = Budget(), len(_all_jobs())
+    n_processes = min(budget.jobs, _MAX_PROCESSES)
+    with get_context("spawn").Pool(n_processes, _prepare_process) as pool:
+        # Jobs that follow each other share kernels, and so go to the same process.
+        for done, _ in enumerate(pool.imap_unordered(_run, range(n_jobs), chunksize=4), 1):
+            budget.check("compiling")
+            budget.report("Compiling", done, n_jobs)
+
+
+def _prepare_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
     # Notes on the made-up tables would mean nothing to the user.
-    log = logging.getLogger("kb")
-    was_disabled, log.disabled = log.disabled, True
-    try:
-        with jit.always_compiled():
-            for done, job in enumerate(jobs):
-                budget.report("Compiling", done, len(jobs))
-                job()
-    finally:
-        log.disabled = was_disabled
+    logging.disable()
+
+
+def _run(number: int) -> None:
+    with jit.always_compiled():
+        _all_jobs()[number]()
+
+
+@cache
+def _all_jobs() -> list[partial[Any]]:
+    return list(_jobs())
 
 
 def _jobs() -> Iterator[partial[Any]]:

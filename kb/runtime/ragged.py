@@ -52,6 +52,10 @@ class Ragged(NamedTuple):
         items, starts = self.items.tolist(), self.starts.tolist()
         return [items[start:end] for start, end in pairwise(starts)]
 
+    def lists_at(self, indices: Ints) -> list[list[int]]:
+        """Return the given lists. For a few, slicing is quicker than gathering."""
+        return list(map(self.at, indices)) if len(indices) < 16 else self.take(indices).lists()
+
     def named(self, names: Sequence[str]) -> list[list[str]]:
         """Return the lists, with `names[i]` in place of each item i."""
         items = [names[item] for item in self.items.tolist()]

@@ -10,7 +10,7 @@ from kb.rules.induction.methods import LEARNERS
 from kb.rules.induction.survey import grid
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.options import options_of
-from kb.runtime.results import json_fields
+from kb.runtime.results import json_fields, to_json
 from kb.storage.history import Version
 from kb.tables.table import Table
 from kb.workbench.browsing import DecisionSummary, RowPage, summary, written_text
@@ -116,7 +116,7 @@ def read(served: Served, asked: service.Read) -> Json:
         replaces=summary(system, before) if before and before.rules.origin else None,
         cycle=_derived_from_its_decision(system, table),
     )
-    return Json(sample)
+    return Json(to_json(sample))
 
 
 @router.post("/learn", response_model=model_of(Job), status_code=202)

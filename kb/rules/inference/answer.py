@@ -132,8 +132,7 @@ class Answer(Result):
     @property
     def rules(self) -> tuple[str, ...]:
         """The ids of the goal's rules that fired and were not overruled."""
-        result = self.result
-        in_force = result.fired ^ result.overruled
+        in_force = self.result.in_force
         return self.system.decisions[self.goal].ids(in_force) if in_force else ()
 
     @property
@@ -286,12 +285,12 @@ class Answer(Result):
         ballots = self.system.ballots(decision.name)
         alone = len(self.results) == 1
         result = self.results[decision.name] if alone else decision.evaluate(values, {})
-        if in_force := result.fired ^ result.overruled:
+        if in_force := result.in_force:
             verdict = result.verdict
             if verdict.status == "needs_input" and decision.scored:
                 # A policy may decide otherwise than by the most votes, as under a threshold.
                 verdict = decision.conclude(in_force & decision.ordinary).verdict
-            return ballots.estimate_one(decision.voters(result), verdict.decisions)
+            return ballots.estimate_one(decision.whole_rules(in_force), verdict.decisions)
         if values.keys().isdisjoint(decision.tested) or not ballots.learned.any():
             return ballots.blank(1)
         first = np.zeros(1, np.int32)

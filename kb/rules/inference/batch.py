@@ -232,7 +232,7 @@ def _one_by_one(
             answer = system.answer(case, goal)
         result = answer.result
         outcomes.append(Outcome(result.verdict, answer.best, answer.needs, result.error))
-        fired.append(decision.voters(result) if decision else [])
+        fired.append(decision.whole_rules(result.in_force) if decision else [])
         if blank:
             estimates.append(blank if result.error else answer.estimates)
     kept, kinds = distinct([outcomes[number] for number in order])

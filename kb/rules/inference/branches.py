@@ -161,7 +161,7 @@ class Branches:
         result = partial.evaluate(decision, state.allowed, dict(state.unknown), values)
         resting = state.allowed_if_sound & state.on_disputed
         sound = result.fired & decision.ordinary & ~state.on_disputed
-        concluded = decision.concluded_formulas(result.fired ^ result.overruled)
+        concluded = decision.concluded_formulas(result.in_force)
         disputed = resting != decision.outranked(resting, by=sound) or any(
             fact.disputed and fact.name in concluded for fact in state.kept
         )
@@ -211,7 +211,7 @@ def _merged(node: Node, results: list[DecisionResult]) -> DecisionResult:
     return DecisionResult(
         _over_branches(node, [each.verdict for each in results]),
         fired,
-        fired & ~union(each.fired ^ each.overruled for each in results),
+        fired & ~union(each.in_force for each in results),
         union(each.pending for each in results),
         frozenset().union(*(each.needs for each in results)),
         any(each.may_conflict for each in results),

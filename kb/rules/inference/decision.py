@@ -194,10 +194,17 @@ class Decision(Node):
         ids = self.rules.ids
         return tuple(dict.fromkeys([ids[index] for index in sorted(members(rules))]))
 
-    def voters(self, result: DecisionResult) -> list[int]:
-        """Return the indices of the rules in force, with one for each set of alternatives."""
-        in_force = members(result.fired ^ result.overruled)
-        return sorted({self._first_alternative[rule] for rule in in_force})
+    def whole_rules(self, rules: int) -> list[int]:
+        """Return the indices of these rules, ascending, with the first of each's alternatives."""
+        return sorted({self._first_alternative[rule] for rule in members(rules)})
+
+    def reading(self, name: str) -> int:
+        """Return the rules that test an attribute or hidden formula, or conclude that formula."""
+        masks, conclusions = self.index.masks, self.rules.conclusions
+        concluding = self.concluding(
+            [each.computed and name in each.values for each in conclusions]
+        )
+        return concluding | (masks[name].tested if name in masks else 0)
 
     def evaluate(self, values: Values, opened: Pending) -> DecisionResult:
         try:
@@ -236,7 +243,7 @@ class Decision(Node):
                 distinct.append(index := self._concludes[rules.bit_length() - 1])
                 rules &= self._others.get(index) or self._all_but(index)
             return tuple(sorted(distinct))
-        firsts = {self._first_alternative[rule] for rule in members(rules)}
+        firsts = self.whole_rules(rules)
         if self.policy.ordered:
             return tuple(self._concludes[rule] for rule in sorted(firsts, key=self._turn))
         return tuple(sorted([self._concludes[rule] for rule in firsts]))
@@ -291,12 +298,10 @@ class Decision(Node):
         outlook = result.outlook or partial.outlook(self, result, {}, {}, {})
         return outlook._replace(may_conflict=outlook.may_conflict or result.may_conflict)
 
-    def lower(
-        self, premises: Sequence[Expression] | None = None
-    ) -> tuple[Lowering, SymbolicVerdict]:
+    def lower(self, premises: Sequence[Expression]) -> tuple[Lowering, SymbolicVerdict]:
         """Return the rules and their verdict as expressions, for all cases at once.
 
-        `premises` tell whether each rule fires, in place of its own conditions.
+        `premises` tell whether each rule fires.
         """
         order = range(len(self.rules))
         rules = Lowering(

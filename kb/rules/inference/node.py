@@ -47,6 +47,11 @@ class DecisionResult(NamedTuple):
     error: str | None = None
     outlook: Unresolved | None = None
 
+    @property
+    def in_force(self) -> int:
+        """The rules that fired and were not overruled."""
+        return self.fired ^ self.overruled
+
 
 class Node(ABC):
     """A decision or a formula."""

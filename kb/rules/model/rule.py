@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from kb.runtime.results import Result, json_fields, to_json
 from kb.runtime.text import counted
-from kb.values.attribute import COLUMN_KINDS, NUMBER, Value, write_value
+from kb.values.attribute import COLUMN_KINDS, Value, write_value
+from kb.values.spelling import NUMBER
 
 Op = Literal["=", "!=", "in", "not in", "<", "<=", ">", ">=", "missing", "~", "holds"]
 ORDER_OPS: frozenset[Op] = frozenset({"<", "<=", ">", ">="})

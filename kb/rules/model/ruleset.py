@@ -292,25 +292,24 @@ class RuleSet(Sequence[Rule]):
 
     def pick(self, rules: Ints | Sequence[int]) -> list[Rule]:
         """Build the rules at these indices."""
-        indices, ids = np.asarray(rules, np.int64), self.ids
-        condition, totals = self.conditions.__getitem__, self._totals
+        indices, ids, counts = np.asarray(rules, np.int64), self.ids, self.counts
         picked = []
-        for index, premise, concludes, matched, counts in zip(
+        for index, premise, concludes, matched, by_value in zip(
             indices.tolist(),
-            self.premises.take(indices).lists(),
+            self.premises.lists_at(indices),
             self.concludes[indices].tolist(),
-            self.counts.matched[indices].tolist(),
-            self.counts.by_value.take(indices).lists(),
+            counts.matched[indices].tolist(),
+            counts.by_value.lists_at(indices),
             strict=True,
         ):
             conclusion, evidence, told = self.conclusions[concludes], None, ""
             if matched != NO_EVIDENCE:
-                evidence = Evidence(tuple(counts), matched, *totals[concludes])
+                evidence = Evidence(tuple(by_value), matched, *self._totals[concludes])
                 if scale := self.scales.get(conclusion.attribute):
                     sizes = self.classes[conclusion.attribute]
                     told = effect(conclusion, sizes, scale, always=not premise)
             because = self.reasons.get(ids[index], "")
-            conditions = tuple(map(condition, premise))
+            conditions = tuple(map(self.conditions.__getitem__, premise))
             picked.append(Rule(ids[index], conditions, conclusion, because, evidence, told))
         return picked
 

@@ -71,7 +71,7 @@ class Lowering:
         rules: RuleSet,
         claims: Sequence[Claim],
         *,
-        premises: Sequence[Expression] | None,
+        premises: Sequence[Expression],
         levels: Sequence[int],
         order: Sequence[int] | None,
         constant: Callable[[str], object],
@@ -86,9 +86,7 @@ class Lowering:
         self._rules, self._claims, self._levels = rules, claims, levels
         self._order, self._constant = order, constant
         self._concludes: list[int] = rules.concludes.tolist()
-        self.premises = premises or [
-            all_of(map(self._tests.__getitem__, each)) for each in self._conditions
-        ]
+        self.premises = premises
         self._ordinary = [
             rule
             for rule, each in enumerate(self._concludes)

@@ -91,13 +91,10 @@ class LeastRisk(Acting):
         matched = rules.define("matched", Compare(">", n_similar, number(0)))
 
         def some_share(op: Comparison, bound: Fraction) -> Expression:
-            # If any claimed class passes the bound, the likeliest does.
+            # If any class passes the bound, the likeliest does.
             least = Arithmetic("*", number(bound.numerator), n_similar)
-            return any_of(
-                all_of([claimed, Compare(op, scaled, least)])
-                for term, claimed in rules.claimed.items()
-                for scaled in [Arithmetic("*", number(bound.denominator), scores[term])]
-            )
+            scaled = (Arithmetic("*", number(bound.denominator), s) for s in scores.values())
+            return any_of(Compare(op, each, least) for each in scaled)
 
         least_accepted = losses.alpha if losses.defers else losses.gamma
         accepted = rules.define("accepted", all_of([matched, some_share(">=", least_accepted)]))
