@@ -8,25 +8,32 @@ import numpy as np
 
 from kb.errors import OptionError, unknown_name
 from kb.reduction.decimals import whole_weights
-from kb.reduction.granules import Granules
 from kb.reduction.precision import Precision, read_precision
 from kb.reduction.relations import choose_relation
 from kb.reduction.relations.base import Regions, Relation, Target
 from kb.reduction.relations.dominating import class_ranks, union
-from kb.reduction.working import Block, Grid, Section, WithWorking, Working, braces, first_shown
+from kb.reduction.working import (
+    Block,
+    Grid,
+    Section,
+    WithWorking,
+    Working,
+    braces,
+    first_shown,
+    object_name,
+    object_set,
+    shown_rows,
+)
 from kb.runtime.bits import Flags
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.runtime.results import json_fields
 from kb.tables.coercion import as_table
-from kb.tables.discretize import discretize
 from kb.tables.table import Column, Table
 
 Objects = list[int | str]
 
 MAX_OBJECTS_SHOWN = 200
-_MAX_ROWS = 40
-_MAX_MEMBERS = 12
 
 
 @json_fields(
@@ -134,12 +141,6 @@ def approximate(
     )
 
 
-def positive_region(table: Table, *, attributes: Iterable[str] | None = None) -> Objects:
-    """Return the objects whose decision `attributes` (default: all) determine."""
-    granules = Granules(table if attributes is None else discretize(table).select(attributes))
-    return table.objects(np.flatnonzero(granules.consistent[granules.of_row]).tolist())
-
-
 def class_index(decision: Column, value: object) -> int:
     """Return the index of a class among the decision's values, or raise OptionError."""
     text, attribute = str(value).strip(), decision.attribute
@@ -192,15 +193,12 @@ def _object_flags(table: Table, objects: Iterable[int | str]) -> Flags:
 def _working(
     table: Table, relation: Relation, target: Target, precision: Fraction, regions: Regions
 ) -> Working:
-    def named(rows: Iterable[int]) -> str:
-        return braces(table.objects(rows), most=_MAX_MEMBERS)
-
-    shown = range(min(len(table), _MAX_ROWS))
+    shown = shown_rows(table)
     rows = [
         (
-            str(*table.objects([row])),
-            named(block),
-            named(block[~target.inside[block]]),
+            object_name(table, row),
+            object_set(table, block),
+            object_set(table, block[~target.inside[block]]),
             "lower" if regions.lower[row] else "boundary" if regions.upper[row] else "negative",
         )
         for row, block in zip(shown, relation.related(table, target, shown), strict=True)
@@ -209,7 +207,7 @@ def _working(
     lead = relation.definition(target, precision) + first_shown(len(shown), len(table), "object")
     return Working(
         [
-            Section("The set", [named(np.flatnonzero(target.inside))]),
+            Section("The set", [object_set(table, np.flatnonzero(target.inside))]),
             Section("Objects", [lead, Grid(header, rows)]),
         ]
     )

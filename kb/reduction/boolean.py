@@ -45,7 +45,7 @@ def satisfy(
     """Return values for the variables 1, 2, … that satisfy all clauses, or None if none do.
 
     A literal is a variable's number, negative for its negation; the result counts from 0.
-    Raises LimitError when `work` is over before the solver knows.
+    Raises LimitError when the budget expires before the solver knows.
 
     >>> satisfy(2, [(1, 2), (-1,)]), satisfy(1, [(1,), (-1,)])
     ([False, True], None)

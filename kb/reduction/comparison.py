@@ -82,22 +82,23 @@ def compare(
     Raises:
         OptionError: The precision is bad, or does not apply to the table.
     """
-    budget = Budget(seconds, jobs, executor)
-    granules = Granules(cut(as_table(table), budget), budget)
+    table, budget = as_table(table), Budget(seconds, jobs, executor)
+    granules = Granules(cut(table, budget), budget)
     demands = {each: each.demand(granules) for each in _criteria(granules, precision)}
     share = seconds and seconds / len(set(demands.values()))
-    search = partial(reducts, granules.table, jobs=jobs, executor=executor)
     known: dict[bytes, CriterionResult] = {}
     for criterion, demand in demands.items():
         if demand not in known:
-            known[demand] = _result(partial(search, criterion=criterion), share)
+            own = granules if criterion.cuts_by_class else criterion.granules(table, budget)
+            search = partial(reducts, own.table, criterion=criterion, jobs=jobs, executor=executor)
+            known[demand] = _result(search, share)
     return Comparison([replace(known[d], criterion=each.name) for each, d in demands.items()])
 
 
 def _criteria(granules: Granules, precision: Precision | None) -> Iterator[GranularCriterion]:
     with_precision = CRITERIA.taking("precision")
     for name, cls in CRITERIA.items():
-        if not (issubclass(cls, GranularCriterion) and cls.exact):
+        if not issubclass(cls, GranularCriterion):
             continue
         if name not in with_precision:
             if cls.applies_to(granules):

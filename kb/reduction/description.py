@@ -184,16 +184,30 @@ def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Descri
         notes, granules = shown.notes, Granules(shown.select(names), budget)
         meter = choose_meter(granules, measured)
     inner = dict(zip(names, meter.inner(), strict=True))
-    profiles = tuple(
-        replace(
-            _profile(shown, column),
-            inner=inner.get(column.name),
-            outer=None if column.name in inner else meter.outer(measured.conditions[index]),
-            alone=meter.alone(measured.conditions[index]),
-            relevant=relevant[index],
+    profiles = []
+    for column, metered, is_relevant in zip(
+        shown.conditions, measured.conditions, relevant, strict=True
+    ):
+        by_level = granules.tally_rows(column.levels)
+        by_metered = by_level if metered is column else granules.tally_rows(metered.levels)
+        low, high = _ends(column)
+        profiles.append(
+            Profile(
+                name=column.name,
+                kind=column.attribute.kind,
+                values=len(column.values),
+                ranges=None if column.cuts is None else len(column.cuts) + 1,
+                missing=len(table) - int(np.count_nonzero(column.codes)),
+                inner=inner.get(column.name),
+                outer=None if column.name in inner else meter.outer(metered),
+                alone=meter.alone(metered, by_metered),
+                low=low,
+                high=high,
+                cuts=column.cuts if len(column.cuts or ()) <= MAX_CUTS_LISTED else None,
+                groups=groups(column, by_level, table.decision),
+                relevant=is_relevant,
+            )
         )
-        for index, column in enumerate(shown.conditions)
-    )
     decision = table.decision
     positive = int(granules.sizes[granules.consistent].sum()) if decision else None
     return Description(
@@ -207,7 +221,7 @@ def describe(table: Table, *, attributes: Iterable[str] | None = None) -> Descri
         positive=positive,
         consistent=positive == len(table) if decision else None,
         measures=meter.measures,
-        significance=profiles,
+        significance=tuple(profiles),
         notes=notes + meter.notes,
         ordering=ordering(table.select(names), budget) if decision and table.directions else None,
     )
@@ -222,25 +236,11 @@ def _as_symbols(table: Table) -> Table:
     return replace(table, conditions=tuple(columns))
 
 
-def _profile(table: Table, column: Column) -> Profile:
-    """Describe the values of a column, with no significance yet."""
+def _ends(column: Column) -> tuple[float | str | None, float | str | None]:
+    """Return the lowest and the highest value of an ordered column."""
     ends = (column.values[0], column.values[-1]) if column.ordered and column.values else ()
     low, high = [end for end in ends if not isinstance(end, tuple)] or (None, None)
-    return Profile(
-        name=column.name,
-        kind=column.attribute.kind,
-        values=len(column.values),
-        ranges=None if column.cuts is None else len(column.cuts) + 1,
-        missing=len(table) - int(np.count_nonzero(column.codes)),
-        inner=None,
-        outer=None,
-        alone=None,
-        low=low,
-        high=high,
-        cuts=column.cuts if len(column.cuts or ()) <= MAX_CUTS_LISTED else None,
-        groups=groups(table, column),
-        relevant=None,
-    )
+    return low, high
 
 
 def _class_sizes(decision: Column) -> dict[str, int]:

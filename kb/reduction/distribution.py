@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kb.reduction.decimals import sums_by
+from kb.reduction.granules import Tally
 from kb.reduction.steps import range_text
 from kb.runtime.bits import Ints
 from kb.runtime.text import counted
-from kb.tables.table import MISSING, Column, Table
+from kb.tables.table import MISSING, Column
 from kb.values.attribute import write_value
 
 MAX_GROUPS = 12
@@ -25,16 +27,17 @@ class Group:
     rates: dict[str, float]
 
 
-def groups(table: Table, column: Column) -> list[Group]:
+def groups(column: Column, by_level: Tally, decision: Column | None) -> list[Group]:
     """Divide the objects by a column that has its cuts, into at most 12 groups and the missing.
 
-    Of more ranges, neighbours are joined; of more values, the rarest.
+    `by_level` has the classes at each of its levels. Of more ranges, neighbours are joined; of more
+    values, the rarest.
     """
-    counts = np.bincount(column.levels, minlength=column.n_levels)[1:]
+    counts = sums_by(by_level.granules, by_level.counts, column.n_levels)[1:]
     of_level, names = _values(column, counts) if column.cuts is None else _ranges(column, counts)
-    of_row = np.append(len(names), of_level)[column.levels]
-    sizes = np.bincount(of_row, minlength=len(names) + 1)
-    rates = _rates(table, of_row, len(sizes))
+    of_cell = np.append(len(names), of_level)[by_level.granules]
+    sizes = sums_by(of_cell, by_level.counts, len(names) + 1)
+    rates = _rates(decision, by_level, of_cell, len(sizes))
     return [
         Group(name, int(size), rate)
         for name, size, rate in zip([*names, None], sizes, rates, strict=True)
@@ -69,13 +72,15 @@ def _ranges(column: Column, counts: Ints) -> tuple[Ints, list[str]]:
     return of_level, list(map(range_text, ends[:-1], ends[1:]))
 
 
-def _rates(table: Table, of_row: Ints, n_groups: int) -> list[dict[str, float]]:
-    if table.decision is None:
+def _rates(
+    decision: Column | None, by_level: Tally, of_cell: Ints, n_groups: int
+) -> list[dict[str, float]]:
+    if decision is None:
         return [{} for _ in range(n_groups)]
-    classes, n_codes = table.decision.values, len(table.decision.values) + 1
-    cells = of_row * n_codes + table.decision.codes
-    weights = np.bincount(cells, table.weights, n_groups * n_codes).reshape(n_groups, -1)
+    classes = decision.values
+    cells = of_cell * len(classes) + by_level.classes
+    weights = sums_by(cells, by_level.weights, n_groups * len(classes)).reshape(n_groups, -1)
     return [
-        {str(classes[code - 1]): float(row[code] / total) for code in row.nonzero()[0].tolist()}
+        {str(classes[each]): float(row[each] / total) for each in row.nonzero()[0].tolist()}
         for row, total in zip(weights, weights.sum(axis=1), strict=True)
     ]

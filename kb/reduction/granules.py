@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from kb.reduction.decimals import sums_by, whole_weights
 from kb.reduction.grouping import ClassSets, Grouping
 from kb.reduction.relations import indiscernibility
-from kb.runtime.bits import Flags, Ints, Words
+from kb.runtime.bits import Codes, Flags, Ints, Words
 from kb.runtime.budget import Budget
 from kb.tables.discretize import discretize
 from kb.tables.table import Table
@@ -25,6 +26,23 @@ class Tally:
     classes: Ints
     counts: Ints
     weights: Ints
+
+    @classmethod
+    def of(cls, blocks: Ints | Codes, classes: Ints, n_classes: int, weights: Ints | None) -> Self:
+        """Tally rows, with `blocks` in the place of granules. Blocks may have any numbers."""
+        cell_of_row = np.multiply(blocks, n_classes, dtype=np.int64)
+        cell_of_row += classes
+        if cell_of_row.max() < 4 * len(cell_of_row):
+            counts = np.bincount(cell_of_row)
+            cells = np.flatnonzero(counts)
+            counts = counts[cells]
+            totals = counts if weights is None else sums_by(cell_of_row, weights)[cells]
+        else:
+            cells, counts = np.unique(cell_of_row, return_counts=True)
+            totals = (
+                counts if weights is None else sums_by(cells.searchsorted(cell_of_row), weights)
+            )
+        return cls(cells // n_classes, cells % n_classes, counts, totals)
 
 
 class Granules(Grouping):
@@ -46,22 +64,21 @@ class Granules(Grouping):
     @cached_property
     def weights(self) -> Ints:
         """The weight of each granule, as `whole_weights` gives it; `sizes` if rows have none."""
-        if self.table.weights is None:
-            return self.sizes
-        return sums_by(self.of_row, whole_weights(self.table))
+        return self.sizes if self._row_weights is None else sums_by(self.of_row, self._row_weights)
 
     @cached_property
     def tally(self) -> Tally:
-        classes = self.table.require_decision().codes.astype(np.int64) - 1
+        """The classes in each granule. A table with no decision has one class."""
+        classes = self._row_classes
         first = classes if len(self) == len(classes) else classes[self.firsts]
         if first is classes or np.array_equal(first[self.of_row], classes):
-            return Tally(np.arange(len(self)), first, self.sizes, self.weights)
-        cell_of_row = self.of_row * self.n_classes + classes
-        cells, counts = np.unique(cell_of_row, return_counts=True)
-        weights = counts
-        if self.table.weights is not None:
-            weights = sums_by(np.searchsorted(cells, cell_of_row), whole_weights(self.table))
-        return Tally(cells // self.n_classes, cells % self.n_classes, counts, weights)
+            return self.tally_by(first)
+        return self.tally_rows(self.of_row)
+
+    def tally_rows(self, blocks: Ints | Codes) -> Tally:
+        """Return the classes in other blocks than the granules, given each row's block."""
+        n_classes = self.n_classes if self.table.decision else 1
+        return Tally.of(blocks, self._row_classes, n_classes, self._row_weights)
 
     def tally_by(self, labels: Ints) -> Tally:
         """Return the tally in which all objects of a granule have its label as their class."""
@@ -70,9 +87,10 @@ class Granules(Grouping):
     @cached_property
     def own(self) -> ClassSets:
         """The classes of each granule's own objects."""
+        singles: list[tuple[int, ...]] = [(each,) for each in range(self.n_classes)]
         labels, examples = self.label_alike(self.tally.classes[:, None])
         mixed = [tuple(example[:, 0].tolist()) for example in examples]
-        return ClassSets(labels, [(each,) for each in range(self.n_classes)] + mixed)
+        return ClassSets(labels, singles + mixed)
 
     @cached_property
     def generalized(self) -> ClassSets:
@@ -109,3 +127,13 @@ class Granules(Grouping):
         labels[mixed] = [seen.setdefault(octets[low:high], len(seen)) for low, high in spans]
         labels[mixed] += self.n_classes
         return labels, [np.frombuffer(key, np.int64).reshape(-1, entries.shape[1]) for key in seen]
+
+    @cached_property
+    def _row_classes(self) -> Ints:
+        if self.table.decision is None:
+            return np.zeros(len(self.table), np.int64)
+        return np.subtract(self.table.decision.codes, 1, dtype=np.int64)
+
+    @cached_property
+    def _row_weights(self) -> Ints | None:
+        return None if self.table.weights is None else whole_weights(self.table)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kb.errors import LimitError, check_choice
+from kb.errors import LimitError
 from kb.reduction.boolean import espresso
 from kb.reduction.functions.base import Discernibility
 from kb.reduction.heuristics import DEFAULT_STRATEGY, one_reduct
 from kb.reduction.hitting import HittingSets, Problem
-from kb.runtime.bits import Floats, Words, pack, sizes, unpack
+from kb.runtime.bits import Floats, Words, as_keys, pack, sizes, unpack
 from kb.runtime.options import option_text
 
 ENGINES = ("auto", "pyeda", "kernel")
@@ -36,11 +36,9 @@ class Bounds:
 
     def cost(self, sets: Words) -> Floats:
         """Return the total cost of each set; 0 where attributes have no costs."""
-        return (
-            unpack(sets, len(self.costs)) @ self.costs
-            if len(self.costs)
-            else np.zeros(sets.shape[:-1])
-        )
+        if not len(self.costs):
+            return np.zeros(sets.shape[:-1])
+        return unpack(sets, len(self.costs)) @ self.costs
 
     def select(self, sets: Words) -> Words:
         """Keep the sets within the bounds."""
@@ -58,12 +56,13 @@ class PrimeImplicants:
     """
 
     def __init__(self, function: Discernibility, bounds: Bounds, engine: str = "auto") -> None:
-        check_choice("engine", engine, ENGINES)
         self.function = function
         self.bounds = bounds
         self.complete = False
         self.engine = self._choose(engine)
         self._steps_a_set = 1
+        self._required = np.flatnonzero(unpack(bounds.required, function.n_attributes))
+        self._required_cost = float(bounds.cost(bounds.required))
 
     def __iter__(self) -> Iterator[Words]:
         batches = self._by_pyeda() if self.engine == "pyeda" else self._by_kernel()
@@ -131,18 +130,20 @@ class PrimeImplicants:
             search = self._search()
             for sets in self._chunks(search):
                 n_seen += len(sets)
-                sets = _without(sets, given)
+                if not len(sets := _without(sets, given)):
+                    continue
                 if tested_steps + len(sets) * self._steps_a_set > scan_steps:
                     if function.scan(most_steps=2 * scan_steps):
                         break
                     scan_steps *= 3
                 failed, clauses, spent = function.failures(sets)
                 tested_steps += spent
-                self._steps_a_set = max(spent // max(1, len(sets)), steps_alone // _MAX_SAVING, 1)
+                self._steps_a_set = max(spent // len(sets), steps_alone // _MAX_SAVING, 1)
                 n_failed += int(failed.sum())
                 missed.append(clauses)
-                given.update(_keys(sets[~failed]))
-                yield sets[~failed]
+                passed = sets[~failed]
+                given.update(as_keys(passed).tolist())
+                yield passed
                 if budget.expired:
                     return
                 if n_failed > n_seen / 4 + len(function.clauses) / 64:
@@ -171,9 +172,9 @@ class PrimeImplicants:
         """Hand the search what the required attributes leave of the bounds."""
         bounds = self.bounds
         if bounds.max_size is not None:
-            problem.max_size = bounds.max_size - int(sizes(bounds.required))
+            problem.max_size = bounds.max_size - len(self._required)
         problem.costs = bounds.costs
-        problem.max_cost = bounds.max_cost - float(bounds.cost(bounds.required))
+        problem.max_cost = bounds.max_cost - self._required_cost
 
     def _chunks(self, search: HittingSets) -> Iterator[Words]:
         """Yield what a search finds, plus the required attributes; in chunks if it needs tests."""
@@ -190,19 +191,14 @@ class PrimeImplicants:
 
     def _needing_all_required(self, sets: Words) -> Words:
         """Drop the sets that would hold without one of the required attributes: no reducts."""
-        required = unpack(self.bounds.required, self.function.n_attributes)
-        for index in np.flatnonzero(required):
-            sets = sets[~self.function.holds(sets & pack(np.arange(len(required)) != index))]
+        for index in self._required:
+            others = pack(np.arange(self.function.n_attributes) != index)
+            sets = sets[~self.function.holds(sets & others)]
         return sets
 
 
-def _keys(sets: Words) -> list[bytes]:
-    keys: list[bytes] = np.ascontiguousarray(sets).view(f"V{8 * sets.shape[1]}").ravel().tolist()
-    return keys
-
-
 def _without(sets: Words, keys: set[bytes]) -> Words:
-    """Drop the sets that have these keys."""
+    """Drop the sets that have these keys. Of many, a sieve on their first words spares most."""
     if not keys:
         return sets
     suspects = np.arange(len(sets))
@@ -211,5 +207,5 @@ def _without(sets: Words, keys: set[bytes]) -> Words:
         sieve = np.zeros(65_521, np.bool_)
         sieve[firsts % len(sieve)] = True
         suspects = np.flatnonzero(sieve[sets[:, 0] % len(sieve)])
-    known = np.array([key in keys for key in _keys(sets[suspects])], np.bool_)
+    known = np.array([key in keys for key in as_keys(sets[suspects]).tolist()], np.bool_)
     return np.delete(sets, suspects[known], axis=0)

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kb.reduction.decimals import whole_weights
-from kb.reduction.granules import Granules
+from kb.reduction.granules import Granules, Tally
 from kb.reduction.relations import indiscernibility
 from kb.reduction.relations.tolerant import steps_to_relate
-from kb.runtime.bits import Codes, Floats, Ints, pack
+from kb.runtime.bits import Floats, Ints, pack
 from kb.runtime.options import option_text
 from kb.tables.packing import group
 from kb.tables.table import Column, Table
@@ -53,34 +52,27 @@ class BlockMeter:
     notes: tuple[str, ...] = ()
 
     def __init__(self, granules: Granules) -> None:
-        self.granules, table = granules, granules.table
-        self._weights = None if table.weights is None else whole_weights(table)
-        self._total = float(granules.weights.sum())
-        if table.decision is None:
-            self._classes, self.n_classes = np.zeros(len(table), np.int64), 1
-            self._tally = granules.tally_by(np.zeros(len(granules), np.int64))
-        else:
-            self._classes = table.decision.codes.astype(np.int64) - 1
-            self.n_classes, self._tally = granules.n_classes, granules.tally
-        self._of_none = self._sums(np.zeros_like(self._classes), self._classes, self._weights)
-        self._of_all = self._sums(self._tally.granules, self._tally.classes, self._tally.weights)
+        self.granules, self._total = granules, float(granules.weights.sum())
+        self.n_classes = granules.n_classes if granules.table.decision else 1
+        self._of_none = _sums(granules.tally_rows(np.zeros(len(granules.table), np.int64)))
+        self._of_all = _sums(granules.tally)
 
     @property
     def measures(self) -> Measures:
         return {name: _rounded(value) for name, value in self._measured(self._of_all).items()}
 
-    def alone(self, column: Column) -> Measures:
-        """Return the significance of a column when it is added to the empty set."""
-        return self._gain(self._of_none, self._sums(column.levels, self._classes, self._weights))
+    def alone(self, column: Column, by_level: Tally) -> Measures:
+        """Return the significance of a column, given its tally, when it joins the empty set."""
+        return self._gain(self._of_none, _sums(by_level))
 
     def outer(self, column: Column) -> Measures:
         """Return the significance of a further column when it is added to the conditions."""
         blocks = self.granules.of_row * column.n_levels + column.levels
-        return self._gain(self._of_all, self._sums(blocks, self._classes, self._weights))
+        return self._gain(self._of_all, _sums(self.granules.tally_rows(blocks)))
 
     def inner(self) -> list[Measures]:
         """Return the significance of each condition when it is removed."""
-        granules, tally = self.granules, self._tally
+        granules, tally = self.granules, self.granules.tally
         losses = np.zeros((granules.n_attributes, len(self._of_all)))
         everything = np.arange(granules.n_attributes), np.arange(len(granules))
         for index, members, blocks in self._merges(*everything):
@@ -88,8 +80,13 @@ class BlockMeter:
             block_of = np.full(len(granules), -1)
             block_of[members] = blocks
             cells = np.flatnonzero(block_of[tally.granules] >= 0)
-            apart, objects = tally.granules[cells], (tally.classes[cells], tally.weights[cells])
-            losses[index] = self._sums(block_of[apart], *objects) - self._sums(apart, *objects)
+            apart, objects = (
+                tally.granules[cells],
+                (tally.classes[cells], self.n_classes, tally.weights[cells]),
+            )
+            losses[index] = _sums(Tally.of(block_of[apart], *objects)) - _sums(
+                Tally.of(apart, *objects)
+            )
         return [self._gain(self._of_all + loss, self._of_all) for loss in losses]
 
     def _merges(self, indices: Ints, members: Ints) -> Iterator[tuple[int, Ints, Ints]]:
@@ -98,41 +95,20 @@ class BlockMeter:
         A granule that stands alone without a whole group of attributes stands alone without any
         one of them, so splitting groups soon leaves few granules.
         """
-        self.granules.budget.check("measuring attributes")
         packed = self.granules.packed
-        kept = np.ones(self.granules.n_attributes, np.bool_)
-        kept[indices] = False
-        blocks, firsts = group(packed.rows[members] & packed.spread(pack(kept)))
-        if len(firsts) == len(members):
-            return
-        merged = np.bincount(blocks)[blocks] > 1
-        if len(indices) == 1:
-            yield int(indices[0]), members[merged], blocks[merged]
-            return
-        for part in np.array_split(indices, min(4, len(indices))):
-            yield from self._merges(part, members[merged])
-
-    def _sums(self, blocks: Ints | Codes, classes: Ints, weights: Ints | None) -> Floats:
-        """Add up, over blocks, what the measures are made of. Blocks may have any numbers."""
-        cells = blocks.astype(np.int64) * self.n_classes + classes
-        if cells.max() < 4 * len(cells):
-            totals = np.bincount(cells, weights)
-            cells = np.flatnonzero(totals)
-            in_cell = totals[cells].astype(np.float64)
-        else:
-            cells, indices = np.unique(cells, return_inverse=True)
-            in_cell = np.bincount(indices, weights).astype(np.float64)
-        starts = np.flatnonzero(np.diff(cells // self.n_classes, prepend=-1))
-        sizes, squares = np.add.reduceat(in_cell, starts), np.add.reduceat(in_cell**2, starts)
-        terms = (
-            sizes[np.diff(starts, append=len(cells)) == 1],
-            sizes * np.log2(sizes),
-            in_cell * np.log2(in_cell),
-            sizes**2,
-            squares,
-            squares / sizes,
-        )
-        return np.array([term.sum() for term in terms])
+        rows = packed.rows[members]
+        for part in np.array_split(indices, max(1, min(4, len(indices)))):
+            self.granules.budget.check("measuring attributes")
+            kept = np.ones(self.granules.n_attributes, np.bool_)
+            kept[part] = False
+            blocks, firsts = group(rows & packed.spread(pack(kept)))
+            if len(firsts) == len(members):
+                continue
+            merged = np.bincount(blocks)[blocks] > 1
+            if len(part) == 1:
+                yield int(part[0]), members[merged], blocks[merged]
+            else:
+                yield from self._merges(part, members[merged])
 
     def _measured(self, sums: Floats) -> Measures:
         pure, block_logs, cell_logs, block_squares, cell_squares, shares = sums.tolist()
@@ -174,7 +150,7 @@ class OverlapMeter:
             + ("" if self.affordable else "; significance is left out"),
         )
 
-    def alone(self, column: Column) -> Measures | None:
+    def alone(self, column: Column, by_level: Tally) -> Measures | None:
         return self._gain([], [column.name])
 
     def outer(self, column: Column) -> Measures | None:
@@ -194,6 +170,22 @@ class OverlapMeter:
             for names in (fewer, more)
         )
         return {"dependency": after - before}
+
+
+def _sums(tally: Tally) -> Floats:
+    """Add up, over the blocks of a tally, what the measures are made of."""
+    in_cell = tally.weights.astype(np.float64)
+    starts = np.flatnonzero(np.diff(tally.granules, prepend=-1))
+    sizes, squares = np.add.reduceat(in_cell, starts), np.add.reduceat(in_cell**2, starts)
+    terms = (
+        sizes[np.diff(starts, append=len(in_cell)) == 1],
+        sizes * np.log2(sizes),
+        in_cell * np.log2(in_cell),
+        sizes**2,
+        squares,
+        squares / sizes,
+    )
+    return np.array([term.sum() for term in terms])
 
 
 def _dependency(granules: Granules) -> float:

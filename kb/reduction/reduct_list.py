@@ -1,16 +1,17 @@
 """A list of reducts, kept as bitsets until someone looks at them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from typing import TypeVar, overload
+from typing import TypeVar
 
 import numpy as np
 
 from kb.reduction.working import Block, Grid, Lines, WithWorking, Working, braces
 from kb.runtime.bits import Ints, Words, pack, sizes, unpack
 from kb.runtime.options import option_text
+from kb.runtime.paged import Paged
 from kb.runtime.results import json_fields
 from kb.runtime.text import counted, listed
 
@@ -39,7 +40,7 @@ JSON_RENAMED = {"reducts": "listing", "count": "n_found", "steps": "sections"}
     schema="analysis/reducts",
 )
 @dataclass(frozen=True, eq=False)
-class Reducts(Sequence[Reduct], WithWorking):
+class Reducts(Paged[Reduct], WithWorking):
     """Reducts as tuples of names: shortest first, then by column order.
 
     `complete` is false when a limit or the time cut the search short; what is listed is still
@@ -99,18 +100,8 @@ class Reducts(Sequence[Reduct], WithWorking):
     def __len__(self) -> int:
         return len(self.sets)
 
-    def __iter__(self) -> Iterator[Reduct]:
-        for start in range(0, len(self), 10_000):
-            yield from self[start : start + 10_000]
-
-    @overload
-    def __getitem__(self, index: int) -> Reduct: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Reduct]: ...
-    def __getitem__(self, index: int | slice) -> Reduct | list[Reduct]:
-        if not isinstance(index, slice):
-            return named(self.ordered[index][None], self.attributes)[0]
-        return named(self.ordered[index], self.attributes)
+    def pick(self, indices: Ints | Sequence[int]) -> list[Reduct]:
+        return named(self.ordered.take(indices, axis=0), self.attributes)
 
     def __repr__(self) -> str:
         shown = ", ".join("{" + ", ".join(reduct) + "}" for reduct in self[:_SHOWN])

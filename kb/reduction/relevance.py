@@ -17,8 +17,7 @@ from kb.runtime.bits import Codes, Flags, Floats, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.text import listed
 from kb.tables.cuts import with_cuts
-from kb.tables.discretize import discretize
-from kb.tables.discretize import is_graded as is_graded
+from kb.tables.discretize import discretize, is_graded
 from kb.tables.table import MISSING, Column, Table
 from kb.values.attribute import Attribute
 

@@ -14,7 +14,7 @@ from kb.reduction.decimals import sums_by
 from kb.reduction.granules import Granules
 from kb.reduction.relations import indiscernibility
 from kb.reduction.steps import cell
-from kb.reduction.working import braces
+from kb.reduction.working import braces, object_set
 from kb.runtime.bits import Flags, Ints
 from kb.runtime.files import PathLike, check_replaceable
 from kb.runtime.options import option_text
@@ -212,7 +212,7 @@ class _Rivals:
         return kept
 
     def nth(self, index: int) -> Ints:
-        """Return each granule's cell of that index in order of appearance, or else its last."""
+        """Return each granule's nth cell in order of appearance, from 0; or else its last."""
         return self._as_seen[np.minimum(self.starts[:-1] + index, self.starts[1:] - 1)]
 
     def best(self, merits: Sequence[Ints]) -> tuple[Ints, Ints]:
@@ -289,7 +289,7 @@ def _answered(rivals: _Rivals, answers: Answers) -> list[int]:
             index = class_index(decision, value)
         except OptionError as error:
             raise OptionError(f"{source}, object {name}: {error}") from None
-        if index != granules.own.labels[granule] < granules.n_classes:
+        if not rivals.in_mixed[granules.firsts[granule]] and index != granules.own.labels[granule]:
             raise OptionError(f"{source}: object {name} is consistent, and keeps its decision")
         if chosen.setdefault(granule, index) != index:
             raise OptionError(f"{source}: two decisions for the objects {_named(rivals, granule)}")
@@ -302,7 +302,7 @@ def _answered(rivals: _Rivals, answers: Answers) -> list[int]:
 
 
 def _named(rivals: _Rivals, granule: int) -> str:
-    return braces(rivals.granules.table.objects(rivals.rows(granule).tolist()), most=_MAX_NAMED)
+    return object_set(rivals.granules.table, rivals.rows(granule), most=_MAX_NAMED)
 
 
 def _read(path: PathLike) -> list[tuple[object, object]]:

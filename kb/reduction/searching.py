@@ -10,6 +10,7 @@ from kb.reduction.functions.base import Discernibility
 from kb.reduction.implicants import Bounds
 from kb.reduction.reduct_list import Reducts, count_members
 from kb.runtime.bits import Ints, Words, n_words, sizes
+from kb.runtime.budget import THREAD_TASKS
 
 # The most words of reducts kept in memory: 32 million reducts of up to 64 attributes.
 MAX_WORDS_KEPT = 32_000_000
@@ -71,6 +72,8 @@ def best_reduct(search: Search, empty: Reducts) -> Reducts:
     """Branch and bound: start from a heuristic's reduct, and then ask only for better ones."""
     bounds, best = search.bounds, empty.sets
     priced = len(bounds.costs) > 0
+    # The size of tasks sways which clauses are learned, and so which of several best sets is found.
+    search.function.budget.tasks = THREAD_TASKS
 
     def consider(sets: Words) -> None:
         nonlocal best

@@ -13,6 +13,7 @@ from kb.reduction.hitting import HittingSets, Problem
 from kb.reduction.matrix_layout import matrix_of
 from kb.reduction.reduct_list import Reducts, in_order, named, packed
 from kb.reduction.working import (
+    MAX_ROWS,
     Block,
     Grid,
     Lines,
@@ -20,6 +21,7 @@ from kb.reduction.working import (
     braces,
     conjunction,
     disjunction,
+    object_set,
 )
 from kb.runtime.bits import Floats, Words, unpack
 from kb.runtime.budget import Budget
@@ -27,7 +29,6 @@ from kb.runtime.text import counted, listed
 from kb.tables.table import MISSING, Column
 from kb.values.attribute import Value, write_value
 
-_MAX_ROWS = 40
 _MAX_COLUMNS = 12
 _MAX_MULTIPLIED = 8
 _MAX_OBJECTS = 6
@@ -36,7 +37,7 @@ _MAX_FOR_ALL_SETS = 5
 
 def granule_section(granules: Granules) -> Section:
     """List the granules with their values and generalized decisions; of many, only the first."""
-    table, shown = granules.table, range(min(len(granules), _MAX_ROWS))
+    table, shown = granules.table, range(min(len(granules), MAX_ROWS))
     columns = table.conditions[:_MAX_COLUMNS]
     header = ["objects", *(column.name for column in columns)]
     rows = [
@@ -63,8 +64,7 @@ def granule_section(granules: Granules) -> Section:
 
 def granule_objects(granules: Granules, granule: int) -> str:
     """Write the objects of a granule as a set; of many, only the first."""
-    rows = np.flatnonzero(granules.of_row == granule)
-    return braces(granules.table.objects(rows.tolist()), most=_MAX_OBJECTS)
+    return object_set(granules.table, np.flatnonzero(granules.of_row == granule), most=_MAX_OBJECTS)
 
 
 def cell(column: Column, row: int) -> str:
@@ -74,8 +74,8 @@ def cell(column: Column, row: int) -> str:
         return "?"
     if column.cuts is None:
         return write_value(column.value(row))
-    ends = [None, *column.cuts[max(level - 2, 0) : level], None]
-    return range_text(*(ends[:2] if level == 1 else ends[1:3]))
+    low = column.cuts[level - 2] if level > 1 else None
+    return range_text(low, column.cuts[level - 1] if level <= len(column.cuts) else None)
 
 
 def range_text(low: Value | None, high: Value | None) -> str:
@@ -157,7 +157,7 @@ def _multiplied(function: Discernibility) -> list[Block]:
     lines = []
     for count, clause in enumerate(named(clauses, names), 1):
         implicants = _implicants(clauses[:count], len(names))
-        if len(implicants) > _MAX_ROWS:
+        if len(implicants) > MAX_ROWS:
             return []
         product = disjunction(named(in_order(implicants), names))
         lines += [f"times ({conjunction([clause])}) gives", product] if count > 1 else [product]
@@ -171,7 +171,7 @@ def _implicants(clauses: Words, n_attributes: int) -> Words:
     """Return the prime implicants, or some more than can be shown."""
     found = clauses[:0]
     for sets in HittingSets(Problem.of(clauses, n_attributes), Budget(jobs=1)):
-        if len(found := np.concatenate([found, sets])) > _MAX_ROWS:
+        if len(found := np.concatenate([found, sets])) > MAX_ROWS:
             break
     return found
 
@@ -184,7 +184,7 @@ def _shares_kept(function: WithinTolerance, found: Reducts) -> Section:
         f"attributes gain in {function.measure.name}. A largest set that fails gives a clause: "
         "the attributes outside it."
     )
-    sets = found.ordered[:_MAX_ROWS]
+    sets = found.ordered[:MAX_ROWS]
     if n <= _MAX_FOR_ALL_SETS:
         sets = packed((c for size in range(n + 1) for c in combinations(range(n), size)), n)
     rows = [
@@ -199,12 +199,12 @@ def _shares_kept(function: WithinTolerance, found: Reducts) -> Section:
 def outcome(found: Reducts) -> list[Block]:
     """List the reducts that a search gave, as the end of its working."""
     remarks = [] if found.complete else ["incomplete, as it was cut short"]
-    if len(found) > _MAX_ROWS:
-        remarks.append(f"the first {_MAX_ROWS} are shown")
+    if len(found) > MAX_ROWS:
+        remarks.append(f"the first {MAX_ROWS} are shown")
     lead = f"The search gives {counted(found.n_found, 'reduct')}"
     if found.optimal is not None:
         lead = f"The best reduct{'' if found.optimal else ' found'}"
     lead += f" ({listed(remarks)})" if remarks else ""
     if not len(found):
         return [f"{lead}."]
-    return [f"{lead}:", Lines([braces(reduct) for reduct in found[:_MAX_ROWS]])]
+    return [f"{lead}:", Lines([braces(reduct) for reduct in found[:MAX_ROWS]])]

@@ -21,7 +21,7 @@ from kb.reduction.searching import Search
 from kb.reduction.solving import ClauseSolver, Request
 from kb.reduction.steps import granule_section, outcome
 from kb.reduction.working import Section
-from kb.runtime.bits import Codes, Flags, Ints, Words, pack, unpack
+from kb.runtime.bits import Codes, Flags, Ints, Words, as_keys, pack, unpack
 from kb.runtime.jit import Kernel
 from kb.runtime.options import option_text
 from kb.runtime.text import counted
@@ -104,7 +104,7 @@ class Levelwise:
             added = len(self._indices) - (ends[parents] - numbers)
             members = np.column_stack([level[parents], added]).astype(_INDEX)
             for left_out in range(level.shape[1] if sift else 0):
-                subsets, known = _keys(np.delete(members, left_out, axis=1)), _keys(level)
+                subsets, known = as_keys(np.delete(members, left_out, axis=1)), as_keys(level)
                 at = np.searchsorted(known, subsets).clip(max=len(known) - 1)
                 members = members[known[at] == subsets]
             yield members
@@ -116,8 +116,8 @@ class Levelwise:
 
     def _holds(self, sets: Words) -> Flags:
         budget, masks = self.function.budget, self._fields.spread(sets)
-        parts = np.array_split(masks, budget.jobs)
-        counts = budget.map(self._count, parts, steps=len(sets) * self._steps_a_set)
+        steps = len(sets) * self._steps_a_set
+        counts = budget.map(self._count, np.array_split(masks, budget.n_parts(steps)), steps=steps)
         held: Flags = np.concatenate(counts) == self._wanted
         return held
 
@@ -187,11 +187,6 @@ def _bracket(precision: Fraction, total: int) -> Share:
     """
     near = precision.limit_denominator(total)
     return float(near.numerator), float(near.denominator), float(near < precision)
-
-
-def _keys(members: Members) -> NDArray[np.void]:
-    rows = np.ascontiguousarray(members, _INDEX)
-    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
 
 
 def _count(rows: Words, cells: tuple[Ints, Ints, Ints], share: Share, masks: Words) -> Ints:

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kb.runtime.bits import Ints
 from kb.runtime.results import Result, json_fields, to_json
 from kb.runtime.text import counted
+from kb.tables.table import Table
 
 WIDTH = 80
 EMPTY = "∅"
+# Of more objects, granules or reducts, the working lists only the first.
+MAX_ROWS = 40
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )|:(?=//)")
 
 
@@ -163,6 +167,21 @@ def braces(items: Iterable[object], *, most: int | None = None) -> str:
     if most is not None and len(members) > most + 1:
         members[most:] = [f"… {len(members) - most:,} more"]
     return "{" + ", ".join(map(str, members)) + "}" if members else EMPTY
+
+
+def object_set(table: Table, rows: Ints, *, most: int = 12) -> str:
+    """Write the objects in these rows as a set, cut after `most` members."""
+    return braces(table.objects(rows.tolist()), most=most)
+
+
+def object_name(table: Table, row: int) -> str:
+    """Write the id or the number of the object in a row."""
+    return str(table.objects([row])[0])
+
+
+def shown_rows(table: Table) -> range:
+    """Return the rows that the working lists."""
+    return range(min(len(table), MAX_ROWS))
 
 
 def conjunction(clauses: Sequence[Sequence[str]]) -> str:

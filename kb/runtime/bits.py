@@ -49,6 +49,11 @@ def sizes(words: Words) -> Ints:
     return counts
 
 
+def as_keys(rows: NDArray[Any]) -> NDArray[np.void]:
+    """View each row as one value: these sort as their bytes do, and `tolist` gives those."""
+    return np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+
+
 def to_int(words: Words) -> int:
     """Turn one set into a Python integer with the same bits."""
     return int.from_bytes(words.tobytes(), "little")

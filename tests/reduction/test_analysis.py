@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
-from kb.reduction.approximations import approximate, positive_region
+from kb.reduction.approximations import approximate
 from kb.reduction.description import describe
 from kb.reduction.matrix import matrix
 from kb.reduction.working import Grid, Lines, Section, Working
 from kb.tables.reading import read_table
 from tests.plain_theory import CRITERIA, hitting_sets, names, plains
+from tests.reduction.regions import positive_region
 
 either_kind = plains() | plains(tolerant=True)
 
@@ -74,7 +75,7 @@ def test_approximations(both_ways, monkeypatch, plain, precision, drawn):
         assert (regions.lower, regions.upper) == (numbers(lower), numbers(upper))
         assert regions.boundary == numbers(upper - lower)
         assert regions.negative == numbers(set(plain.objects) - upper)
-    assert positive_region(table, attributes=names(used)) == numbers(plain.positive(used))
+    assert positive_region(table, names(used)) == numbers(plain.positive(used))
 
 
 def test_objects_go_by_their_ids():

@@ -1,7 +1,7 @@
 """Work that is cut into slices: it adds up to the whole, and stops when asked."""
 
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import combinations
 from threading import get_ident
 
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kb
+from benchmarks import workloads
 from kb.errors import LimitError, OptionError
 from kb.reduction import clauses
 from kb.reduction.boolean import satisfy
@@ -55,6 +56,54 @@ def test_a_budget_travels_with_the_time_that_is_left():
 
     assert [sent(seconds).expired for seconds in (None, 1000, 1e-9)] == [False, False, True]
     assert (sent(None).jobs, sent(None).executor) == (1, None)
+
+
+class Elsewhere(Executor):
+    """Runs tasks as a cluster would: on copies of the function, the tasks and the results."""
+
+    width, n_tasks = 7, 0
+
+    def map(self, function, tasks):
+        self.n_tasks += len(tasks)
+        function, tasks = pickle.loads(pickle.dumps((function, tasks)))
+        return pickle.loads(pickle.dumps(list(map(function, tasks))))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"criterion": "dominance"},
+        {"criterion": "neighbourhood", "radius": 0.3},
+        {"criterion": "fuzzy"},
+        {"criterion": "relevant"},
+        {"criterion": "generalized"},
+        {"criterion": "dominance", "tolerance": 0.2},
+        {"criterion": "fuzzy", "tolerance": 0.2},
+        {"criterion": "shannon", "tolerance": 0.2},
+    ],
+    ids=lambda options: " ".join(map(str, options.values())),
+)
+def test_each_search_shares_its_work_and_gives_one_result(options, monkeypatch):
+    monkeypatch.setattr("kb.runtime.budget._THREADED_STEPS", 100)
+    monkeypatch.setattr("kb.reduction.functions.approximate._STEPS_A_TASK", 0)
+    table = kb.read_table(workloads.table(100, 8, noise=0.1), increasing=["a0", "a1", "a2"])
+
+    def results(**workers):
+        every, best = (kb.reducts(table, shortest=s, **options, **workers) for s in (False, True))
+        assert every.complete and best.optimal
+        return list(every), every.core, list(best), kb.reduct(table, **options, **workers)
+
+    executor = Elsewhere()
+    assert results(jobs=1) == results(jobs=3) == results(executor=executor)
+    assert executor.n_tasks
+
+
+def test_sets_tested_side_by_side_under_a_tolerance_give_the_same_reducts(monkeypatch):
+    table = kb.read_table(workloads.table(200, 11, noise=0.5), symbolic=True)
+    singly = kb.reducts(table, criterion="shannon", tolerance=0.1)
+    monkeypatch.setattr("kb.reduction.functions.approximate._STEPS_A_TASK", 0)
+    assert list(kb.reducts(table, criterion="shannon", tolerance=0.1)) == list(singly)
+    assert len(singly) > 100
 
 
 def test_negative_jobs_count_back_from_all_cores(monkeypatch):

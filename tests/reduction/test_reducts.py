@@ -165,6 +165,13 @@ def test_comparison_agrees_with_brute_force(plain):
         assert set(each.core) == set.intersection(*map(set, wanted))
 
 
+def test_a_comparison_counts_absolute_reducts_on_values_and_not_on_the_classes_cuts():
+    table = read_table({"a": [11, 11, 13, 13], "b": [1.5, 2.5, 1.5, 2.5], "d": list("xxyy")})
+    absolute, discernibility, *_ = compare(table)
+    assert [absolute.shortest] == list(reducts(table, criterion="absolute")) == [("a", "b")]
+    assert discernibility.shortest == ("a",)
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("criterion", ALL[1:])
 def test_a_step_with_no_gain_does_not_end_a_heuristic(criterion, strategy):

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from kb.reduction.approximations import approximate, positive_region
+from kb.reduction.approximations import approximate
 from kb.reduction.description import describe
 from kb.reduction.matrix import matrix
 from kb.reduction.reducts import core, reducts
 from kb.tables.reading import read_table
 from tests.plain_theory import CRITERIA
+from tests.reduction.regions import positive_region
 
 TABLES = ("flu", "weather", "significance", "criteria", "simplified")
 
@@ -77,7 +78,7 @@ def test_flu_as_an_information_system(worked):
 
 def test_weather_without_outlook(worked):
     rest = ["temperature", "humidity", "windy"]
-    assert positive_region(worked("weather"), attributes=rest) == [2, 5, 9, 10, 11, 13]
+    assert positive_region(worked("weather"), rest) == [2, 5, 9, 10, 11, 13]
 
 
 def test_simplified_matrix(worked):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
-from kb.reduction.similarity.intervals import check_level, ranked_sides, similar, similarity
+from kb.reduction.similarity.intervals import check_level, ranked_sides, similar
 
 ENDS = [
     st.integers(-4, 10).map(lambda tenths: tenths / 10),
@@ -19,6 +19,13 @@ INTERVALS = st.one_of(
     st.lists(st.tuples(end, end).map(sorted), min_size=1, max_size=8) for end in ENDS
 )
 LEVELS = st.sampled_from([0.1, 0.2, 0.25, 0.3, 0.5, 0.6, 0.7, 1.0, 1 / 3, 1e-30])
+
+
+def similarity(one, other):
+    """The length of the overlap over that of the hull."""
+    a, b, c, d = (Fraction(repr(float(end))) for end in (*one, *other))
+    hull = max(b, d) - min(a, c)
+    return max(min(b, d) - max(a, c), Fraction(0)) / hull if hull else Fraction(1)
 
 
 @settings(max_examples=150)

@@ -1,20 +1,16 @@
 """Criteria that keep the objects whose boxes hold no rival."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from kb.reduction.criteria.base import MeasuredCriterion
 from kb.reduction.functions.boxed import BoxedObjects, Dependency, Territories
 from kb.reduction.solving import Solver
-from kb.reduction.working import Section, braces
+from kb.reduction.working import Section, object_name
 from kb.runtime.bits import Flags
 from kb.runtime.budget import Budget
 from kb.tables.table import Table
-
-MAX_ROWS_SHOWN = 40
-_MAX_MEMBERS = 10
 
 
 @dataclass(frozen=True)
@@ -52,16 +48,6 @@ class BoxedCriterion(MeasuredCriterion):
         )
 
 
-def shown_rows(table: Table) -> range:
-    """Return the rows that the working lists."""
-    return range(min(len(table), MAX_ROWS_SHOWN))
-
-
 def object_cells(table: Table, row: int) -> list[str]:
     """Write the name and the class of an object."""
-    return [str(*table.objects([row])), str(table.require_decision().value(row))]
-
-
-def object_set(table: Table, rows: Iterable[int]) -> str:
-    """Write some objects as a set; of many, only the first."""
-    return braces(table.objects(rows), most=_MAX_MEMBERS)
+    return [object_name(table, row), str(table.require_decision().value(row))]

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from kb.reduction.criteria.boxed import BoxedCriterion, object_cells, object_set, shown_rows
+from kb.reduction.criteria.boxed import BoxedCriterion, object_cells
 from kb.reduction.functions.boxed import Territories
 from kb.reduction.ordering import cone_territories
 from kb.reduction.relations.dominating import Dominating
 from kb.reduction.relevance import has_measurements
-from kb.reduction.working import Grid, Section, first_shown
+from kb.reduction.working import Grid, Section, first_shown, object_set, shown_rows
 from kb.runtime.bits import Flags
 from kb.runtime.budget import Budget
 from kb.tables.table import Table

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kb.reduction.criteria.base import MeasuredCriterion
-from kb.reduction.criteria.boxed import object_cells, shown_rows
+from kb.reduction.criteria.boxed import object_cells
 from kb.reduction.distances import ROUNDING, Space
 from kb.reduction.functions.boxed import BoxedObjects, Territories
 from kb.reduction.functions.fuzzy import FuzzyDependency
 from kb.reduction.solving import Solver
-from kb.reduction.working import Grid, Section, first_shown
+from kb.reduction.working import Grid, Section, first_shown, shown_rows
 from kb.runtime.budget import Budget
 from kb.tables.table import Table
 

@@ -37,11 +37,13 @@ class GranularCriterion(MeasuredCriterion):
         impurity: The loss of a block, by which attributes are ranked.
         measure_name: The name of that measure.
         allows_overlap: Whether it is defined where a missing cell matches anything.
+        cuts_by_class: Whether the decision chooses where numbers are cut.
     """
 
     impurity: ClassVar[int]
     measure_name: ClassVar[str]
     allows_overlap: ClassVar[bool] = True
+    cuts_by_class: ClassVar[bool] = True
 
     @abstractmethod
     def label(self, granules: Granules) -> Labels:
@@ -69,7 +71,11 @@ class GranularCriterion(MeasuredCriterion):
 
     def granules(self, table: Table, budget: Budget) -> Granules:
         """Return the granules of a table to which the criterion applies."""
-        granules = Granules(cut(table, budget), budget)
+        if self.cuts_by_class:
+            table = cut(table, budget)
+        else:
+            table = replace(cut(replace(table, decision=None), budget), decision=table.decision)
+        granules = Granules(table, budget)
         self.check(granules)
         return granules
 
@@ -129,6 +135,8 @@ class Absolute(LabelEntropy):
     """Every granule."""
 
     name, impurity, measure_name = "absolute", PAIRS, "granulation"
+    # The decision plays no part, so cuts that it chose would merge what must stay apart.
+    cuts_by_class = False
 
     @classmethod
     def is_default_for(cls, table: Table) -> bool:
@@ -138,10 +146,8 @@ class Absolute(LabelEntropy):
     def applies_to(cls, granules: Granules) -> bool:
         return True
 
-    def granules(self, table: Table, budget: Budget) -> Granules:
-        """The decision plays no part, so cuts that it chose would merge what must stay apart."""
-        every_value = cut(replace(table, decision=None), budget)
-        return Granules(replace(every_value, decision=table.decision), budget)
+    def demand(self, granules: Granules) -> bytes:
+        return self.name.encode()
 
     def label(self, granules: Granules) -> Labels:
         return Labels(np.arange(len(granules)))

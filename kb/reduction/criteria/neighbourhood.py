@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kb.reduction.criteria.boxed import BoxedCriterion, object_cells, object_set, shown_rows
+from kb.reduction.criteria.boxed import BoxedCriterion, object_cells
 from kb.reduction.functions.boxed import Territories
 from kb.reduction.relations.near import DEFAULT_RADIUS, RADIUS_HELP, Near
-from kb.reduction.working import Grid, Section, first_shown
+from kb.reduction.working import Grid, Section, first_shown, object_set, shown_rows
 from kb.runtime.bits import Flags
 from kb.runtime.budget import Budget
 from kb.runtime.options import option

@@ -13,6 +13,8 @@ from kb.tables.table import Table
 
 # A set exactly at the limit holds, whatever the rounding of floats.
 _ROUNDING = 1e-12
+# A shorter loss is mostly Python, which threads cannot share.
+_STEPS_A_TASK = 100_000
 
 
 class WithinTolerance(Discernibility):
@@ -38,7 +40,8 @@ class WithinTolerance(Discernibility):
         return self.measure.loss_without(chosen, attribute) > self._limit
 
     def holds(self, sets: Words) -> Flags:
-        return np.array([self.suffices(each) for each in unpack(sets, self.n_attributes)], np.bool_)
+        flags, steps = unpack(sets, self.n_attributes), len(sets) * self.steps_a_test
+        return np.array(self.budget.map(self.measure.loss, flags, steps=steps)) <= self._limit
 
     def core(self) -> Flags:
         core = np.zeros(self.n_attributes, np.bool_)
@@ -49,15 +52,20 @@ class WithinTolerance(Discernibility):
         return core
 
     def test(self, sets: Words, n_clauses: int) -> Failures:
-        """Stop at the first set that fails, and count the rest as failed too.
+        """Stop once a set fails, and count those not yet tested as failed too.
 
-        Its clause takes many losses to find, and is likely to rule out its neighbours anyway.
+        Its clause takes many losses to find, and is likely to rule out its neighbours anyway. The
+        longer sets keep holding, the more of them are tested side by side.
         """
-        for index, chosen in enumerate(unpack(sets, self.n_attributes)):
-            if not self.suffices(chosen):
-                steps = (index + self.n_attributes) * self.steps_a_test
-                return Failures(np.arange(len(sets)) >= index, self._clause(chosen), steps)
-        return Failures(np.zeros(len(sets), np.bool_), sets[:0], len(sets) * self.steps_a_test)
+        failed, done = np.ones(len(sets), np.bool_), 0
+        while done < len(sets):
+            size = 1 + done // 4 if self.steps_a_test >= _STEPS_A_TASK else 1
+            held = self.holds(sets[done : done + size])
+            failed[done : done + size], done = ~held, done + len(held)
+            if not held.all():
+                clause = self._clause(unpack(sets[failed.argmax()], self.n_attributes))
+                return Failures(failed, clause, (done + self.n_attributes) * self.steps_a_test)
+        return Failures(failed, sets[:0], done * self.steps_a_test)
 
     def _clause(self, failing: Flags) -> Words:
         """Add attributes while a set still fails, and return those outside it.

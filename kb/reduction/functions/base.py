@@ -17,6 +17,8 @@ from kb.runtime.budget import Budget
 from kb.tables.table import Table
 
 CLAUSES_A_FAILURE = 24
+# A scan gives up once its rest looks this many times as long as it was allowed.
+MAX_OVERRUN = 8
 
 
 class Measure(ABC):

@@ -64,11 +64,11 @@ class BlockMeasure(Measure):
         words = np.append(packed.words, 0) + _VALUES
         shifts, fields = (np.append(each, np.uint64(0)) for each in (packed.shifts, packed.fields))
         unused = np.flatnonzero(np.append(~chosen, True))
+        steps = 4 * int(starts[-1]) * len(unused)
         tasks = [
             (items, starts, words[part], shifts[part], fields[part], self._n_levels, self._kind)
-            for part in np.array_split(unused, self._budget.jobs)
+            for part in np.array_split(unused, self._budget.n_parts(steps))
         ]
-        steps = 4 * int(starts[-1]) * len(unused)
         losses = np.concatenate(self._budget.map(_measure, tasks, steps=steps)) / self._scale
         gains = np.zeros(len(chosen))
         gains[~chosen] = losses[-1] - losses[:-1]

@@ -12,6 +12,7 @@ import numpy as np
 from kb.reduction.boxes import Boxes
 from kb.reduction.decimals import whole_weights
 from kb.reduction.functions.base import (
+    MAX_OVERRUN,
     Differences,
     Failures,
     Measure,
@@ -23,8 +24,6 @@ from kb.runtime.budget import Budget
 from kb.tables.table import Table
 
 Rivals = Literal["other", "lower", "higher"]
-# A scan gives up once its rest looks this many times as long as it was allowed.
-_MAX_OVERRUN = 8
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class BoxedObjects(PairwiseFunction):
 
     def scan(self, most_steps: float = np.inf) -> bool:
         n_boxes, tasks = len(self._boxes), self.budget.tasks
-        most_steps_left = _MAX_OVERRUN * most_steps
+        most_steps_left = MAX_OVERRUN * most_steps
         while (done := self._n_scanned) < n_boxes:
             if most_steps <= 0 or self.steps_to_scan > most_steps_left or self.budget.expired:
                 return False

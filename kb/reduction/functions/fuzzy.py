@@ -86,7 +86,8 @@ class FuzzyDependency(Measure):
             what="comparing objects",
         )
         degrees = np.concatenate(list(parts))
-        *neighbours, own = (1 - self._shares @ degrees).tolist()
+        # A matrix product may round columns differently, and a loss must not depend on its column.
+        *neighbours, own = (1 - (self._shares[:, None] * degrees).sum(axis=0)).tolist()
         self._losses[chosen.tobytes()] = own
         for index in np.flatnonzero(chosen != adding).tolist():
             self._losses[with_member(chosen, index, member=adding).tobytes()] = neighbours[index]

@@ -10,7 +10,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from kb.reduction.clauses import offer
-from kb.reduction.functions.base import Differences, Failures, Measure, PairwiseFunction
+from kb.reduction.functions.base import (
+    MAX_OVERRUN,
+    Differences,
+    Failures,
+    Measure,
+    PairwiseFunction,
+)
 from kb.reduction.functions.block_measure import ENTROPY, BlockMeasure
 from kb.reduction.functions.collisions import collisions, steps_to_hash
 from kb.reduction.granules import Granules
@@ -18,8 +24,7 @@ from kb.runtime.bits import ZERO, Codes, Flags, Floats, Ints, Words, pack, sizes
 from kb.runtime.jit import Kernel
 from kb.tables.table import MISSING
 
-# A scan gives up once its rest looks this many times as long as it was allowed.
-_MAX_OVERRUN = 8
+_STEPS_FOR_TASKS = 1_000_000
 _CLAUSES_FOR_A_PROOF = 200
 
 
@@ -58,9 +63,10 @@ class LabelledGranules(PairwiseFunction):
         steps = len(sets) * self.steps_a_test
         masks = packed.spread(sets)
         # The clauses depend on where the tasks divide the sets, so that must not depend on `jobs`.
-        n_tasks = min(len(sets), 2 + 2 * min(3, len(sets) // 1024)) if steps > 1_000_000 else 1
+        n_tasks = min(len(sets), 2 + 2 * min(3, len(sets) // 1024))
+        tasks = np.array_split(masks, n_tasks) if steps > _STEPS_FOR_TASKS else [masks]
         test = partial(collisions, packed, self.labels.of_granule, n_clauses)
-        parts = self.budget.map(test, np.array_split(masks, n_tasks), steps=steps)
+        parts = self.budget.map(test, tasks, steps=steps)
         failed, differences, spent = zip(*parts, strict=True)
         clauses = packed.gather(np.concatenate(differences))
         return Failures(np.concatenate(failed), clauses, sum(spent))
@@ -96,7 +102,7 @@ class LabelledGranules(PairwiseFunction):
             pairs_before,
         )
         steps_a_pair = max(self._steps_a_pair, 4.0 * packed.width + len(self.clauses) / 4)
-        most_steps_left = _MAX_OVERRUN * most_steps
+        most_steps_left = MAX_OVERRUN * most_steps
         while (done := self._n_scanned) < self.n_pairs:
             steps_left = self._steps_a_pair * (self.n_pairs - done)
             if most_steps <= 0 or steps_left > most_steps_left or self.budget.expired:

@@ -15,7 +15,7 @@ RELATIONS: Registry[Relation] = Registry(
     {
         "equal": "kb.reduction.relations.equal:Equal",
         "tolerant": "kb.reduction.relations.tolerant:Tolerant",
-        "similar": "kb.reduction.relations.similar:Similar",
+        "similar": "kb.reduction.similarity.relation:Similar",
         "near": "kb.reduction.relations.near:Near",
         "dominating": "kb.reduction.relations.dominating:Dominating",
     },

@@ -6,7 +6,6 @@ from typing import Self
 from kb.errors import OptionError, TableError
 from kb.reduction.losses import NAMES, Losses
 from kb.reduction.relations.base import log
-from kb.reduction.relations.similar import Similar
 from kb.reduction.similarity.classes import (
     has_intervals,
     prepared,
@@ -14,6 +13,7 @@ from kb.reduction.similarity.classes import (
     refuse_weights,
     unrefined,
 )
+from kb.reduction.similarity.relation import Similar
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 from kb.reduction.similarity.totals import Price, Total
 from kb.runtime.budget import Budget

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from kb.errors import LimitError, OptionError
 from kb.reduction.functions.base import Discernibility
 from kb.reduction.reduct_list import (
@@ -14,21 +12,20 @@ from kb.reduction.reduct_list import (
     Reducts,
     packed,
 )
-from kb.reduction.risk import certain as risk_certain
+from kb.reduction.risk import certain
 from kb.reduction.risk.heuristic import Heuristic, finished_heuristic
 from kb.reduction.risk.problem import RiskProblem
 from kb.reduction.risk.search import LeastRiskSearch
 from kb.reduction.risk.working import risk_sections, rounded
 from kb.reduction.similarity.totals import Total
 from kb.reduction.solving import Request, Solver
-from kb.reduction.working import Lines, Section, Working, braces
-from kb.runtime.bits import Words, members, unpack
+from kb.reduction.working import MAX_ROWS, Lines, Section, Working, braces
+from kb.runtime.bits import Words, members
 from kb.runtime.options import option_text
 from kb.runtime.results import json_fields
 from kb.runtime.text import counted
 
 MAX_KEPT = 1_000_000
-_MAX_SHOWN = 40
 _UNSUITED = ("require", "max_size", "cost", "strategy", "engine", "certify")
 
 
@@ -124,7 +121,7 @@ class RiskSolver(Solver):
             request.each(found)
         if request.steps:
             sections = risk_sections(problem, heuristic, one=request.one)
-            result = Section("Result", [Lines([*map(braces, found[:_MAX_SHOWN]), *found.footer()])])
+            result = Section("Result", [Lines([*map(braces, found[:MAX_ROWS]), *found.footer()])])
             found = replace(found, steps=Working([*sections, result]))
         return replace(found, streamed=bool(request.each))
 
@@ -141,8 +138,8 @@ def search(
     """Search exactly, starting from what the heuristic found and falling back on it."""
     if not heuristic.finished:
         return _of_heuristic(problem, heuristic)
-    if risk_certain.suits(problem):
-        sets, complete = risk_certain.certain_sets(problem, limit=limit, shortest=shortest)
+    if certain.suits(problem):
+        sets, complete = certain.certain_sets(problem, limit=limit, shortest=shortest)
         risk = problem.risk(problem.root.refine_by(range(len(problem.table.names))))
         optimal = complete or not shortest
     else:
@@ -155,10 +152,7 @@ def search(
     found = _found(problem, sets, risk, complete=complete, optimal=optimal)
     limited = optimal and not complete and len(sets) == limit
     found = replace(found, shortest=shortest, limited=limited)
-    if not complete or shortest:
-        return found
-    in_all = unpack(np.bitwise_and.reduce(sets), len(found.attributes))
-    return replace(found, core=problem.names(np.flatnonzero(in_all).tolist()))
+    return replace(found, core=found.shared) if complete and not shortest else found
 
 
 def _best_first(heuristic: Heuristic) -> list[int]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields, replace
 
 from kb.errors import OptionError
 from kb.reduction.reduct_list import JSON_KEYS, JSON_RENAMED, JSON_UNLESS_NONE
-from kb.reduction.relations.similar import Similar
 from kb.reduction.risk.plot import Bar, plot
 from kb.reduction.risk.problem import GivenLosses, RiskProblem
 from kb.reduction.risk.reducts import RiskReducts, RiskSolver
 from kb.reduction.risk.regions import Risk, assess
 from kb.reduction.similarity.classes import read_level
+from kb.reduction.similarity.relation import Similar
 from kb.reduction.solving import Request
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.files import PathLike, replacing

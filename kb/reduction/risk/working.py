@@ -8,11 +8,10 @@ from typing import SupportsFloat
 from kb.reduction.losses import Losses
 from kb.reduction.risk.heuristic import Heuristic, Move
 from kb.reduction.risk.problem import RiskProblem
-from kb.reduction.working import Block, Grid, Lines, Section, braces
+from kb.reduction.working import Block, Grid, Lines, Section, braces, object_name, object_set
 from kb.runtime.text import counted
 
 _MAX_OBJECTS = 30
-_MAX_MEMBERS = 12
 _MAX_ATTRIBUTES = 6
 _MOVES = {"add": "add {}", "stop": "stop before {}", "drop": "drop {}", "keep": "keep {}"}
 
@@ -56,9 +55,8 @@ def _classes(problem: RiskProblem) -> Section:
     shown = islice(zip(relation.classes(), *relation.each_share(), strict=True), _MAX_OBJECTS)
     for row, (similar, top, size) in enumerate(shown):
         p = Fraction(int(top), int(size))
-        objects = braces(table.objects(similar.tolist()), most=_MAX_MEMBERS)
-        price = rounded(problem.price.at(p))
-        rows.append([str(*table.objects([row])), objects, str(p), losses.action(p), price])
+        objects, price = object_set(table, similar), rounded(problem.price.at(p))
+        rows.append([object_name(table, row), objects, str(p), losses.action(p), price])
     blocks: list[Block] = [
         f"On all attributes, at similarity {problem.level:g}. p is the largest share of one class.",
         Grid(["object", "similar objects", "p", "action", "loss"], rows),

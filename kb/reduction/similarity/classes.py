@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from kb.errors import OptionError
+from kb.reduction.relations import indiscernibility
 from kb.reduction.similarity.blocks import Blocks
 from kb.reduction.similarity.intervals import check_level
 from kb.reduction.similarity.pairs import Pairs
@@ -17,6 +18,7 @@ from kb.tables.table import Table
 
 
 def has_intervals(table: Table) -> bool:
+    """Tell whether some condition holds intervals."""
     return any(column.attribute.kind == "interval" for column in table.conditions)
 
 
@@ -27,7 +29,7 @@ def refuse_weights(table: Table) -> None:
 
 
 def prepared(table: Table) -> Table:
-    """Cut an ordinary table's numbers into ranges, as ever. Beside intervals they are points."""
+    """Cut an ordinary table's numbers into ranges. Beside intervals they are points."""
     return table if has_intervals(table) else discretize(table)
 
 
@@ -56,7 +58,7 @@ def tolerance(
 def unrefined(table: Table, level: float) -> ToleranceClasses:
     """Return the relation of no attributes of a prepared table, held in the way that suits it."""
     classes = table.decision.codes if table.decision else np.zeros(len(table), np.int32)
-    if table.tolerant or (level < 1 and has_intervals(table)):
+    if indiscernibility(table).overlapping or (level < 1 and has_intervals(table)):
         return Pairs.of(table, classes, level)
     return Blocks.of(table, classes)
 
@@ -64,7 +66,19 @@ def unrefined(table: Table, level: float) -> ToleranceClasses:
 def tolerance_classes(
     table: Table, *, similarity: float | None = None, attributes: Iterable[str] | None = None
 ) -> list[list[int | str]]:
-    """Return, for each object, those that are similar to it on all of `attributes`."""
+    """Find the objects that are similar to each object.
+
+    Args:
+        table: A table, or anything that `read_table` takes.
+        similarity: How similar intervals must be. Default: equal.
+        attributes: The attributes on all of which they must be similar. Default: all.
+
+    Returns:
+        A list of objects for each object, both in table order.
+
+    Raises:
+        OptionError: The level or a name is bad.
+    """
     table = as_table(table)
     classes = tolerance(table, similarity, attributes).classes()
     return [table.objects(rows.tolist()) for rows in classes]
@@ -73,7 +87,20 @@ def tolerance_classes(
 def significance(
     table: Table, *, similarity: float | None = None, attributes: Iterable[str] | None = None
 ) -> float:
-    """Return the mean over all objects of the largest share of a class among the similar ones."""
+    """Measure how well similar objects agree in their class.
+
+    Args:
+        table: A table, or anything that `read_table` takes.
+        similarity: How similar intervals must be. Default: equal.
+        attributes: The attributes on all of which they must be similar. Default: all.
+
+    Returns:
+        The mean over all objects of the largest share of a class among the similar ones.
+
+    Raises:
+        OptionError: The level or a name is bad, or the rows have weights.
+        TableError: There is no decision.
+    """
     table = as_table(table)
     table.require_decision()
     refuse_weights(table)

@@ -39,17 +39,6 @@ def check_level(level: float) -> None:
         raise OptionError(f"similarity: expected a level above 0 and at most 1, found {level!r}")
 
 
-def similarity(one: tuple[float, float], other: tuple[float, float]) -> Fraction:
-    """Return the length of the overlap over that of the hull.
-
-    >>> str(similarity((0.1, 0.4), (0.3, 0.5))), str(similarity((2, 2), (2, 2)))
-    ('1/4', '1')
-    """
-    a, b, c, d = (Fraction(repr(float(end))) for end in (*one, *other))
-    hull = max(b, d) - min(a, c)
-    return max(min(b, d) - max(a, c), Fraction(0)) / hull if hull else Fraction(1)
-
-
 def similar(lows: Floats, highs: Floats, low: float, high: float, level: float) -> Flags:
     """Tell which intervals have a similarity of at least `level` to [low, high]. NaN has none.
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kb.errors import LimitError
+from kb.reduction.relations import indiscernibility
 from kb.reduction.similarity.intervals import ranked_sides
 from kb.reduction.similarity.tolerance_classes import ToleranceClasses
 from kb.reduction.similarity.totals import Shares
@@ -53,6 +54,7 @@ class _Layout:
         self.slots = np.empty(len(table), np.int32)
         self.slots[np.argsort(classes, kind="stable")] = np.arange(len(table)) + padding
         self._table, self._level = table, level
+        self._gaps_match = indiscernibility(table).overlapping
         self._sweeps: dict[int, _Sweeps] = {}
 
     def pack(self, objects: Flags) -> Words:
@@ -63,7 +65,7 @@ class _Layout:
     def sweeps(self, attribute: int) -> _Sweeps:
         if attribute not in self._sweeps:
             column = self._table.conditions[attribute]
-            own, others = inequalities(column, self._level, self._table.missing == "any")
+            own, others = inequalities(column, self._level, self._gaps_match)
             own = own[:, self._firsts]
             granules, objects = np.argsort(own), np.argsort(others)
             ends = [
