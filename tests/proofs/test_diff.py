@@ -185,3 +185,9 @@ def test_a_narrower_range_is_a_difference(system):
     assert [(each.witness, each.after.status) for each in result.changes] == [
         ({"age": 100}, "invalid")
     ]
+
+
+def test_cases_that_can_be_read_only_once_count_for_both_versions(system):
+    before, after = (system(f"if n > {edge} then d = p") for edge in (1, 2))
+    counted = diff(before, after, cases=({"n": n} for n in range(5))).cases
+    assert (counted.count, [each.row for each in counted.rows]) == (5, [3])

@@ -7,7 +7,7 @@ import pytest
 
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
-from kb.rules.proofs.single import answer_by_proof
+from tests.proofs.by_proof import answer_by_proof
 
 DECLARATIONS = """
 optional attribute a: number

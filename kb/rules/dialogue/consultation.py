@@ -132,6 +132,7 @@ class Consultation(Result):
 
         Raises:
             CaseError: The value does not suit the attribute. The question stays open.
+            OptionError: The consultation is done.
         """
         name = self._asked()
         reply = self.system.read({name: value})
@@ -183,10 +184,8 @@ class Consultation(Result):
             if isinstance(node, Decision):
                 link, reason = self._waiting_rule(node, links)
             else:
-                link, reason = (
-                    links[0],
-                    f"its formula:\n  {self.system.formulas[name].formula.text}",
-                )
+                formula = self.system.formulas[name].formula
+                link, reason = links[0], f"its formula:\n  {formula.text}"
             while link in self.system.hidden:
                 inputs = self.system.nodes[link].inputs
                 link = next(each for each in inputs if each == asked or self._waits(each, asked))

@@ -10,7 +10,7 @@ from kb.rules.policies.verdict import Status
 from kb.runtime.results import to_json
 
 # A step that several rules rest on stands in full under each, until the tree has this many nodes.
-MAX_REPEATED_NODES = 2_000
+_MAX_REPEATED_NODES = 2_000
 
 
 class FiredRule(TypedDict):
@@ -65,7 +65,7 @@ def derivation(answer: Answer, steps: Mapping[str, Step]) -> DerivationNode:
             node["given"] = True
             continue
         _describe(node, steps[name], answer)
-        if name in seen and n_nodes > MAX_REPEATED_NODES:
+        if name in seen and n_nodes > _MAX_REPEATED_NODES:
             node["repeated"] = True
             continue
         seen.add(name)
@@ -106,8 +106,8 @@ def _fired(use: Use, answer: Answer, decision: str) -> FiredRule:
         fired["overruled"] = True
     if use.working:
         fired["working"] = use.working
-    if use.rule.effect:
-        fired["effect"] = use.rule.effect
+    if rule.effect:
+        fired["effect"] = rule.effect
     if use.rows is not None:
         fired["objects"] = answer.system.table(decision).objects(use.rows)
     return fired

@@ -142,14 +142,14 @@ class Explanation(Result):
             yield f"  It fires because no other rule for {name} does."
         if use.working:
             yield f"  It gives {use.working}"
-        if use.rule.effect:
-            yield f"  It {use.rule.effect}."
+        if rule.effect:
+            yield f"  It {rule.effect}."
         if rule.because:
             yield f"  Reason: {rule.because}"
         if use.rows is None or rule.evidence is None or rule.support is None:
             return
         table = self.answer.system.table(name)
-        if use.rule.effect:
+        if rule.effect:
             yield f"  It fits {counted(rule.evidence.matched, 'row')} of {table.source}."
             return
         support = f"  It is supported by {counted(rule.support, 'row')} of {table.source}"

@@ -16,7 +16,7 @@ from kb.runtime.bits import Flags, Floats, Ints, n_words, unpack
 from kb.values.attribute import Value
 
 # Past this many runs of single decisions, an input counts as one that can matter.
-MAX_STEPS = 5_000
+_MAX_STEPS = 5_000
 # Beside information gain, how near the rules are to firing only breaks near ties.
 _NEARNESS = 0.05
 # A formula that is made of only these has no value until all that it reads have one.
@@ -83,7 +83,7 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
             yield before, closed | {other}
 
     stack = [iter([(answer, frozenset({name, *skipped}))])]
-    while stack and steps < MAX_STEPS:
+    while stack and steps < _MAX_STEPS:
         if (state := next(stack[-1], None)) is None:
             stack.pop()
         elif name in state[0].needs:

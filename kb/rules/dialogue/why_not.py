@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain, islice
-from operator import or_
 from typing import Any, Literal, NamedTuple
 
 from kb.errors import CaseError, unknown_name
@@ -16,7 +14,7 @@ from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
 from kb.rules.model.rule import Rule, literal, quote
-from kb.runtime.bits import members
+from kb.runtime.bits import members, union
 from kb.runtime.budget import DEFAULT_SECONDS, Budget
 from kb.runtime.results import Result, json_fields
 from kb.runtime.text import counted, listed
@@ -179,11 +177,8 @@ class WhyNot(Result):
         case, attribute = self.answer.known, self.answer.system.attributes[name]
         old = value_text(attribute.kind, case[name]) if name in case else "unknown"
         new = value_text(attribute.kind, value)
-        if (
-            attribute.kind == "symbol"
-            and attribute.values
-            and value not in {*attribute.known, None}
-        ):
+        has_symbols = attribute.kind == "symbol" and attribute.values
+        if has_symbols and value not in {*attribute.known, None}:
             new = "a value that no rule names"
         return f"{quote(name)} from {old} to {new}"
 
@@ -198,6 +193,9 @@ def why_not(
         value: The wanted value or, if the goal's values have an order, a test such as "< 100".
         fixed: The inputs that cannot change.
         seconds: When to stop searching for changes.
+
+    Returns:
+        The obstacles from the goal down, and a few changes of the least size that was found.
 
     Raises:
         OptionError: The goal can have no such value.
@@ -218,8 +216,8 @@ def fixed_inputs(answer: Answer, names: Collection[str]) -> tuple[str, ...]:
         CaseError: A name is unknown.
     """
     system, kept = answer.system, set(names)
-    for name in kept - system.attributes.keys():
-        raise CaseError(unknown_name("attribute", name, system.attributes))
+    if unknown := kept - system.attributes.keys():
+        raise CaseError(unknown_name("attribute", min(unknown), system.attributes))
     for name in reversed(answer.results):
         if name in kept:
             kept.update(system.nodes[name].inputs)
@@ -297,14 +295,13 @@ class _Step:
         outputs = decision.typed_outputs
         self.values = tuple(sorted(v for v in outputs if any(w(outputs[v]) for w in wishes)))
         self.none_will_do = any(wish(None) for wish in wishes)
-        waiting = result.verdict.status == "needs_input"
-        overruled = (
-            decision.outranked(result.fired, by=result.fired) if waiting else result.overruled
-        )
+        overruled = result.overruled
+        if result.verdict.status == "needs_input":
+            overruled = decision.outranked(result.fired, by=result.fired)
         self.standing = result.fired & ~overruled
         conclusions, wanted = decision.rules.conclusions, set(self.values)
         if decision.scored:
-            margins = [self._margin(dict(scores)) for scores in decision.scores]
+            margins = [self._margin(claim.by_value) for claim in decision.claims]
             self.helping = decision.concluding([margin > 0 for margin in margins])
             self.pure = decision.concluding([margin >= 0 for margin in margins])
         else:
@@ -381,6 +378,6 @@ class _Step:
         rules = self.decision.rules
         most = _LEARNED_SHOWN if rules.origin else _WRITTEN_SHOWN
         indices = list(islice(chain.from_iterable(map(ascending, layers)), most))
-        n_omitted = reduce(or_, layers, 0).bit_count() - len(indices)
+        n_omitted = union(layers).bit_count() - len(indices)
         for index, rule in zip(indices, rules.pick(indices) if indices else [], strict=True):
             yield index, rule, n_omitted if index == indices[-1] else 0

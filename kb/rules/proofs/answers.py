@@ -1,17 +1,14 @@
 """The answer for a goal over several branches, for every case at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 from kb.rules.policies.verdict import Status
 from kb.rules.proofs.step import Step
-from kb.rules.proofs.symbolic import Form, Known, Symbolic, Symbols
+from kb.rules.proofs.symbolic import Symbolic, Symbols
 from kb.rules.proofs.terms import FALSE, Prop
-
-# Each value that may be among the decisions, and where it is.
-Members = Mapping[Form, Prop]
 
 
 class SymbolicAnswer:
@@ -33,7 +30,8 @@ class SymbolicAnswer:
         return self._terms.any(step.matched for step in self._ends)
 
     @cached_property
-    def members(self) -> Members:
+    def members(self) -> Symbolic:
+        """Each value that may be among the decisions, and where it is. Several may hold at once."""
         return self._members(self._ends)
 
     @cached_property
@@ -51,11 +49,13 @@ class SymbolicAnswer:
             parts = [self.unsettled, -self.conflict]
         elif status == "decided":
             parts = [self.matched, -self.unsettled]
+        elif status == "no_match":
+            parts = [-self.matched, -self.conflict]
         else:
-            parts = [-self.matched, -self.conflict] if status == "no_match" else [FALSE]
+            return FALSE
         return self._terms.all([-self.invalid, *parts])
 
-    def has_members(self, members: Members) -> Prop:
+    def has_members(self, members: Symbolic) -> Prop:
         return -self._members_differ(self.members, members)
 
     def differs_from(self, other: "SymbolicAnswer") -> Prop:
@@ -77,8 +77,7 @@ class SymbolicAnswer:
 
     def is_below(self, other: "SymbolicAnswer") -> Prop:
         """Return whether a number or date of this answer is less than one of the other."""
-        values = (Symbolic((*each.members.items(),)) for each in (self, other))
-        return self._symbols.is_below(*values)
+        return self._symbols.is_below(self.members, other.members)
 
     @cached_property
     def _varies(self) -> Prop:
@@ -90,28 +89,17 @@ class SymbolicAnswer:
                 found.append(-self._symbols.same(first.listed, step.listed))
         return self._terms.any(found)
 
-    def _members(self, steps: Iterable[Step]) -> Members:
+    def _members(self, steps: Iterable[Step]) -> Symbolic:
         where = defaultdict(list)
         for step in dict.fromkeys(steps):
             for offer in step.offers:
                 for form, prop in offer.value:
                     where[form].append(self._terms.all([offer.where, prop]))
-        joined = {form: self._terms.any(props) for form, props in where.items()}
-        return {form: prop for form, prop in joined.items() if prop != FALSE}
+        joined = ((form, self._terms.any(props)) for form, props in where.items())
+        return Symbolic(tuple((form, prop) for form, prop in joined if prop != FALSE))
 
-    def _members_differ(self, one: Members, other: Members) -> Prop:
-        if one == other:
+    def _members_differ(self, one: Symbolic, other: Symbolic) -> Prop:
+        if dict(one.forms) == dict(other.forms):
             return FALSE
-        return self._terms.any([*self._lacking(one, other), *self._lacking(other, one)])
-
-    def _lacking(self, members: Members, others: Members) -> list[Prop]:
-        """Return for each member whether it is there while no equal one is among the others."""
-        terms, found = self._terms, []
-        computed = [pair for pair in others.items() if not isinstance(pair[0], Known)]
-        for form, prop in members.items():
-            rivals = [*others.items()]
-            if isinstance(form, Known):
-                rivals = [(form, others.get(form, FALSE)), *computed]
-            equal = (terms.all([there, self._symbols.equal(form, each)]) for each, there in rivals)
-            found.append(terms.all([prop, -terms.any(equal)]))
-        return found
+        pairs = (*self._symbols.among(one, other), *self._symbols.among(other, one))
+        return self._terms.any(self._terms.all([there, -shared]) for there, shared in pairs)

@@ -55,11 +55,11 @@ def check_assertions(
         The violations, each with its witness, and the assertions that are not settled.
     """
     budget, violations, undecided = Budget(seconds), list[Finding](), {}
-    deadline, n_left = budget.deadline, len(system.assertions)
+    deadline, count = budget.deadline, len(system.assertions)
     for done, assertion in enumerate(system.assertions):
-        budget.report("Proving assertions", done, n_left)
+        budget.report("Proving assertions", done, count)
         # One hard assertion must not take all the time of those after it.
-        budget.deadline = deadline if done == n_left - 1 else (clock() + deadline) / 2
+        budget.deadline = deadline if done == count - 1 else (clock() + deadline) / 2
         try:
             violations += violation(system, assertion, budget)
         except LimitError as error:
@@ -138,10 +138,8 @@ class _Invariant:
         def sure(condition: Condition) -> _Sure:
             name, holds = condition.attribute, branch.meets(condition)
             if name in of_step:
-                present, missing = (
-                    of_step[name].has_status("decided"),
-                    of_step[name].has_status("no_match"),
-                )
+                present = of_step[name].has_status("decided")
+                missing = of_step[name].has_status("no_match")
             else:
                 missing = self._space.inputs[name].missing
                 present = -missing
@@ -209,7 +207,7 @@ class _Monotonic:
     def _violated(self, one: SymbolicAnswer, other: SymbolicAnswer) -> Prop:
         terms, (goal, along) = self._space.terms, self._assertion.names
         decided = [each.has_status("decided") for each in (one, other)]
-        values = [Symbolic((*each.members.items(),)) for each in (other, one)]
+        values = [other.members, one.members]
         if not self._assertion.increasing:
             values.reverse()
         lower, higher = self._space.inputs[along], self._space.inputs[second(along)]
@@ -218,8 +216,8 @@ class _Monotonic:
             rises = self._below(attribute, lower.value(attribute), higher.value(attribute))
         else:
             steps = range(lower.choice.size)
-            at_least = lower.choice.at_least, higher.choice.at_least
-            rises = terms.any(terms.all([-at_least[0](i), at_least[1](i)]) for i in steps)
+            apart = ([-lower.choice.at_least(i), higher.choice.at_least(i)] for i in steps)
+            rises = terms.any(map(terms.all, apart))
         return terms.all([*decided, rises, self._below(self._partitions.attribute(goal), *values)])
 
     def _below(self, attribute: Attribute, one: Symbolic, other: Symbolic) -> Prop:
@@ -262,6 +260,8 @@ def _order(attribute: Attribute) -> tuple[Value, ...]:
 
 
 def _violated(terms: Terms, assertion: Invariant, sure: Callable[[Condition], _Sure]) -> Prop:
+    """Return whether the premise is surely true and the claim surely false, in Kleene's logic."""
+
     def kleene(node: tree.Expression) -> _Sure:
         if isinstance(node, Test):
             return sure(node.condition)
@@ -278,7 +278,7 @@ def _violated(terms: Terms, assertion: Invariant, sure: Callable[[Condition], _S
 
 
 def _names(node: tree.Expression) -> list[str]:
-    return [*{each.condition.attribute: 0 for each in node.walk() if isinstance(each, Test)}]
+    return [each.condition.attribute for each in node.walk() if isinstance(each, Test)]
 
 
 def _meets(partition: DomainPartition, condition: Condition, value: Value | None) -> bool:

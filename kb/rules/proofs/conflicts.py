@@ -53,17 +53,13 @@ class Conflicts:
             return
         branch = scope.prover.branch(scope.plan, chooser)
         untold = {each.name: self._untold(branch.decision(each.name)) for each in decisions}
-        required = [
-            branch.steps[goal].conflict,
-            -branch.steps[goal].invalid,
-            scope.complete_for(goal),
-        ]
+        last = branch.steps[goal]
+        required = [last.conflict, -last.invalid, scope.complete_for(goal)]
 
         def news(solution: Solution) -> Iterator[tuple[Decision, Clash]]:
             if scope.status(goal, solution.case) == "conflict":
-                for decision, clash in self._clashes(
-                    goal, solution.case, chooser.chosen(solution.model)
-                ):
+                preferences = chooser.chosen(solution.model)
+                for decision, clash in self._clashes(goal, solution.case, preferences):
                     if clash not in self._told[decision.name]:
                         yield decision, clash
 

@@ -99,7 +99,7 @@ class Decimals:
         """Return the quotient, which may be anything where the divisor is 0."""
         value = self.algebra.divide(dividend.value, divisor.value)
         if fixed := constant_value(divisor.value):
-            size, places = dividend.size / divisor.size, dividend.places + _places(1 / fixed)
+            size, places = dividend.size / abs(fixed), dividend.places + _places(1 / fixed)
         else:
             size, places = _times(dividend.size, 10.0 ** min(divisor.places, 300)), math.inf
         quotient = self._rounded(Number(value, size, places))

@@ -23,7 +23,7 @@ from kb.rules.proofs.sampling import Sampler
 from kb.rules.proofs.shifts import Change
 from kb.rules.proofs.solver import Undecided
 from kb.rules.proofs.space import Space
-from kb.rules.proofs.symbolic import known
+from kb.rules.proofs.symbolic import Symbolic, known
 from kb.rules.proofs.terms import FALSE, TRUE, Prop
 from kb.rules.proofs.witnesses import plausible, to_witness
 from kb.runtime.bits import members, pack, to_int
@@ -220,7 +220,8 @@ class Comparison:
             props.append(answer.has_status(verdict.status))
             if verdict.decisions:
                 values = (self._typed(plan, text) for text in verdict.decisions)
-                props.append(answer.has_members({known(value): TRUE for value in values}))
+                forms = tuple((known(value), TRUE) for value in values)
+                props.append(answer.has_members(Symbolic(forms)))
         if kind.rises is not None:
             props.append(before.is_below(after) if kind.rises else -before.is_below(after))
         return self._space.terms.all(props)

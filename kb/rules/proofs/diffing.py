@@ -1,6 +1,6 @@
 """What changed between two versions: in the rules, and in the answer to any complete case."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Unpack
@@ -132,8 +132,9 @@ def _in_turn(
 ) -> tuple[tuple[Change, ...], str | None]:
     """Take changes from the goals in turn; also return why the search ended early, if it did."""
     found: list[Change] = []
-    cut_short = None
-    for search in searches:
+    waiting, cut_short = deque(searches), None
+    while waiting:
+        search = waiting.popleft()
         budget.report("Comparing", len(found))
         try:
             change = next(search, None)
@@ -145,7 +146,7 @@ def _in_turn(
             break
         if change:
             found.append(change)
-            searches.append(search)
+            waiting.append(search)
     return tuple(sorted(found, key=lambda each: each.goal)), cut_short
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -21,6 +21,7 @@ from kb.rules.proofs.decimals import INPUT_PLACES, INPUT_SIZE, Number, number_of
 from kb.rules.proofs.domains import Domain, accepts
 from kb.rules.proofs.symbolic import (
     NULL,
+    TYPES,
     Form,
     Quantity,
     Symbolic,
@@ -48,7 +49,7 @@ class Input:
 
     def __init__(self, symbols: Symbols, key: str, domain: Domain) -> None:
         self._symbols, self._terms, self._key = symbols, symbols.terms, key
-        self.values, self._partition, self.unnamed = domain
+        self.values, self._shared_partition, self.unnamed = domain
         self.choice = symbols.terms.choice(len(self.values))
         self._read: dict[Attribute, Sequence[Value | None]] = {}
         self._cells: dict[DomainPartition, Ints] = {}
@@ -69,18 +70,19 @@ class Input:
     def range(self) -> tuple[float, float] | None:
         """The least and the greatest number, if both are declared."""
         numbers = [each for each in self.values if isinstance(each, float)]
-        if self._partition is None or not numbers:
+        if self.kind is None or not numbers:
             return None
         first, last = (self._partition.cell(each) for each in (numbers[0], numbers[-1]))
         return (numbers[0], numbers[-1]) if first % 2 and last % 2 else None
 
     @property
     def kind(self) -> str | None:
-        return self._partition.attribute.kind if self._partition else None
+        """None if two versions give it kinds that have nothing in common."""
+        return self._shared_partition.attribute.kind if self._shared_partition else None
 
     def accepts(self, value: Value | None) -> bool:
         """Return whether a value is of the kind, and in a cell that a case can lie in."""
-        if self._partition is None or not accepts(self._partition.attribute, value):
+        if self.kind is None or not accepts(self._partition.attribute, value):
             return False
         return self.like([value]) != FALSE
 
@@ -89,7 +91,7 @@ class Input:
         if not self.in_formulas or random.random() < _SHARE_FROM_DOMAIN:
             return random.choice(self.values)
         value: Value | None = None
-        if self._other and self._partition and self.kind != "interval":
+        if self._other and self.kind != "interval":
             parts = [*self._symbols.mentioned, "x", "x" * 40]
             value = "".join(random.choices(parts, k=random.choice([1, 1, 2])))
             attribute = self._partition.attribute
@@ -118,7 +120,7 @@ class Input:
 
     def like(self, values: Sequence[Value | None]) -> Prop:
         """Return whether it lies in the cell of one of these values."""
-        if self._partition is None or not self._partition.ordered:
+        if self.kind is None or not self._partition.ordered:
             return self.among([each if each in self.values else self.unnamed for each in values])
         if self._partition not in self._cells:
             self._cells[self._partition] = self._partition.cells(self.values)
@@ -133,7 +135,7 @@ class Input:
     def value(self, attribute: Attribute) -> Symbolic:
         """Return the value as the formulas of one version see it."""
         symbols, kind = self._symbols, attribute.kind
-        if self._partition is None:
+        if self.kind is None:
             reason = f"the kind of {attribute.name} has changed"
             return symbols.unknown((self._key, attribute), reason)
         if self._partition.ordered:
@@ -148,12 +150,12 @@ class Input:
     def chosen(self, model: Model) -> Value | None:
         """Return the value that a model gives."""
         value = self.values[self.choice.chosen(model)]
-        if value is None or self._partition is None:
+        if value is None or self.kind is None:
             return value
         attribute = self._partition.attribute
         found: object
         if self._variables and self._variables[0] in model:
-            amount = sum(weight * model.get(each[1][0], 0) for each, weight in self._amount)
+            amount = sum(weight * model.get(term, 0) for (_, (term,)), weight in self._amount)
             found = to_value(self._type, Fraction(amount))
         elif self._other and value == self.unnamed and attribute.kind != "interval":
             found = self._symbols.read(self._other, model)
@@ -169,7 +171,6 @@ class Input:
         """Return whether it has this value; for one that nothing names, any such."""
         if value is None or not self.exact:
             return self.like([value])
-        assert self._partition is not None
         given = always(known(to_python(self._partition.attribute.kind, value)))
         return self._terms.all([-self.missing, self._symbols.same(self._quantity, given)])
 
@@ -185,13 +186,16 @@ class Input:
         return [algebra.at_most(seconds, ()), recent]
 
     @property
+    def _partition(self) -> DomainPartition:
+        assert self._shared_partition is not None
+        return self._shared_partition
+
+    @property
     def _type(self) -> type:
-        assert self._partition is not None
-        return {"date": datetime, "time": time}.get(self._partition.attribute.kind, Decimal)
+        return TYPES[self._partition.attribute.kind]
 
     @cached_property
     def _unnamed_value(self) -> Symbolic:
-        assert self._partition is not None
         symbols, attribute = self._symbols, self._partition.attribute
         if attribute.kind == "interval":
             reason = f"the prover cannot follow the interval {attribute.name} in a formula"
@@ -208,12 +212,8 @@ class Input:
 
     @cached_property
     def _quantity(self) -> Symbolic:
-        assert self._partition is not None
-        symbols, algebra, kind = (
-            self._symbols,
-            self._symbols.algebra,
-            self._partition.attribute.kind,
-        )
+        symbols, algebra = self._symbols, self._symbols.algebra
+        kind = self._partition.attribute.kind
         variable = algebra.variable(self._key, whole=kind in ("integer", "date"))
         self._variables, self._amount = [variable], of_term(variable)
         facts = []
@@ -239,7 +239,6 @@ class Input:
 
     def _number(self) -> Number:
         """Bound a number's size and places by its declaration, or else by what is usual."""
-        assert self._partition is not None
         partition = self._partition
         points = [number_of(to_decimal(each)) for each in partition.points]
         cells = partition.cells([each for each in self.values if each is not None]).tolist()
@@ -255,7 +254,6 @@ class Input:
         A formula that compares it with the edge of a cell then needs only the choice, as a
         condition does, and so the two cancel.
         """
-        assert self._partition is not None
         partition, facts = self._partition, []
         cells = [partition.cell(each) for each in self.values if each is not None]
         for edge in range(1, partition.missing):
@@ -267,6 +265,7 @@ class Input:
         return facts
 
     def _flagged(self, flags: Flags | Sequence[bool]) -> Prop:
+        """Return whether the choice is one of the flagged values."""
         padded = np.concatenate(([False], flags, [False]))
         runs = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()
         return self._terms.any([self._terms.within(self.choice, *run) for run in runs])

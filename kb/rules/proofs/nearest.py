@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, time
-from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 
@@ -23,7 +21,7 @@ from kb.rules.proofs.decimals import Number
 from kb.rules.proofs.domains import Partitions, accepts
 from kb.rules.proofs.prover import Prover
 from kb.rules.proofs.space import Space
-from kb.rules.proofs.symbolic import Quantity, always, to_value
+from kb.rules.proofs.symbolic import TYPES, Quantity, always, to_value
 from kb.rules.proofs.terms import Prop
 from kb.runtime.budget import Budget
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value
@@ -64,6 +62,8 @@ def nearest_cases(
 
 
 class _Search:
+    """`_same` tells, for each input that the case gives, whether it keeps its value."""
+
     def __init__(
         self,
         system: RuleSystem,
@@ -190,7 +190,8 @@ class _Search:
             self._space.budget.check("the search for changes")
             middle = (failing + working) // 2
             moved = {axis.name: axis.at(case, Fraction(middle, n_steps)) for axis in axes}
-            if all(axis.accepts(moved[axis.name]) for axis in axes) and self._works(case | moved):
+            allowed = all(accepts(axis.attribute, moved[axis.name]) for axis in axes)
+            if allowed and self._works(case | moved):
                 best, working = case | moved, middle
             else:
                 failing = middle
@@ -208,7 +209,7 @@ class _Axis:
 
     def __init__(self, attribute: Attribute, old: Value, new: Value) -> None:
         self.attribute, self.name = attribute, attribute.name
-        self._type = {"date": datetime, "time": time}.get(attribute.kind, Decimal)
+        self._type = TYPES[attribute.kind]
         self.start = self._amount(old)
         self.unit = Fraction({"date": DAY, "time": 60}.get(attribute.kind, 1))
         if attribute.kind == "number":
@@ -232,9 +233,6 @@ class _Axis:
         amount = self.start + (way if self.distance(case) > 0 else -way)
         value: Value = from_python(self.attribute.kind, to_value(self._type, amount))
         return value
-
-    def accepts(self, value: Value) -> bool:
-        return accepts(self.attribute, value)
 
     def quantity(self, amount: Fraction) -> Quantity:
         return Quantity(self._type, Number(constant(amount)))

@@ -1,13 +1,13 @@
 """Cases built around a rule, to settle by the engine what would else take the solver."""
 
 from functools import reduce
-from operator import and_, or_
+from operator import and_
 from random import Random
 
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values
 from kb.rules.proofs.space import Space
-from kb.runtime.bits import members
+from kb.runtime.bits import members, union
 from kb.values.attribute import Value
 
 _MAX_TRIED = 6
@@ -71,11 +71,11 @@ class Sampler:
 
     def overlapping(self, rules: int) -> int:
         """Return the rules whose tests of the inputs can hold together with those of `rules`."""
-        return reduce(or_, map(self._overlapping, members(rules)), 0)
+        return union(map(self._overlapping, members(rules)))
 
     def _overlapping(self, index: int) -> int:
         each_allows = (
-            reduce(or_, (mask for mask, _ in options), 0)
+            union(mask for mask, _ in options)
             for name, options in self._meeting(index).items()
             if name in self._inputs and self._masks[name].partition.attribute.kind != "interval"
         )

@@ -6,7 +6,7 @@ A decision is the translation of the tree that its policy lowers to, so nothing 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -20,11 +20,13 @@ from kb.rules.model.rule import Condition
 from kb.rules.policies.logic import Part
 from kb.rules.policies.lowering import Lowering, SymbolicVerdict
 from kb.rules.proofs.algebra import scale
+from kb.rules.proofs.applying import Applier
 from kb.rules.proofs.dates import DAY
 from kb.rules.proofs.decimals import Number
 from kb.rules.proofs.symbolic import (
     FAILURE,
     NULL,
+    TYPES,
     YES,
     Form,
     Items,
@@ -41,8 +43,6 @@ from kb.rules.proofs.symbolic import (
 from kb.rules.proofs.terms import FALSE, TRUE, Prop
 from kb.rules.proofs.translation import Translator
 from kb.values.typed import from_python, to_python
-
-_TYPES = {"symbol": str, "number": Decimal, "integer": Decimal, "date": datetime, "time": time}
 
 
 class Passed(NamedTuple):
@@ -99,7 +99,7 @@ class Step(ABC):
     def ambiguous(self) -> Prop:
         return FALSE
 
-    @cached_property
+    @property
     def listed(self) -> Symbolic:
         """The values as a list."""
         return always(Items(tuple((each.where, each.value) for each in self.offers)))
@@ -112,8 +112,8 @@ class FormulaStep(Step):
     @cached_property
     def value(self) -> Symbolic:
         formula = self._node.formula
-        translator = Translator(self.symbols, formula.name, self._scope, lenient=formula.lenient)
-        result = translator.value(formula.expression)
+        applier = Applier(self.symbols, formula.name, lenient=formula.lenient)
+        result = Translator(applier, self._scope).value(formula.expression)
         return self.symbols.select((prop, self._of_kind(form)) for form, prop in result)
 
     @cached_property
@@ -149,8 +149,8 @@ class FormulaStep(Step):
                 return always(misfit)
         if isinstance(form, Opaque) and kind in ("date", "time"):
             reason = f"the prover cannot follow {self._node.name}"
-            return symbols.unknown((form, kind), reason, [_TYPES[kind], misfit])
-        if type_of(form) is not _TYPES.get(kind, bool):
+            return symbols.unknown((form, kind), reason, [TYPES[kind], misfit])
+        if type_of(form) is not TYPES.get(kind, bool):
             return always(misfit)
         if isinstance(form, Quantity) and kind == "integer" and form.number.places > 0:
             whole = algebra.is_whole(form.number.value)
@@ -183,12 +183,12 @@ class DecisionStep(Step):
         self.symbols, self._terms, self._branch = symbols, symbols.terms, branch
         self.decision, self.premises = decision, premises
         self.ordered = decision.policy.ordered
-        self._translator = Translator(symbols, decision.name, self._scope)
+        self._translator = Translator(Applier(symbols, decision.name, lenient=False), self._scope)
         self._parts: dict[str, Symbolic] = {}
 
     def in_force(self, rule: int) -> Prop:
         """Return whether a rule fires and is not overruled."""
-        return self._holds(self._lowered[0].in_force(rule))
+        return self._holds(self._rules.in_force(rule))
 
     def concluded(self, formula: str) -> Symbolic:
         """Return a computed conclusion. A fault in it is told by `invalid`."""
@@ -198,14 +198,14 @@ class DecisionStep(Step):
     @cached_property
     def offers(self) -> Sequence[Offer]:
         offers = []
-        for (text, value), where in self._lowered[1].offers:
+        for (text, value), where in self._verdict.offers:
             key = value.name if isinstance(value, Name) else text or ""
             offers.append(Offer(key, self._translator.value(value), self._holds(where)))
         return offers
 
     @cached_property
     def listed(self) -> Symbolic:
-        entries = always(Items(tuple((each.where, each.value) for each in self.offers)))
+        entries = super().listed
         if self.decision.computed and not self.ordered:
             reason = f"the prover cannot sort the computed values of {self.decision.name}"
             return self.symbols.unknown(entries, reason, [object])
@@ -213,18 +213,16 @@ class DecisionStep(Step):
 
     @cached_property
     def matched(self) -> Prop:
-        return self._holds(self._lowered[1].matched)
+        return self._holds(self._verdict.matched)
 
     @cached_property
     def ambiguous(self) -> Prop:
-        return self._holds(self._lowered[1].ambiguous)
+        return self._holds(self._verdict.ambiguous)
 
     @cached_property
     def clash(self) -> Prop:
         """Whether the rules in force are in conflict among themselves."""
-        return (
-            self._holds(self._lowered[1].conflict) if self.decision.policy.may_conflict else FALSE
-        )
+        return self._holds(self._verdict.conflict) if self.decision.policy.may_conflict else FALSE
 
     @cached_property
     def conflict(self) -> Prop:
@@ -238,6 +236,14 @@ class DecisionStep(Step):
     def _lowered(self) -> tuple[Lowering, SymbolicVerdict]:
         return self.decision.lower([_as_tree(each) for each in self.premises])
 
+    @property
+    def _rules(self) -> Lowering:
+        return self._lowered[0]
+
+    @property
+    def _verdict(self) -> SymbolicVerdict:
+        return self._lowered[1]
+
     def _rests_on(self, *, faults: bool) -> Prop:
         """Return whether the verdict rests on a step that has a fault, or else is in conflict."""
         rules = self.decision.rules
@@ -247,9 +253,7 @@ class DecisionStep(Step):
             value, disputed = self._branch.read(name)
             if (prop := value.where(FAILURE) if faults else disputed) != FALSE:
                 troubled[name] = _as_tree(prop)
-        return (
-            self._holds(self._lowered[0].rests_on(troubled, faults=faults)) if troubled else FALSE
-        )
+        return self._holds(self._rules.rests_on(troubled, faults=faults)) if troubled else FALSE
 
     def _holds(self, node: Expression) -> Prop:
         """Translate logic. That of a policy is never null, so it needs no symbolic values."""
@@ -271,10 +275,8 @@ class DecisionStep(Step):
         if not isinstance(node, Part):
             return truth(self._holds(node))
         if node.label not in self._parts:
-            definition = self._lowered[0].definitions[node.label]
+            definition = self._rules.definitions[node.label]
             logical = isinstance(definition, tree.And | tree.Or | tree.Not)
-            value = (
-                truth(self._holds(definition)) if logical else self._translator.value(definition)
-            )
-            self._parts[node.label] = value
+            translate = self._scope if logical else self._translator.value
+            self._parts[node.label] = translate(definition)
         return self._parts[node.label]

@@ -20,6 +20,8 @@ from kb.values.structured import Months
 # Numbers beyond 10 to this power, or its inverse, are not followed.
 _MAX_EXPONENT = 300
 _DIGITS_OF_A_WITNESS = 30
+# The class of the values of each kind of attribute.
+TYPES = {"symbol": str, "number": Decimal, "integer": Decimal, "date": datetime, "time": time}
 
 
 @dataclass(frozen=True)
@@ -248,11 +250,11 @@ class Symbols:
         nulls = (value.where(NULL) for value in values)
         return [-prop for prop in nulls if prop in asked]
 
-    def code(self, text: str) -> int:
-        return self._codes.setdefault(text, len(self._codes))
-
     def text_is(self, text: Text, other: Text | str) -> Prop:
-        code = of_term(other.code) if isinstance(other, Text) else constant(self.code(other))
+        if isinstance(other, Text):
+            code = of_term(other.code)
+        else:
+            code = constant(self._codes.setdefault(other, len(self._codes)))
         return self.algebra.compare("=", of_term(text.code), code)
 
     def order(self, op: Comparison, left: Form, right: Form) -> Prop | None:
@@ -276,15 +278,18 @@ class Symbols:
             return TRUE
         if any(isinstance(form, Quantity) for form, _ in (*one, *other)):
             one, other = self.as_quantities(one), self.as_quantities(other)
+        return self.terms.any(map(self.terms.all, self.among(one, other)))
+
+    def among(self, one: Symbolic, other: Symbolic) -> Iterator[tuple[Prop, Prop]]:
+        """Yield, for each form of a value, where it is, and where the other has an equal one."""
         terms, theirs = self.terms, dict(other.forms)
         general = [(form, prop) for form, prop in other if not isinstance(form, Known)]
-        found = []
         for form, prop in one:
             rivals = other.forms
             if isinstance(form, Known):
                 rivals = ((form, theirs.get(form, FALSE)), *general)
-            found += [terms.all([prop, where, self.equal(form, each)]) for each, where in rivals]
-        return terms.any(found)
+            equal = (terms.all([where, self.equal(form, each)]) for each, where in rivals)
+            yield prop, terms.any(equal)
 
     def equal(self, one: Form, other: Form) -> Prop:
         if one == other:
@@ -318,12 +323,12 @@ class Symbols:
         if isinstance(form, Opaque):
             return {key: self.read(each, model) for key, each in self._fields[form].items()}
         if isinstance(form, Text):
-            return self.read_text(form, model)
+            return self._read_text(form, model)
         assert isinstance(form, Quantity)
         [((_, (variable,)), _)] = form.number.value
         return to_value(Decimal, Fraction(model.get(variable, 0)))
 
-    def read_text(self, text: Text, model: Model) -> str:
+    def _read_text(self, text: Text, model: Model) -> str:
         """Return the text that has this code, or else one that nothing names."""
         texts: dict[object, str] = {code: each for each, code in self._codes.items()}
         spare = (name for n in count() if (name := f"other{n or ''}") not in self._codes)

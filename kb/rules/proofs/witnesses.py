@@ -15,6 +15,7 @@ from kb.rules.proofs.inputs import Input
 from kb.rules.proofs.space import Space
 from kb.runtime.numbers import LongNumber, exact_number, to_decimal
 from kb.values.attribute import Value, write_value
+from kb.values.typed import AnyValue
 
 Shows = Callable[[Values], bool]
 
@@ -94,6 +95,9 @@ def _in_recent_years(space: Space, case: Values) -> Iterator[Values]:
 
 def _plainer(given: Input, value: Value | None) -> Iterator[Value | None]:
     """Yield values to try in the place of one, the plainest first."""
+    if given.kind == "any" and value in (given.unnamed, AnyValue({})) and None in given.values:
+        # A value of the wrong type acts as a blank does.
+        yield None
     if value is None or value == given.unnamed:
         yield from takewhile(lambda each: each != value, given.values[:_MAX_OTHERS_TRIED])
     elif isinstance(value, float) and (given.exact or value in (given.range or ())):

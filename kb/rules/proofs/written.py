@@ -22,7 +22,7 @@ from kb.runtime.text import counted, listed
 from kb.tables.table import Cells, Column, Table
 from kb.values.attribute import write_value
 
-MAX_OBJECTS = 100
+_MAX_OBJECTS = 100
 _MAX_SHOWN = 5
 
 
@@ -147,7 +147,7 @@ def _contradicted(
         matched = rows[fired.items == index]
         wrong = matched[against[column.codes[matched]]]
         if len(wrong):
-            objects = tuple(table.objects(wrong[:MAX_OBJECTS].tolist()))
+            objects = tuple(table.objects(wrong[:_MAX_OBJECTS].tolist()))
             more = [f"{len(wrong) - _MAX_SHOWN:,} more"] if len(wrong) > _MAX_SHOWN else []
             shown = listed([*objects[:_MAX_SHOWN], *more])
             message = (
