@@ -156,7 +156,7 @@ class Attribute:
         if self.kind == "symbol":
             return self._symbol(raw, text)
         value = self._parse(text) if isinstance(raw, str) else self._convert(raw, text)
-        if value is None and isinstance(raw, str):
+        if value is None:
             value = self._only_reading(text)
         return self._checked(value, text)
 
@@ -229,7 +229,7 @@ class Attribute:
         """Return what was read from a text, unless that failed or lies outside the range."""
         if value is None:
             raise self._refusal(text, _EXPECTED.get(self.kind, "a number"), self._advice(text))
-        if self.kind in NUMERIC and value in self.na_numbers:
+        if value in self.na_numbers:
             return None
         if self.kind == "integer" and not value.is_integer():
             raise self._refusal(text, "a whole number")
@@ -284,7 +284,7 @@ class Attribute:
                 return shown
         if isinstance(raw, int | float):
             return self._by_number.get(read_number(text))
-        if not _MOMENT.match(text) or not self._by_moment:
+        if not self._by_moment:
             return None
         moments = {read_time(text), read_date(text, "dmy"), read_date(text, "mdy")} - {None}
         found = next(filter(None, map(self._by_moment.get, moments)), None)
@@ -318,7 +318,7 @@ class Attribute:
     @cached_property
     def _truths(self) -> dict[str, str]:
         """Both symbols, if they are true and false or yes and no, under their usual spelling."""
-        named = {symbol.lower(): symbol for symbol in self.values[:3]}
+        named = {symbol.lower(): symbol for symbol in self.values}
         for pair in (("true", "false"), ("yes", "no")):
             if named and named.keys() <= set(pair):
                 return named if self.declared else {word: named.get(word, word) for word in pair}

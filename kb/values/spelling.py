@@ -95,7 +95,7 @@ def read_number(
     if not text.isascii():
         text = text.translate(_ASCII)
     if text.endswith((")", "-")):
-        text = _NEGATIVE.sub(r"-\1\2", text, count=1)
+        text = _NEGATIVE.sub(r"-\1\2", text)
     if unit:
         before, _, after = text.partition(unit)
         if before in ("", "-", "+") or not after:
@@ -240,7 +240,11 @@ def match_names(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]
 
 
 def spare_name(name: str, taken: Collection[str], mark: str = "#") -> str:
-    """Return a name for one more column, with as many marks at its end as make it new."""
+    """Return a name for one more column, with as many marks at its end as make it new.
+
+    >>> spare_name("n", ["n", "n#"]), spare_name("n", [])
+    ('n##', 'n')
+    """
     while name in taken:
         name += mark
     return name

@@ -137,6 +137,10 @@ LONG = 612345678901234567
         (MOMENTS, time(8, 30), "8:30"),
         (MOMENTS, "25.12.2024", "2024-12-25"),
         (MOMENTS, "3/4/2024", "3/4/2024"),
+        (MOMENTS, "Dec 25, 2024", "2024-12-25"),
+        (Attribute("a", "number", na=("0.5",)), 0.5, None),
+        *((YES, raw, None) for raw in ("N/A", "-")),
+        (Attribute("a", values=("No", "Yes", "no", "unsure")), "N/A", "N/A"),
     ],
 )
 def test_a_value_is_read(attribute, raw, value):
@@ -152,6 +156,8 @@ def test_a_value_is_read(attribute, raw, value):
         ),
         (Attribute("a", "integer"), 2.5),
         (NUMBER, "5%"),
+        (NUMBER, -math.inf),
+        (Attribute("a", values=("yes", "no"), declared=True), "N/A"),
         *((RANGED, raw) for raw in (1, 400.5, "401", "400.00000000000000000001")),
         *((BOOLEAN, raw) for raw in ("maybe", 2, [True])),
         *((TIME, raw) for raw in ("25:00", "8", 0.5)),
@@ -187,6 +193,12 @@ def test_a_value_is_refused(attribute, raw):
         (DATE, "15", "found '15'"),
         (NUMBER, "x" * 60, "x" * 60 + "'"),
         (NUMBER, "x" * 61, "'" + "x" * 60 + "...'"),
+        (Attribute("a"), [1], "expected text such as a, found '[1]'"),
+        (
+            Attribute("a", values=tuple("abcdefghijklmn"), declared=True),
+            "z",
+            "l or 2 more, found 'z'",
+        ),
         (YES, [1], "expected text such as Yes, found '[1]'"),
         (Attribute("a", values=("x", "y"), declared=True), "z", "expected x or y, found 'z'"),
     ],
@@ -233,7 +245,7 @@ def test_a_value_is_written(value, text):
 
 
 def test_what_is_nearly_the_same_stays_apart():
-    assert [folded(text) for text in ("200", "v2.0")] == ["200", "v2.0"]
+    assert [folded(text) for text in ("200", "v2.0", "｟")] == ["200", "v2.0", "｟"]
     assert read_number("1,000") is None
     assert math.copysign(1, NUMBER.read(-0.0)) == 1
     assert len(write_value(10**5000)) == 5001
@@ -242,7 +254,7 @@ def test_what_is_nearly_the_same_stays_apart():
 
 def test_an_attribute_survives_json():
     attribute = Attribute("a+b", values=("x+y",), na=("", "NA"), parts=("a", "b"), fold=True)
-    assert Attribute(**json.loads(json.dumps(asdict(attribute)))) == attribute
+    assert Attribute(**json.loads(json.dumps(asdict(attribute)))) in {attribute}
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))
@@ -253,6 +265,12 @@ def test_a_written_number_reads_back(number):
 ATTRIBUTES = [
     *(NUMBER, COMMA, DATE, INTERVAL, SYMBOL, RANGED, BOOLEAN),
     Attribute("a", "integer", na=("", "1")),
+    Attribute(
+        "a",
+        "number",
+        low=read_number("2.00000000000000000001"),
+        high=read_number("399.99999999999999999999"),
+    ),
     Attribute("a", "number", decimal=",", grouped=True),
     Attribute("a", "number", grouped=True, unit="%"),
     Attribute("a", values=("1", "true"), declared=True, fold=True),
@@ -296,17 +314,54 @@ def meaning(attribute, cell):
 
 
 @pytest.mark.parametrize(("dtype", "cell"), CELLS, ids=[str(dtype) for dtype, _ in CELLS])
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(data=st.data(), attribute=st.sampled_from(ATTRIBUTES), long=st.booleans())
 def test_encoding_agrees_with_reading(dtype, cell, data, attribute, long):
-    cells = data.draw(st.lists(st.none() | cell, min_size=1, max_size=8))
-    objects = [np.float32(c) if dtype == pl.Float32 and c is not None else c for c in cells]
-    repeats = SHORT // len(cells) + 1 if long else 1
-    wanted = [meaning(attribute, each) for each in objects] * repeats
-    series = pl.Series(cells * repeats, dtype=dtype)
+    check_encoding(
+        dtype, data.draw(st.lists(st.none() | cell, min_size=1, max_size=8)), attribute, long
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "cells"),
+    [
+        (
+            pl.String,
+            ["0", "1", "2", "2.5", "2,5", "400", "401", "1.000", "1e-400", "inf", "x", None],
+        ),
+        (pl.String, ["9007199254740993", "2.00000000000000000001", "0.5", "?"]),
+        (pl.String, ["3", "4"]),
+        (pl.Int64, [1, 2, 3, 400, 401, None]),
+        (pl.Int64, [3, 2**31 + 3, 2**53 + 1, None]),
+        (pl.Int32, [-(2**31), 2**31 - 1, None]),
+        (pl.Float16, [0.1, 3.0]),
+        (pl.List(pl.List(pl.Int8)), [[[1]], None]),
+        (pl.Float32, [0.1, 3.0, math.nan]),
+        (pl.Decimal(30, 20), [Decimal("0.1"), Decimal("2.00000000000000000001")]),
+        (pl.List(pl.Float64), [[1.0, 2.0], None]),
+        (pl.List(pl.String), [["a"], ["a"], None]),
+        (pl.Object, [1, True, 1.0, "1", None]),
+    ],
+)
+def test_encoding_agrees_with_reading_at_the_edges(dtype, cells):
+    for attribute in ATTRIBUTES:
+        check_encoding(dtype, cells, attribute, long=False)
+        check_encoding(dtype, cells, attribute, long=True)
+
+
+def check_encoding(dtype, cells, attribute, long):
+    narrow = {pl.Float16: np.float16, pl.Float32: np.float32}.get(dtype)
+    objects = [narrow(cell) if narrow and cell is not None else cell for cell in cells]
+    meanings = [meaning(attribute, each) for each in objects]
+    # In a long column, the first cell occurs only once.
+    repeated = min(1, len(cells) - 1)
+    repeats = SHORT // (len(cells) - repeated) if long else 0
+    wanted = meanings + meanings[repeated:] * repeats
+    series = pl.Series(cells + cells[repeated:] * repeats, dtype=dtype)
     (values, codes, _), refused = read_cells(series, attribute)
-    found = [values[code] if values[code] == values[code] else None for code in codes]
-    assert [(value, row in refused) for row, value in enumerate(found)] == wanted
+    if isinstance(values, np.ndarray):
+        values = [None if math.isnan(value) else value for value in values.tolist()]
+    assert [(values[code], row in refused) for row, code in enumerate(codes.tolist())] == wanted
 
 
 def test_names_match_loosely_only_where_that_is_safe():

@@ -146,15 +146,7 @@ def _series(source: str, name: str, cells: Any) -> pl.Series:
         if dtype.kind in "Mm":
             return pl.Series(name, np.asarray(cells).astype(f"{dtype.kind}8[us]"))
     if _is_arrow(cells):
-        if (
-            dtype.type is str
-            and len(cells) > LONG
-            and repeats(pl.Series(cells.array[:SHORT].__arrow_array__()))
-        ):
-            # Coding the text at once spares polars a copy of every cell.
-            codes, texts = cells.array.factorize()
-            return _decoded(pl.Series(name, texts.__arrow_array__()), codes)
-        return _series(source, name, pl.Series(name, cells))
+        return _series_of_arrow(source, name, cells)
     if getattr(dtype, "type", None) in (str, np.object_) and getattr(cells, "ndim", 0) == 1:
         # Iterating over pandas calls Python for each cell.
         return _series_of_objects(name, np.asarray(cells, object).tolist())
@@ -163,6 +155,15 @@ def _series(source: str, name: str, cells: Any) -> pl.Series:
         width = getattr(dtype, "numpy_dtype", None) or dtype.subtype
         return pl.Series(name, cells.to_numpy(width, na_value=np.nan))
     return _series_of_objects(name, list(cells))
+
+
+def _series_of_arrow(source: str, name: str, cells: Any) -> pl.Series:
+    is_long_text = cells.dtype.type is str and len(cells) > LONG
+    if is_long_text and repeats(pl.Series(cells.array[:SHORT].__arrow_array__())):
+        # Coding the text at once spares polars a copy of every cell.
+        codes, texts = cells.array.factorize()
+        return _decoded(pl.Series(name, texts.__arrow_array__()), codes)
+    return _series(source, name, pl.Series(name, cells))
 
 
 def _is_arrow(cells: Any) -> bool:
