@@ -17,7 +17,7 @@ from kb.runtime.bits import Codes, Flags, Floats, Ints
 from kb.runtime.numbers import LongNumber
 from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
-from kb.tables.options import Missing as Missing
+from kb.tables.options import Missing
 from kb.values.attribute import NUMERIC, ORDERED, Attribute, Value, write_value
 from kb.values.spelling import read_boolean, read_number, spare_name
 

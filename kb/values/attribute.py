@@ -17,7 +17,6 @@ from kb.errors import CaseError, LimitError
 from kb.runtime.numbers import LongNumber, exact_number, to_decimal
 from kb.runtime.options import option_text
 from kb.runtime.text import listed
-from kb.values.spelling import NUMBER as NUMBER
 from kb.values.spelling import (
     SHEET_ERRORS,
     USUAL_NA,
