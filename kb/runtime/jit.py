@@ -105,7 +105,7 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
     # numba's cache does not notice a change to a helper in another file, so the name carries it.
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ += "_" + hashlib.sha256(_helper_code(function)).hexdigest()[:8]
-    compiled = numba.njit(nogil=True, error_model="numpy")(copy)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(copy)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled._cache = _forgiving_cache()(copy)
     return cast(Callable[P, R], compiled)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import kb
-from kb.rules.induction.evaluation import count_terms
+from kb.rules.induction.figures import count_terms
 from kb.rules.induction.held_out import choice_text
 from kb.rules.induction.learning import learn
 from tests.generated import ROOT
@@ -45,6 +45,27 @@ def test_exact_rules_are_chosen_where_they_are_the_right_tool(table, method, why
     assert (options["method"], why in options["why"]) == (method, True)
     assert str(rules) == str(kb.induce(table(), method=method))
     assert f"a baseline of {options['held_out']['baseline']:.1%}" in choice_text(options)
+
+
+def test_flawless_exact_rules_end_the_trials_of_scored_ones():
+    table = {"noise": np.random.default_rng(0).random(600), **clean(600)}
+
+    def largest_size(**options):
+        reports = []
+        with kb.watching(lambda *report: reports.append(report)):
+            kb.induce(table, **options)
+        return max(done for what, done, _ in reports if "sizes" in what)
+
+    assert largest_size() <= 2 < largest_size(method="weighted")
+
+
+def test_exact_rules_are_tested_with_the_given_cuts():
+    table = {"age": np.arange(20, 80), "old": np.where(np.arange(20, 80) >= 60, "yes", "no")}
+    free, given = (
+        kb.induce(table, cutting=cutting).origin.options["held_out"]["accuracy"]
+        for cutting in ({}, {"cuts": {"age": [40]}})
+    )
+    assert given < 0.75 < 0.95 < free
 
 
 def test_a_table_to_look_up_gets_exact_rules():

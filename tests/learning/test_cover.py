@@ -1,4 +1,5 @@
 import operator
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -19,12 +20,16 @@ from tests.reduction.test_relevance import noisy_iris
 OPS = {"=": operator.eq, ">=": operator.ge, "<": operator.lt}
 
 
+@lru_cache(maxsize=4096)
+def passing(column, op, bound, lenient):
+    known = [op != "missing" and OPS[op](value, bound) for value in column.values]
+    return np.array([op == "missing" or lenient, *known])[column.codes]
+
+
 def matched(table, conditions, *, lenient=False):
     meets = np.ones(len(table), bool)
     for name, op, bound, _ in conditions:
-        column = table.conditions[table.names.index(name)]
-        known = [op != "missing" and OPS[op](value, bound) for value in column.values]
-        meets &= np.array([op == "missing" or lenient, *known])[column.codes]
+        meets &= passing(table.conditions[table.names.index(name)], op, bound, lenient)
     return set(np.flatnonzero(meets).tolist())
 
 

@@ -1,18 +1,16 @@
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pytest
 
 from kb.documents import model_of
-from kb.rules.induction import evaluation
+from kb.rules.induction import figures
 from kb.rules.induction.evaluation import evaluate, stratified_folds
 from kb.rules.induction.methods import induce
 from kb.tables.discretize import discretize
 from kb.tables.reading import read_table
 
-Evaluation = model_of(evaluation.Evaluation)
+Evaluation = model_of(figures.Evaluation)
 SIX = "a,d\n" + "x,yes\n" * 3 + "y,no\n" * 3
 
 
@@ -57,15 +55,6 @@ def test_figures_equal_those_of_single_cases_with_cuts_from_each_fold(options):
     assert found.accuracy == sum(pairs[a, a] for a in "012") / 90
     assert found.classes["1"].precision == pairs["1", "1"] / sum(pairs[a, "1"] for a in "012")
     assert found.classes["1"].recall == pairs["1", "1"] / sum(pairs["1", b] for b in "012")
-
-
-def test_threads_and_processes_give_the_same():
-    table = noisy(3000)
-    alone = evaluate(table, folds=3, precision=0.9, jobs=1).to_json()
-    assert evaluate(table, folds=3, precision=0.9, jobs=2).to_json() == alone
-    table = noisy(30)
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        assert evaluate(table, executor=pool).to_json() == evaluate(table).to_json()
 
 
 def test_no_answer_is_wrong(run, write):

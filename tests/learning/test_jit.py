@@ -1,20 +1,11 @@
-import os
-import subprocess
-import sys
-
+import numba
 import pytest
 
 from kb.runtime import jit
 
-SCRIPT = """
-from kb.runtime.jit import Kernel
 
-@Kernel
 def double(x):
     return 2 * x
-
-print(double.sized(1e9)(21))
-"""
 
 
 def empty(path):
@@ -26,21 +17,24 @@ def block(path):
     path.mkdir()
 
 
+def compiled_afresh():
+    """Run a kernel as a new process would, and return whether the cache lacked it."""
+    with jit.always_compiled():
+        compiled = jit.Kernel(double).sized(1)
+    assert compiled(21) == 42
+    return not compiled.stats.cache_hits
+
+
 @pytest.mark.parametrize(
     ("pattern", "damage"), [("*.nbi", empty), ("*.nbc", empty), ("*.nbi", block)]
 )
-def test_a_damaged_or_unwritable_cache_is_done_without(tmp_path, pattern, damage):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-
-    def run():
-        return subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment)
-
-    run()
-    (path,) = (tmp_path / "cache").rglob(pattern)
+def test_a_damaged_or_unwritable_cache_is_done_without(tmp_path, monkeypatch, pattern, damage):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert compiled_afresh()
+    (path,) = tmp_path.rglob(pattern)
     damage(path)
-    assert run().strip() == b"42"
-    assert path.is_dir() or path.stat().st_size
+    assert compiled_afresh()
+    assert compiled_afresh() == path.is_dir()
 
 
 def test_small_work_can_be_compiled(monkeypatch):

@@ -67,10 +67,11 @@ def implied(condition, rule):
 
 def plain_lem2(plain, wanted):
     rules, uncovered = [], set(wanted)
+    all_blocks = {c: matched(plain, [c]) for c in all_conditions(plain)}
     while uncovered:
         rule, goal = [], uncovered
         while not matched(plain, rule) <= wanted:
-            blocks = {c: matched(plain, [c]) for c in all_conditions(plain) if not implied(c, rule)}
+            blocks = {c: block for c, block in all_blocks.items() if not implied(c, rule)}
             best = min(
                 blocks, key=lambda c: (-plain.weight(blocks[c] & goal), plain.weight(blocks[c]))
             )

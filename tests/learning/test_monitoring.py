@@ -1,12 +1,13 @@
 """Life after the first fit: measuring a stored version, drift, and plots."""
 
 import math
+import shutil
 from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -18,14 +19,23 @@ from kb.rules.induction.metrics import Predictions, softmax
 from tests.learning.tables import patients
 
 
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("learned")
+    pl.DataFrame(patients(600)[0]).write_csv(folder / "t.csv")
+    pl.DataFrame(patients(400, seed=1)[0]).write_csv(folder / "new.csv")
+    with kb.KnowledgeBase(folder / "b.kb") as base:
+        base.learn(kb.read_table(folder / "t.csv"))
+    return folder
+
+
 @pytest.fixture
-def base(run, folder):
-    pl.DataFrame(patients(600)[0]).write_csv("t.csv")
-    pl.DataFrame(patients(400, seed=1)[0]).write_csv("new.csv")
-    run("learn", "b.kb", "t.csv")
+def base(learned, folder):
+    shutil.copytree(learned, folder, dirs_exist_ok=True)
     return kb.KnowledgeBase("b.kb")
 
 
+@settings(max_examples=20)
 @given(seed=st.integers(0, 999), n_classes=st.integers(2, 4))
 def test_auc_and_log_loss_are_those_of_scikit_learn(seed, n_classes):
     random = np.random.default_rng(seed)

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
-from kb.rules.induction import bins, premises, weighted
+from kb.rules.induction import _boosting, bins, premises, weighted
 from kb.rules.induction.boosting import Ensemble, Limits
-from kb.rules.induction.evaluation import count_terms, evaluate
+from kb.rules.induction.evaluation import evaluate
+from kb.rules.induction.figures import count_terms
 from kb.rules.induction.methods import induce
 from kb.rules.induction.metrics import softmax
 from kb.rules.induction.predicting import probabilities
@@ -69,14 +70,47 @@ def test_each_test_is_rated_by_the_rows_that_pass_it(both_ways, table):
     search = premises.Search(sample, tests, SETTINGS, gradient, 9, ())
     start = premises.Candidate({}, gradient.rows)
     gains = search._gains(start, np.arange(len(sample.columns)))[1]
-    for at, test in np.argwhere(tests.possible).tolist():
+    for at, test in np.argwhere(np.isfinite(tests.luck)).tolist():
         attribute = tests.owners[at]
         allowed = premises._passing(
             sample.columns[attribute], at - int(tests.starts[attribute]), test
         )
-        totals = gradient.stats[sample.matches({attribute: allowed})].sum(axis=0)
+        totals = gradient.stats[sample.rows({attribute: allowed})].sum(axis=0)
         plain = gradient.gain(totals) - gradient.noise * tests.luck[at, test]
         assert gains[at, test] == pytest.approx(plain, abs=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_gradient_is_that_of_the_loss_with_the_base_scores_free(both_ways, n_classes):
+    ensemble = ensemble_of(noisy(60, n_classes), terms=2)
+    ensemble.rescore(ensemble.base, np.arange(n_classes) / 2)
+    rows, factors = np.arange(0, 60, 2), np.linspace(1, 3, 30)
+    ensemble._sampled_rows = lambda size: (rows, factors)
+    gradient = ensemble._gradient()
+    shares = ensemble.shares[rows][:, gradient.classes]
+    errors = (ensemble.sample.classes[rows, None] == gradient.classes) - shares
+    slopes, curves = errors * factors[:, None], shares * (1 - shares) * factors[:, None]
+    left = slopes - curves * slopes.sum(axis=0) / curves.sum(axis=0)
+    assert gradient.stats[rows] == pytest.approx(np.hstack([left, curves]))
+    assert gradient.noise == pytest.approx(0.6 * (slopes**2).sum() / curves.sum())
+    rated = _boosting.rate_rows.sized(1)(
+        gradient.stats, rows[:9], gradient.curves, np.zeros(gradient.stats.shape[1])
+    )
+    assert rated == pytest.approx(gradient.gain(gradient.stats[rows[:9]].sum(axis=0)))
+
+
+def test_tests_are_taken_best_first_and_a_bound_in_the_middle_of_those_near_the_best(both_ways):
+    gains, starts = np.zeros((9, 4)), np.array([0, 2, 9])
+    gains[2:, _boosting.ABOVE] = [0, 3, 3, 10, 9.9, 9.9, 0]
+    gains[1, _boosting.EQUAL] = 11
+
+    def take(*attributes):
+        return _boosting.take_best_test.sized(1)(gains, np.array(attributes), starts, 100.0)
+
+    assert take(1) == (1, 4, _boosting.ABOVE)
+    assert take(0, 1) == (0, 1, _boosting.EQUAL)
+    assert take(0)[2] == _boosting.NO_TEST
+    assert take(0, 1) == (1, 3, _boosting.ABOVE)
 
 
 def test_refitting_reaches_the_least_penalised_loss():
@@ -89,6 +123,19 @@ def test_refitting_reaches_the_least_penalised_loss():
         slopes = errors[rule.rows].sum(axis=0) - scores * ridge
         assert slopes[scores != 0] == pytest.approx(0.1 * np.sign(scores[scores != 0]), 1e-3)
         assert (np.abs(slopes[scores == 0]) <= 0.1 + 1e-3).all()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_rounding_errors_do_not_choose_the_rules(monkeypatch, n_classes):
+    table, gradient, random = noisy(200, n_classes), Ensemble._gradient, np.random.default_rng(0)
+    exact = str(induce(table, method="weighted"))
+
+    def blurred(ensemble):
+        ensemble.shares *= random.normal(1, 1e-15, ensemble.shares.shape)
+        return gradient(ensemble)
+
+    monkeypatch.setattr(Ensemble, "_gradient", blurred)
+    assert str(induce(table, method="weighted")) == exact
 
 
 def test_noise_is_looked_past():
@@ -214,13 +261,17 @@ def test_a_direction_is_used_where_the_data_agree_and_refused_by_exact_rules():
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"class_weight": "balanced"}, {"class_weight": {"yes": 15}}, {"threshold": {"yes": 0.07}}],
+    ("options", "least", "most"),
+    [
+        ({}, 0, 0.1),
+        ({"class_weight": "balanced"}, 0.4, 1),
+        ({"class_weight": {"yes": 15}}, 0.4, 1),
+        ({"threshold": {"yes": 0.07}}, 0.4, 1),
+    ],
 )
-def test_a_rare_class_can_be_found(options):
+def test_a_rare_class_can_be_found(options, least, most):
     table, test = (read_table(patients(2000, seed, base=-4)[0]) for seed in (0, 1))
-    assert evaluate(table, test=test).classes["yes"].recall < 0.1
-    assert evaluate(table, test=test, **options).classes["yes"].recall > 0.4
+    assert least <= evaluate(table, test=test, **options).classes["yes"].recall <= most
 
 
 def test_losses_accept_or_defer_by_the_probability():
@@ -301,6 +352,6 @@ def test_a_rule_names_the_value_that_raises_a_risk():
     columns = patients(1000, base=-2)[0]
     common = np.where(np.arange(1000) % 3, "yes", columns["smoker"])
     ill = np.where((common == "yes") & (np.arange(1000) % 2 == 0), "yes", "no")
-    answer = induce({"smoker": common, "ill": ill}).classify({"smoker": "yes"})
-    assert answer.probabilities["yes"] == pytest.approx(0.5, abs=0.02)
-    assert induce({"smoker": common, "ill": ill})[1].text.startswith("if smoker = yes then ill = y")
+    rules = induce({"smoker": common, "ill": ill})
+    assert rules.classify({"smoker": "yes"}).probabilities["yes"] == pytest.approx(0.5, abs=0.02)
+    assert rules[1].text.startswith("if smoker = yes then ill = y")

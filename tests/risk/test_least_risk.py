@@ -10,11 +10,11 @@ from kb.errors import LimitError, OptionError, TableError
 from kb.reduction.losses import Losses
 from kb.reduction.reducts import reducts
 from kb.reduction.relations.base import Target
-from kb.reduction.relations.similar import Similar
 from kb.reduction.risk import certain as risk_certain
 from kb.reduction.risk.regions import risk
 from kb.reduction.similarity import pairs as similarity_pairs
 from kb.reduction.similarity.classes import significance, tolerance_classes
+from kb.reduction.similarity.relation import Similar
 from kb.reduction.similarity.totals import Price, Shares, Total
 from kb.runtime.budget import Budget, watching
 from kb.tables.reading import read_table

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kb
+from kb.reduction.granules import Granules
 from kb.rules.induction._clauses import object_clauses
 from kb.rules.induction.literals import Planes
 from kb.rules.induction.query import rules_for
@@ -87,11 +88,11 @@ def test_the_measures_of_a_rule(data):
 
 
 @pytest.mark.usefixtures("both_ways")
-@pytest.mark.parametrize("method", ["minimal", "possible"])
 @given(plains() | plains(tolerant=True))
-def test_all_rules_are_found_once(method, plain):
-    rules = kb.induce(plain.table(), method=method)
-    assert as_tuples(rules) == plain_rules(plain, possible=method == "possible")
+def test_all_rules_are_found_once(plain):
+    table = plain.table()
+    assert as_tuples(kb.induce(table, method="minimal")) == plain_rules(plain)
+    assert as_tuples(kb.induce(table, method="possible")) == plain_rules(plain, possible=True)
 
 
 def test_an_object_with_thousands_of_clauses_gets_just_the_minimal_ones():
@@ -99,7 +100,8 @@ def test_an_object_with_thousands_of_clauses_gets_just_the_minimal_ones():
     table = kb.read_table(cells, symbolic=True)
     levels = np.column_stack([column.levels for column in table.conditions]).astype(np.int32)
     rows, seeds = np.arange(len(cells)), 3
-    clauses, starts, _ = object_clauses(Planes.of(table, rows), pack(rows >= seeds), levels[:seeds])
+    planes = Planes.of(Granules(table))
+    clauses, starts, _ = object_clauses(planes, pack(rows >= seeds), levels[:seeds])
     for seed, found in enumerate(np.split(clauses[:, 0], starts[1:-1])):
         every = np.unique(pack(levels[seeds:] != levels[seed])[:, 0])
         minimal = [each for each in every if np.count_nonzero(every & ~each == 0) == 1]
@@ -135,26 +137,25 @@ def test_the_rules_for_an_object_are_the_minimal_rules_that_it_meets(plain, valu
     }
 
 
-@pytest.mark.parametrize("method", ["cover", "minimal"])
 @given(plains())
-def test_each_training_row_gets_its_generalized_decision(method, plain):
-    rules = kb.induce(plain.table(), method=method)
-    for x, row in enumerate(plain.rows):
-        answer = rules.classify({f"a{at}": value for at, value in enumerate(row)})
-        own = tuple(sorted(plain.generalized(x, plain.attributes)))
-        assert (answer.status, answer.decisions) == ("ambiguous" if own[1:] else "decided", own)
-
-
-@pytest.mark.parametrize("method", ["cover", "minimal", "possible"])
-@given(plains(tolerant=True))
-def test_no_training_row_is_a_conflict_where_missing_values_match_anything(method, plain):
+def test_each_training_row_gets_its_generalized_decision(plain):
     table = plain.table()
-    assert "conflict" not in kb.induce(table, method=method).system.answer_table(table).statuses
+    both = [kb.induce(table, method=method) for method in ("cover", "minimal")]
+    for x, row in enumerate(plain.rows):
+        own = tuple(sorted(plain.generalized(x, plain.attributes)))
+        for rules in both:
+            answer = rules.classify({f"a{at}": value for at, value in enumerate(row)})
+            assert (answer.status, answer.decisions) == ("ambiguous" if own[1:] else "decided", own)
+
+
+@given(plains(tolerant=True))
+def test_no_training_row_is_a_conflict_where_missing_values_match_anything(plain):
+    table = plain.table()
+    for method in "cover", "minimal", "possible":
+        assert "conflict" not in kb.induce(table, method=method).system.answer_table(table).statuses
 
 
 def wide_table(n_rows, n_attributes):
-    import numpy as np
-
     rng = np.random.default_rng(0)
     columns = {f"a{at}": rng.integers(0, 3, n_rows) for at in range(n_attributes)}
     return kb.read_table({**columns, "d": rng.integers(0, 2, n_rows)}, symbolic=True)
@@ -164,11 +165,12 @@ def test_long_searches_pause_and_go_on_with_the_same_rules_for_any_number_of_job
     table = wide_table(150, 16)
     one, two = (kb.induce(table, method="minimal", jobs=jobs) for jobs in (1, 2))
     assert one.complete
-    assert len(set(one.meanings())) == len(one) > 40_000
-    assert one.meanings() == two.meanings()
+    meanings = set(one.meanings())
+    assert len(meanings) == len(one) > 40_000
+    assert one.same_as(two)
     streamed = []
     result = kb.induce(table, method="minimal", each=lambda some: streamed.extend(some.meanings()))
-    assert (result.n_found, len(result), set(streamed)) == (len(one), 0, set(one.meanings()))
+    assert (result.n_found, len(result), set(streamed)) == (len(one), 0, meanings)
 
 
 def test_a_search_cut_short_says_so_and_keeps_true_rules():

@@ -1,17 +1,84 @@
-"""The kernels of scored rules: rate every test that could extend a rule, and refit one rule.
+"""The kernels of scored rules: the gradient, the best test to extend a rule by, and refitting.
 
 They allocate nothing and use no slices, which keeps them quick to compile.
 """
 
 import math
+from typing import TypeVar
 
 from kb.rules.induction.bins import Octets
-from kb.runtime.bits import Flags, Floats, Ints
-from kb.runtime.jit import Kernel
+from kb.runtime.bits import Floats, Ints
+from kb.runtime.jit import Kernel, helper
+
+Amount = TypeVar("Amount", float, Floats)
 
 # The tests at a bin. At the bin of the missing cells, EQUAL and OTHER ask whether a cell is there.
 UP_TO, ABOVE, EQUAL, OTHER = range(4)
+NO_TEST = -1
+# The curvature that a search adds to that of the rows, so that a few rows promise little.
+SEARCH_RIDGE = 2.0
+# A bound is chosen among those that have this share of the best gain.
+_NEAR_BEST = 0.35
+# Gains closer than this factor differ by rounding errors, and the first of them is taken.
+_CLEARLY_MORE = 1 + 1e-9
 _LONGEST_STEP = 1.5
+
+
+@Kernel
+def differentiate(
+    shares: Floats,
+    classes: Ints,
+    weights: Floats,
+    rows: Ints,
+    factors: Floats,
+    watched: Ints,
+    stats: Floats,
+    totals: Floats,
+) -> float:
+    """Put into `stats` the slopes and then the curvatures of the loss, for the `watched` classes.
+
+    Each of `rows` stands for as many as its factor says. `totals`, which start at 0, get the sums
+    of `stats`. Return the sum of the squared errors.
+    """
+    n_watched, squares = len(watched), 0.0
+    for index in range(len(rows)):
+        row = rows[index]
+        weight = weights[row] * factors[index]
+        for each in range(n_watched):
+            share = shares[row, watched[each]]
+            error = (1.0 if classes[row] == watched[each] else 0.0) - share
+            slope, curve = error * weight, (share * (1 - share) + 1e-12) * weight
+            stats[row, each], stats[row, n_watched + each] = slope, curve
+            totals[each] += slope
+            totals[n_watched + each] += curve
+            squares += error * slope * factors[index]
+    # Take out of the slopes what the base scores could gain.
+    for each in range(n_watched):
+        base_step = totals[each] / totals[n_watched + each]
+        for row in rows:
+            stats[row, each] -= stats[row, n_watched + each] * base_step
+    return squares
+
+
+@helper
+def newton_gain(slope: Amount, curve: Amount, all_curves: Amount) -> Amount:
+    """Return twice the fall in loss that a Newton step on one class's score promises.
+
+    `all_curves` is the curvature of all rows, as the base scores move too.
+    """
+    return slope * slope / (curve * (1 - curve / all_curves) + SEARCH_RIDGE)
+
+
+@Kernel
+def rate_rows(stats: Floats, rows: Ints, curves: Floats, totals: Floats) -> float:
+    """Return the gain of a rule that matches `rows`. `totals` start at 0, and get their `stats`."""
+    for row in rows:
+        for part in range(len(totals)):
+            totals[part] += stats[row, part]
+    gain = 0.0
+    for each in range(len(curves)):
+        gain += newton_gain(totals[each], totals[len(curves) + each], curves[each])
+    return gain
 
 
 @Kernel
@@ -36,16 +103,16 @@ def rate_tests(
     sums: Floats,
     attributes: Ints,
     starts: Ints,
-    possible: Flags,
+    luck: Floats,
+    noise: float,
     curves: Floats,
-    ridge: float,
     running: Floats,
     gains: Floats,
 ) -> None:
-    """Put into `gains[bin, test]` twice the fall in loss that a Newton step promises.
+    """Put into `gains[bin, test]` what a test gains beyond its `luck` times `noise`.
 
     A row of `sums` has the loss's slope for each class, and then its curvatures. `curves` are those
-    of all rows, as the base scores move too. `running` is scratch space of shape (2, width).
+    of all rows. `running` is scratch space of shape (2, width).
     """
     n_classes = len(curves)
     for attribute in attributes:
@@ -60,7 +127,7 @@ def rate_tests(
             for part in range(2 * n_classes):
                 running[0, part] += own * sums[at, part]
             for test in range(4):
-                if not possible[at, test]:
+                if luck[at, test] == math.inf:
                     continue
                 # The rows that pass are a signed sum of those up to the bin, in it, and known.
                 up_to = 1.0 if test == UP_TO else -1.0 if test == ABOVE else 0.0
@@ -73,8 +140,42 @@ def rate_tests(
                     slope += known * running[1, each]
                     curve = up_to * running[0, other] + within * sums[at, other]
                     curve += known * running[1, other]
-                    gain += slope * slope / (curve * (1 - curve / curves[each]) + ridge)
-                gains[at, test] = gain
+                    gain += newton_gain(slope, curve, curves[each])
+                gains[at, test] = gain - noise * luck[at, test]
+
+
+@Kernel
+def take_best_test(
+    gains: Floats, attributes: Ints, starts: Ints, softness: float
+) -> tuple[int, int, int]:
+    """Return the attribute, bin and test of most gain, or NO_TEST; and set that gain to 0.
+
+    A bound is the median of those near the best, each weighed by its likelihood, which falls by a
+    factor of e with each `softness` of gain. That varies less by chance than the best does.
+    """
+    best, chosen, test, most = 0, 0, NO_TEST, 0.0
+    for attribute in attributes:
+        for at in range(starts[attribute], starts[attribute + 1]):
+            for each in range(4):
+                if gains[at, each] > most * _CLEARLY_MORE:
+                    best, chosen, test, most = attribute, at, each, gains[at, each]
+    if test == NO_TEST:
+        return 0, 0, NO_TEST
+    if test == UP_TO or test == ABOVE:  # noqa: SIM109
+        total = 0.0
+        for at in range(starts[best], starts[best + 1]):
+            total += _likelihood(gains[at, test], most, softness)
+        chosen, below = starts[best] - 1, 0.0
+        while below < 0.499 * total:
+            chosen += 1
+            below += _likelihood(gains[chosen, test], most, softness)
+    gains[chosen, test] = 0
+    return best, chosen - starts[best], test
+
+
+@helper
+def _likelihood(gain: float, most: float, softness: float) -> float:
+    return math.exp((gain - most) / softness) if gain > _NEAR_BEST * most else 0.0
 
 
 @Kernel
@@ -92,8 +193,7 @@ def refit(
     """Take a damped Newton step on the `scores` of the rule that matches `rows`.
 
     With a `trend` of 1 or -1, the scores stay ascending or descending. `shares`, the softmax of
-    each row's summed scores, is kept up to date. `work` has shape (3, n_classes), and ends with the
-    curvatures in its second row.
+    each row's summed scores, is kept up to date. `work` is scratch space of shape (3, n_classes).
     """
     n_classes = len(scores)
     for each in range(n_classes):

@@ -1,6 +1,5 @@
 """The default method: exact rules where they are the right tool, and else scored rules."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from kb.rules.induction.cover import Cover
 from kb.rules.induction.filters import RuleLearner
-from kb.rules.induction.folds import MIN_OBJECTS, Objects, reweighted
+from kb.rules.induction.folds import MIN_OBJECTS, NO_WEIGHT, Objects, reweighted, take_with_cuts
 from kb.rules.induction.held_out import HeldOut
 from kb.rules.induction.methods import Job
 from kb.rules.induction.metrics import Predictions
@@ -24,12 +23,12 @@ _MAX_CLASSES, _ROWS_A_CLASS = 100, 5
 _NEARLY_PERFECT = 0.97
 _DENSE = 0.25
 _LONG_AND_DENSE = 1_000
-# Exact rules do as well if accuracy, AUC and log loss are no more than this worse. They also do if
-# their accuracy is clearly better.
+# Exact rules do as well if accuracy, AUC and log loss are no more than this worse.
+_AS_WELL = 0.005
+# They also do if their accuracy is better by this.
 _CLEARLY = 0.02
 # From this accuracy on log loss does not count: it then tells only how boldly rules are right.
 _EXACT = 0.99
-_AS_WELL = 0.005
 
 
 @dataclass(frozen=True)
@@ -54,22 +53,28 @@ class Auto(RuleLearner):
         n_classes = len(job.table.require_decision().values)
         if n_classes > min(_MAX_CLASSES, objects.total / _ROWS_A_CLASS):
             return self._cover.learn(_chosen(job, "cover", "the classes are too many to score"))
-        density = _density(objects)
-        if density == 1:
+        if objects.density == 1:
             return self._exact(job, "the table lists every combination", objects)
-        trial = fit("the table is noisy, so a few scored rules suit it")
-        figures = trial.held_out
-        if figures is None:
+        if n_classes == 1:
             return self._exact(job, "the table has one class", objects)
-        if density >= _DENSE or min(figures.accuracy, figures.auc or 1) >= _NEARLY_PERFECT:
-            exact = None if job.budget.expired else self._tested(job, objects)
-            if exact and _does_as_well(exact, figures):
-                why = "on held-out rows, exact rules do as well as scored ones"
-                return self._cover.learn(_chosen(job, "cover", why, exact))
-            if exact:
-                why = "on held-out rows, scored rules do better than exact ones"
-                trial.job = _chosen(job, "weighted", why)
-        return trial.rules()
+        return self._better(job, fit("the table is noisy, so a few scored rules suit it"))
+
+    def _better(self, job: Job, scored: Fit) -> RuleSet:
+        """Return scored rules, unless exact ones are worth a trial and do as well."""
+        promising = scored.objects.density >= _DENSE or any(
+            _is_nearly_perfect(trial.predictions) for trial in scored.next_trials()
+        )
+        exact = self._tested(job, scored.objects) if promising and not job.budget.expired else None
+        if exact is None:
+            return scored.rules()
+        # No scored rules could beat flawless ones, so their larger sizes need no trial.
+        flawless = min(exact.accuracy, exact.auc or 1) >= 1 - _AS_WELL
+        if flawless or scored.held_out is None or _does_as_well(exact, scored.held_out):
+            why = "on held-out rows, exact rules do as well as scored ones"
+            return self._cover.learn(_chosen(job, "cover", why, exact))
+        why = "on held-out rows, scored rules do better than exact ones"
+        scored.job = _chosen(job, "weighted", why)
+        return scored.rules()
 
     @property
     def _cover(self) -> Cover:
@@ -83,12 +88,13 @@ class Auto(RuleLearner):
         """Return how exact rules do on held-out rows: as a rule, those that tried scored ones."""
         labels, parts, answers = tuple(map(str, job.table.require_decision().values)), [], []
         # Exact rules need nearly all rows of a dense table, so less is held out at a time.
-        dense = _density(objects) >= _DENSE and len(objects.table) < _LONG_AND_DENSE
+        dense = objects.density >= _DENSE and len(objects.table) < _LONG_AND_DENSE
         trials = objects.held_out(10) if dense else objects.trials
         for held_out in trials:
-            table = replace(reweighted(objects.table, objects.weights - held_out), weights=None)
-            if not len(table) or not held_out.any():
+            rows = np.flatnonzero(objects.weights - held_out > NO_WEIGHT)
+            if not len(rows) or not held_out.any():
                 return None
+            table = replace(take_with_cuts(objects.table, rows), weights=None)
             rules = self._cover.learn(replace(job, table=table, whole=table))
             if not rules.complete:
                 return None
@@ -104,12 +110,8 @@ def _chosen(job: Job, method: str, why: str, figures: HeldOut | None = None) -> 
     return replace(job, options={**job.options, "method": method, "why": why, **held_out})
 
 
-def _density(objects: Objects) -> float:
-    """Return the share of all combinations of values that a table has; 0 if it is inconsistent."""
-    sizes = [len(np.unique(column.codes)) for column in objects.table.conditions]
-    if objects.n_granules < len(objects.table) or sum(size > 1 for size in sizes) < 2:
-        return 0.0
-    return objects.n_granules / math.prod(sizes)
+def _is_nearly_perfect(scored: Predictions) -> bool:
+    return scored.accuracy() >= _NEARLY_PERFECT and (scored.auc or 1) >= _NEARLY_PERFECT
 
 
 def _does_as_well(exact: HeldOut, scored: HeldOut) -> bool:

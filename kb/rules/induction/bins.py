@@ -5,13 +5,15 @@ A set of bins is an `int` with one bit for each. Bin 0 holds the missing cells.
 
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kb.errors import OptionError
+from kb.reduction.relations import indiscernibility
+from kb.rules.induction.folds import NO_WEIGHT
 from kb.rules.model.rule import Condition
 from kb.runtime.bits import Flags, Floats, Ints
 from kb.tables.discretize import is_graded
@@ -22,6 +24,7 @@ MAX_BINS = 250
 Octets = NDArray[np.uint8]
 # The bins that a premise allows, by the index of each attribute that it tests.
 Premise = dict[int, int]
+PremiseKey = frozenset[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Bins:
     ordered: bool = True
     pooled: bool = False
     direction: int = 0
-    _conditions: dict[int, list[Condition]] = field(default_factory=dict)
+    _terms: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, column: Column, weights: Floats, direction: int = 0) -> Self:
@@ -81,21 +84,11 @@ class Bins:
         """The set of all bins but that of the missing cells."""
         return span(1, self.top)
 
-    def flags(self, allowed: int) -> Flags:
-        """Turn a set of bins into a flag for each bin."""
-        return np.unpackbits(
-            np.frombuffer(allowed.to_bytes(32, "little"), np.uint8), bitorder="little"
-        ).view(np.bool_)
-
     def terms(self, allowed: int) -> int:
         """Count the terms that it takes to say a set of bins."""
-        return sum(max(1, len(each.values)) for each in self.conditions(allowed))
-
-    def conditions(self, allowed: int) -> list[Condition]:
-        """Return the conditions that hold in just the allowed bins."""
-        if allowed not in self._conditions:
-            self._conditions[allowed] = self._say(allowed)
-        return self._conditions[allowed]
+        if allowed not in self._terms:
+            self._terms[allowed] = sum(max(1, len(c.values)) for c in self.conditions(allowed))
+        return self._terms[allowed]
 
     def allowed(self, condition: Condition) -> int | None:
         """Return the bins in which a condition holds; None if it holds in part of one."""
@@ -113,7 +106,8 @@ class Bins:
         named = sum(1 << self.values.index(value) + 1 for value in set(condition.values))
         return named if condition.op in ("=", "in") else self.known & ~named
 
-    def _say(self, allowed: int) -> list[Condition]:
+    def conditions(self, allowed: int) -> list[Condition]:
+        """Return the conditions that hold in just the allowed bins."""
         if allowed == 1 << MISSING:
             return [Condition(self.name, "missing")]
         if allowed == self.known:
@@ -128,7 +122,9 @@ class Bins:
                 return above + below
         inside = tuple(v for index, v in enumerate(self.values, 1) if allowed >> index & 1)
         outside = tuple(v for index, v in enumerate(self.values, 1) if not allowed >> index & 1)
-        if high == self.top if self.pooled else len(outside) < len(inside):
+        # The pooled values cannot be named, so a set with them names the values outside it.
+        negated = high == self.top if self.pooled else len(outside) < len(inside)
+        if negated:
             if len(outside) > 1:
                 return [Condition(self.name, "not in", outside)]
             return [Condition(self.name, "!=", outside[0])]
@@ -151,6 +147,7 @@ class Sample:
     weights: Floats
     labels: tuple[str, ...]
     gaps: bool
+    _rows: dict[PremiseKey, Ints] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, table: Table, weights: Floats, labels: tuple[str, ...]) -> Self:
@@ -161,28 +158,46 @@ class Sample:
         for index, column in enumerate(table.conditions):
             bins[:, index] = columns[index].of_code[column.codes]
         ranks = np.array([0, *(labels.index(str(value)) for value in decision.values)])
-        return cls(columns, bins, ranks[decision.codes], weights, labels, not table.tolerant)
+        gaps = not indiscernibility(table).overlapping
+        return cls(columns, bins, ranks[decision.codes], weights, labels, gaps)
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def reweighted(self, weights: Floats) -> Self:
         """Return the rows that have a weight above 0, with that weight."""
-        rows = np.flatnonzero(weights > 1e-9)
+        rows = np.flatnonzero(weights > NO_WEIGHT)
         return replace(
             self, bins=self.bins[rows], classes=self.classes[rows], weights=weights[rows]
         )
 
-    def matches(self, premise: Premise, rows: Ints | None = None) -> Ints:
-        """Return the rows (of `rows`, if given) that a premise matches."""
-        rows = np.arange(len(self)) if rows is None else rows
+    def matches(self, premise: Premise, rows: Ints) -> Ints:
+        """Return those of `rows` that a premise matches."""
         for attribute, allowed in premise.items():
-            rows = rows[self.columns[attribute].flags(allowed).take(self.bins[rows, attribute])]
+            rows = rows.compress(bin_flags(allowed).take(self.bins[:, attribute][rows]))
         return rows
+
+    def rows(self, premise: Premise) -> Ints:
+        """Return all rows that a premise matches. They are kept, as each trial asks again."""
+        if (name := key(premise)) not in self._rows:
+            self._rows[name] = self.matches(premise, np.arange(len(self)))
+        return self._rows[name]
 
     def terms(self, premise: Premise) -> int:
         """Count the terms of a premise."""
         return sum(self.columns[attribute].terms(bins) for attribute, bins in premise.items())
+
+
+def key(premise: Premise) -> PremiseKey:
+    """Return a premise in a form that hashes."""
+    return frozenset(premise.items())
+
+
+@lru_cache(maxsize=1 << 12)
+def bin_flags(allowed: int) -> Flags:
+    """Turn a set of bins into a flag for each bin that a byte can hold."""
+    octets = np.frombuffer(allowed.to_bytes(32, "little"), np.uint8)
+    return np.unpackbits(octets, bitorder="little").view(np.bool_)
 
 
 def span(low: int, high: int) -> int:

@@ -6,13 +6,14 @@ Here that gain is weighed against the rule's terms, and all scores are refitted 
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from kb.rules.induction._boosting import refit
-from kb.rules.induction.bins import Premise, Sample
-from kb.rules.induction.premises import Gradient, PremiseKey, Search, Settings, Tests, key, trend
+from kb.rules.induction._boosting import differentiate, refit
+from kb.rules.induction.bins import Premise, PremiseKey, Sample, key
+from kb.rules.induction.premises import Gradient, Search, Settings, Tests, trend
 from kb.runtime.bits import Floats, Ints
 from kb.runtime.budget import Budget
 
@@ -30,6 +31,8 @@ _BASE_REFITS = 8
 _LAST_STEPS = 30
 # A handful of rows proves nothing, but is still to be learned: below this many, penalties shrink.
 _FEW_OBJECTS = 100
+# A rule whose scores are all this close together says nothing.
+_LEAST_SPREAD = 0.005
 
 
 class Limits(NamedTuple):
@@ -49,7 +52,7 @@ class Model(NamedTuple):
         """Return each row's summed scores."""
         sums = np.zeros((len(sample), self.scores.shape[1]))
         for premise, scores in zip(self.premises, self.scores, strict=True):
-            sums[sample.matches(premise)] += scores
+            sums[sample.rows(premise)] += scores
         return sums
 
     def terms(self, sample: Sample) -> int:
@@ -96,26 +99,19 @@ class Ensemble:
         rules = [self.base, *self.rules]
         return Model([rule.premise for rule in rules], np.array([rule.scores for rule in rules]))
 
-    @property
-    def ridge(self) -> float:
-        """The penalty on a rule of one term. It falls with the errors: less noise, more trust."""
-        settings = self.settings
-        return self._strictness * (settings.least_ridge + settings.ridge * self._unexplained)
-
-    def grow(self, terms: int, limits: Limits, budget: Budget, least_merit: float = 1.0) -> bool:
-        """Add rules until there are `terms`, within the limits; return False if that cannot be.
+    def grow(self, terms: int, limits: Limits, budget: Budget, least_merit: float = 1.0) -> None:
+        """Add rules until there are `terms`, as far as the limits and the data allow.
 
         A rule must gain `least_merit` times what noise does.
         """
-        while self.terms < terms and len(self.rules) + 1 < limits.rules and not budget.expired:
-            if len(self.sample.labels) < 2 or not self._boost(
-                limits.terms - self.terms, least_merit
-            ):
+        learnable = len(self.sample.labels) > 1 and self.settings.max_length > 0
+        while learnable and self.terms < terms and len(self.rules) + 1 < limits.rules:
+            if budget.expired or not self._boost(limits.terms - self.terms, least_merit):
                 break
         self.refit(times=max(1, _LAST_STEPS // (len(self.rules) + 2)))
-        for rule in [each for each in self.rules if np.ptp(each.scores) < 0.005]:
+        idle = np.ptp(self.model.scores[1:], axis=1) < _LEAST_SPREAD
+        for rule in list(compress(self.rules, idle)):
             self.remove(rule)
-        return self.terms >= terms
 
     def start_from(self, model: Model) -> None:
         """Take over the rules of a model."""
@@ -143,7 +139,7 @@ class Ensemble:
     def add(self, premise: Premise) -> ScoredRule:
         """Add a rule with scores of 0."""
         sample, scores = self.sample, np.zeros(len(self.sample.labels))
-        rows, terms = sample.matches(premise), sample.terms(premise)
+        rows, terms = sample.rows(premise), sample.terms(premise)
         rule = ScoredRule(premise, rows, terms, trend(sample, premise), scores)
         self.rules.append(rule)
         self.terms += terms
@@ -167,10 +163,12 @@ class Ensemble:
         if rules is None:
             rules, self._n_at_refit = [*self.rules, self.base], len(self.rules)
         sample, settings, strictness = self.sample, self.settings, self._strictness
+        # The penalty on a rule of one term falls with the errors: less noise, more trust.
+        penalty = strictness * (settings.least_ridge + settings.ridge * self._unexplained)
         for rule in rules * times:
             lasso = settings.lasso * strictness if rule.terms else 0.0
-            size = (rule.scores[0] - rule.scores[-1]) / settings.large_score
-            ridge = self.ridge * math.sqrt(rule.terms) / (1 + size * size) + 0.01
+            size = (rule.scores.item(0) - rule.scores.item(-1)) / settings.large_score
+            ridge = penalty * math.sqrt(rule.terms) / (1 + size * size) + 0.01
             refit.sized(2 * len(rule.rows) * len(rule.scores))(
                 rule.rows, sample.classes, sample.weights, lasso, ridge, float(rule.trend),
                 rule.scores, self.shares, self._scratch,
@@ -183,7 +181,7 @@ class Ensemble:
         search = Search(self.sample, self._tests, self.settings, gradient, max_terms, self._taken)
         share = self.settings.share if len(self.rules) >= _FIRST_RULES else 1.0
         size = min(_MAX_ATTRIBUTES, max(4, round(share * len(attributes))))
-        for start in range(0, len(attributes) if self.settings.max_length else 0, size):
+        for start in range(0, len(attributes), size):
             found = search.best(np.sort(attributes[start : start + size]))
             if found and found.merit > least_merit * gradient.noise:
                 break
@@ -202,7 +200,7 @@ class Ensemble:
         if not opposite[attribute] or not sample.bins[:, attribute].all():
             return premise
         self._taken |= {key(premise), key(opposite)}
-        weight = sample.weights[sample.matches(opposite)].sum()
+        weight = sample.weights[sample.rows(opposite)].sum()
         rarer = self.settings.min_support <= weight < sample.weights.sum() / 2
         return opposite if rarer and sample.terms(opposite) == 1 else premise
 
@@ -210,24 +208,20 @@ class Ensemble:
         """Return the slopes and curvatures, on a sample of the rows if there are many."""
         sample, classes = self.sample, self._watched_classes()
         rows, factors = self._sampled_rows(max(_MIN_ROWS, _MAX_CELLS // len(classes)))
-        weights = (sample.weights[rows] * factors)[:, None]
-        shares = self.shares.take(rows, axis=0).take(classes, axis=1)
-        errors = (sample.classes[rows, None] == classes) - shares
-        slopes, curves = errors * weights, (shares * (1 - shares) + 1e-12) * weights
-        all_curves = curves.sum(axis=0)
-        noise = float(((errors * slopes).sum(axis=1) * factors).sum() / all_curves.sum())
-        # Take out of the slopes what the base scores could gain.
-        slopes -= curves * (slopes.sum(axis=0) / all_curves)
-        stats = np.empty((len(sample), 2 * len(classes)))
-        stats[rows] = np.concatenate([slopes, curves], axis=1)
-        return Gradient(rows, classes, stats, all_curves, max(noise * self._strictness, 1e-9))
+        stats, totals = np.empty((len(sample), 2 * len(classes))), np.zeros(2 * len(classes))
+        squares = differentiate.sized(len(rows) * len(totals))(
+            self.shares, sample.classes, sample.weights, rows, factors, classes, stats, totals
+        )
+        curves = totals[len(classes) :]
+        noise = float(squares / curves.sum()) * self._strictness
+        return Gradient(rows, classes, stats, curves, max(noise, 1e-9))
 
     def _error(self) -> float:
         return float(self._errors() @ self.sample.weights)
 
     def _errors(self) -> Floats:
-        errors: Floats = 1 - self.shares[self.base.rows, self.sample.classes]
-        return errors.clip(min=1e-12)
+        errors: Floats = np.maximum(1 - self.shares[self.base.rows, self.sample.classes], 1e-12)
+        return errors
 
     def _watched_classes(self) -> Ints:
         """Choose the classes that a search looks at: of many, mostly those in error."""

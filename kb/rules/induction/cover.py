@@ -46,7 +46,7 @@ class Cover(ExactLearner):
 
     def learn(self, job: Job) -> RuleSet:
         self.check(job.table)
-        granules = Granules(job.cut(), job.budget)
+        granules = job.granules()
         rules = cover_rules(granules, precision=self.precision)
         policy = Policy("agree" if self.precision is None else "vote")
         return self.filtered(job.finish(rules, granules.table, policy))

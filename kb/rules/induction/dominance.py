@@ -1,6 +1,8 @@
 """Rules for "at least" or "at most" a class, after VC-DomLEM (Błaszczyński et al., 2011)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,27 +37,24 @@ _HOW = (
 class DomLem(ExactLearner):
     """rules that conclude at least, or at most, a class, and keep to all directions."""
 
-    consistency: float = option(0.0, CONSISTENCY_HELP, "ε")
+    monotone: ClassVar[bool] = True
 
-    monotone = True
+    consistency: float = option(0.0, CONSISTENCY_HELP, "ε")
 
     def learn(self, job: Job) -> RuleSet:
         self.check(job.table)
         if job.cutting:
             raise OptionError("the method dominance takes numbers as they are, uncut")
         table = Dominating().prepare(job.table, job.budget)
-        covering = _DomLemCovering(table, job.budget)
-        for goal in self._goals(table):
-            covering.cover(goal)
-        covering.finish()
+        rules = _DomLemCovering(table).rules(self._goals(table, job.budget), job.budget)
         values = table.require_decision().values
         classes = [str(values[at]) for at in np.argsort(class_ranks(table)[1:], kind="stable")]
-        return self.filtered(job.finish(covering.rules(), table, Policy("agree"), classes=classes))
+        return self.filtered(job.finish(rules, table, Policy("agree"), classes=classes))
 
     def working(self, table: Table) -> list[Section]:
-        return _DomLemCovering(table, Budget()).sections(self._goals(table), _HOW)
+        return _DomLemCovering(table).sections(self._goals(table, Budget()), _HOW)
 
-    def _goals(self, table: Table) -> list["_Union"]:
+    def _goals(self, table: Table, budget: Budget) -> list[Goal]:
         """Return a goal for each union, the smallest first. The one class of a table is one too."""
         relation, decision = Dominating(self.consistency), table.require_decision()
         ranks = class_ranks(table)[1:]
@@ -68,9 +67,9 @@ class DomLem(ExactLearner):
             classes = tuple(str(decision.values[index]) for index in within)
             bound = f"at least {classes[0]}" if direction > 0 else f"at most {classes[-1]}"
             goals.append(
-                _Union(
+                Goal(
                     Conclusion(decision.name, classes),
-                    positives=relation.lower(table, target, Budget()),
+                    positives=relation.lower(table, target, budget),
                     negatives=~target.inside,
                     allowed=relation.most_outside(table, target),
                     because=f"{decision.name} is {bound}",
@@ -80,20 +79,11 @@ class DomLem(ExactLearner):
         return goals
 
 
-@dataclass(frozen=True)
-class _Union(Goal):
-    """The classes from one upwards or, with the `direction` -1, downwards."""
-
-    direction: int = 1
-
-
 class _DomLemCovering(LocalCovering):
-    def __init__(self, table: Table, budget: Budget) -> None:
+    def __init__(self, table: Table) -> None:
         ranks = [ranked(column) for column in table.conditions]
         levels = [each[column.codes] for each, column in zip(ranks, table.conditions, strict=True)]
-        super().__init__(
-            table, np.array(levels, np.int32).reshape(-1, len(table)), budget, gaps_pass=True
-        )
+        super().__init__(table, np.array(levels, np.int32).reshape(-1, len(table)), gaps_pass=True)
         self._tops = [int(each.max()) for each in ranks]
 
     def grow(self, goal: Goal, uncovered: Flags) -> list[Span]:
@@ -110,19 +100,16 @@ class _DomLemCovering(LocalCovering):
             negatives = negatives[~self.excludes(span, negatives)]
         return spans
 
-    def finish(self) -> None:
+    def mark_implied(self, rules: Sequence[Found]) -> None:
         """Mark the rules that a rule for a smaller union implies."""
-        needed = [rule for rule in self.found if not rule.redundant]
-        lows, highs = np.zeros((2, len(needed), len(self.levels)), np.int64)
+        lows, highs = np.zeros((2, len(rules), len(self.levels)), np.int64)
         highs[:] = self._tops
-        for index, rule in enumerate(needed):
+        for index, rule in enumerate(rules):
             for attribute, low, high in rule.kept:
                 lows[index, attribute], highs[index, attribute] = low, high
-        for index, rule in enumerate(needed):
+        for index, rule in enumerate(rules):
             weaker = ((lows[:index] <= lows[index]) & (highs[:index] >= highs[index])).all(axis=1)
-            rule.redundant = any(
-                _says_more(needed[other], rule) for other in np.flatnonzero(weaker)
-            )
+            rule.redundant = any(_says_more(rules[other], rule) for other in np.flatnonzero(weaker))
 
     def conditions(self, span: Span) -> list[Condition]:
         column = self.table.conditions[span.attribute]
@@ -139,11 +126,11 @@ class _DomLemCovering(LocalCovering):
 
     def _side(self, goal: Goal, attribute: int) -> int:
         """Return 1 if rules for a goal bound an attribute from below, -1 from above, else 0."""
-        assert isinstance(goal, _Union)
         return goal.direction * self.table.conditions[attribute].attribute.direction
 
     def _span(self, attribute: int, side: int, level: int) -> Span:
-        low, high = MISSING + 1 if side < 0 else level, self._tops[attribute] if side > 0 else level
+        low = MISSING + 1 if side < 0 else level
+        high = self._tops[attribute] if side > 0 else level
         return Span(attribute, low, high)
 
     def _best(
@@ -167,7 +154,8 @@ class _DomLemCovering(LocalCovering):
         """Return the weight of the rows that the span at each of these levels lets in."""
         n_levels = self._tops[attribute] + 1
         totals = np.bincount(self.levels[attribute, rows], self.weights[rows], n_levels)
-        gaps, totals[MISSING] = totals[MISSING] if gaps_pass else 0, 0
+        gaps = totals[MISSING] if gaps_pass else 0
+        totals[MISSING] = 0
         if side:
             totals = np.cumsum(totals[::-side])[::-side]
         matched: Floats = totals[levels] + gaps

@@ -1,14 +1,12 @@
 """The learners that list all minimal rules."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from kb.reduction.granules import Granules
 from kb.reduction.working import Section
 from kb.rules.induction.filters import ExactLearner
-from kb.rules.induction.literals import Target, targets
+from kb.rules.induction.literals import targets
 from kb.rules.induction.methods import Job
 from kb.rules.induction.minimal import MinimalRules
 from kb.rules.induction.working import granule_functions
@@ -25,17 +23,15 @@ class Minimal(ExactLearner):
     default_seconds: ClassVar = DEFAULT_SECONDS
     policy: ClassVar = Policy("agree")
     rules_listed: ClassVar = "A rule that several granules give is listed once"
-
-    def targets(self, granules: Granules) -> Iterator[Target]:
-        """Yield the conclusions to find rules for."""
-        return targets(granules)
+    # Whether rules are for the upper approximations, not for the generalized decisions.
+    possible: ClassVar[bool] = False
 
     def learn(self, job: Job) -> RuleSet:
         self.check(job.table)
-        granules = Granules(job.cut(), job.budget)
+        granules = job.granules()
         wanted = (
             each
-            for each in self.targets(granules)
+            for each in targets(granules, possible=self.possible)
             if self.conclusion is None or self.conclusion in each.conclusion(job.table).values
         )
         search = MinimalRules(
@@ -45,7 +41,7 @@ class Minimal(ExactLearner):
         return search.gather(self.limit, finish, job.each)
 
     def working(self, table: Table) -> list[Section]:
-        return granule_functions(table)
+        return granule_functions(table, possible=self.possible)
 
 
 @dataclass(frozen=True)
@@ -53,9 +49,4 @@ class Possible(Minimal):
     """all minimal rules of each class's upper approximation."""
 
     policy: ClassVar = Policy("unite")
-
-    def targets(self, granules: Granules) -> Iterator[Target]:
-        return targets(granules, possible=True)
-
-    def working(self, table: Table) -> list[Section]:
-        return granule_functions(table, possible=True)
+    possible: ClassVar[bool] = True

@@ -1,5 +1,6 @@
 """Dividing a table's objects into folds, so that weights and repeated rows count alike."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,8 @@ _FEW_GRANULES = 100
 MIN_OBJECTS = 30
 _LONG_TABLE = 3_000
 _MAX_ROWS = 60_000
+# What rounding may leave of a weight that is held out whole.
+NO_WEIGHT = 1e-9
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,19 @@ class Objects:
         counts = bool(counts and total >= len(weights))
         unit = 1.0 if counts else float(weights.mean())
         kept, factors = _sampled(table.require_decision().codes[firsts], max_rows)
-        weights, taken = weights[kept] * factors / unit, table.take(firsts[kept])
-        conditions = tuple(
-            replace(new, cuts=old.cuts)
-            for new, old in zip(taken.conditions, table.conditions, strict=True)
-        )
-        distinct = replace(taken, conditions=conditions, weights=weights)
+        weights = weights[kept] * factors / unit
+        distinct = replace(take_with_cuts(table, firsts[kept]), weights=weights)
         granules = np.unique(granules[kept], return_inverse=True)[1]
         return cls(distinct, weights, granules, counts, max(total, len(firsts)), unit)
 
-    @property
-    def n_granules(self) -> int:
-        return int(self.granules[-1]) + 1
+    @cached_property
+    def density(self) -> float:
+        """The share of all combinations of values that the table has; 0 if it is inconsistent."""
+        n_granules = int(self.granules[-1]) + 1
+        sizes = [len(column.values) + (not column.codes.all()) for column in self.table.conditions]
+        if n_granules < len(self.table) or sum(size > 1 for size in sizes) < 2:
+            return 0.0
+        return n_granules / math.prod(sizes)
 
     @cached_property
     def trials(self) -> Floats:
@@ -93,9 +97,16 @@ class Objects:
         return shares * self.weights
 
 
+def take_with_cuts(table: Table, rows: Ints) -> Table:
+    """Return some rows with the table's cuts, which `Table.take` drops."""
+    taken = table.take(rows)
+    pairs = zip(taken.conditions, table.conditions, strict=True)
+    return replace(taken, conditions=tuple(replace(new, cuts=old.cuts) for new, old in pairs))
+
+
 def reweighted(table: Table, weights: Floats) -> Table:
     """Return the rows that have a weight above 0, with that weight."""
-    rows = np.flatnonzero(weights > 1e-9)
+    rows = np.flatnonzero(weights > NO_WEIGHT)
     return replace(table.take(rows), weights=weights[rows])
 
 

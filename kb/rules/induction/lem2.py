@@ -19,7 +19,6 @@ from kb.rules.induction.methods import Job
 from kb.rules.model.rule import Conclusion, Condition, Policy
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Codes, Flags, Ints
-from kb.runtime.budget import Budget
 from kb.runtime.jit import Kernel, helper
 from kb.runtime.options import option, option_text
 from kb.tables.cuts import with_cuts
@@ -45,18 +44,16 @@ class Lem2(ExactLearner):
     def learn(self, job: Job) -> RuleSet:
         self.check(job.table)
         table = job.cut() if job.cutting else _cut_midway(job.table)
-        covering = _Lem2Covering(table, job.budget)
-        for goal in self._goals(table):
-            covering.cover(goal)
+        rules = _Lem2Covering(table).rules(self._goals(Granules(table, job.budget)), job.budget)
         policy = Policy("agree" if self.approximation == "lower" else "unite")
-        return self.filtered(job.finish(covering.rules(), table, policy))
+        return self.filtered(job.finish(rules, table, policy))
 
     def working(self, table: Table) -> list[Section]:
         how = f"The sets are the {self.approximation} approximations of the classes. {_HOW}"
-        return _Lem2Covering(table, Budget()).sections(self._goals(table), how)
+        return _Lem2Covering(table).sections(self._goals(Granules(table)), how)
 
-    def _goals(self, table: Table) -> list[Goal]:
-        granules, decision = Granules(table), table.require_decision()
+    def _goals(self, granules: Granules) -> list[Goal]:
+        decision = granules.table.require_decision()
         if self.approximation == "upper" and granules.relation.overlapping:
             raise OptionError(
                 "no rule can keep to an upper approximation where blocks overlap; "
@@ -97,10 +94,10 @@ def _midpoints(column: Column) -> tuple[Value, ...]:
 class _Lem2Covering(LocalCovering):
     """The levels of all attributes are numbered in one run: attribute a's start at `offsets[a]`."""
 
-    def __init__(self, table: Table, budget: Budget) -> None:
+    def __init__(self, table: Table) -> None:
         columns = table.conditions
         levels = np.array([column.levels for column in columns], np.int32).reshape(-1, len(table))
-        super().__init__(table, levels, budget, gaps_pass=indiscernibility(table).overlapping)
+        super().__init__(table, levels, gaps_pass=indiscernibility(table).overlapping)
         self._offsets = np.cumsum([0, *(column.n_levels for column in columns)])
         self._ordered = np.array([column.cuts is not None for column in columns], np.bool_)
         self._cells = np.ascontiguousarray((levels + self._offsets[:-1, None]).T, np.int32)
@@ -195,7 +192,11 @@ def _grow(
     negatives: Flags,
     steps: Ints,
 ) -> int:
-    """Each row leaves the counts once, so a rule takes time in proportion to the cells."""
+    """Put the spans of one rule into `steps`, and return their number.
+
+    `left` has the weight, at each level, of the uncovered rows that the rule still matches. Each
+    row leaves these counts once, so a rule takes time in proportion to the cells.
+    """
     (offsets, ordered, weight_before), (rows, row_starts) = attributes, rows_by_level
     left, n_left, n_negatives = np.zeros(offsets[-1], np.int64), 0, 0
     for row in range(len(cells)):
@@ -206,10 +207,8 @@ def _grow(
                 left[cell] += weights[row]
     bounds, tested = np.empty((len(ordered), 4), np.int64), np.zeros(len(ordered), np.bool_)
     for attribute in range(len(ordered)):
-        bounds[attribute, ::2], bounds[attribute, 1::2] = (
-            offsets[attribute] + 1,
-            offsets[attribute + 1] - 1,
-        )
+        bounds[attribute, 0] = bounds[attribute, 2] = offsets[attribute] + 1
+        bounds[attribute, 1] = bounds[attribute, 3] = offsets[attribute + 1] - 1
     best, n_steps = np.zeros(5, np.int64), 0
     while n_negatives:
         best[:] = 0

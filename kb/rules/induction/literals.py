@@ -22,7 +22,7 @@ class Planes:
 
     Attribute a has the planes `bits[starts[a]:starts[a + 1]]`, lowest bit first. `absent` holds,
     for each attribute, the granules whose missing value matches anything; it has no rows unless
-    the table is tolerant.
+    the granules' blocks overlap.
     """
 
     bits: Words
@@ -30,15 +30,16 @@ class Planes:
     absent: Words
 
     @classmethod
-    def of(cls, table: Table, rows: Ints) -> Self:
-        """Make the planes of granules given by one row each."""
+    def of(cls, granules: Granules, order: Ints | None = None) -> Self:
+        """Make the planes of the granules, in their own order or in `order`."""
+        rows = granules.firsts if order is None else granules.firsts[order]
         width = n_words(len(rows))
         planes, absent = [np.zeros((0, width), np.uint64)], [np.zeros((0, width), np.uint64)]
-        for column in table.conditions:
+        for column in granules.table.conditions:
             levels = column.levels[rows]
             weights = 1 << np.arange((column.n_levels - 1).bit_length(), dtype=np.int32)
             planes.append(pack(levels & weights[:, None] != 0))
-            if table.tolerant:
+            if granules.relation.overlapping:
                 absent.append(pack(levels[None] == MISSING))
         starts = np.cumsum([len(part) for part in planes], dtype=np.int64)
         return cls(np.concatenate(planes), starts, np.concatenate(absent))

@@ -6,6 +6,8 @@ LEM2 and VC-DomLEM differ in the sets that they cover, and in how a rule chooses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +37,8 @@ class Goal:
     """The rows to cover with rules for a `conclusion`.
 
     A rule is valid when the `negatives` that it matches weigh at most `allowed`. `because`
-    puts the conclusion into words.
+    puts the conclusion into words. The classes of a conclusion reach upwards from one if
+    `direction` is 1, and downwards if it is -1.
     """
 
     conclusion: Conclusion
@@ -43,6 +46,7 @@ class Goal:
     negatives: Flags
     allowed: int = 0
     because: str = ""
+    direction: int = 0
 
 
 @dataclass
@@ -60,14 +64,11 @@ class LocalCovering(ABC):
     """Covers goals with rules over `levels`, of shape (n_attributes, n_rows).
 
     If `gaps_pass`, a missing cell may be any value: it keeps no negative row out of a rule.
-    `complete` turns false when the time is up.
     """
 
-    def __init__(self, table: Table, levels: Codes, budget: Budget, *, gaps_pass: bool) -> None:
-        self.table, self.levels, self.budget, self.gaps_pass = table, levels, budget, gaps_pass
+    def __init__(self, table: Table, levels: Codes, *, gaps_pass: bool) -> None:
+        self.table, self.levels, self.gaps_pass = table, levels, gaps_pass
         self.weights = whole_weights(table)
-        self.found: list[Found] = []
-        self.complete = True
 
     @abstractmethod
     def grow(self, goal: Goal, uncovered: Flags) -> list[Span]:
@@ -90,26 +91,6 @@ class LocalCovering(ABC):
                 n_excluding -= by_this
         return kept
 
-    def cover(self, goal: Goal) -> None:
-        """Add rules until the goal is covered, and then mark those that are not needed."""
-        uncovered, first = goal.positives.copy(), len(self.found)
-        positives = np.flatnonzero(goal.positives)
-        while uncovered.any():
-            if self.budget.expired:
-                self.complete = False
-                break
-            self.budget.report("Rules found", len(self.found))
-            grown = self.grow(goal, uncovered)
-            kept = self.simplify(goal, grown)
-            self.found.append(Found(goal, grown, kept, self.matching(kept, positives)))
-            uncovered[self.found[-1].rows] = False
-        n_rules = np.zeros(len(uncovered), np.int64)
-        for rule in self.found[first:]:
-            n_rules[rule.rows] += 1
-        for rule in self.found[first:]:
-            rule.redundant = bool((n_rules[rule.rows] > 1).all())
-            n_rules[rule.rows] -= rule.redundant
-
     def matching(self, spans: Sequence[Span], rows: Ints) -> Ints:
         """Return those of the rows that meet all the spans."""
         for attribute, low, high in spans:
@@ -125,33 +106,65 @@ class LocalCovering(ABC):
             outside &= levels != MISSING
         return outside
 
-    def rules(self) -> RuleSet:
-        """Return the rules that are needed."""
-        needed = (rule for rule in self.found if not rule.redundant)
+    def mark_implied(self, rules: Sequence[Found]) -> None:  # noqa: B027 - most have none
+        """Mark as redundant those of the rules of all goals that others imply."""
+
+    def rules(self, goals: Sequence[Goal], budget: Budget) -> RuleSet:
+        """Cover the goals, and return the rules that are needed."""
+        found, complete = self._cover(goals, budget)
+        needed = (rule for rule in chain(*found) if not rule.redundant)
         rules = RuleSet.of(
             Rule(f"r{number}", self._premise(rule.kept), rule.goal.conclusion, rule.goal.because)
             for number, rule in enumerate(needed, 1)
         )
-        return replace(rules, names=None, complete=self.complete)
+        return replace(rules, names=None, complete=complete)
 
     def sections(self, goals: Sequence[Goal], how: str) -> list[Section]:
         """Cover the goals of a small table, and show each step. `how` says how rules grow."""
         if len(self.table) > MAX_ROWS_FOR_WORKING:
             limit = f"The working is shown for tables of up to {MAX_ROWS_FOR_WORKING} objects."
             return [Section("Method", [how, limit])]
-        for goal in goals:
-            self.cover(goal)
-        self.finish()
-        covers = [Section(f"For {goal.conclusion.text}", [*self._blocks(goal)]) for goal in goals]
+        covers = [
+            Section(f"For {goal.conclusion.text}", [*self._blocks(goal, found)])
+            for goal, found in zip(goals, self._cover(goals, Budget())[0], strict=True)
+        ]
         return [Section("Method", [how]), *covers]
 
-    def finish(self) -> None:  # noqa: B027 - most coverings have nothing left to do
-        """Mark the rules that those of other goals make redundant."""
+    def _cover(self, goals: Sequence[Goal], budget: Budget) -> tuple[list[list[Found]], bool]:
+        """Return the rules of each goal, and whether there was time to find them all."""
+        found: list[list[Found]] = [[] for _ in goals]
+        waiting = {index: goal.positives for index, goal in enumerate(goals)}
+        search = partial(self._some_rules, budget.tasks.steps // (4 * self.levels.size + 1) + 1)
+        while waiting and not budget.expired:
+            budget.report("Rules found", sum(map(len, found)))
+            active = list(islice(waiting, budget.tasks.n_tasks))
+            tasks = [(goals[index], waiting.pop(index)) for index in active]
+            results = budget.map(search, tasks, steps=self.levels.size * len(tasks))
+            for index, (rules, uncovered) in zip(active, results, strict=True):
+                found[index] += rules
+                if uncovered.any():
+                    waiting[index] = uncovered
+        for rules in found:
+            _mark_needless(rules, len(self.table))
+        self.mark_implied([rule for rule in chain(*found) if not rule.redundant])
+        return found, not waiting
 
-    def _blocks(self, goal: Goal) -> Iterator[Block]:
+    def _some_rules(self, most: int, task: tuple[Goal, Flags]) -> tuple[list[Found], Flags]:
+        """Find up to `most` rules for a goal's uncovered rows; also return the rows still left."""
+        goal, uncovered = task[0], task[1].copy()
+        positives = np.flatnonzero(goal.positives)
+        found: list[Found] = []
+        while len(found) < most and uncovered.any():
+            grown = self.grow(goal, uncovered)
+            kept = self.simplify(goal, grown)
+            found.append(Found(goal, grown, kept, self.matching(kept, positives)))
+            uncovered[found[-1].rows] = False
+        return found, uncovered
+
+    def _blocks(self, goal: Goal, found: Sequence[Found]) -> Iterator[Block]:
         uncovered = np.flatnonzero(goal.positives)
         yield f"The set to cover is {self._named(uncovered)}."
-        for rule in (each for each in self.found if each.goal is goal):
+        for rule in found:
             rows, left, negatives = [], uncovered, np.flatnonzero(goal.negatives)
             for span in rule.grown:
                 left = self.matching([span], left)
@@ -175,3 +188,13 @@ class LocalCovering(ABC):
 
     def _named(self, rows: Ints) -> str:
         return braces(self.table.objects(rows), most=_MAX_MEMBERS)
+
+
+def _mark_needless(rules: Sequence[Found], n_rows: int) -> None:
+    """Mark as redundant, first to last, each rule of one goal whose rows the others cover."""
+    n_rules = np.zeros(n_rows, np.int64)
+    for rule in rules:
+        n_rules[rule.rows] += 1
+    for rule in rules:
+        rule.redundant = bool((n_rules[rule.rows] > 1).all())
+        n_rules[rule.rows] -= rule.redundant

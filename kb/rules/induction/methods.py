@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kb.errors import OptionError, check_choice
+from kb.reduction.granules import Granules
 from kb.reduction.working import Section
 from kb.rules.inference.evidence import count_evidence
 from kb.rules.inference.system import RunnableRules
@@ -44,6 +45,10 @@ class Job:
     def cut(self, method: str = "supervised") -> Table:
         """Cut the table's numbers and dates by `method`, unless the user chose another."""
         return discretize(self.table, **{"method": method, **self.cutting}, budget=self.budget)
+
+    def granules(self) -> Granules:
+        """Return the table's granules, which cut its numbers unless the user chose how."""
+        return Granules(self.cut() if self.cutting else self.table, self.budget)
 
     def finish(self, rules: RuleSet, cut: Table, policy: Policy, **found: object) -> RuleSet:
         """Complete bare rules that were learned from `cut`. `found` is kept with the options."""

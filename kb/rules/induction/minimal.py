@@ -22,6 +22,7 @@ from kb.tables.table import MISSING
 MAX_RULES_KEPT = 1_000_000
 _RULES_A_BATCH = 100_000
 _WORDS_A_TASK = 1 << 18
+_NO_WITNESSES = Witnesses()
 
 
 class Batch(NamedTuple):
@@ -132,7 +133,7 @@ class MinimalRules:
 
     @cached_property
     def _planes(self) -> Planes:
-        return Planes.of(self.granules.table, self.granules.firsts)
+        return Planes.of(self.granules)
 
     @cached_property
     def _offsets(self) -> Ints:
@@ -145,17 +146,15 @@ class MinimalRules:
         for number, target in enumerate(self.targets):
             self._conclusions.append(target.conclusion(granules.table))
             weights = target.weights(granules) if self.least else np.zeros(0, np.int64)
-            task = _Task(
-                number, pack(target.positives), pack(target.negatives), weights, levels, None, 500
-            )
+            task = partial(_Task, number, pack(target.positives), pack(target.negatives), weights)
             if self.case is not None:
-                yield task
+                yield task(levels, seeds=None, steps=500)
                 continue
             positives = np.flatnonzero(target.positives)
             for start in range(0, len(positives), size):
                 seeds = positives[start : start + size]
                 steps = min(len(seeds) * len(granules) * 4 * granules.n_attributes, longer(1 << 30))
-                yield replace(task, levels=levels[seeds], seeds=seeds, steps=max(steps, 100))
+                yield task(levels[seeds], seeds, max(steps, 100))
 
 
 def granule_levels(granules: Granules) -> Codes:
@@ -164,7 +163,7 @@ def granule_levels(granules: Granules) -> Codes:
     levels = np.empty((len(granules), len(table.conditions)), np.int32)
     for index, column in enumerate(table.conditions):
         levels[:, index] = column.levels[granules.firsts]
-    if table.tolerant:
+    if granules.relation.overlapping:
         levels[levels == MISSING] = UNUSED
     return levels
 
@@ -172,9 +171,10 @@ def granule_levels(granules: Granules) -> Codes:
 def _search(
     planes: Planes, offsets: Ints, least: int, max_length: int | None, task: _Task
 ) -> tuple[Batch, _Task | None]:
+    """Search on for a task's steps. Return the rules found, and what is left of the task."""
     n_attributes = task.levels.shape[1]
     clauses, starts, sharing = object_clauses(planes, task.negatives, task.levels)
-    witnesses = Witnesses(sharing, task.positives, task.weights, least) if least else Witnesses()
+    witnesses = Witnesses(sharing, task.positives, task.weights, least) if least else _NO_WITNESSES
     problem = Problem(clauses, starts, n_attributes, max_length, witnesses=witnesses)
     sets, objects, path = advance(problem, task.steps, task.path or Path.start(problem))
     if task.seeds is not None:

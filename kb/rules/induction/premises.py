@@ -5,23 +5,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kb.rules.induction._boosting import ABOVE, EQUAL, OTHER, UP_TO, add_up, rate_tests
-from kb.rules.induction.bins import Bins, Premise, Sample, span
+from kb.rules.induction._boosting import (
+    ABOVE,
+    EQUAL,
+    NO_TEST,
+    OTHER,
+    UP_TO,
+    add_up,
+    newton_gain,
+    rate_rows,
+    rate_tests,
+    take_best_test,
+)
+from kb.rules.induction.bins import Bins, Premise, PremiseKey, Sample, bin_flags, key, span
 from kb.runtime.bits import Flags, Floats, Ints
 from kb.tables.table import MISSING
-
-PremiseKey = frozenset[tuple[int, int]]
 
 _MAX_TESTS = 8
 _MAX_TRIES = 20
 # A premise stops growing when its gain for each term falls below this share of the best so far.
 _GIVE_UP = 0.7
-_RIDGE = 2.0
-# A bound is chosen among those that have this share of the best gain.
-_NEAR_BEST = 0.35
 # The best of n tests gains by luck about this times log n: of bounds, and of values.
 _LUCK_OF_BOUNDS = 0.1
 _LUCK_OF_VALUES = 0.5
+# A test and its opposite often gain the same. This much luck for passing all rows makes the rarer
+# win, where rounding errors would choose otherwise on each machine.
+_LUCK_OF_BREADTH = 1e-4
 # A rule names no value that fewer objects have, unless that is a fiftieth of the table.
 _LEAST_OBJECTS = 5
 
@@ -65,7 +74,7 @@ class Gradient(NamedTuple):
     def gain(self, totals: Floats) -> Floats:
         """Return twice the fall in loss that a Newton step promises, from summed `stats`."""
         slopes, curves = totals[..., : len(self.curves)], totals[..., len(self.curves) :]
-        gains: Floats = (slopes**2 / (curves * (1 - curves / self.curves) + _RIDGE)).sum(axis=-1)
+        gains: Floats = newton_gain(slopes, curves, self.curves).sum(axis=-1)
         return gains
 
 
@@ -91,13 +100,24 @@ class Tests:
         self.owners = np.repeat(np.arange(len(sample.columns)), np.diff(self.starts))
         self.luck = np.full((len(self.owners), 4), np.inf)
         self.trends = np.zeros(self.luck.shape)
+        counts = np.zeros(len(self.owners))
         for index, column in enumerate(sample.columns):
             own = slice(self.starts[index], self.starts[index + 1])
-            counts = np.bincount(sample.bins[:, index], sample.weights, column.top + 1)
-            _allow_tests(self.luck[own], column, counts.astype(np.float64), gaps=sample.gaps)
+            counts[own] = np.bincount(sample.bins[:, index], sample.weights, column.top + 1)
+            _allow_tests(self.luck[own], column, counts[own], gaps=sample.gaps)
             self.trends[own, UP_TO], self.trends[own, ABOVE] = -column.direction, column.direction
-        self.possible = np.isfinite(self.luck)
+        self.luck += _LUCK_OF_BREADTH * self.by_test(counts) / sample.weights.sum()
         self.directed = bool(self.trends.any())
+
+    def by_test(self, by_bin: Floats) -> Floats:
+        """Add up a figure of each bin over the bins that pass each test."""
+        starts, owners = self.starts, self.owners
+        running = by_bin.cumsum()
+        up_to = running - running[starts[:-1]][owners]
+        known = up_to[starts[1:] - 1][owners]
+        others = known - by_bin
+        others[starts[:-1]] = known[starts[:-1]]
+        return np.column_stack([up_to, known - up_to, by_bin, others])
 
 
 class Search(NamedTuple):
@@ -115,7 +135,7 @@ class Search(NamedTuple):
         best, stage = None, Candidate({}, self.gradient.rows)
         for _ in range(_MAX_TESTS):
             full = len(stage.premise) >= self.settings.max_length
-            usable = np.array(list(stage.premise), np.int64) if full else attributes
+            usable = np.array(sorted(stage.premise), np.int64) if full else attributes
             grown = self._extended(stage, usable) if stage.terms < self.max_terms else None
             if grown is None or grown.gain <= stage.gain:
                 break
@@ -139,19 +159,17 @@ class Search(NamedTuple):
     def _extended(self, stage: Candidate, attributes: Ints) -> Candidate | None:
         """Return a premise with the best further test on one of `attributes`."""
         sums, gains = self._gains(stage, attributes)
-        for _ in range(_MAX_TRIES if gains.size else 0):
-            at, test = divmod(int(gains.argmax()), 4)
-            if not gains[at, test] > 0:
+        starts, softness = self.tests.starts, self.gradient.noise * self.settings.softness
+        for _ in range(_MAX_TRIES):
+            found = take_best_test.sized(len(gains))(gains, attributes, starts, softness)
+            attribute, chosen, test = map(int, found)
+            if test == NO_TEST:
                 break
-            attribute = int(self.tests.owners[at])
-            first, end = self.tests.starts[attribute : attribute + 2].tolist()
-            column, chosen = self.sample.columns[attribute], at - first
-            if test in (UP_TO, ABOVE):
-                chosen = self._middle_bound(gains[first:end, test])
-            gains[first + chosen, test] = 0
+            column = self.sample.columns[attribute]
             allowed = _passing(column, chosen, test)
             if test == EQUAL and chosen != MISSING and stage.premise and not column.ordered:
-                allowed = self._with_more_values(stage, chosen, sums[first:end], first)
+                own = slice(starts[attribute], starts[attribute + 1])
+                allowed = self._with_more_values(stage, chosen, sums[own], self.tests.luck[own])
             allowed &= stage.premise.get(attribute, allowed)
             premise = {**stage.premise, attribute: allowed}
             if allowed and premise != stage.premise and self._is_permitted(premise):
@@ -165,53 +183,35 @@ class Search(NamedTuple):
         add_up.sized(len(stage.rows) * len(attributes) * width)(
             self.sample.bins, gradient.stats, stage.rows, attributes, tests.starts, sums
         )
-        scratch = np.empty((2, width))
+        running = np.empty((2, width))
         rate_tests.sized(2 * sums.size)(
-            sums, attributes, tests.starts, tests.possible, gradient.curves, _RIDGE, scratch, gains
-        )
-        gains -= gradient.noise * tests.luck
+            sums, attributes, tests.starts, tests.luck, gradient.noise, gradient.curves, running,
+            gains,
+        )  # fmt: skip
         if tests.directed:
             gains[self._against_directions(stage.premise, sums)] = 0
         if self.settings.min_support:
             counts = np.zeros((len(tests.owners), 1))
             weights = self.sample.weights[:, None]
-            add_up.sized(len(self.sample) * len(attributes))(
-                self.sample.bins, weights, self.sample.matches(stage.premise), attributes,
-                tests.starts, counts,
-            )  # fmt: skip
-            gains[self._by_test(counts[:, 0]) < self.settings.min_support - 1e-6] = 0
+            rows = self.sample.matches(stage.premise, np.arange(len(self.sample)))
+            add_up.sized(len(rows) * len(attributes))(
+                self.sample.bins, weights, rows, attributes, tests.starts, counts
+            )
+            gains[tests.by_test(counts[:, 0]) < self.settings.min_support - 1e-6] = 0
         return sums, gains
 
     def _against_directions(self, premise: Premise, sums: Floats) -> Flags:
         """Flag the tests after which the best scores would go against a direction."""
         classes, bound = self.gradient.classes, trend(self.sample, premise)
         ranks = classes - (len(self.sample.labels) - 1) / 2
-        pulls = self._by_test(sums[:, : len(classes)] @ ranks)
+        pulls = self.tests.by_test(sums[:, : len(classes)] @ ranks)
         trends = self.tests.trends
         flags: Flags = (trends * bound < 0) | ((trends + bound) * pulls < 0)
         return flags
 
-    def _by_test(self, by_bin: Floats) -> Floats:
-        """Add up a figure of each bin over the bins that pass each test."""
-        starts, owners = self.tests.starts, self.tests.owners
-        running = by_bin.cumsum()
-        up_to = running - running[starts[:-1]][owners]
-        known = up_to[starts[1:] - 1][owners]
-        others = known - by_bin
-        others[starts[:-1]] = known[starts[:-1]]
-        return np.column_stack([up_to, known - up_to, by_bin, others])
-
-    def _middle_bound(self, gains: Floats) -> int:
-        """Return the median bound, each weighed by its likelihood. That varies less by chance."""
-        softness = self.gradient.noise * self.settings.softness
-        weights = (
-            np.exp((gains - gains.max()) / softness) * (gains > _NEAR_BEST * gains.max())
-        ).cumsum()
-        return int(weights.searchsorted(weights[-1] * 0.499))
-
-    def _with_more_values(self, stage: Candidate, chosen: int, sums: Floats, first: int) -> int:
+    def _with_more_values(self, stage: Candidate, chosen: int, sums: Floats, luck: Floats) -> int:
         """Widen the test for one value to a set, while each further value is worth its term."""
-        luck = self.gradient.noise * self.tests.luck[first : first + len(sums), EQUAL]
+        luck = self.gradient.noise * luck[:, EQUAL]
         luck[MISSING] = np.inf
         allowed, total, merit = 0, np.zeros(sums.shape[1]), -np.inf
         for terms in range(stage.terms + 1, self.max_terms + 1):
@@ -227,18 +227,14 @@ class Search(NamedTuple):
         return key(premise) not in self.taken and self.sample.terms(premise) <= self.max_terms
 
     def _rated(self, premise: Premise, rows: Ints) -> Candidate:
-        gain = float(self.gradient.gain(self.gradient.stats.take(rows, axis=0).sum(axis=0)))
+        stats, totals = self.gradient.stats, np.zeros(self.gradient.stats.shape[1])
+        gain = rate_rows.sized(len(rows) * len(totals))(stats, rows, self.gradient.curves, totals)
         terms = self.sample.terms(premise)
         return Candidate(premise, rows, terms, gain, self._merit(gain, terms))
 
     def _merit(self, gain: float, terms: int) -> float:
         price = self.gradient.noise * self.settings.price * (terms - 1)
         return float((gain - price) / terms**self.settings.power)
-
-
-def key(premise: Premise) -> PremiseKey:
-    """Return a premise in a form that hashes."""
-    return frozenset(premise.items())
 
 
 def trend(sample: Sample, premise: Premise) -> int:
@@ -251,8 +247,9 @@ def trends(sample: Sample, premise: Premise) -> set[int]:
     found = set()
     for attribute, allowed in premise.items():
         column = sample.columns[attribute]
-        flags = column.flags(allowed)[1 : column.top + 1].astype(np.int8)
-        found |= set((column.direction * np.diff(flags)).tolist()) if column.direction else set()
+        if column.direction:
+            flags = bin_flags(allowed)[1 : column.top + 1].astype(np.int8)
+            found |= set((column.direction * np.diff(flags)).tolist())
     return found - {0}
 
 

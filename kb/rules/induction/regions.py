@@ -27,6 +27,7 @@ class Regions(NamedTuple):
     """Index i holds the granule `order[i]`, whose levels are `levels[i]`.
 
     `tops` are the attributes' highest levels, and `bits`, `starts` and `absent` their `Planes`.
+    If `tolerant`, a missing value matches anything.
     `lows` and `highs` have shape (n_attributes, n_chunks). The granules of region r lie within the
     ranges `(attribute, low, high)` in `paths[path_starts[r]:path_starts[r + 1]]`.
     """
@@ -51,7 +52,7 @@ class Regions(NamedTuple):
         order = np.concatenate([members for members, _ in leaves])
         paths = [path for _, path in leaves]
         rows = granules.firsts[order]
-        planes = Planes.of(table, rows)
+        planes = Planes.of(granules, order)
         columns = np.empty((granules.n_attributes, len(rows)), np.int32)
         for index, column in enumerate(table.conditions):
             columns[index] = column.levels[rows]
@@ -61,7 +62,7 @@ class Regions(NamedTuple):
             np.ascontiguousarray(columns.T),
             np.array([column.n_levels - 1 for column in table.conditions], np.int64),
             np.array([column.cuts is not None for column in table.conditions], np.bool_),
-            table.tolerant,
+            granules.relation.overlapping,
             np.ascontiguousarray(planes.bits),
             planes.starts,
             np.ascontiguousarray(planes.absent),
@@ -75,7 +76,7 @@ class Regions(NamedTuple):
 class _Splitter:
     def __init__(self, granules: Granules) -> None:
         self.table, self.firsts = granules.table, granules.firsts
-        self.labels = granules.generalized.labels
+        self.labels, self.overlapping = granules.generalized.labels, granules.relation.overlapping
 
     def leaves(self) -> Iterator[tuple[Ints, list[Range]]]:
         """Yield each region's granules, and the ranges that lead to it."""
@@ -100,7 +101,7 @@ class _Splitter:
             if column.cuts is not None and low != MISSING:
                 high = int(sides[-1]) - 1 if low < sides[-1] else column.n_levels - 1
             says_nothing = (low, high) == (1, column.n_levels - 1) and column.cuts is not None
-            skipped = says_nothing or (low == MISSING and self.table.tolerant)
+            skipped = says_nothing or (low == MISSING and self.overlapping)
             yield part, path if skipped else [*path, (attribute, low, high)]
 
     def _sides(self, attribute: int, members: Ints) -> Codes:

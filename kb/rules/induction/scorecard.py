@@ -42,7 +42,7 @@ class Scorecard(Weighted):
             scales = [scale]
         matched = np.zeros((len(sample), len(scores)))
         for index, premise in enumerate(model.premises):
-            matched[sample.matches(premise), index] = 1
+            matched[sample.rows(premise), index] = 1
         shares = np.average(matched, axis=0, weights=sample.weights)
 
         def at(scale: float) -> tuple[float, Rounded]:

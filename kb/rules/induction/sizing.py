@@ -15,7 +15,7 @@ from kb.rules.induction.bins import Sample
 from kb.rules.induction.boosting import Ensemble, Limits, Model
 from kb.rules.induction.metrics import Predictions, softmax
 from kb.rules.induction.premises import Settings
-from kb.runtime.bits import Floats
+from kb.runtime.bits import Floats, Ints
 from kb.runtime.budget import Budget
 
 SIZE_STEP = 1.2
@@ -53,18 +53,22 @@ class Trial(NamedTuple):
 
 
 def try_sizes(folds: Sequence[Fold], limits: Limits, budget: Budget) -> Iterator[Trial]:
-    """Yield trials of growing size, from no terms at all."""
+    """Yield trials of growing size, from no terms at all; none without folds."""
+    if not folds:
+        return
     best, terms = _trial(folds, 0), 0
     yield best
     # Threads help only where the kernels outweigh the Python between them.
-    steps = 0 if budget.executor else sum(fold.ensemble.sample.bins.size for fold in folds)
-    local = Budget(None, None if budget.executor else budget.jobs)
-    while any(fold.growing for fold in folds) and not budget.expired:
+    steps = sum(fold.ensemble.sample.bins.size for fold in folds)
+    while (growing := [fold for fold in folds if fold.growing]) and not budget.expired:
         if terms >= min(limits.terms, _PATIENCE * best.terms + _MORE_TERMS):
             break
         budget.report("Trying sizes, in terms", terms)
         terms = min(limits.terms, max(terms + 2, round(terms * SIZE_STEP)))
-        local.map(partial(_grow, terms, limits, budget), folds, steps=steps)
+        ensembles = [fold.ensemble for fold in growing]
+        grown = budget.map(partial(_grown, terms, limits, budget), ensembles, steps=steps)
+        for fold, ensemble in zip(growing, grown, strict=True):
+            fold.ensemble, fold.growing = ensemble, ensemble.terms >= terms
         trial = _trial(folds, terms)
         yield trial
         if trial.error < best.error - _NEGLIGIBLE / 10:
@@ -92,8 +96,9 @@ def choose_size(trials: Sequence[Trial], easy_terms: float) -> Trial:
     return easy[-1] if easy and more_to_learn else good[0]
 
 
-def _grow(terms: int, limits: Limits, budget: Budget, fold: Fold) -> None:
-    fold.growing = fold.growing and fold.ensemble.grow(terms, limits, budget)
+def _grown(terms: int, limits: Limits, budget: Budget, ensemble: Ensemble) -> Ensemble:
+    ensemble.grow(terms, limits, budget)
+    return ensemble
 
 
 def _trial(folds: Sequence[Fold], terms: int) -> Trial:
@@ -103,13 +108,21 @@ def _trial(folds: Sequence[Fold], terms: int) -> Trial:
     weights = np.concatenate([fold.held_out.weights for fold in folds])
     mean = np.average(sums, axis=0, weights=weights)
     sums -= mean
-    own, sharpness, prior = sums[np.arange(len(sums)), classes], 1.0, _SPREAD_OF_SHARPNESS**-2
-    for _ in range(_NEWTON_STEPS):
-        shares = softmax(mean + sharpness * sums)
-        expected = (shares * sums).sum(axis=1)
-        slope = weights @ (own - expected) - prior * (sharpness - 1)
-        curve = weights @ ((shares * sums**2).sum(axis=1) - expected**2) + prior
-        sharpness = float(np.clip(sharpness + slope / curve, sharpness / 1.5, sharpness * 1.5))
+    sharpness = _sharpness(mean, sums, classes, weights)
     predictions = Predictions(softmax(mean + sharpness * sums), classes, weights)
     error = float(np.average(predictions.squared_errors, weights=weights))
     return Trial(terms, models, sharpness, predictions, error)
+
+
+def _sharpness(mean: Floats, deviations: Floats, classes: Ints, weights: Floats) -> float:
+    """Find the factor on the rows' `deviations` from the mean scores that has least log loss."""
+    own = deviations[np.arange(len(classes)), classes]
+    sharpness, prior = 1.0, _SPREAD_OF_SHARPNESS**-2
+    for _ in range(_NEWTON_STEPS):
+        terms = softmax(mean + sharpness * deviations) * deviations
+        expected = np.einsum("ij->i", terms)
+        variances = np.einsum("ij,ij->i", terms, deviations) - expected**2
+        slope = weights @ (own - expected) - prior * (sharpness - 1)
+        step = float(slope / (weights @ variances + prior))
+        sharpness = min(max(sharpness + step, sharpness / 1.5), sharpness * 1.5)
+    return sharpness

@@ -1,6 +1,6 @@
 """A few short scored rules for noisy data. The softmax of the summed scores is a probability."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -60,12 +60,10 @@ class Weighted(RuleLearner):
 
     max_terms: int | None = option(None, "The most values that scored rules name in all.", "N")
     max_rules: int | None = option(None, "The most scored rules, with the base scores.", "N")
-    class_weight: Mapping[object, float] | Sequence[str] | str | None = option(
+    class_weight: PerClass | None = option(
         None, "balanced, or the weight of a class; may be repeated.", "V=W"
     )
-    threshold: Mapping[object, float] | Sequence[str] | str | None = option(
-        None, "Decide the class V from this probability on.", "V=P"
-    )
+    threshold: PerClass | None = option(None, "Decide the class V from this probability on.", "V=P")
     losses: Sequence[float] | str | None = option(None, LOSSES_HELP, "PP,BP,NP,PN,BN,NN")
 
     def __post_init__(self) -> None:
@@ -114,9 +112,8 @@ class Fit:
         self.learner, self.job = learner, job
         self.objects = objects or Objects.of(job.table)
         self.labels = _ordered_labels(job.table)
-        learner.policy(self.labels, 1.0)
-        same = job.before and job.before.origin and _same_options(job.before, job)
-        self.before = job.before if same else None
+        learner.policy(self.labels, 1.0)  # refuses a bad threshold before the work
+        self.before = _learned_alike(job)
         cut = replace(job, table=self.objects.table).cut("fine")
         self.cut = with_bounds_of(cut, self.before) if self.before and not job.cutting else cut
         sample = Sample.of(self.cut, self.objects.weights, self.labels)
@@ -129,25 +126,30 @@ class Fit:
         )
         terms = learner.default_terms if learner.max_terms is None else learner.max_terms
         self.limits = Limits(terms, learner.max_rules or MAX_RULES)
+        self.limited = learner.max_terms is not None or learner.max_rules is not None
+        self.folds = self._folds()
+        self._tried: list[Trial] = []
+        self._untried = try_sizes(self.folds, self.limits, job.budget)
 
-    @cached_property
-    def folds(self) -> list[Fold]:
-        """The folds of the trials; none if the table is too small to spare any rows."""
-        if self.objects.total < MIN_OBJECTS or len(self.labels) < 2:
-            return []
-        by_row = self.class_weights[self.sample.classes]
-        return [Fold(self.sample, held * by_row, self.settings) for held in self.objects.trials]
+    def next_trials(self) -> Iterator[Trial]:
+        """Try further sizes, as long as the caller asks."""
+        for trial in self._untried:
+            self._tried.append(trial)
+            yield trial
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return list(try_sizes(self.folds, self.limits, self.job.budget)) if self.folds else []
+        """The trials of all sizes."""
+        return [*self._tried, *self._untried]
 
     @cached_property
     def chosen(self) -> Trial | None:
         """The trial of the size to use. A size that the user allowed counts as easy to read."""
-        limited = self.learner.max_terms is not None or self.learner.max_rules is not None
-        easy = np.inf if limited else _EASY_TERMS if len(self.labels) == 2 else 0
-        return choose_size(self.trials, easy) if self.trials else None
+        if not self.trials:
+            return None
+        if self.limited:
+            return choose_size(self.trials, np.inf)
+        return choose_size(self.trials, _EASY_TERMS if len(self.labels) == 2 else 0)
 
     @cached_property
     def held_out(self) -> HeldOut | None:
@@ -174,7 +176,7 @@ class Fit:
         if self.chosen:
             # More rows bear out more terms than a fold's did.
             terms, sharpness = round(self.chosen.terms * SIZE_STEP), self.chosen.sharpness
-        elif self.learner.max_terms is not None or self.learner.max_rules is not None:
+        elif self.limited:
             terms = self.limits.terms
         limits = self.limits._replace(terms=min(terms, self.limits.terms))
         ensemble, scale = Ensemble(self.sample, self.settings), self._earlier_scale()
@@ -191,16 +193,22 @@ class Fit:
             ensemble.sharpen(sharpness)
             ensemble.order_by_worth()
             scale = None
-        # The other value of an attribute may have too little support.
-        fitted = (
-            ensemble.model if self.settings.min_support else _as_risks(ensemble.model, self.sample)
-        )
+        fitted = ensemble.model
+        if not self.settings.min_support:  # else an attribute's other value may have too little
+            fitted = _as_risks(fitted, self.sample)
         model, scale = self.learner.rounded(fitted, self.sample, scale)
         found = RuleSet.of(_as_rules(model, self.sample, job.table.require_decision().name))
         rules = replace(found, names=None, complete=not budget.expired)
         figures = {"held_out": self.held_out.to_json()} if self.held_out else {}
         table = job.cut("fine") if job.cutting else job.table
         return job.finish(rules, table, self.learner.policy(self.labels, scale), **figures)
+
+    def _folds(self) -> list[Fold]:
+        """Return the folds of the trials; none if the table is too small to spare any rows."""
+        if self.objects.total < MIN_OBJECTS or len(self.labels) < 2:
+            return []
+        by_row = self.class_weights[self.sample.classes]
+        return [Fold(self.sample, held * by_row, self.settings) for held in self.objects.trials]
 
     def _earlier_scale(self) -> float | None:
         policies = map(hit_policy, self.before.policies.values() if self.before else ())
@@ -212,6 +220,7 @@ class Fit:
         return replace(predictions, weights=weights)
 
     def _answers(self, probabilities: Floats) -> Ints:
+        """Return the class that the rules would answer: by the threshold, else the likeliest."""
         shares = probabilities.copy()
         if isinstance(self.learner.threshold, Mapping):
             ((label, least),) = self.learner.threshold.items()
@@ -249,7 +258,8 @@ def _as_risks(model: Model, sample: Sample) -> Model:
 
 def _as_rules(model: Model, sample: Sample, decision: str) -> list[Rule]:
     rules, in_order = [], sorted(range(len(sample.labels)), key=sample.labels.__getitem__)
-    for premise, scores in zip(model.premises, (model.scores + 0.0).tolist(), strict=True):
+    all_scores = (model.scores + 0.0).tolist()  # adding 0 turns -0.0 into 0.0
+    for premise, scores in zip(model.premises, all_scores, strict=True):
         named = [index for index in in_order if scores[index] or not premise]
         conditions = (
             condition
@@ -271,11 +281,13 @@ def _ordered_labels(table: Table) -> tuple[str, ...]:
     return tuple(labels[index] for index in np.argsort(decision.ranks[1:], kind="stable").tolist())
 
 
-def _same_options(before: RuleSet, job: Job) -> bool:
-    """Whether earlier rules were learned in the same way."""
-    assert before.origin
+def _learned_alike(job: Job) -> RuleSet | None:
+    """Return a job's earlier rules if they were learned in the same way."""
+    if job.before is None or job.before.origin is None:
+        return None
+    earlier = job.before.origin.options
     names = ("method", "max_terms", "max_rules", "max_length", "min_support", "class_weight")
-    return all(before.origin.options.get(name) == job.options.get(name) for name in names)
+    return job.before if all(earlier.get(name) == job.options.get(name) for name in names) else None
 
 
 def _class_weights(given: PerClass | None, sample: Sample) -> Floats:

@@ -70,7 +70,7 @@ def granule_functions(table: Table, *, possible: bool = False) -> list[Section]:
 
 def _granule_blocks(granules: Granules, target: Target) -> Iterator[Block]:
     table, packed = granules.table, granules.packed
-    planes, levels = Planes.of(table, granules.firsts), granule_levels(granules)
+    planes, levels = Planes.of(granules), granule_levels(granules)
     conclusion, negatives = target.conclusion(table), np.flatnonzero(target.negatives)
     for granule in np.flatnonzero(target.positives).tolist():
         yield f"{granule_objects(granules, granule)}, for {conclusion.text}:"
