@@ -14,7 +14,7 @@ from kb.rules.model.expression import free_names
 from kb.rules.model.ids import place
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.files import PathLike, is_database
-from kb.storage.changes import table_source
+from kb.storage.names import table_source
 from kb.values.attribute import Attribute
 
 # Files that give each other names and kinds settle within so many readings.

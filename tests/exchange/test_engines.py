@@ -139,7 +139,7 @@ def test_attributes_named_as_functions_and_types_are(engine):
 
 
 def test_a_long_formula(engine):
-    n_terms = 17 if engine.name == "dmn" else 120  # Drools is slow to parse it
+    n_terms = 12 if engine.name == "dmn" else 120  # Drools is slow to parse it
     terms = " + ".join(f"{'ab'[n % 2]} * 0.{n}1" for n in range(n_terms))
     system = written(f"attribute a: integer\nattribute b: integer\nlet d = {terms}")
     engine.check(system, "d", [{"a": 3, "b": -7}])

@@ -27,7 +27,7 @@ def in_cents(engine):
     return {} if engine.name == "dmn" else {"decimals": 2}
 
 
-# In doubles, each of these is wrong for a case here.
+# Written naively for an engine, each of these is wrong for a case here.
 BOUNDARIES = {
     "sum": (BANDS.format("a + b", "0.3"), [(0.1, 0.2), (0.1, 0.21), (0.3, -0.01), (None, 1.0)]),
     "difference": (BANDS.format("a - b", "0.1"), [(1000.1, 1000.0), (0.3, 0.2), (0.3, 0.21)]),
@@ -45,6 +45,8 @@ BOUNDARIES = {
     "round to even": ("let d = decimal(a / b, 0)", [(0.25, 0.1), (0.35, 0.1), (-0.25, 0.1)]),
     "round to tens": ("let d = round(a + b, -1)", [(14.9, 0.1), (14.9, 0.09), (-15.0, 0.0)]),
     "floor": ("let d = floor(a / b)", [(0.3, 0.1), (-0.3, 0.1), (-0.31, 0.1), (0.29, 0.1)]),
+    "floor to tenths": ("let d = floor(a + b, 1)", [(0.1, 0.7), (0.1, 0.69), (-0.1, -0.21)]),
+    "past 32 bits": ("let d = max(if a > b then 100000 else 1, 2) * 100000", [(1.0, 0.0)]),
     "ceiling": ("let d = ceiling(a * b)", [(0.07, 100.0), (-0.07, 100.0), (0.07, 100.01)]),
     "directed": (
         "let d = round up(a, 1) * 1000 + round down(a, 1) * 10 + round half down(b, 1)",

@@ -74,6 +74,11 @@ COLUMNS = {
         "BIGINT",
         {612345678901234567: "block", 612345678901234568: "allow"},
     ),
+    "a number midway between two doubles": (
+        f"if x = {2**53 + 1} then d = block\notherwise d = allow",
+        "BIGINT",
+        {2**53: "allow", 2**53 + 1: "block"},
+    ),
     "booleans": (
         "if x = true then d = member\notherwise d = guest",
         "BOOLEAN",

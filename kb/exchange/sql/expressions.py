@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
-from typing import ClassVar
 
 from sqlglot import exp, generator
 from sqlglot.dialects.dialect import Dialect
@@ -63,11 +62,6 @@ class CommonSql(Dialect):
     """What SQLite and PostgreSQL both understand."""
 
     class Generator(generator.Generator):
-        TYPE_MAPPING: ClassVar = {
-            exp.DataType.Type.DECIMAL: "NUMERIC",
-            exp.DataType.Type.INT: "INTEGER",
-        }
-
         def in_sql(self, expression: exp.In) -> str:
             return f"{self.sql(expression, 'this')} IN ({self.expressions(expression, flat=True)})"
 
@@ -223,7 +217,9 @@ def call(function: str, *arguments: exp.Expr) -> exp.Expr:
 
 
 def cast(operand: exp.Expr, type_name: str) -> exp.Expr:
-    return exp.Cast(this=operand, to=exp.DataType.build(type_name))
+    """Cast to a type by a name that no dialect rewrites."""
+    data_type = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=type_name)
+    return exp.Cast(this=operand, to=data_type)
 
 
 def case(choices: Iterable[tuple[exp.Expr, exp.Expr]], default: exp.Expr | None = None) -> exp.Expr:
