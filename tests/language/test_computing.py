@@ -153,6 +153,26 @@ def test_a_threshold_keeps_all_its_digits():
     assert 612345678901234567 <= condition.value < 612345678901234568
 
 
+def test_a_quoted_number_makes_its_attribute_a_symbol():
+    assert parse('if code = "5" and n = 5 and s = "x" then d = y').attributes == (
+        Attribute("code"),
+    )
+
+
+def test_a_tested_name_may_look_like_a_subtraction():
+    (formula,) = parse(NUMBERS + "let x = a-b * 2\nif a-b > 1 then d = 1").formulas
+    assert free_names(formula.expression) == ("a-b",)
+
+
+@pytest.mark.parametrize(
+    ("known", "source"),
+    [(Attribute("t", "date", declared=True), "in this base"), (Attribute("t"), "by line 1")],
+)
+def test_a_clash_of_kinds_says_where_the_first_comes_from(known, source):
+    with pytest.raises(RuleSyntaxError, match=source):
+        parse("if t > 5 then d = 1\nif t > 08:00 then d = 2", [known])
+
+
 def test_a_combining_accent_is_the_same_letter():
     for city in ("Zu\u0308rich", r'"Zu\u0308rich"'):
         assert parse(f"if city = {city} then d = 1").conditions == [
@@ -202,6 +222,10 @@ def test_the_rest_of_the_base_tells_names_from_text():
         ("if b <= null then d = 1", "null", "'is missing'"),
         (NUMBERS + "if b != NULL then d = 1", "NULL", "'is missing'"),
         (NUMBERS + "always b = null", "null", "within a formula"),
+        ("if 2a > 1 then d = 1 and e = 2b + 1", "2b", "a number or a name"),
+        (NUMBERS + "if a > a-b then d = 1", "a-b", "write a - b"),
+        (LOAN + 'let x = loan > "maybe"', '"maybe"', 'one of "decline"'),
+        (LOAN + "let x = loan > other", "other", "in double quotes"),
         ("let x = 2a", "2a", "a number or a name"),
         ("let x = 1\nlet x = 2", "x = 2", "line 1 declares"),
         ("let x = 1\nalways x = 2", "x = 2", "no rule may conclude"),

@@ -58,6 +58,14 @@ true = 1 → null
 5 in [1, [4..6]] → true
 null in [1..5] → null
 (< 10).end → 10
+[(< 10).start, (< 10).end included, (<= 10).end included, (>= 1).start included] → [null, false, true, true]
+[[5] in [1..9], [5, 6] in [1..9]] → [true, null]
+[{a: 1} = {a: 2}, {a: 1} = {a: 1, b: 2}, -null, -"a"] → [false, false, null, null]
+[some x in [1, 2] satisfies x > 2, every x in [1, 2] satisfies x > 0] → [false, true]
+[every x in [1, 2] satisfies x > 1, some x in [1, null] satisfies x > 1] → [false, null]
+[(function(a: list<number>) a)(1), (function(a: number) a)([1])] → [[1], 1]
+[(function(a: date and time) a)(@"2024-01-31"), (function(a: time) a)(@"2024-01-31")] → [@"2024-01-31T00:00:00Z", null]
+[[1] instance of list, [1] instance of list<string>] → [true, false]
 [1, 2, 3][-1] → 3
 [1, 2, 3][4] → null
 [1, 2, 3][item > 1] → [2, 3]
@@ -86,7 +94,9 @@ null instance of Any → false
 @"23:00:00" + @"PT2H" → @"01:00:00"
 @"P1Y" / @"P4M" → 3
 -@"P1DT2H" * 2 → @"-P2DT4H"
-@"-P1Y2M".months → -2
+[@"-P1Y2M".years, @"-P1Y2M".months, @"P13M".years] → [-1, -2, 1]
+for d in [@"PT2H3M4S", @"-P1DT2H59M59S"] return [d.days, d.hours, d.minutes, d.seconds] → [[0, 2, 3, 4], [-1, -2, -59, -59]]
+[@"2024-01-02" > @"2024-01-01T23:00:00Z", @"2024-01-02" > 1] → [true, null]
 @"2024-02-29".weekday → 4
 @"10:00:00+01:00".time offset → @"PT1H"
 date(2024, 2, 30) → null
@@ -182,6 +192,9 @@ def test_the_longest_name_in_scope_wins():
         ("9 ^ (zero + 99999)", "too large"),
         ('zero + "a"', "does not take a number and a string"),
         ("if zero then 1 else 2", "expected true or false"),
+        ("2024-01-31T12:00:00 + zero", "does not take a date and time and a number"),
+        ("-[zero]", "does not take a list"),
+        ("zero in (< 2024-01-31)", "cannot compare"),
         ("upper case(zero)", "does not take a number"),
         ("[1 / 0][1]", "division by zero"),
         ("{age: zero}.aeg < 18", "no field 'aeg'"),
@@ -204,6 +217,8 @@ def test_a_fault_has_its_cause_in_rules(text, cause):
         ("x in (1, 2)", None, False),
         ("if x > 1 then 1 else 2", None, 2),
         ("if x = null then 0 else x", 0, 0),
+        ("zero in (< x, 0)", True, True),
+        ("x < zero", None, None),
         ("x > 1 and false", False, False),
         ("zero != 0 and 1 / zero > 1", False, False),
         ("if zero = 0 then 1 else 1 / 0", 1, 1),
@@ -215,8 +230,31 @@ def test_a_missing_value_spreads_and_is_no_fault(text, strict, lenient):
     assert value_of(text, lenient=True, x=None, zero=0) == lenient
 
 
-def test_a_list_that_a_caller_changes_is_not_given_again():
-    run = compile_expression(parse_expression('split("a b", " ")'))
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('@"PT12H" + 2024-01-31', '@"2024-01-31T12:00:00"'),
+        ('2024-01-31 + @"P1D"', '@"2024-02-01"'),
+        ("2024-01-31T12:00:00 - 2024-01-31", '@"PT12H"'),
+        ("2024-01-31T12:00:00 < 2024-01-31T12:30:00Z", "true"),
+        ("2024-01-31.hour", "0"),
+    ],
+)
+def test_in_rules_a_date_is_also_its_midnight(text, expected):
+    assert feel_text(value_of(text)) == expected
+
+
+def test_each_evaluation_has_the_whole_limit_of_steps(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STEPS", 100)
+    run = compile_expression(parse_expression("sum(for i in 1..n return i) + 1"))
+    assert [run({"n": Decimal(10)}) for _ in range(3)] == [56] * 3
+    with pytest.raises(LimitError):
+        run({"n": Decimal(30)})
+
+
+@pytest.mark.parametrize("text", ['split("a b", " ")', '["a", "b"]'])
+def test_a_list_that_a_caller_changes_is_not_given_again(text):
+    run = compile_expression(parse_expression(text))
     run({}).append("c")
     assert run({}) == ["a", "b"]
 

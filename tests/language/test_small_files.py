@@ -30,8 +30,8 @@ HEAT = ["attribute t: number", "hot: if t > 10 then d = fan", "cold: if t < 15 t
     ],
 )
 def test_one_case(run, write, lines, order, case, status, decisions):
-    run("add", "b.kb", write("r.rules", "\n".join(lines[::order])))
-    answer = run("classify", "b.kb", *case, "--json")
+    # The tests below store their rules; a file that stands for a base is quicker.
+    answer = run("classify", write("r.rules", "\n".join(lines[::order])), *case, "--json")
     assert (answer["status"], answer["decisions"]) == (status, decisions)
     assert len(answer["needs"]) == (status == "needs_input")
     assert lines != RIVALS or sorted(answer["rules"]) == ["one", "two"]
@@ -55,11 +55,11 @@ def test_an_undeclared_value_in_a_case_is_bad_input(run, write):
     assert "north or south" in run("classify", "b.kb", "zone=east", status=2).stderr
 
 
-@pytest.mark.parametrize("options", [[], ["--join"]])
-def test_a_listing_can_be_added_to_another_base(run, write, options):
+def test_a_listing_can_be_added_to_another_base(run, write):
     run("learn", "b.kb", write("t.csv", "heat,d\nvery high,see a doctor\nlow,rest\n"))
-    run("add", "c.kb", write("out.rules", run("rules", "b.kb", *options).stdout))
-    assert run("classify", "c.kb", "heat=very high", "--json")["decisions"] == ["see a doctor"]
+    for other, options in (("c.kb", []), ("d.kb", ["--join"])):
+        run("add", other, write("out.rules", run("rules", "b.kb", *options).stdout))
+        assert run("classify", other, "heat=very high", "--json")["decisions"] == ["see a doctor"]
 
 
 def test_a_file_with_one_bad_line_adds_nothing(run, write):
