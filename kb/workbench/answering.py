@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from xml.etree.ElementTree import tostring
 
@@ -11,7 +11,6 @@ from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from kb.documents import model_of, service
-from kb.errors import CaseError
 from kb.render.diagram import derivation as diagram_of
 from kb.render.svg import svg
 from kb.rules.dialogue.consultation import Consultation
@@ -19,9 +18,9 @@ from kb.rules.dialogue.explanation import Explanation
 from kb.rules.dialogue.why_not import WhyNot, fixed_inputs
 from kb.rules.dialogue.why_not import why_not as obstacles_to
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.node import invalid
+from kb.rules.inference.batch import answer_records
+from kb.rules.inference.batch_json import notes
 from kb.rules.inference.single_case import typed_case
-from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule
 from kb.rules.model.ruleset import RuleListing
 from kb.rules.policies.verdict import Status
@@ -113,13 +112,18 @@ def batch(served: Served, request: Request, asked: service.Batch) -> Json:
     system = served.system(asked.version)
     with blaming("goal"):
         goal = system.plan(asked.goal)[-1].name
-    answers = [
-        KeyedAnswer(_answer_or_invalid(system, case, goal, asked.reading or {}), key)
-        for case, key in zip(asked.cases, asked.ids or [None] * len(asked.cases), strict=True)
-    ]
-    if record and (valid := [each for each in answers if each.answer.status != "invalid"]):
-        served.base.record_answers([each.answer for each in valid], [each.id for each in valid])
-    return Json(Answers(answers))
+    answers = answer_records(system, goal, asked.cases, asked.reading or {})
+    documents = list(answers.documents())
+    for row, said in notes(answers).items():
+        documents[row]["notes"] = said
+    if record:
+        numbers = served.base.record_batch(answers, asked.ids)
+        for document, number in zip(compress(documents, answers.valid), numbers, strict=True):
+            document["record"] = number
+    for document, key in zip(documents, asked.ids or (), strict=False):
+        if key is not None:
+            document["id"] = key
+    return Json({"answers": documents})
 
 
 @router.post("/cases", response_model=model_of(AnsweredFile), openapi_extra=BYTES)
@@ -205,14 +209,6 @@ def _why_not(
         fixed_inputs(answer, fixed)
     with blaming("why_not"):
         return obstacles_to(answer, value, fixed=fixed, seconds=seconds)
-
-
-def _answer_or_invalid(system: RuleSystem, case: dict[str, Any], goal: str, reading: Any) -> Answer:
-    try:
-        return system.classify(typed_case(system, case, **reading), goal)
-    except CaseError as error:
-        result = invalid(str(error))
-        return Answer(system, goal, {}, {}, result, {goal: result})
 
 
 def _answer_file(served: Service, file: Upload, asked: service.CaseFile) -> AnsweredFile:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,12 +21,14 @@ from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values, invalid
 from kb.rules.inference.single_case import typed_case
 from kb.rules.inference.stepwise import Outcome, Step, fired_in_any, work_out
-from kb.rules.inference.system import Case, RuleSystem
 from kb.rules.model.expression import CLOCK
 from kb.runtime.bits import Flags, Floats, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.ragged import Ragged
 from kb.tables.table import Cells
+
+if TYPE_CHECKING:
+    from kb.rules.inference.system import Case, RuleSystem
 
 T = TypeVar("T")
 
@@ -44,7 +46,7 @@ class Answers:
     `errors` are listed by row.
     """
 
-    system: RuleSystem
+    system: "RuleSystem"
     goal: str
     outcomes: list[Outcome]
     kinds: Ints
@@ -162,7 +164,7 @@ class Answers:
 
 
 def answer_records(
-    system: RuleSystem, goal: str | None, cases: Sequence[Case], reading: Mapping[str, Any]
+    system: "RuleSystem", goal: str | None, cases: Sequence["Case"], reading: Mapping[str, Any]
 ) -> Answers:
     """Answer cases that are each read by themselves, as `classify` reads one.
 
@@ -180,7 +182,7 @@ def answer_records(
 
 
 def answer_columns(
-    system: RuleSystem,
+    system: "RuleSystem",
     goal: str | None,
     given: Mapping[str, Cells],
     n_cases: int,
@@ -211,7 +213,7 @@ def answer_columns(
 
 
 def _one_by_one(
-    system: RuleSystem, goal: str, columns: Columns, rows: Ints, errors: Mapping[int, str]
+    system: "RuleSystem", goal: str, columns: Columns, rows: Ints, errors: Mapping[int, str]
 ) -> Step:
     """Answer some rows as single cases, and equal cases only once."""
     decision = system.decisions.get(goal)
@@ -245,7 +247,7 @@ def _one_by_one(
 
 
 def _with_unknown_blanks(
-    system: RuleSystem, goal: str, given: Mapping[str, Cells], n_cases: int
+    system: "RuleSystem", goal: str, given: Mapping[str, Cells], n_cases: int
 ) -> Flags:
     """Flag the cases that leave an input of the goal unknown."""
     found = np.zeros(n_cases, np.bool_)

@@ -12,13 +12,13 @@ from kb.rules.inference.answer import Answer, own_value, unseen_note
 from kb.rules.inference.columns import listed_values, rows_of, unseen_rows
 from kb.rules.inference.node import DecisionResult
 from kb.rules.inference.stepwise import Outcome
-from kb.rules.inference.system import RuleSystem
 from kb.runtime.results import to_json
 from kb.tables.table import Cells
 from kb.values.structured import to_json_value
 
 if TYPE_CHECKING:
     from kb.rules.inference.batch import Answers
+    from kb.rules.inference.system import RuleSystem
 
 Document = dict[str, Any]
 
@@ -26,7 +26,7 @@ Document = dict[str, Any]
 class _SharedAnswer(Answer):
     """The answer of every case with one outcome, without its rules, its steps and its evidence."""
 
-    def __init__(self, system: RuleSystem, goal: str, outcome: Outcome) -> None:
+    def __init__(self, system: "RuleSystem", goal: str, outcome: Outcome) -> None:
         verdict, self._best, needs, error = outcome
         result = DecisionResult(verdict, needs=frozenset(needs), error=error)
         super().__init__(system, goal, {}, {}, result, {goal: result})

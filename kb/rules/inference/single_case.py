@@ -1,19 +1,21 @@
 """One case that is spelt as the cases of a file may be."""
 
 from collections.abc import Mapping
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from kb.errors import CaseError
-from kb.rules.inference.system import RuleSystem
 from kb.tables.options import ReadingOptions
 from kb.values.typed import to_python
+
+if TYPE_CHECKING:
+    from kb.rules.inference.system import RuleSystem
 
 # The reading options that say how values are spelt, and so apply without a file.
 SPELLING = ("na", "decimal", "date_order", "first_year")
 
 
 def typed_case(
-    system: RuleSystem, case: Mapping[str, object], **reading: Unpack[ReadingOptions]
+    system: "RuleSystem", case: Mapping[str, object], **reading: Unpack[ReadingOptions]
 ) -> Mapping[str, object]:
     """Return a case with each value in its own type, as the reader of files finds it.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from kb.rules.model.rule import Conclusion, Condition, Evidence, Policy, Rule
 from kb.runtime.bits import Ints
 from kb.runtime.budget import check_limit
 from kb.runtime.lazy import Lazy
+from kb.runtime.paged import Paged
 from kb.runtime.ragged import Ragged
 from kb.runtime.results import Result, json_fields
 from kb.tables.table import Table
@@ -73,7 +74,7 @@ class RuleListing(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RuleSet(Sequence[Rule]):
+class RuleSet(Paged[Rule]):
     """A sequence of rules, with the declarations and formulas that they need.
 
     Rule i has the conditions numbered `premises.at(i)` and the conclusion numbered `concludes[i]`.
@@ -275,20 +276,6 @@ class RuleSet(Sequence[Rule]):
 
     def __len__(self) -> int:
         return len(self.concludes)
-
-    def __iter__(self) -> Iterator[Rule]:
-        for start in range(0, len(self), 10_000):
-            yield from self[start : start + 10_000]
-
-    @overload
-    def __getitem__(self, index: int) -> Rule: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Rule]: ...
-    def __getitem__(self, index: int | slice) -> Rule | list[Rule]:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, int):
-            return self.pick([chosen])[0]
-        return self.pick(np.arange(chosen.start, chosen.stop, chosen.step))
 
     def pick(self, rules: Ints | Sequence[int]) -> list[Rule]:
         """Build the rules at these indices."""
