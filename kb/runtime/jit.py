@@ -29,7 +29,7 @@ INTERPRETED_STEPS = 150_000
 _log = logging.getLogger("kb")
 _lock = threading.RLock()
 _helpers: list[Callable[..., Any]] = []
-_n_registered = 0
+_unregistered: list[Callable[..., Any]] = []
 _steps_taken = 0.0
 _compiles_begun: list[float] = []
 _seconds_compiling = 0.0
@@ -80,6 +80,7 @@ def clock() -> float:
 def helper(function: F) -> F:
     """Mark a plain function that kernels may call."""
     _helpers.append(function)
+    _unregistered.append(function)
     return function
 
 
@@ -94,13 +95,11 @@ def lowest(word: np.uint64) -> int:
 
 
 def _compile(function: Callable[P, R]) -> Callable[P, R]:
-    global _n_registered
     import numba
 
     _prepare_numba()
-    for pending in _helpers[_n_registered:]:
-        numba.extending.register_jitable(forceinline=True, _nrt=False)(pending)
-    _n_registered = len(_helpers)
+    while _unregistered:
+        numba.extending.register_jitable(forceinline=True, _nrt=False)(_unregistered.pop())
 
     # numba's cache does not notice a change to a helper in another file, so the name carries it.
     copy = FunctionType(function.__code__, function.__globals__)
@@ -133,6 +132,7 @@ def _forgiving_cache() -> type:
 
 
 def _helper_code(function: Callable[..., Any]) -> bytes:
+    """Return the code of all helpers that a function calls, directly or not."""
     called = (function.__globals__.get(name) for name in function.__code__.co_names)
     return b"".join(
         each.__code__.co_code + repr(each.__code__.co_consts).encode() + _helper_code(each)

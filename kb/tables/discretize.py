@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from kb.runtime.bits import Floats
 from kb.runtime.budget import Budget
 from kb.runtime.options import option_text
 from kb.runtime.text import counted, listed
+from kb.tables.coercion import as_table
 from kb.tables.cuts import SOME_DAY, Cuts, with_cuts
 from kb.tables.discerning import discern
 from kb.tables.mdl import BoundaryFinder
 from kb.tables.table import Column, Table
 from kb.values.attribute import Attribute
 
-METHODS = ("supervised", "mdl", "width", "frequency", "fine")
 DEFAULT_BINS = 5
 FINE_BINS = 32
 MAX_BINS = 1_000_000
@@ -29,6 +30,7 @@ _HOW = {
     "frequency": "to equal frequency",
     "fine": "finely, for the rules to choose from",
 }
+METHODS = tuple(_HOW)
 
 
 def discretize(
@@ -41,18 +43,31 @@ def discretize(
 ) -> Table:
     """Give cuts to each column of numbers or dates that has none, and say so in `notes`.
 
-    `supervised` keeps apart any two objects of different classes that raw values tell apart, so
-    no generalized decision changes; with no decision, or in a column of whole numbers from 0 to
-    10, each value is its own range. `mdl` keeps only the cuts that pay for themselves. `width` and
-    `frequency` make up to `bins` ranges. `fine` joins the cuts of `mdl` and of 32 equal
-    frequencies. `cuts` gives the named columns their own.
-
-    >>> from kb.tables.reading import read_table
-    >>> table = read_table({"age": [30, 61, 68, 80], "risk": ["low", "low", "high", "high"]})
+    >>> table = {"age": [30, 61, 68, 80], "risk": ["low", "low", "high", "high"]}
     >>> discretize(table).conditions[0].cuts
     (65.0,)
+
+    Args:
+        table: A table, or anything that `read_table` takes.
+        method: `supervised` keeps apart any two objects of different classes that raw values tell
+            apart, so no generalized decision changes; with no decision, or in a column of whole
+            numbers from 0 to 10, each value is its own range. `mdl` keeps only the cuts that pay
+            for themselves. `width` and `frequency` make ranges of equal width or frequency. `fine`
+            joins the cuts of `mdl` and of 32 equal frequencies.
+        bins: The most ranges that `width` and `frequency` make. Default: 5.
+        cuts: The cuts of some columns, by name.
+        budget: The time and the workers.
+
+    Returns:
+        The table with cuts; the same table if it needs none.
+
+    Raises:
+        OptionError: An option has a bad value, or does not go with the method.
+        TableError: The method needs a decision, and the table has none.
+        LimitError: The budget expired.
     """
     _check(method, bins)
+    table = as_table(table)
     if cuts:
         table = with_given_cuts(table, cuts)
     if method == "supervised":
@@ -61,15 +76,17 @@ def discretize(
     chosen = [Cuts(column) for column in _uncut(table)]
     if not chosen:
         return table
-    if method in ("width", "frequency", "fine"):
-        for each in chosen:
-            if method == "width":
-                _equal_width(each, bins or DEFAULT_BINS)
-            else:
-                n_bins = FINE_BINS if method == "fine" else bins or DEFAULT_BINS
-                _equal_frequency(each, n_bins, table.weights)
+    for each in chosen:
+        if method == "width":
+            _equal_width(each, bins or DEFAULT_BINS)
+        elif method == "frequency":
+            _equal_frequency(each, bins or DEFAULT_BINS, table.weights)
+        elif method == "fine":
+            _equal_frequency(each, FINE_BINS, table.weights)
     if method in ("supervised", "mdl", "fine"):
-        _supervise(table, chosen, budget or Budget(), exact=method == "supervised")
+        _by_description_length(table, chosen, budget or Budget())
+    if method == "supervised":
+        discern(table, chosen, budget or Budget())
     return _noted(table, [each.done() for each in chosen], _HOW[method])
 
 
@@ -82,7 +99,7 @@ def _check(method: str, bins: int | None) -> None:
     check_choice("way to discretize", method, METHODS)
     if bins is not None and method not in ("width", "frequency"):
         raise OptionError(f"{option_text('bins')} goes with cutting by width or frequency")
-    if bins is not None and not 2 <= bins <= MAX_BINS:
+    if bins is not None and not (isinstance(bins, Integral) and 2 <= bins <= MAX_BINS):
         raise OptionError(f"{option_text('bins')}: expected 2 to {MAX_BINS:,}, found {bins}")
 
 
@@ -129,7 +146,7 @@ def _given(table: Table, name: str, cuts: Iterable[object]) -> Column:
     return with_cuts(column, tuple(sorted(set(known))))
 
 
-def _supervise(table: Table, chosen: Sequence[Cuts], budget: Budget, *, exact: bool) -> None:
+def _by_description_length(table: Table, chosen: Sequence[Cuts], budget: Budget) -> None:
     find = BoundaryFinder(table)
     step = max(budget.jobs, 2_000_000 // max(1, len(table)))
     for start in range(0, len(chosen), step):
@@ -139,8 +156,6 @@ def _supervise(table: Table, chosen: Sequence[Cuts], budget: Budget, *, exact: b
         found = budget.map(find, [each.column for each in batch], steps=len(table) * len(batch))
         for each, codes in zip(batch, found, strict=True):
             each.add(codes, codes + 1)
-    if exact:
-        discern(table, chosen, budget)
 
 
 def _equal_width(cuts: Cuts, bins: int) -> None:

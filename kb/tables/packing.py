@@ -27,19 +27,19 @@ class Packed:
     @classmethod
     def of(cls, columns: Sequence[Column], n_rows: int) -> Self:
         """Pack the levels of `columns`."""
-        indices, word, shift = [], 0, 0
-        floors = [0 if column.cuts is not None else _floor(column) for column in columns]
+        places, word, shift = [], 0, 0
+        floors = [_floor(column) for column in columns]
         for column, floor in zip(columns, floors, strict=True):
             length = max(1, (column.n_levels - 1 - floor).bit_length())
             if shift + length > 64:
                 word, shift = word + 1, 0
-            indices.append((word, shift, length))
+            places.append((word, shift, length))
             shift += length
         rows = np.zeros((word + 1, n_rows), np.uint64)
         deposit = _deposit.sized(n_rows * len(columns))
-        for column, floor, (word, shift, _) in zip(columns, floors, indices, strict=True):
+        for column, floor, (word, shift, _) in zip(columns, floors, places, strict=True):
             deposit(rows[word], np.require(column.levels, np.int32, ("C", "W")), floor, shift)
-        words, shifts, lengths = np.array(indices, np.int64).reshape(-1, 3).T.copy()
+        words, shifts, lengths = np.array(places, np.int64).reshape(-1, 3).T.copy()
         return cls(
             np.ascontiguousarray(rows.T), words, shifts.view(np.uint64), lengths.view(np.uint64)
         )

@@ -143,6 +143,7 @@ def test_without_a_decision_each_value_is_a_range():
         ({"method": "widht"}, "did you mean 'width'"),
         ({"bins": 3}, "goes with cutting by width"),
         ({"method": "width", "bins": 1}, "found 1"),
+        ({"method": "width", "bins": 2.5}, "found 2.5"),
         ({"cuts": {"sise": [1]}}, "did you mean 'size'"),
         ({"cuts": {"colour": [1]}}, "found symbols"),
         ({"cuts": {"size": ["big"]}}, "size: expected a number, found 'big'"),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kb.documents import model_of
+from kb.errors import OptionError
 from kb.rules.induction import figures
 from kb.rules.induction.evaluation import evaluate, stratified_folds
 from kb.rules.induction.methods import induce
@@ -55,6 +56,12 @@ def test_figures_equal_those_of_single_cases_with_cuts_from_each_fold(options):
     assert found.accuracy == sum(pairs[a, a] for a in "012") / 90
     assert found.classes["1"].precision == pairs["1", "1"] / sum(pairs[a, "1"] for a in "012")
     assert found.classes["1"].recall == pairs["1", "1"] / sum(pairs["1", b] for b in "012")
+
+
+@pytest.mark.parametrize("option", ["folds", "seed"])
+def test_folds_and_seeds_are_whole_numbers(option):
+    with pytest.raises(OptionError, match=rf"{option}=: expected .*, found 2\.5"):
+        evaluate(noisy(9), **{option: 2.5})
 
 
 def test_no_answer_is_wrong(run, write):

@@ -115,6 +115,7 @@ def _is_nearly_perfect(scored: Predictions) -> bool:
 
 
 def _does_as_well(exact: HeldOut, scored: HeldOut) -> bool:
-    accuracy, auc = exact.accuracy - scored.accuracy, (exact.auc or 0) - (scored.auc or 0)
-    log_loss = 0.0 if exact.accuracy >= _EXACT else scored.log_loss - exact.log_loss
-    return accuracy >= _CLEARLY or min(accuracy, auc, log_loss) >= -_AS_WELL
+    more_accuracy = exact.accuracy - scored.accuracy
+    more_auc = (exact.auc or 0) - (scored.auc or 0)
+    less_loss = 0.0 if exact.accuracy >= _EXACT else scored.log_loss - exact.log_loss
+    return more_accuracy >= _CLEARLY or min(more_accuracy, more_auc, less_loss) >= -_AS_WELL

@@ -47,7 +47,7 @@ class Cover(ExactLearner):
     def learn(self, job: Job) -> RuleSet:
         self.check(job.table)
         granules = job.granules()
-        rules = cover_rules(granules, precision=self.precision)
+        rules = _cover(granules, self.precision)
         policy = Policy("agree" if self.precision is None else "vote")
         return self.filtered(job.finish(rules, granules.table, policy))
 
@@ -67,17 +67,17 @@ class Cover(ExactLearner):
             )
 
 
-def cover_rules(granules: Granules, *, precision: float | None = None) -> RuleSet:
+def _cover(granules: Granules, precision: float | None) -> RuleSet:
     """Return valid, minimal rules that match every object, none of them redundant.
 
     With `precision`, a rule for one class need only be that certain, and has a score. The objects
     that no such rule matches get exact rules. When the time is up, `complete` is false.
     """
-    share = None if precision is None else float(read_precision(precision))
     search = _Search(granules)
-    if share is None:
+    if precision is None:
         search.run(targets(granules))
         return search.rules()
+    share = float(read_precision(precision))
     search.run(_nearly_certain(granules, share), share)
     unmatched = np.ones(len(granules), np.bool_)
     for rows, _ in matches(search.rules(), granules.table):
@@ -158,6 +158,8 @@ def _advance(regions: Regions, state: _Progress) -> _Progress:
 
 
 class _Search:
+    """Covers targets, in one run or several, and gathers their rules."""
+
     def __init__(self, granules: Granules) -> None:
         self.granules, self.regions = granules, Regions.of(granules)
         self.complete = True
@@ -184,9 +186,8 @@ class _Search:
         granules, order = self.granules, self.regions.order
         positives, negatives = pack(target.positives[order]), pack(target.negatives[order])
         if share is None:
-            validity = Validity(
-                positives, negatives, self.regions.tolerant, order[:0], order[:0], 1.0
-            )
+            none = np.zeros(0, np.int64)
+            validity = Validity(positives, negatives, self.regions.tolerant, none, none, 1.0)
         else:
             good, sizes = target.weights(granules)[order], granules.weights[order]
             validity = Validity(positives, negatives, False, good, sizes, share)

@@ -109,7 +109,9 @@ class _DomLemCovering(LocalCovering):
                 lows[index, attribute], highs[index, attribute] = low, high
         for index, rule in enumerate(rules):
             weaker = ((lows[:index] <= lows[index]) & (highs[:index] >= highs[index])).all(axis=1)
-            rule.redundant = any(_says_more(rules[other], rule) for other in np.flatnonzero(weaker))
+            rule.redundant = any(
+                _says_more(rules[other], rule) for other in np.flatnonzero(weaker).tolist()
+            )
 
     def conditions(self, span: Span) -> list[Condition]:
         column = self.table.conditions[span.attribute]

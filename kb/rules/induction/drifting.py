@@ -109,18 +109,11 @@ class Drift(Displayed):
 
     def tables(self) -> Iterator[tuple[list[str], list[list[object]]]]:
         """Yield the header and rows of each table of figures."""
-        yield (
-            ["attribute", "PSI", "drifted", "largest change", "table", "cases"],
-            [
-                [
-                    each.attribute,
-                    round(each.psi, 3),
-                    "yes" if each.drifted else "no",
-                    *_cells(each.largest),
-                ]
-                for each in self.attributes
-            ],
-        )
+        rows: list[list[object]] = [
+            [s.attribute, round(s.psi, 3), "yes" if s.drifted else "no", *_cells(s.largest)]
+            for s in self.attributes
+        ]
+        yield ["attribute", "PSI", "drifted", "largest change", "table", "cases"], rows
         header = [f"{self.goal} (PSI {self.answers.psi:.3f})", "table", "cases"]
         yield header, [_cells(each) for each in self.answers.groups]
 
@@ -140,9 +133,9 @@ class _Grouping:
         self.cuts: list[Any] | None = None
         if column.ordered and len(values) > _RANGES:
             below = sizes[1:].cumsum()
-            ends = np.unique(below.searchsorted(below[-1] * np.arange(1, _RANGES) / _RANGES))
-            self.cuts = [values[min(end + 1, len(values) - 1)] for end in ends.tolist()]
-            self.cuts = list(dict.fromkeys(self.cuts))
+            ends = below.searchsorted(below[-1] * np.arange(1, _RANGES) / _RANGES)
+            firsts = np.unique(np.minimum(ends + 1, len(values) - 1))
+            self.cuts = [values[first] for first in firsts.tolist()]
             ends_shown = [write_value(cut) for cut in self.cuts]
             between = map("{} to below {}".format, ends_shown, ends_shown[1:])
             self.names = [f"below {ends_shown[0]}", *between, f"{ends_shown[-1]} or more"]
@@ -173,6 +166,15 @@ def drift(
     """Compare new cases with the table of a learned decision.
 
     A value that its attribute refuses counts as missing, and its case as having no answer.
+
+    Args:
+        system: The rules, with the table that they were learned from.
+        cases: A table, frame or file.
+        goal: The learned decision, where there are several.
+        reading: The reading options of `cases`.
+
+    Returns:
+        The shift in each attribute, and in the answers.
 
     Raises:
         OptionError: The decision has no table, or the base no rows.

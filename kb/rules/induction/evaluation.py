@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
@@ -150,10 +151,10 @@ def _n_folds(table: Table, n_objects: int, folds: int | None, seed: int) -> int:
     if n_objects < 2:
         raise _too_small(table)
     folds = min(DEFAULT_FOLDS, n_objects) if folds is None else folds
-    if not 2 <= folds <= n_objects:
+    if not (isinstance(folds, Integral) and 2 <= folds <= n_objects):
         expected = f"2 to {n_objects:,} (the objects)"
         raise OptionError(f"{option_text('folds')}: expected {expected}, found {folds}")
-    if not 0 <= seed < 2**32:
+    if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
         raise OptionError(f"{option_text('seed')}: expected 0 to {2**32 - 1}, found {seed}")
     return folds
 

@@ -189,8 +189,10 @@ class Evaluation(Displayed):
         yield f"Accuracy {self.accuracy:.1%} on {counted(round(self.objects), 'object')} {where}"
         yield f"Always answering the most frequent class would give {self.baseline:.1%}."
         yield f"Answered {self.answered:.1%}; decided {self.decided:.1%}."
-        auc = "" if self.auc is None else f"AUC {self.auc:.3f}; "
-        yield f"{auc}{'log' if auc else 'Log'} loss {self.log_loss:.3f}."
+        if self.auc is None:
+            yield f"Log loss {self.log_loss:.3f}."
+        else:
+            yield f"AUC {self.auc:.3f}; log loss {self.log_loss:.3f}."
         size = f"{counted(round(self.rules), 'rule')} with {counted(round(self.terms), 'term')}"
         if self.folds:
             size = f"{self.rules:,.1f} rules with {self.terms:,.1f} terms on average"

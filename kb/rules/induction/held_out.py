@@ -78,24 +78,20 @@ class HeldOut(Result):
         )
 
 
-def held_out_text(figures: Mapping[str, Any]) -> str:
-    """Tell the JSON of a `HeldOut` in a sentence.
+def choice_text(options: Mapping[str, Any]) -> str | None:
+    """Tell what `auto` chose and how the rules did on held-out rows, given `Origin.options`.
 
-    >>> held_out_text({"objects": 1000, "accuracy": 0.752, "baseline": 0.7, "auc": 0.781})
+    >>> figures = {"objects": 1000, "accuracy": 0.752, "baseline": 0.7, "auc": 0.781}
+    >>> choice_text({"held_out": figures})
     'On 1,000 held-out objects: accuracy 75.2% against a baseline of 70.0%, AUC 0.781.'
     """
-    auc = "" if figures["auc"] is None else f", AUC {figures['auc']:.3f}"
-    return (
-        f"On {counted(figures['objects'], 'held-out object')}: accuracy {figures['accuracy']:.1%} "
-        f"against a baseline of {figures['baseline']:.1%}{auc}."
-    )
-
-
-def choice_text(options: Mapping[str, Any]) -> str | None:
-    """Tell what `auto` chose and how the rules did on held-out rows, given `Origin.options`."""
     sentences = []
     if "why" in options:
         sentences.append(f"Chose {options['method']}: {options['why']}.")
-    if "held_out" in options:
-        sentences.append(held_out_text(options["held_out"]))
+    if figures := options.get("held_out"):
+        auc = "" if figures["auc"] is None else f", AUC {figures['auc']:.3f}"
+        sentences.append(
+            f"On {counted(figures['objects'], 'held-out object')}: accuracy "
+            f"{figures['accuracy']:.1%} against a baseline of {figures['baseline']:.1%}{auc}."
+        )
     return "\n".join(sentences) or None

@@ -39,7 +39,8 @@ def with_bounds_of(table: Table, rules: RuleSet) -> Table:
 def earlier_model(rules: RuleSet, sample: Sample, scale: float) -> Model | None:
     """Return the rules that can be said on a sample's bins; None if the classes have changed."""
     found = list(_sayable(rules, sample))
-    if not found or found[0][0] or set(rules[0].conclusion.values) != set(sample.labels):
+    has_base = bool(found) and not found[0][0]
+    if not has_base or set(rules[0].conclusion.values) != set(sample.labels):
         return None
     return Model([premise for premise, _ in found], np.array([s for _, s in found]) * scale)
 
@@ -74,10 +75,8 @@ def _restore_scores(
     ensemble.refit(times=10)
     ensemble.sharpen(sharpness)
     rules = [*ensemble.rules, ensemble.base]
-    fixed, free = (
-        [each for each in rules if each in old],
-        [each for each in rules if each not in old],
-    )
+    fixed = [each for each in rules if each in old]
+    free = [each for each in rules if each not in old]
     # By chance alone, scores from another sample lose about 1 for each free parameter.
     allowed = _loss(ensemble) + len(fixed) * (len(ensemble.sample.labels) - 1) + 1
     for rule in fixed:
@@ -111,6 +110,7 @@ def _misfit(ensemble: Ensemble, rule: ScoredRule) -> float:
 
 
 def _sayable(rules: RuleSet, sample: Sample) -> Iterator[tuple[Premise, Floats]]:
+    """Yield the premises and scores of the rules that fit a sample's bins and directions."""
     indices = {column.name: index for index, column in enumerate(sample.columns)}
     for rule in rules:
         premise: Premise = {}

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kb.reduction.decimals import whole_weights
-from kb.reduction.working import Block, Grid, Section, braces
+from kb.reduction.working import Block, Grid, Section, object_set
 from kb.rules.model.rule import Conclusion, Condition, Rule, premise_text, rule_text
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.bits import Codes, Flags, Ints
 from kb.runtime.budget import Budget
 from kb.tables.table import MISSING, Table
 
-MAX_ROWS_FOR_WORKING = 60
+_MAX_ROWS_FOR_WORKING = 60
 _MAX_MEMBERS = 14
 
 
@@ -121,8 +121,8 @@ class LocalCovering(ABC):
 
     def sections(self, goals: Sequence[Goal], how: str) -> list[Section]:
         """Cover the goals of a small table, and show each step. `how` says how rules grow."""
-        if len(self.table) > MAX_ROWS_FOR_WORKING:
-            limit = f"The working is shown for tables of up to {MAX_ROWS_FOR_WORKING} objects."
+        if len(self.table) > _MAX_ROWS_FOR_WORKING:
+            limit = f"The working is shown for tables of up to {_MAX_ROWS_FOR_WORKING} objects."
             return [Section("Method", [how, limit])]
         covers = [
             Section(f"For {goal.conclusion.text}", [*self._blocks(goal, found)])
@@ -134,7 +134,8 @@ class LocalCovering(ABC):
         """Return the rules of each goal, and whether there was time to find them all."""
         found: list[list[Found]] = [[] for _ in goals]
         waiting = {index: goal.positives for index, goal in enumerate(goals)}
-        search = partial(self._some_rules, budget.tasks.steps // (4 * self.levels.size + 1) + 1)
+        steps_a_rule = 4 * max(1, self.levels.size)
+        search = partial(self._some_rules, max(1, budget.tasks.steps // steps_a_rule))
         while waiting and not budget.expired:
             budget.report("Rules found", sum(map(len, found)))
             active = list(islice(waiting, budget.tasks.n_tasks))
@@ -187,7 +188,7 @@ class LocalCovering(ABC):
         return tuple(condition for span in ordered for condition in self.conditions(span))
 
     def _named(self, rows: Ints) -> str:
-        return braces(self.table.objects(rows), most=_MAX_MEMBERS)
+        return object_set(self.table, rows, most=_MAX_MEMBERS)
 
 
 def _mark_needless(rules: Sequence[Found], n_rows: int) -> None:

@@ -38,14 +38,14 @@ class Tested(NamedTuple):
 def predict(rules: RuleSet, table: Table, labels: Sequence[str]) -> Tested:
     """Answer a table's rows with rules. `labels` number the classes of both."""
     if len(rules):
-        return compare(RunnableRules.from_plain(rules).system.answer_table(table), table, labels)
+        return _compare(RunnableRules.from_plain(rules).system.answer_table(table), table, labels)
     even = np.full((len(table), len(labels)), 1 / len(labels))
     return _against(
         table, labels, even, np.full(len(table), NO_ANSWER), np.zeros(len(table), np.bool_)
     )
 
 
-def compare(answers: Answers, table: Table, labels: Sequence[str]) -> Tested:
+def _compare(answers: Answers, table: Table, labels: Sequence[str]) -> Tested:
     """Set the answers to a table's rows beside their classes."""
     decided = np.array([each.verdict.status == "decided" for each in answers.outcomes], np.bool_)
     shares, best = probabilities(answers, labels), best_classes(answers, labels)
@@ -105,7 +105,7 @@ def predict_cases(
         values.update(each.best for each in answers.outcomes if each.best is not None)
         values.update(answers.classes if answers.estimates is not None else ())
     labels = tuple(sorted(values))
-    parts = [compare(*pair, labels) for pair in zip(answered, truths, strict=True)]
+    parts = [_compare(*pair, labels) for pair in zip(answered, truths, strict=True)]
     lost = sum(int((each.require_decision().codes == MISSING).sum()) for each in truths)
     tested = Tested(
         Predictions.join([part.predictions for part in parts]),

@@ -119,9 +119,9 @@ def _sharpness(mean: Floats, deviations: Floats, classes: Ints, weights: Floats)
     own = deviations[np.arange(len(classes)), classes]
     sharpness, prior = 1.0, _SPREAD_OF_SHARPNESS**-2
     for _ in range(_NEWTON_STEPS):
-        terms = softmax(mean + sharpness * deviations) * deviations
-        expected = np.einsum("ij->i", terms)
-        variances = np.einsum("ij,ij->i", terms, deviations) - expected**2
+        parts = softmax(mean + sharpness * deviations) * deviations
+        expected = np.einsum("ij->i", parts)
+        variances = np.einsum("ij,ij->i", parts, deviations) - expected**2
         slope = weights @ (own - expected) - prior * (sharpness - 1)
         step = float(slope / (weights @ variances + prior))
         sharpness = min(max(sharpness + step, sharpness / 1.5), sharpness * 1.5)

@@ -60,7 +60,11 @@ class Rows(TypedDict):
     "source", "description", "regions", "importance", "overlapping", schema="service/survey"
 )
 class Survey(Result):
-    """What the workbench and the report tell of a table. Each part is worked out once."""
+    """What the workbench and the report tell of a table. Each part is worked out once.
+
+    Args:
+        table: A table with a decision.
+    """
 
     def __init__(self, table: Table) -> None:
         self.table = table
