@@ -11,7 +11,7 @@ from kb.tables.options import ReadingOptions, TableOptions
 
 if TYPE_CHECKING:
     from kb.rules.induction.drifting import Drift
-    from kb.rules.induction.evaluation import Evaluation
+    from kb.rules.induction.figures import Evaluation
     from kb.rules.inference.testing import Trial
     from kb.rules.proofs.checking import Findings
     from kb.rules.proofs.diffing import Diff

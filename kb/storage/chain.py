@@ -41,6 +41,12 @@ def last_number(connection: Connection, table: TableClause) -> int:
     return connection.scalar(select(func.max(table.c.number))) or 0
 
 
+def last_entry(connection: Connection, kind: str) -> int:
+    """Return the highest number that an entry of a kind ever had, even if it was erased."""
+    last = last_number(connection, TABLES[kind])
+    return max(last, last_number(connection, schema.erased)) if kind == "record" else last
+
+
 def head(connection: Connection) -> str:
     """Return the hash of the last link."""
     return hash_at(connection, last_number(connection, schema.links))
@@ -53,9 +59,7 @@ def hash_at(connection: Connection, link: int) -> str:
 
 def append(connection: Connection, kind: str, entries: Sequence[Row]) -> int:
     """Number entries, store them and link them to the chain. Return the first one's number."""
-    last = last_number(connection, TABLES[kind])
-    if kind == "record":
-        last = max(last, last_number(connection, schema.erased))
+    last = last_entry(connection, kind)
     rows = [(number, *entry) for number, entry in enumerate(entries, last + 1)]
     n_links, links = last_number(connection, schema.links), []
     latest = hash_at(connection, n_links)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Connection, Executable, NullPool, StaticPool, TableClause, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -190,4 +190,4 @@ def insert_rows(connection: Connection, table: TableClause, rows: Sequence[Row])
 def read_rows(connection: Connection, query: Executable) -> Iterator[Row]:
     """Yield the rows of a query as plain tuples, which cost far less than those of SQLAlchemy."""
     with connection.execute(query) as result:
-        yield from iter(result.cursor.fetchone, None)
+        yield from cast(sqlite3.Cursor, result.cursor)

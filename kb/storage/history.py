@@ -169,7 +169,7 @@ def log(connection: Connection) -> list[Version]:
     for row in connection.execute(select(schema.tags).order_by(schema.tags.c.number)):
         tags[row.version].append(row.name)
     return [
-        Version(*cells, **json.loads(details), tags=tuple(tags[cells[0]]))
+        replace(Version(*cells, **json.loads(details)), tags=tuple(tags[cells[0]]))
         for *cells, details, _ in chain.all_checked(connection, "version")
     ]
 

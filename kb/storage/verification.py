@@ -69,11 +69,15 @@ def verify(connection: Connection, head: str | None = None) -> Verification:
         "'kb erase --ids' takes it out of every version"
         for name in sorted(contents.guessed_ids)
     )
+    if problems:
+        n_records = _count(connection, schema.records)
+    else:  # no number is missing, which spares reading all the records once more
+        n_records = chain.last_entry(connection, "record") - _count(connection, schema.erased)
     return Verification(
         tuple(problems),
         chain.head(connection),
         _count(connection, schema.versions),
-        _count(connection, schema.records),
+        n_records,
         tuple(contents.erasures),
         tuple(notes),
     )

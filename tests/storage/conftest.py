@@ -27,6 +27,7 @@ def sql():
 
     def sql(path, statement):
         with closing(sqlite3.connect(path)) as connection, connection:
+            connection.execute("PRAGMA synchronous = OFF")
             return connection.execute(statement).fetchall()
 
     return sql

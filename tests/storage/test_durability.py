@@ -16,7 +16,7 @@ from kb.storage.database import Database
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and resource limits")
 PRELUDE = """
-import os, random, signal, sys, time
+import gc, os, random, signal, sys, time
 import kb
 def rules(value, n=40):
     return "".join(f"if a = v{i} then d = {value}\\n" for i in range(n))
@@ -48,8 +48,9 @@ def test_a_writer_killed_at_200_moments_leaves_whole_versions(folder):
             return writing(database)
 
         Database.writing = announced
+        gc.freeze()  # or each child would copy all of the memory in its first collection
         base.add("a.rules", text=rules("second"))
-        span, n_journals = 1.5 * (time.monotonic() - locked_at), 0
+        span, n_journals = 1.2 * (time.monotonic() - locked_at), 0
         for attempt in range(200):
             os.write(told, b"."), os.read(locks, 9999)  # leave the pipe empty
             if (child := os.fork()) == 0:
@@ -61,7 +62,7 @@ def test_a_writer_killed_at_200_moments_leaves_whole_versions(folder):
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
             n_journals += os.path.exists("b.kb-journal")
-            base = kb.KnowledgeBase("b.kb")
+            base.close()
             stored = base.rules()
             assert (len(stored), len(stored.conclusions)) == (40, 1)
         print(n_journals, len(base.log()))

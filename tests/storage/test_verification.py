@@ -30,6 +30,7 @@ def test_verify_finds_a_change_to_any_cell_and_the_loss_of_any_row(audited, run,
     assert model_of(Verification).model_validate(run("verify", "b.kb", "--json")).ok
     stored = {name for (name,) in sql("b.kb", "SELECT name FROM sqlite_master WHERE type='table'")}
     assert stored == {each.name for each in TABLES}
+    altered = kb.KnowledgeBase("altered.kb")
     for table in TABLES:
         key = "number" if "number" in table.c else "digest"
         rows = [f"WHERE {key} = (SELECT {end}({key}) FROM {table.name})" for end in ("min", "max")]
@@ -43,7 +44,7 @@ def test_verify_finds_a_change_to_any_cell_and_the_loss_of_any_row(audited, run,
         for edit in edits:
             shutil.copy("b.kb", "altered.kb")
             sql("altered.kb", edit)
-            assert not kb.KnowledgeBase("altered.kb").verify().ok, edit
+            assert not altered.verify().ok, edit
     assert "was altered" in run("verify", "altered.kb", status=1).stdout
 
 
@@ -56,6 +57,12 @@ def test_only_a_kept_head_finds_a_history_that_was_cut(audited, sql):
     sql("b.kb", "DELETE FROM links WHERE kind = 'record' AND entry > 4")
     assert audited.verify().ok
     assert not audited.verify(head).ok
+
+
+def test_verify_counts_the_records_that_are_there(audited, sql):
+    assert audited.verify().n_records == 2
+    sql("b.kb", "DELETE FROM records WHERE number = 1")
+    assert (audited.verify().n_records, audited.verify().problems) == (1, ("record 1 was deleted",))
 
 
 def test_a_record_cannot_be_passed_off_as_erased(audited, sql):

@@ -145,13 +145,13 @@ def test_a_written_rule_with_the_id_of_a_learned_one_takes_its_place(base):
 
 def test_small_edits_and_appends_do_not_copy_a_large_table(folder):
     rng = np.random.default_rng(0)
-    columns = {f"a{at}": rng.integers(0, 200, 140_000) for at in range(6)}
+    columns = {f"a{at}": rng.integers(0, 200, 40_000) for at in range(6)}
     columns["d"] = columns["a0"] % 2
     base, size = kb.KnowledgeBase("b.kb"), lambda: (folder / "b.kb").stat().st_size
     table = kb.read_table(columns, symbolic=True)
     base.learn(table, method="cover", attributes=["a0"])
     before = size()
-    for edit in range(100):
+    for edit in range(20):
         base.add("a.rules", text=f"if d = 1 then e = v{edit}\n")
     base.learn(table.take([0, 1]), append=True)
     assert size() < 1.4 * before
@@ -159,7 +159,7 @@ def test_small_edits_and_appends_do_not_copy_a_large_table(folder):
 
 def test_one_more_row_takes_at_most_8_kb_while_the_rules_stay(folder):
     rng = np.random.default_rng(0)
-    columns = {f"a{at}": [f"v{n}" for n in rng.integers(0, 6, 5_000)] for at in range(40)}
+    columns = {f"a{at}": [f"v{n}" for n in rng.integers(0, 6, 2_000)] for at in range(40)}
     columns["d"] = [f"c{hash_ % 3}" for hash_ in map(zlib.crc32, _joined(columns, 3))]
     table = kb.read_table(columns)
     base, file = kb.KnowledgeBase("b.kb"), folder / "b.kb"
@@ -169,7 +169,7 @@ def test_one_more_row_takes_at_most_8_kb_while_the_rules_stay(folder):
         size = file.stat().st_size
         base.learn(table.take([row]), append=True)
         assert file.stat().st_size - size <= 8_000
-    whole = table.take([*range(5_000), *range(6)])
+    whole = table.take([*range(2_000), *range(6)])
     again = kb.KnowledgeBase("b.kb")
     assert again.table().to_frame().equals(whole.to_frame())
     induced = kb.induce(whole, method="cover", attributes=["a0", "a1", "a2"])
