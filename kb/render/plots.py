@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from kb.errors import OptionError
 from kb.render.elements import ACCENT, INK, SOFT_INK, picture, tag
-from kb.rules.induction.evaluation import Evaluation, count_terms
+from kb.rules.induction.figures import Evaluation, count_terms
 from kb.rules.induction.held_out import Size
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.files import PathLike, replacing

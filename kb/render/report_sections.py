@@ -9,7 +9,7 @@ from kb.render.elements import tag
 from kb.render.plots import rule_plots
 from kb.render.report_blocks import MAX_ROWS, Blocks, Numbers, Row, left_out, note, percent, table
 from kb.render.svg import svg
-from kb.rules.induction.evaluation import count_terms
+from kb.rules.induction.figures import count_terms
 from kb.rules.induction.held_out import choice_text
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.system import RuleSystem
