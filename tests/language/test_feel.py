@@ -65,7 +65,8 @@ null in [1..5] → null
 [every x in [1, 2] satisfies x > 1, some x in [1, null] satisfies x > 1] → [false, null]
 [(function(a: list<number>) a)(1), (function(a: number) a)([1])] → [[1], 1]
 [(function(a: date and time) a)(@"2024-01-31"), (function(a: time) a)(@"2024-01-31")] → [@"2024-01-31T00:00:00Z", null]
-[[1] instance of list, [1] instance of list<string>] → [true, false]
+[[1] instance of list, [1] instance of list<string>, [1, null] instance of list<Any>] → [true, false, true]
+{a: 1, b: "x"} instance of context<a: number, b: string> → true
 [1, 2, 3][-1] → 3
 [1, 2, 3][4] → null
 [1, 2, 3][item > 1] → [2, 3]
@@ -238,6 +239,7 @@ def test_a_missing_value_spreads_and_is_no_fault(text, strict, lenient):
         ("2024-01-31T12:00:00 - 2024-01-31", '@"PT12H"'),
         ("2024-01-31T12:00:00 < 2024-01-31T12:30:00Z", "true"),
         ("2024-01-31.hour", "0"),
+        ('@"PT12H" * 2', '@"P1D"'),
     ],
 )
 def test_in_rules_a_date_is_also_its_midnight(text, expected):

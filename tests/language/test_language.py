@@ -224,7 +224,7 @@ def test_a_name_on_several_lines_is_one_rule():
         ("policy d: risk 1, 2", 1, 11, "six numbers"),
         ("attribute a: x\nattribute a: y", 2, 11, "line 1 declares"),
         ("r: always d = 1\nr: always d = 2", 2, 1, "another conclusion"),
-        ("otherwise d = 1\notherwise d = 2", 2, 1, "on line 1"),
+        ("\notherwise d = 1\notherwise d = 2", 3, 1, "on line 2"),
         ("always d = 1 always e = 2", 1, 14, "line of its own"),
         ("attribute a: x, y\nif a > 1 then d = 1", 2, 4, "declared to hold symbols"),
         (
