@@ -142,3 +142,36 @@ def test_an_assertion_that_is_not_settled_in_time_is_stored_and_marked(folder, r
     assert version.unproved == ["adults"]
     assert "the assertion adults is not proved" in version.notes[-1]
     assert "not proved: adults" in run("log", "b.kb").stdout
+
+
+def test_a_removal_names_each_source_once_and_takes_a_rule_with_its_file(base):
+    base.add("a.rules", text="if flu = yes then advice = rest")
+    removed = base.remove("flu", "table:flu", "r1")
+    assert (removed.replaced, base.rules().ids) == (["table:flu"], ["w1"])
+    base.remove("w1")
+    with pytest.raises(OptionError, match="unknown file, decision or rule"):
+        base.remove("w1")
+
+
+def test_undoing_one_removal_leaves_the_others(base, flu):
+    base.add("a.rules", text="if flu = yes then advice = rest\nif flu = no then advice = work")
+    base.remove("r1", "r2", "w1", "w2")
+    base.learn(flu, method="minimal")
+    base.remove("r1", "w1", undo=True)
+    base.learn(flu, method="minimal")
+    assert {"r1", "r2", "w1", "w2"} & set(base.rules().ids) == {"r1", "w1"}
+
+
+def test_learning_again_tells_only_of_what_happened(base, flu):
+    assert base.learn(flu, method="minimal").notes[0] == "replaces the table for flu"
+    base.remove(id_of(base, NORMAL))
+    notes = " ".join(base.learn(flu.take([0, 1, 2, 3, 4]), method="minimal").notes)
+    assert "leaves out" not in notes and "brings back" not in notes
+
+
+def test_a_change_within_a_rule_is_told_under_the_rule_alone(folder, write):
+    base, text = kb.KnowledgeBase("b.kb"), "big: if a + 1 > 5 then d = x"
+    base.add("a.rules", text=text)
+    assert base.add(write("a.rules", text)).notes == ()
+    notes = base.add(write("a.rules", text.replace("+", "-"))).notes
+    assert notes == ("replaces the file a.rules; changes big",)

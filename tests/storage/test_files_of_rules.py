@@ -1,6 +1,8 @@
 """Several files, folders, and rules that stand for a base."""
 
+import os
 import shutil
+from hashlib import sha256
 
 import pytest
 
@@ -181,3 +183,75 @@ def test_rules_stand_for_a_base_and_nothing_is_stored(put, run, folder):
     assert sorted(folder.rglob("*")) == before
     with pytest.raises(StorageError, match="no such"):
         kb.load("absent.rules")
+
+
+def test_the_log_has_the_hash_of_one_file_or_of_all_that_gave_rules(put):
+    one = put("rules/a.rules", "if a = x then d = y")
+    put("rules/tests.csv", "a,d\nx,y\n")
+    base, own = kb.KnowledgeBase("b.kb"), sha256(b"if a = x then d = y").hexdigest()
+    assert base.add(one).sha256 == base.add("rules").sha256 == own
+    other = put("z.rules", "if a = x then e = y")
+    both = base.add(one, other).sha256
+    put(one, "if a = x then d = n")
+    assert base.add(one, other).sha256 not in (both, own)
+
+
+def test_a_text_keeps_the_path_of_the_file_that_it_replaces(regions):
+    base = kb.KnowledgeBase("b.kb")
+    base.add(regions[0])
+    base.add("elsewhere/policy.rules", text="if a = z then eu = y")
+    assert sources() == ["policy.rules"]
+    with pytest.raises(OptionError, match="from eu/policy"):
+        base.add(regions[1])
+
+
+def test_a_file_is_known_by_another_link_to_it(regions):
+    os.link(regions[0], "policy.rules")
+    base = kb.KnowledgeBase("b.kb")
+    base.add(regions[0])
+    assert (base.add("policy.rules").version, sources()) == (2, ["policy.rules"])
+
+
+def test_the_sources_within_an_export_do_not_take_its_path(put):
+    kb.load(put("a.rules", "if a = x then d = y")).export("all.json")
+    base = kb.KnowledgeBase("b.kb")
+    base.add("all.json")
+    assert base.add("a.rules").version == 2
+
+
+def test_an_error_names_its_file_once(put):
+    base = kb.KnowledgeBase("b.kb")
+    for text in ("if a = then", "if a = x then b = x\nif b = x then a = x"):
+        with pytest.raises(RuleError) as caught:
+            base.add(put("bad.rules", text))
+        assert str(caught.value).count("bad.rules") == 1
+
+
+def test_a_folder_of_nothing_but_examples_is_refused_and_drops_nothing(put):
+    base = kb.KnowledgeBase("b.kb")
+    put("rules/t.csv", "a,then e\nx,y\n")
+    base.add("rules")
+    put("rules/t.csv", "a,e\nx,y\n")
+    with pytest.raises(RuleError, match="found no rules"):
+        base.add("rules")
+
+
+def test_what_stands_for_a_base_exists_and_says_what_it_is(put):
+    file = put("rules/a.rules", "if a = x then d = y")
+    base = kb.KnowledgeBase("b.kb")
+    assert (base.exists, kb.KnowledgeBase(file).exists) == (False, True)
+    base.add(file)
+    compiled = base.system()
+    base.close()
+    assert (base.exists, base.system() is compiled) == (True, False)
+    for path, what in (("rules", "rules: a folder, not"), (file, "rules: not a")):
+        with pytest.raises(StorageError, match=what):
+            kb.KnowledgeBase(path).tag("t")
+    with kb.KnowledgeBase(put("bad.rules", "if")):
+        pass  # closing reads nothing
+
+
+def test_two_bases_are_compared_by_their_newest_versions(put):
+    old, new = (kb.load(put(f"{each}.rules", f"if a = x then d = {each}")) for each in "pq")
+    assert new.diff(old).to_json() == old.diff(1, new).to_json()
+    assert [rule.text for rule in new.diff(old).added] == ["if a = x then d = q"]

@@ -77,3 +77,10 @@ def test_an_output_keeps_its_mode_and_abandoned_drafts_go(folder, write, monkeyp
         draft.write_text("new")
     assert sorted(path.read_text() for path in folder.iterdir()) == ["another writer's", "new"]
     assert os.stat("out[1]").st_mode == mode
+
+
+def test_only_a_database_is_taken_for_one(base, write):
+    names = [write("empty", ""), write("one", "S"), write("long", "SQLite " * 99), "absent", "."]
+    assert [files.is_database(each) for each in names] == [False] * 5
+    with pytest.raises(StorageError, match="knowledge base"):
+        files.check_replaceable(base.path.rename("b-journal"), [])
