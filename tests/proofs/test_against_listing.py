@@ -66,13 +66,18 @@ def listing(values):
     return [dict(zip(values, row, strict=True)) for row in product(*values.values())]
 
 
+def inputs_of(*systems):
+    tested = {name for each in systems for node in each.nodes.values() for name in node.inputs}
+    return [name for name in ALL_VALUES if name in tested]
+
+
 def checked_cases(plain, system):
     def counts(name, value):
         if value is None:
             return system.attributes[name].optional
         return answer(system, {name: value}, plain.goal)[0] != "invalid"
 
-    return listing({n: [v for v in some if counts(n, v)] for n, some in ALL_VALUES.items()})
+    return listing({n: [v for v in ALL_VALUES[n] if counts(n, v)] for n in inputs_of(system)})
 
 
 def of_kind(findings, kind):
@@ -85,15 +90,16 @@ def test_gaps_and_conflicts_are_found_if_and_only_if_some_case_has_them(plain, a
     system = built(plain, attributes)
     findings = check(system, **UNLIMITED)
     cases = checked_cases(plain, system)
+    statuses = {goal: {answer(system, case, goal)[0] for case in cases} for goal in system.goals}
     for goal in system.goals:
         gaps = [each for each in of_kind(findings, "gap") if each.goal == goal]
-        assert bool(gaps) == any(answer(system, case, goal)[0] == "no_match" for case in cases)
+        assert bool(gaps) == ("no_match" in statuses[goal])
         assert all(answer(system, each.witness, goal)[0] == "no_match" for each in gaps)
     for each in of_kind(findings, "conflict"):
         assert answer(system, each.witness, each.goal)[0] == "conflict"
         assert set(each.rules) <= set(system.classify(each.witness, each.attribute).rules)
     if "risk" not in plain.policies.values():
-        expected = any(answer(system, *e)[0] == "conflict" for e in product(cases, system.goals))
+        expected = any("conflict" in some for some in statuses.values())
         assert bool(of_kind(findings, "conflict")) == expected
 
 
@@ -167,9 +173,11 @@ def test_versions_are_equivalent_if_and_only_if_no_case_differs(plain, attribute
         name: {v.attributes[name].optional for v in (before, after) if name in v.inputs(plain.goal)}
         for name in [*ALL_VALUES, *asked]
     }
+    # A step that only the new version asks for may be blank in a complete case of the old one.
     values = {
-        name: [v for v in some if v is not None or True in blanks[name]]
+        name: [v for v in some if v is not None or True in blanks[name] or name in asked]
         for name, some in (ALL_VALUES | asked).items()
+        if redeclared or name in [*asked, *inputs_of(before, after)]
     }
     expected = all(
         answer(before, case, plain.goal) == answer(after, case, plain.goal)

@@ -7,6 +7,7 @@ import pytest
 
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
+from kb.rules.proofs.checking import check
 from tests.proofs.by_proof import answer_by_proof
 
 DECLARATIONS = """
@@ -24,7 +25,24 @@ VALUES = {
     "word": ["yes", "other", None],
 }
 MODES = ("round", "decimal", "floor", "ceiling", "round up", "round down", "round half down")
+COMPARISONS = ("<", "<=", ">", ">=", "=", "!=")
+
+
+def as_bits(tests):
+    """Join tests into one number, so that one proof shows the outcome of each."""
+    return " + ".join(f"(if {test} then {2**bit} else 0)" for bit, test in enumerate(tests))
+
+
+# The values of b put these at a tie, below it and above it.
+TIES = [
+    as_bits(f"b * 2 {op} b * b" for op in COMPARISONS),
+    as_bits(f"b * 2 in ({op} 0)" for op in COMPARISONS),
+    as_bits(f"b * 2 in {low}0..1{high}" for low in "[(" for high in "])"),
+    as_bits(["[{p: b}, 1] = [{p: b * b}, 1]", "[{p: b}] = [{q: b}]", "odd(b - b + 1)"]),
+    "b ^ 0 + round(b - b + 2.5) + min(b, 0) + max(b, 0) + sqrt(b * b)",
+]
 EXPRESSIONS = [
+    *TIES,
     *(f"{mode}(a * 2 + 0.5, 0) + {mode}(a, 2)" for mode in MODES),
     "modulo(a, b)",
     "b ^ -2",
@@ -77,3 +95,16 @@ def test_the_prover_computes_what_the_engine_does(expression, lenient):
         case = dict(zip(names, values, strict=True))
         answer = system.classify(case, "result")
         assert answer_by_proof(system, case, "result")[:2] == answer.result.verdict[:2], case
+
+
+@pytest.mark.parametrize("b", VALUES["b"])
+def test_conditions_on_a_computed_number_hold_at_ties(system, b):
+    tests = (f"if twice {op} 0 then n = {2**bit}" for bit, op in enumerate(COMPARISONS))
+    rules = system("attribute b: number", "let twice = b * 2", "policy n: sum", *tests)
+    assert answer_by_proof(rules, {"b": b})[:2] == rules.classify({"b": b}).result.verdict[:2]
+
+
+def test_conditions_on_a_computed_text_cover_those_that_no_rule_names(system):
+    rules = "attribute word: symbol", "let copy = word", "if copy != yes then d = p"
+    assert [each.witness for each in check(system(*rules))] == [{"word": "yes"}]
+    assert check(system(*rules, "if copy = yes then d = q")).passed

@@ -198,18 +198,12 @@ class Consultation(Result):
 
     def _waiting_rule(self, decision: Decision, links: list[str]) -> tuple[str, str]:
         """Return one of `links`, and the text of the rule that most plainly waits for it."""
-        result, masks = self.result.results[decision.name], decision.index.masks
-
-        def using(link: str) -> int:
-            conclusions = decision.rules.conclusions
-            concluding = decision.concluding([c.computed and link in c.values for c in conclusions])
-            return concluding | (masks[link].tested if link in masks else 0)
-
+        result = self.result.results[decision.name]
         link, rules = next(
-            (link, rules & using(link))
+            (link, rules & decision.reading(link))
             for rules in (result.pending, result.fired, decision.ordinary | decision.otherwise)
             for link in links
-            if rules & using(link)
+            if rules & decision.reading(link)
         )
         rule, n_others = decision.rules[next(ascending(rules))], len(decision.ids(rules)) - 1
         others = f" and {counted(n_others, 'other')}" if n_others else ""

@@ -17,7 +17,6 @@ from kb.rules.model import expression as tree
 from kb.rules.model.expression import CLOCK, Expression, free_names, substitute
 from kb.rules.model.expression_text import expression_text
 from kb.rules.model.rule import Rule, literal, quote
-from kb.runtime.bits import members
 from kb.runtime.text import listed
 from kb.values.attribute import Kind, Value
 from kb.values.structured import number_text, plain_text, to_json_value
@@ -98,8 +97,8 @@ class Facts:
         decision, result = self._system.decisions[name], self.answer.results[name]
         if not decision.policy.result_kind or result.verdict.status != "decided":
             return None
-        firsts = sorted({int(decision.first_alternative[each]) for each in members(result.fired)})
-        rules, total = decision.rules.pick(firsts), self.value_text(name)
+        rules = decision.rules.pick(decision.whole_rules(result.fired))
+        total = self.value_text(name)
         if not decision.policy.reads_values:
             return f"{quote(name)} counts the rules that fire: {listed(r.id for r in rules) or 0}."
         terms = " + ".join(f"{self.concluded(rule)} ({rule.id})" for rule in rules)

@@ -258,7 +258,7 @@ def _arithmetic(facts: Facts, name: str, wishes: dict[str, list[Wish]]) -> Itera
         head, lines = f"{quote(name)} = {facts.working(name)}", []
         read = list(system.nodes[name].inputs)
     else:
-        read = decision.concluded_formulas(result.fired & ~result.overruled)
+        read = decision.concluded_formulas(result.in_force)
         head = facts.total(name) or f"{quote(name)} is {facts.value_text(name)}."
         lines = [facts.working(each) for each in read]
         read += _read_by(facts, decision.rules.pick(sorted(members(result.fired))))

@@ -81,7 +81,7 @@ class Conflicts:
         for node, result in walk(self._scope.system.plan(goal), values, preferences):
             in_conflict = result.verdict.status == "conflict"
             if in_conflict and isinstance(node, Decision) and node.policy.intersects:
-                for clash in _clashes(node, result.fired ^ result.overruled, values):
+                for clash in _clashes(node, result.in_force, values):
                     yield node, clash
 
     def _untold(self, step: DecisionStep) -> Prop:
@@ -139,8 +139,7 @@ class Conflicts:
         values = dict(case)
         for node, result in walk(self._scope.system.plan(goal), values, {}):
             if node is decision:
-                in_force = members(result.fired ^ result.overruled)
-                firsts = {int(decision.first_alternative[rule]) for rule in in_force}
+                firsts = set(decision.whole_rules(result.in_force))
                 if result.verdict.status != "conflict" or not firsts.issuperset(clash):
                     return False
                 return (
@@ -189,7 +188,7 @@ def _allowed(decision: Decision, rule: int, values: Values) -> frozenset[object]
 def _clashes(decision: Decision, in_force: int, values: Values) -> Iterator[Clash]:
     """Yield the pairs among rules that leave no value; without any, a least set that does."""
     by_values = defaultdict(list)
-    for rule in sorted({int(decision.first_alternative[rule]) for rule in members(in_force)}):
+    for rule in decision.whole_rules(in_force):
         by_values[_allowed(decision, rule, values)].append(rule)
     opposed = [(one, other) for one, other in combinations(by_values, 2) if not one & other]
     for one, other in opposed:

@@ -41,8 +41,6 @@ def _finding(scope: Scope, goal: str, formula: str, case: Values) -> Finding:
     attribute, ids = formula, tuple[str, ...]()
     if formula in system.hidden:
         decision = next(each for each in scope.decisions if formula in each.inputs)
-        concluding = [c.computed and c.values[0] == formula for c in decision.rules.conclusions]
-        testing = decision.index.masks[formula].tested if formula in decision.tested else 0
-        attribute, ids = decision.name, decision.ids(testing | decision.concluding(concluding))
+        attribute, ids = decision.name, decision.ids(decision.reading(formula))
     message = f"{quote(goal)} is invalid in some cases: {error}."
     return Finding("fault", attribute, message, ids, witness, goal)

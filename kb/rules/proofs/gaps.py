@@ -76,7 +76,7 @@ class Gaps:
         """Return the finding for a case, where its region is, and a test for other witnesses."""
         scope, decision, name = self._scope, step.decision, step.decision.name
         values, result = self._walked(name, case)
-        in_force = members((result.fired ^ result.overruled) & ~scope.concluding_null(decision))
+        in_force = members(result.in_force & ~scope.concluding_null(decision))
         blanks = [
             (rule, formula)
             for rule in in_force
