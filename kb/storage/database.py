@@ -22,7 +22,7 @@ _ROWS_A_STATEMENT = 500
 
 Row = Sequence[Any]
 
-_READ_HEADER = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
+_READ_HEADER = "SELECT * FROM pragma_application_id, pragma_user_version"
 _SETTINGS = (
     "foreign_keys = ON",
     "trusted_schema = OFF",
@@ -130,9 +130,9 @@ class Database:
 
     def _format(self, connection: Connection) -> int:
         """Return the format of the base, or 0 if the database is blank."""
-        application, found, n_changes = map(int, connection.exec_driver_sql(_READ_HEADER).one())
-        # SQLite takes a file of one byte for an empty database.
-        if not (application or found or n_changes) and self.path.stat().st_size == 0:
+        application, found = map(int, connection.exec_driver_sql(_READ_HEADER).one())
+        # SQLite takes a file of one byte for an empty database, so the size must tell.
+        if not application and self.path.stat().st_size == 0:
             return 0
         if application != schema.APPLICATION_ID or found < 1:
             raise StorageError(f"{self.name}: not a knowledge base, but another program's file")
@@ -188,6 +188,5 @@ def insert_rows(connection: Connection, table: TableClause, rows: Sequence[Row])
 
 
 def read_rows(connection: Connection, query: Executable) -> Iterator[Row]:
-    """Yield the rows of a query as plain tuples, which cost far less than those of SQLAlchemy."""
-    with connection.execute(query) as result:
-        yield from cast(sqlite3.Cursor, result.cursor)
+    """Return the rows of a query as plain tuples, which cost far less than SQLAlchemy's."""
+    return cast(sqlite3.Cursor, connection.execute(query).cursor)

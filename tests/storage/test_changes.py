@@ -175,3 +175,11 @@ def test_a_change_within_a_rule_is_told_under_the_rule_alone(folder, write):
     assert base.add(write("a.rules", text)).notes == ()
     notes = base.add(write("a.rules", text.replace("+", "-"))).notes
     assert notes == ("replaces the file a.rules; changes big",)
+
+
+def test_an_override_that_ends_with_its_table_is_neither_stale_nor_brought_back(base, flu):
+    name = id_of(base, NORMAL)
+    base.add("a.rules", text=f"{name}: if temperature = normal then flu = yes")
+    assert base.remove("flu").notes == ()
+    base.restore(2)
+    assert "brings back" not in " ".join(base.learn(flu.take([0, 1, 2, 3, 4])).notes)

@@ -1,6 +1,8 @@
 """What `verify` finds, and that nothing damaged is used."""
 
+import json
 import shutil
+from hashlib import sha256
 
 import pytest
 from sqlalchemy import TableClause
@@ -63,6 +65,18 @@ def test_verify_counts_the_records_that_are_there(audited, sql):
     assert audited.verify().n_records == 2
     sql("b.kb", "DELETE FROM records WHERE number = 1")
     assert (audited.verify().n_records, audited.verify().problems) == (1, ("record 1 was deleted",))
+
+
+def test_a_salted_record_is_linked_and_erased_as_the_format_says(base, sql):
+    base.classify(HIGH, record=True)
+    (row,) = sql("b.kb", "SELECT * FROM records")
+    digest = sha256(json.dumps(row, separators=(",", ":")).encode()).hexdigest()
+    (before,), (own,) = sql("b.kb", "SELECT hash FROM links")
+    assert own == sha256(f"{before}{digest}".encode()).hexdigest()
+    base.erase(before="2999-01-01")
+    assert sql("b.kb", "SELECT digest FROM erased") == [(digest,)]
+    assert base.tag("after") == base.remove("r1").version - 1 == 1
+    assert sql("b.kb", "SELECT number FROM tags") == [(1,)]
 
 
 def test_a_record_cannot_be_passed_off_as_erased(audited, sql):

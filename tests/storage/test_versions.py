@@ -259,6 +259,8 @@ def test_weights_orders_and_long_cells_come_back_as_they_were(folder, write):
         (lambda path, _: path.write_text("x"), "not a knowledge base"),
         (lambda path, sql: sql(path, "CREATE TABLE notes (text)"), "another program's file"),
         (lambda path, sql: sql(shutil.copy("b.kb", path), "PRAGMA user_version = 99"), "newer kb"),
+        (lambda path, sql: sql(shutil.copy("b.kb", path), "PRAGMA user_version = 0"), "another"),
+        (lambda path, sql: sql(shutil.copy("b.kb", path), "PRAGMA application_id = 1"), "another"),
     ],
 )
 def test_a_file_that_is_no_base_of_ours_is_refused_untouched(
@@ -278,3 +280,39 @@ def test_reading_creates_no_base_and_odd_names_work(folder, flu):
         kb.KnowledgeBase("nowhere/b.kb").learn(flu)
     kb.KnowledgeBase("a #1 %41 é.kb").learn(flu)
     assert [path.name for path in folder.iterdir()] == ["a #1 %41 é.kb"]
+
+
+def test_a_tag_may_be_given_again_and_keeps_its_author(base, sql):
+    assert base.tag("approved", author="board") == base.tag("approved") == 1
+    assert sql("b.kb", "SELECT name, author FROM tags") == [("approved", "board")]
+
+
+def test_an_empty_file_is_a_base_yet_to_be_made(write, flu):
+    base = kb.KnowledgeBase(write("b.kb", ""))
+    assert not base.exists
+    with pytest.raises(StorageError, match="the file is empty"):
+        base.log()
+    assert base.learn(flu).version == 1
+
+
+def test_a_fault_of_sqlite_is_told_in_its_own_words(base, sql):
+    sql("b.kb", "UPDATE links SET hash = CAST(x'ff' AS TEXT)")
+    with pytest.raises(StorageError, match=r"^b\.kb: Could not decode .*nothing was changed"):
+        base.verify()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "patched"),
+    [([1] * 50, [1] * 51, True), ([1] * 50, [2] * 50, False), ([1] * 50, [1.0] * 50, False)],
+)
+def test_a_dataset_is_a_patch_only_if_that_is_shorter_and_exact(old, new, patched):
+    parent, _ = datasets.to_row({"counts": old}, None)
+    stored, (_, based_on, _) = datasets.to_row({"counts": new}, parent)
+    assert (based_on, stored.n_patches) == ((parent.digest, 1) if patched else (None, 0))
+
+
+def test_equal_numbers_in_a_column_of_another_kind_are_stored_again(folder):
+    base, columns = kb.KnowledgeBase("b.kb"), {"a": [1, 2], "d": ["p", "q"]}
+    base.learn(kb.read_table(columns, types={"a": "integer"}))
+    base.learn(kb.read_table({"a": [1, 2, 2.5], "d": ["p", "q", "q"]}))
+    assert kb.KnowledgeBase("b.kb").table().to_frame()["a"].to_list() == [1, 2, 2.5]
