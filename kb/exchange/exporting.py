@@ -1,17 +1,15 @@
 """Writing a rule system in another format, which behaves as `kb` does or is refused."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Unpack
 
 from kb.errors import OptionError
 from kb.exchange.formats import Format
-from kb.exchange.options import ExportOptions
+from kb.exchange.options import ExportOptions, format_by_suffix
 from kb.exchange.program.trees import Refusal
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.files import PathLike, replacing
-from kb.runtime.options import Registry, option_text
-from kb.runtime.text import listed
+from kb.runtime.options import Registry
 
 FORMATS: Registry[Format] = Registry(
     "format",
@@ -50,19 +48,10 @@ def export(
         OptionError: An option is wrong, or the file would not answer as `kb` does.
         StorageError: The file cannot be written.
     """
-    to = to or _format_of(output)
+    to = to or format_by_suffix(output, {cls.suffix: name for name, cls in FORMATS.items()}, "to")
     try:
         content = FORMATS.create(to, options).content(system, goal)
     except Refusal as refusal:
         raise OptionError(f"cannot export to {to}: {refusal}") from None
     with replacing(output, inputs=inputs) as draft:
         draft.write_bytes(content)
-
-
-def _format_of(output: PathLike) -> str:
-    by_suffix = {cls.suffix: name for name, cls in FORMATS.items()}
-    if name := by_suffix.get(Path(output).suffix.lower()):
-        return name
-    raise OptionError(
-        f"{output}: give {option_text('to')}, or a name that ends in {listed(by_suffix, last='or')}"
-    )

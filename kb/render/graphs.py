@@ -4,13 +4,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 from xml.etree.ElementTree import tostring
 
 import networkx as nx
 
 from kb.errors import OptionError
+from kb.exchange.options import format_by_suffix
 from kb.render.diagram import Diagram, Node, dependencies, derivation
 from kb.render.elements import INK, printable
 from kb.render.svg import COLOURS, svg, wrapped
@@ -18,7 +18,6 @@ from kb.rules.dialogue.explanation import Explanation
 from kb.rules.inference.system import Case, RuleSystem
 from kb.runtime.files import PathLike, replacing
 from kb.runtime.options import Registry, option_text
-from kb.runtime.text import listed
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,10 @@ def draw(
         OptionError: The format is unknown, or `impact` or `rules` come with a case.
         LimitError: A picture would be too large.
     """
-    writer = GRAPH_FORMATS.create(format or _format_of(output), {})
+    if output is not None and not format:
+        names = {suffix: name for name, cls in GRAPH_FORMATS.items() for suffix in cls.suffixes}
+        format = format_by_suffix(output, names, "format")
+    writer = GRAPH_FORMATS.create(format or "mermaid", {})
     if case is None:
         diagram = dependencies(system, goal=goal, impact=impact, rules=rules)
     elif impact is not None or rules is not None:
@@ -151,16 +153,6 @@ class Mermaid(GraphFormat):
             fill, stroke = COLOURS[kind]
             ink = "#ffffff" if kind == "goal" else INK
             yield f"  classDef {kind} fill:{fill},stroke:{stroke},color:{ink}"
-
-
-def _format_of(output: PathLike | None) -> str:
-    if output is None:
-        return "mermaid"
-    by_suffix = {suffix: name for name, cls in GRAPH_FORMATS.items() for suffix in cls.suffixes}
-    if name := by_suffix.get(Path(output).suffix.lower()):
-        return name
-    suffixes = listed(by_suffix, last="or")
-    raise OptionError(f"{output}: expected the suffix {suffixes}, or {option_text('format')}")
 
 
 def _label(node: Node) -> list[str]:

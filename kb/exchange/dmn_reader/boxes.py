@@ -1,5 +1,6 @@
 """Boxed expressions: the XML that holds the logic of a decision or a function."""
 
+from collections import ChainMap
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, cast
@@ -37,16 +38,6 @@ def logic_in(parent: Element | None) -> Element | None:
     return None if parent is None else next((each for each in parent if each.tag in _READERS), None)
 
 
-class _Either:
-    """The names of two collections, without copying them."""
-
-    def __init__(self, first: Container[str], second: Container[str]) -> None:
-        self._first, self._second = first, second
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._first or name in self._second
-
-
 @dataclass(frozen=True)
 class Boxes:
     """Reads boxed expressions in one scope. Its methods raise RuleError.
@@ -56,7 +47,7 @@ class Boxes:
     """
 
     items: Items
-    names: Container[str]
+    names: ChainMap[str, None]
     functions: Container[str]
     keys: Container[str]
 
@@ -68,7 +59,7 @@ class Boxes:
         return self.read(logic_in(parent))
 
     def _with(self, names: Iterable[str]) -> "Boxes":
-        return replace(self, names=_Either(frozenset(names), self.names))
+        return replace(self, names=self.names.new_child(dict.fromkeys(names)))
 
     def _parsed(self, text: str, parse: Callable[[], Expression]) -> Expression:
         if text.startswith(("${", "#{")):
@@ -101,8 +92,7 @@ class Boxes:
         if RESULT in keys[:-1]:
             raise RuleError("only the last entry of a context may have no name")
         values: list[Expression] = []
-        earlier: set[str] = set()
-        scope = replace(self, names=_Either(earlier, self.names))
+        scope = self._with(())
         for key, variable, entry in zip(keys, variables, entries, strict=True):
             logic = logic_in(entry)
             with at(f"entry {key!r}"):
@@ -110,7 +100,7 @@ class Boxes:
                     values.append(scope._with(keys).function(logic))
                 else:
                     values.append(typed(scope.read(logic), self.items.of(variable)))
-            earlier.add(key)
+            scope.names[key] = None  # the later entries see this one
         context = tree.Context(keys, tuple(values))
         return tree.Path(context, RESULT) if RESULT in keys else context
 

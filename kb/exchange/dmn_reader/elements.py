@@ -1,5 +1,6 @@
 """The requirements graph of a model: its inputs, decisions, knowledge models and services."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -111,7 +112,8 @@ class _Scope:
             for name in (name_of(each), f"{prefix}.{name_of(each)}")
         }
         functions = {name for name, each in self.visible.items() if each.is_function}
-        return Boxes(self.items, {*self.visible, *self.other_names}, functions, keys)
+        names = ChainMap(dict.fromkeys([*self.visible, *self.other_names]))
+        return Boxes(self.items, names, functions, keys)
 
     def referred(self, references: Iterable[Element]) -> list[_Definition]:
         """Return the definitions that elements point at. Raises RuleError."""
