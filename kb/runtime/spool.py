@@ -71,7 +71,7 @@ class _Pickler(pickle.Pickler):
         self._shared = shared
 
     def persistent_id(self, item: object) -> str | None:
-        return "shared" if item is self._shared and item is not None else None
+        return "shared" if item is self._shared else None
 
     def reducer_override(self, item: object) -> Any:
         """Pack polars' columns ourselves: its own pickles are huge, and refuse Python objects."""

@@ -183,3 +183,8 @@ def test_an_override_that_ends_with_its_table_is_neither_stale_nor_brought_back(
     assert base.remove("flu").notes == ()
     base.restore(2)
     assert "brings back" not in " ".join(base.learn(flu.take([0, 1, 2, 3, 4])).notes)
+
+
+def test_rules_that_stand_for_a_base_may_break_an_assertion_so_that_check_can_tell(write):
+    base = kb.load(write("a.rules", ADULTS + "otherwise loan = approve"))
+    assert not base.check().passed

@@ -255,3 +255,10 @@ def test_two_bases_are_compared_by_their_newest_versions(put):
     old, new = (kb.load(put(f"{each}.rules", f"if a = x then d = {each}")) for each in "pq")
     assert new.diff(old).to_json() == old.diff(1, new).to_json()
     assert [rule.text for rule in new.diff(old).added] == ["if a = x then d = q"]
+
+
+def test_a_conclusion_that_does_not_suit_a_declaration_elsewhere_is_refused(folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if a = x then d = 5")
+    with pytest.raises(RuleError, match=r"b\.rules: .*many"):
+        base.add("b.rules", text="attribute d: number\nif a = y then d = many")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 import uuid
 import weakref
 from datetime import date, datetime
@@ -16,7 +17,7 @@ import kb
 from kb.documents import model_of
 from kb.documents.history import Records
 from kb.errors import OptionError, StorageError
-from kb.rules.inference.replay import Replay
+from kb.rules.inference.replay import Replay, agrees
 from kb.rules.inference.system import RuleSystem
 from kb.runtime.spool import Spool
 from kb.storage import records, texts
@@ -241,3 +242,66 @@ def test_a_record_is_not_said_to_differ_from_the_answer_to_another_goal(base):
     base.add("a.rules", text="if flu = yes then advice = rest")
     base.classify(HIGH, record=True)
     assert "record holds" not in str(base.explain(record=1, goal="flu"))
+
+
+def test_a_replay_finds_a_new_value_or_status_and_lists_only_the_first(folder, monkeypatch):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if a in {value, status, same} then d = x")
+    cases = [{"a": each} for each in ("value", "other", "same", "value")]
+    base.classify_many(cases, record=True)
+    text = "if a = value then d = y\nif a = same then d = x\nif a = other and b = 1 then d = x"
+    base.add("a.rules", text=text)
+    monkeypatch.setattr("kb.rules.inference.replay.MAX_CHANGES_LISTED", 2)
+    replay = base.replay()
+    found = [(each["record"], each["after_status"], each["after"]) for each in replay.changes]
+    assert (replay.changed, found) == (3, [(1, "decided", ["y"]), (2, "needs_input", [])])
+
+
+def test_a_replay_takes_a_number_in_another_spelling_for_the_same(folder):
+    system = kb.KnowledgeBase("b.kb").preview("a.rules", text="let d = a + 1")
+    recorded = {"goal": "d", "status": "decided", "decisions": ["19.90"]}
+    alike = [agrees(system, recorded, "decided", [each]) for each in ("19.9", "19", "x")]
+    assert alike == [True, False, False]
+    assert not agrees(system, recorded | {"goal": "gone"}, "decided", ["19.9"])
+
+
+def test_a_record_has_the_clock_that_its_rules_read_and_no_other(folder, monkeypatch):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if today() < 2000-01-01 then d = old\nif a = x then e = y")
+    monkeypatch.setattr(RuleSystem, "now", lambda _: "1999-01-01T00:00:00")
+    base.decide({"a": "x"}, ["d"], record=True)
+    base.classify({"a": "x"}, goal="e", record=True)
+    assert base.explain(record=1).answer.value == "old"
+    assert base.explain(record=2).answer.case == {"a": "x"}
+
+
+def test_a_record_shows_its_key_only_if_it_has_one_and_its_numbers_as_they_were(folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="attribute items: any\nif n > 1 then d = x\notherwise d = y")
+    base.classify({"n": 2, "items": [1]}, record=True, case_id="k")
+    base.classify_many([{}], record=True)
+    first, second = (each.to_json() for each in base.decisions())
+    assert (first["case_id"], "case_id" in second, second["case"]) == ("k", False, {})
+    assert repr(base.record(1).case["n"]) == "2"
+    assert base.verify().notes == ()
+
+
+def test_what_cannot_be_a_record_is_refused(base):
+    with pytest.raises(OptionError, match="a key for each of 1 answers, found 2"):
+        base.record_answers([base.classify(HIGH)], ["a", "b"])
+    with pytest.raises(OptionError, match="only the answers of a stored version"):
+        base.record_answers([base.preview("a.rules", text="always d = x").classify({}, "d")])
+    with pytest.raises(OptionError, match="there is no record"):
+        base.record(1 << 63)
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="needs to set the time zone")
+def test_a_time_is_in_utc_unless_it_says_otherwise(monkeypatch):
+    try:
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setenv("TZ", "EST5")
+            time.tzset()
+            given = (date(2027, 3, 1), "2027-03-01T00:00:00", "2027-03-01T02:00:00+02:00")
+            assert set(map(records.moment, given)) == {"2027-03-01T00:00:00Z"}
+    finally:
+        time.tzset()

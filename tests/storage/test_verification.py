@@ -159,3 +159,16 @@ def test_a_sound_version_can_be_restored_over_a_damaged_one(base, sql):
     again.restore(1)
     assert again.classify(HIGH).value == "yes"
     assert again.verify().problems == ("version 2, a.rules: its rules were changed or deleted",)
+
+
+def test_rows_that_are_sound_parquet_but_not_the_stored_ones_are_not_used(base, flu, sql):
+    base.learn(flu.take([0, 1]))
+    sql("b.kb", "UPDATE chunks SET parquet = (SELECT parquet FROM chunks WHERE rowid = 1)")
+    with pytest.raises(StorageError, match="rows were changed"):
+        kb.KnowledgeBase("b.kb").table()
+
+
+def test_ids_that_the_caller_chose_get_no_note(folder):
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(kb.read_table({"who": ["a", "b"], "x": ["p", "q"], "d": ["p", "q"]}, id="who"))
+    assert base.verify().notes == ()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from hypothesis import strategies as st
 import kb
 from kb.documents import model_of
 from kb.errors import OptionError, StorageError
-from kb.storage import datasets, patches
-from kb.storage.history import Log
+from kb.storage import datasets, patches, sources, store
+from kb.storage.database import Database
+from kb.storage.history import Log, Version
 
 HIGH = {"headache": "no", "muscle_pain": "yes", "temperature": "high"}
 
@@ -316,3 +318,58 @@ def test_equal_numbers_in_a_column_of_another_kind_are_stored_again(folder):
     base.learn(kb.read_table(columns, types={"a": "integer"}))
     base.learn(kb.read_table({"a": [1, 2, 2.5], "d": ["p", "q", "q"]}))
     assert kb.KnowledgeBase("b.kb").table().to_frame()["a"].to_list() == [1, 2, 2.5]
+
+
+def test_a_patch_holds_only_what_changed():
+    old = {"same": 1, "counts": [3, 1], "rows": ["a", "b", "c"], "now": {"x": 1}, "kind": [1]}
+    new = {"same": 1, "counts": [4, 1], "rows": ["a", "x", "y", "c"], "now": {"y": 1}, "kind": {}}
+    assert list(patches.edits(old, new)) == [
+        [["counts", 0], 4],
+        [["rows"], 1, 2, ["x", "y"]],
+        [["now"], {"y": 1}],
+        [["kind"], {}],
+    ]
+
+
+def test_a_handle_looks_at_its_base_only_now_and_then_and_compiles_once(base, sql, monkeypatch):
+    now, looks, reading = [0], [], Database.reading
+    monkeypatch.setattr(store, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(Database, "reading", lambda self: looks.append(1) or reading(self))
+    first = base.system()
+    shutil.copy("b.kb", "next.kb")
+    kb.KnowledgeBase("next.kb").remove("r1")
+    assert base.system(1) is base.system() is first
+    shutil.copy("next.kb", "b.kb")  # as another process would write
+    looks.clear()
+    assert (base.system(), looks) == (first, [])
+    now[0] += 1
+    assert base.system().version == 2
+    looks.clear()
+    now[0] += 1
+    assert (base.system().version, looks) == (2, [1])
+    kb.KnowledgeBase("b.kb").remove("r2")
+    assert base.system().version == 3
+
+
+def test_a_change_reads_and_packs_only_the_sources_that_it_must(base, monkeypatch):
+    base.system()
+    monkeypatch.setattr(sources, "load", None)
+    monkeypatch.setattr(datasets, "pack", None)
+    assert base.add("a.rules", text="if flu = yes then advice = rest").version == 2
+
+
+def test_a_change_starts_again_if_another_came_first(base):
+    def change(draft):
+        if len(base.log()) == 1:
+            kb.KnowledgeBase("b.kb").remove("r1")
+        draft.remove(["r2"])
+        return Version.new("remove")
+
+    assert store.Store(Database("b.kb")).commit(change).version == 3
+    assert {"r1", "r2"}.isdisjoint(base.rules().ids)
+
+
+def test_an_append_stores_a_patch_and_no_chunk(base, flu, sql):
+    base.learn(flu.take([0]), append=True)
+    assert sql("b.kb", "SELECT parent IS NULL FROM datasets") == [(1,), (0,)]
+    assert sql("b.kb", "SELECT count(*) FROM chunks") == [(1,)]
