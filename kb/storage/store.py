@@ -249,10 +249,16 @@ def _save(connection: Connection, part: Part, packed: _Packed, before: Held | No
 
 
 def _check_conclusions(system: RuleSystem, added: Sequence[str]) -> None:
-    """Refuse new rules that conclude a value of the wrong kind. Stored ones keep answering."""
+    """Refuse a new file if what it concludes or declares has a value of the wrong kind.
+
+    Such a value among the stored rules alone stays text, so that they keep answering.
+    """
     written = [source for source in added if not system.sources[source].origin]
     for source in written:
-        for name in {each.attribute for each in system.sources[source].conclusions}:
+        rules = system.sources[source]
+        concluded = {each.attribute for each in rules.conclusions}
+        declared = {each.name for each in rules.attributes if each.name in system.decisions}
+        for name in sorted(concluded | declared):
             if misfit := system.decisions[name].misfit:
                 raise RuleError(f"{source}: {misfit}")
 

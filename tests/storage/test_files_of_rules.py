@@ -3,6 +3,7 @@
 import os
 import shutil
 from hashlib import sha256
+from itertools import permutations
 
 import pytest
 
@@ -257,8 +258,9 @@ def test_two_bases_are_compared_by_their_newest_versions(put):
     assert [rule.text for rule in new.diff(old).added] == ["if a = x then d = q"]
 
 
-def test_a_conclusion_that_does_not_suit_a_declaration_elsewhere_is_refused(folder):
+@pytest.mark.parametrize("texts", list(permutations(["attribute d: date", "if a = x then d = 5"])))
+def test_a_conclusion_and_a_declaration_that_clash_are_refused_in_either_order(folder, texts):
     base = kb.KnowledgeBase("b.kb")
-    base.add("a.rules", text="if a = x then d = 5")
-    with pytest.raises(RuleError, match=r"b\.rules: .*many"):
-        base.add("b.rules", text="attribute d: number\nif a = y then d = many")
+    base.add("a.rules", text=texts[0])
+    with pytest.raises(RuleError, match=r"b\.rules: d: expected a date"):
+        base.add("b.rules", text=texts[1])

@@ -11,6 +11,7 @@ import kb
 from kb.documents import model_of
 from kb.errors import StorageError
 from kb.storage import schema
+from kb.storage.texts import digest_of
 from kb.storage.verification import Verification
 
 HIGH = {"headache": "no", "muscle_pain": "yes", "temperature": "high"}
@@ -80,8 +81,6 @@ def test_a_salted_record_is_linked_and_erased_as_the_format_says(base, sql):
 
 
 def test_a_record_cannot_be_passed_off_as_erased(audited, sql):
-    from kb.storage.texts import digest_of
-
     (row,) = sql("b.kb", "SELECT * FROM records WHERE number = 1")
     sql("b.kb", "DELETE FROM records WHERE number = 1")
     sql("b.kb", f"INSERT INTO erased VALUES (1, 9, '{digest_of(row)}')")
@@ -172,3 +171,11 @@ def test_ids_that_the_caller_chose_get_no_note(folder):
     base = kb.KnowledgeBase("b.kb")
     base.learn(kb.read_table({"who": ["a", "b"], "x": ["p", "q"], "d": ["p", "q"]}, id="who"))
     assert base.verify().notes == ()
+
+
+def test_a_record_cannot_be_added_to_an_erasure_that_did_not_take_it(audited, sql):
+    (row,) = sql("b.kb", "SELECT * FROM records WHERE number = 1")
+    sql("b.kb", "DELETE FROM records WHERE number = 1")
+    sql("b.kb", f"INSERT INTO erased VALUES (1, 1, '{digest_of(row)}')")
+    (problem,) = audited.verify().problems
+    assert problem.startswith("erasure 1 does not match")
