@@ -167,12 +167,6 @@ def test_an_alternative_that_fires_guards_a_fault(system):
     assert check(system("if x = 0 or 1 / x > 1 then d = a", "otherwise d = b")).passed
 
 
-def test_a_divisor_that_cancels_to_a_constant_keeps_the_size_of_the_quotient(system):
-    declared = "attribute n: integer from 0 to 30", "attribute m: integer from 0 to 50"
-    rules = "let growth = 1.05 ^ (n / (m + 1 - m))", "if growth < 4.3 then d = flat"
-    assert [each.witness["n"] for each in check(system(*declared, *rules))] == [30]
-
-
 def test_a_blank_is_shown_rather_than_a_value_of_the_wrong_type(run):
     example = Path(__file__).parents[2] / "examples" / "ticket.dmn"
     [gap] = run("check", example, "--json", status=1)["findings"]

@@ -48,6 +48,12 @@ def test_a_direction_may_follow_a_step_or_an_order(system):
     assert (found.rules, found.witness["grade"], found.other["grade"]) == (("c",), "low", "high")
 
 
+def test_a_direction_along_a_step_can_be_violated(system):
+    rules = "let spare = income - rent", "let points = 0 - spare"
+    [found] = check_assertions(system(*rules, "assert a: points increases with spare")).violations
+    assert found.witness["spare"] < found.other["spare"]
+
+
 @pytest.mark.parametrize(
     "rules",
     [

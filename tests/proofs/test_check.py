@@ -331,3 +331,8 @@ def test_a_learned_score_that_only_moves_the_probabilities_is_not_redundant():
     rules = kb.induce([{"a": a, "d": d} for a, d in rows], method="weighted")
     assert len(rules) > 1 and {rules.classify({"a": a}).value for a in "pq"} == {"yes"}
     assert not ids(check(rules.system), "redundant")
+
+
+def test_a_gap_behind_an_ambiguous_step_is_told_by_its_first_value(system):
+    found = check(system("always s in {x, y, z}", "if s = x and n > 0 then d = p"))
+    assert told(found, "gap") == ["No rule gives d a value when n <= 0."]

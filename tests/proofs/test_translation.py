@@ -46,6 +46,8 @@ EXPRESSIONS = [
     *(f"{mode}(a * 2 + 0.5, 0) + {mode}(a, 2)" for mode in MODES),
     "modulo(a, b)",
     "b ^ -2",
+    "count([1 / b, 2]) + sum([b]) + max([b])",
+    '(duration("P1D") * floor(b)).days',
     "-a ^ 3 + abs(a)",
     "mean(a, b) + product([a, b, 2]) + min(a, b, 0)",
     "sqrt(b * b * b * 2)",
@@ -108,3 +110,7 @@ def test_conditions_on_a_computed_text_cover_those_that_no_rule_names(system):
     rules = "attribute word: symbol", "let copy = word", "if copy != yes then d = p"
     assert [each.witness for each in check(system(*rules))] == [{"word": "yes"}]
     assert check(system(*rules, "if copy = yes then d = q")).passed
+
+
+def test_today_is_the_start_of_now(system):
+    assert check(system("if today() <= now() then d = p")).passed
