@@ -82,7 +82,7 @@ class Granules(Grouping):
 
     def tally_by(self, labels: Ints) -> Tally:
         """Return the tally in which all objects of a granule have its label as their class."""
-        return Tally(np.arange(len(self)), labels, self.sizes, self.weights)
+        return Tally(self._indices, labels, self.sizes, self.weights)
 
     @cached_property
     def own(self) -> ClassSets:
@@ -127,6 +127,10 @@ class Granules(Grouping):
         labels[mixed] = [seen.setdefault(octets[low:high], len(seen)) for low, high in spans]
         labels[mixed] += self.n_classes
         return labels, [np.frombuffer(key, np.int64).reshape(-1, entries.shape[1]) for key in seen]
+
+    @cached_property
+    def _indices(self) -> Ints:
+        return np.arange(len(self))
 
     @cached_property
     def _row_classes(self) -> Ints:

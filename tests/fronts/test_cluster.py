@@ -50,10 +50,10 @@ def test_a_command_gives_the_same_output_on_a_cluster(command, cluster, run, mon
     # Small tables would stay on this thread.
     monkeypatch.setattr("kb.runtime.budget._THREADED_STEPS", 0)
     monkeypatch.setattr("kb.reduction.functions.labelled._STEPS_FOR_TASKS", 0)
-    monkeypatch.setattr("kb.rules.inference.index._WORDS_A_STEP", 1)
+    monkeypatch.setattr("kb.rules.inference.index._WORDS_A_STEP", 32)
     monkeypatch.setattr(Cluster, "map", lambda *given: sent.append(given) or send(*given))
     assert run(*words, "--cluster", cluster.scheduler_address).stdout == alone
-    assert sent or command in ("rules t.csv", "rules t.csv --method lem2")
+    assert sent
 
 
 # Last, since the worker that takes the victim's place starts cold.

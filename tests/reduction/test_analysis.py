@@ -3,6 +3,7 @@
 from fractions import Fraction
 from itertools import combinations
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from kb.errors import OptionError
 from kb.reduction.approximations import approximate
 from kb.reduction.description import describe
+from kb.reduction.granules import Tally
 from kb.reduction.matrix import matrix
 from kb.reduction.working import Grid, Lines, Section, Working
 from kb.tables.reading import read_table
@@ -123,3 +125,29 @@ def test_values_stay_text_in_markdown():
         "| a\\|b |\n| --- |\n| \\[x\\](y) z |",
         r"- \- \_a_b\_",
     ]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2), st.integers(1, 9)), min_size=1),
+    st.sampled_from([1, 10**9]),
+)
+def test_a_tally_counts_and_weighs_blocks_of_any_numbers(rows, spacing):
+    blocks, classes, weights = np.array(rows).T
+    tally = Tally.of(blocks * spacing, classes, 3, weights)
+    cells = sorted({row[:2] for row in rows})
+    held = [[row[2] for row in rows if row[:2] == cell] for cell in cells]
+    assert list(zip(tally.granules // spacing, tally.classes, strict=True)) == cells
+    assert tally.counts.tolist() == list(map(len, held))
+    assert tally.weights.tolist() == list(map(sum, held))
+
+
+@pytest.mark.parametrize("values", [list("abcdefghijkl"), list(range(3))], ids=["12", "grades"])
+def test_few_values_each_get_a_group_under_their_own_name(values):
+    (profile,) = describe({"a": values * 2, "d": ["no", "yes"] * len(values)}).significance
+    assert [group.value for group in profile.groups] == list(map(str, values))
+
+
+def test_an_information_system_loses_entropy_without_an_attribute():
+    table = read_table({"a": list("xxyy"), "b": list("pqpq"), "c": list("xxyy")}, decision=None)
+    losses = [profile.inner for profile in describe(table).significance]
+    assert losses == [{"entropy": 0}, {"entropy": 1}, {"entropy": 0}]

@@ -36,7 +36,7 @@ def test_just_the_sets_that_miss_a_clause_fail(both_ways, seed, n_rows, n_values
     skew = random.choice([1, 4])
     cells = (n_values * random.random((n_rows, width)) ** skew).astype(int)
     sets = subsets(random.choice(width, 7, replace=False), random.integers(1, 6), width)
-    check(cells, random.integers(0, 3, n_rows), sets)
+    check(cells, random.integers(0, 3, n_rows), sets, most=1 + 2 * (seed % 2))
 
 
 def test_a_run_of_sets_shares_its_passes():

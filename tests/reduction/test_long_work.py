@@ -16,7 +16,7 @@ from kb.reduction.boolean import satisfy
 from kb.reduction.criteria.granular import Generalized
 from kb.reduction.granules import Granules
 from kb.runtime.bits import pack
-from kb.runtime.budget import Budget, TaskSize
+from kb.runtime.budget import Budget, TaskSize, check_limit
 
 
 @pytest.mark.parametrize("steps", [1, 100, 10_000])
@@ -86,7 +86,7 @@ class Elsewhere(Executor):
 def test_each_search_shares_its_work_and_gives_one_result(options, monkeypatch):
     monkeypatch.setattr("kb.runtime.budget._THREADED_STEPS", 100)
     monkeypatch.setattr("kb.reduction.functions.approximate._STEPS_A_TASK", 0)
-    table = kb.read_table(workloads.table(100, 8, noise=0.1), increasing=["a0", "a1", "a2"])
+    table = kb.read_table(workloads.table(100, 6, noise=0.1), increasing=["a0", "a1", "a2"])
 
     def results(**workers):
         every, best = (kb.reducts(table, shortest=s, **options, **workers) for s in (False, True))
@@ -112,3 +112,9 @@ def test_negative_jobs_count_back_from_all_cores(monkeypatch):
     for jobs in (0, 1.5):
         with pytest.raises(OptionError, match="jobs must be"):
             Budget(jobs=jobs)
+
+
+def test_a_limit_starts_at_one():
+    check_limit(1)
+    with pytest.raises(OptionError, match="at least 1"):
+        check_limit(0)

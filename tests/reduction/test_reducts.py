@@ -52,15 +52,23 @@ def generated(seed, n_rows, n_attributes, n_values=3):
 @pytest.mark.parametrize("criterion", ALL)
 @few
 @given(plain=plains(), precision=precisions)
-def test_each_criterion(both_ways, criterion, plain, precision):
+def test_each_criterion(criterion, plain, precision):
     check_all(plain, criterion, precision)
 
 
 @pytest.mark.parametrize("criterion", TOLERANT)
 @few
 @given(plain=plains(tolerant=True))
-def test_missing_values_that_match_anything(both_ways, criterion, plain):
+def test_missing_values_that_match_anything(criterion, plain):
     check_all(plain, criterion)
+
+
+@given(
+    st.tuples(plains(), st.sampled_from(ALL), precisions)
+    | st.tuples(plains(tolerant=True), st.sampled_from(TOLERANT))
+)
+def test_the_kernels_that_criteria_share(both_ways, problem):
+    check_all(*problem)
 
 
 @pytest.fixture(params=["lazy", "scanned"])

@@ -1,5 +1,7 @@
 """The pieces under the search: packing, absorption, hitting sets and their splitting."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,3 +66,12 @@ def test_packed_rows_are_equal_just_when_their_values_are(both_ways, n_values, s
     blocks, _ = Packed.of(table.conditions, len(table)).blocks(chosen)
     seen = {}
     assert blocks.tolist() == [seen.setdefault(tuple(row), len(seen)) for row in cells[:, chosen]]
+
+
+def test_the_empty_set_is_within_bounds_of_zero_and_no_tighter():
+    def n_found(**bounds):
+        problem = replace(Problem.of(words([]), N), **bounds)
+        return sum(map(len, HittingSets(problem, Budget())))
+
+    assert n_found(max_size=0, costs=np.ones(N), max_cost=0) == 1
+    assert n_found(max_size=-1) == n_found(costs=np.ones(N), max_cost=-0.5) == 0
