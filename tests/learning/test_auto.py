@@ -5,9 +5,11 @@ import polars as pl
 import pytest
 
 import kb
+from kb.rules.induction import auto
 from kb.rules.induction.figures import count_terms
-from kb.rules.induction.held_out import choice_text
+from kb.rules.induction.held_out import HeldOut, choice_text
 from kb.rules.induction.learning import learn
+from kb.rules.induction.metrics import Predictions
 from tests.generated import ROOT
 from tests.learning.tables import noisy, patients
 
@@ -47,6 +49,32 @@ def test_exact_rules_are_chosen_where_they_are_the_right_tool(table, method, why
     assert f"a baseline of {options['held_out']['baseline']:.1%}" in choice_text(options)
 
 
+@pytest.mark.parametrize(
+    ("accuracy", "auc", "log_loss", "as_well"),
+    [
+        (0.966, 0.976, 0.104, True),
+        (0.964, 0.98, 0.1, False),
+        (0.97, 0.974, 0.1, False),
+        (0.97, 0.98, 0.106, False),
+        (0.9901, 0.5, 9, True),
+    ],
+)
+def test_exact_rules_must_do_as_well_in_every_figure_or_clearly_better(
+    accuracy, auc, log_loss, as_well
+):
+    exact, scored = (
+        HeldOut(100, accuracy, 0.5, auc, log_loss, "p"),
+        HeldOut(100, 0.97, 0.5, 0.98, 0.1, "p"),
+    )
+    assert auto._does_as_well(exact, scored) == as_well
+
+
+def test_missing_a_rare_class_is_not_nearly_perfect():
+    classes = (np.arange(100) == 0).astype(int)
+    assert auto._is_nearly_perfect(Predictions(np.eye(2)[classes], classes, np.ones(100)))
+    assert not auto._is_nearly_perfect(Predictions(np.eye(2)[0 * classes], classes, np.ones(100)))
+
+
 def test_flawless_exact_rules_end_the_trials_of_scored_ones():
     table = {"noise": np.random.default_rng(0).random(600), **clean(600)}
 
@@ -56,7 +84,7 @@ def test_flawless_exact_rules_end_the_trials_of_scored_ones():
             kb.induce(table, **options)
         return max(done for what, done, _ in reports if "sizes" in what)
 
-    assert largest_size() <= 2 < largest_size(method="weighted")
+    assert largest_size() <= 2 < largest_size(method="weighted") < 12
 
 
 def test_exact_rules_are_tested_with_the_given_cuts():

@@ -111,6 +111,7 @@ def test_equal_width_and_frequency():
     assert cuts_of(values, method="width", bins=2) == (50,)
     assert cuts_of(values, method="frequency", bins=3) == (4, 30)
     assert cuts_of([0] * 9 + [1, 2, 3], method="frequency", bins=2) == (1,)
+    assert cuts_of([4, 6], method="width") == (5,)
     assert cuts_of([4, 4], method="width") == cuts_of([4, 4], method="frequency") == ()
 
 

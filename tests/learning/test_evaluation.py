@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,6 +63,15 @@ def test_figures_equal_those_of_single_cases_with_cuts_from_each_fold(options):
 def test_folds_and_seeds_are_whole_numbers(option):
     with pytest.raises(OptionError, match=rf"{option}=: expected .*, found 2\.5"):
         evaluate(noisy(9), **{option: 2.5})
+
+
+def test_the_text_names_the_methods_and_the_calibrated_class():
+    found = evaluate({"a": list("xxxy" * 25), "d": list("pppq" * 25)}, folds=3)
+    assert list(found.summary())[-1].startswith("Method cover: 2.0 rules with 2.0 terms")
+    _, (_, (header, _)), (caption, _) = found.tables()
+    assert (header, caption) == (["class \\ answer", "p", "q"], "Calibration, for q:")
+    mixed = replace(found, rounds=[*found.rounds[1:], found.rounds[0]._replace(method="weighted")])
+    assert list(mixed.summary())[-1].startswith("Method auto (cover in 2 and weighted in 1):")
 
 
 def test_no_answer_is_wrong(run, write):

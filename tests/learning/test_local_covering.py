@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import kb
 from kb.errors import OptionError
+from kb.rules.induction.local_covering import Found, _mark_needless
 from tests.plain_theory import plains
 from tests.reduction.plain_numbers import numbers
 
@@ -139,6 +140,12 @@ def test_dominance_rules_are_valid_and_minimal_and_cover_the_unions(plain, consi
         saying = [r for r in rules if set(r.conclusion.values) <= union]
         covered = set().union(*(matched(plain, r.conditions) for r in saying))
         assert len(union) == len(classes) or covered >= plain.lower(value, direction, consistency)
+
+
+def test_rules_whose_rows_others_cover_are_dropped_first_to_last():
+    rules = [Found(None, [], [], np.array(rows)) for rows in ([0, 1], [1, 2], [0, 3], [2, 3])]
+    _mark_needless(rules, n_rows=4)
+    assert [rule.redundant for rule in rules] == [True, False, False, True]
 
 
 def test_a_rule_that_a_stronger_one_implies_is_left_out():

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,12 +10,13 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
 from sklearn.metrics import log_loss, roc_auc_score
 
 import kb
 from kb.documents import model_of
 from kb.render.plots import plot
-from kb.rules.induction.drifting import Drift, drift
+from kb.rules.induction.drifting import Drift, Shift, drift
 from kb.rules.induction.metrics import Predictions, softmax
 from tests.learning.tables import patients
 
@@ -50,6 +52,36 @@ def test_auc_and_log_loss_are_those_of_scikit_learn(seed, n_classes):
     )
     assert found.log_loss == pytest.approx(log_loss(classes, shares, sample_weight=weights))
     assert sum(band.objects for band in found.calibration()) == weights.sum()
+
+
+def test_the_brier_score_and_the_bands_of_calibration():
+    rare = np.array([0.04, 0.06, 0.85, 0.9, 1])
+    found = Predictions(np.column_stack([1 - rare, rare]), np.array([0, 0, 0, 1, 1]), np.ones(5))
+    assert found.squared_errors == pytest.approx(2 * (rare - found.classes) ** 2)
+    bands = [[2, 0.05, 0], [1, 0.85, 0], [2, 0.95, 1]]
+    assert np.array(found.calibration()) == pytest.approx(np.array(bands))
+
+
+@pytest.mark.parametrize("n_groups", [2, 5])
+def test_a_large_shift_is_drift_once_chance_cannot_explain_it(n_groups):
+    before, after = [1] * n_groups, [4] + [1] * (n_groups - 1)
+    tallies = [Counter(dict(zip("abcde", each, strict=False))) for each in (before, after)]
+    verdicts = set()
+    for n in range(20, 200, 4):
+        counts = [np.multiply(before, 2 * n / sum(before)), np.multiply(after, n / sum(after))]
+        chance = chi2_contingency(counts, correction=False).pvalue
+        if not 0.0007 < chance < 0.0012:
+            verdicts.add(drifted := Shift.of("x", *tallies, 2 * n, n).drifted)
+            assert drifted == (chance < 0.001)
+    assert verdicts == {False, True}
+
+
+def test_numbers_are_compared_in_ten_ranges_of_equal_frequency():
+    table = {"d": list("pq" * 20), "x": np.arange(40) // 2 * 1.5}
+    rules = kb.induce(kb.read_table(table, decision="d"))
+    groups = drift(rules.system, table).attributes[0].groups
+    assert [each[1:] for each in groups] == [(0.1, 0.1)] * 10
+    assert [groups[at].group for at in (0, 1, 9)] == ["below 3", "3 to below 6", "27 or more"]
 
 
 def test_a_stored_version_is_measured_with_its_edits(run, base):

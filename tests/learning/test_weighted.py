@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb.errors import OptionError
-from kb.rules.induction import _boosting, bins, premises, weighted
+from kb.rules.induction import _boosting, bins, premises, sizing, weighted
 from kb.rules.induction.boosting import Ensemble, Limits
 from kb.rules.induction.evaluation import evaluate
 from kb.rules.induction.figures import count_terms
+from kb.rules.induction.folds import Objects
 from kb.rules.induction.methods import induce
 from kb.rules.induction.metrics import softmax
 from kb.rules.induction.predicting import probabilities
@@ -136,6 +137,25 @@ def test_rounding_errors_do_not_choose_the_rules(monkeypatch, n_classes):
 
     monkeypatch.setattr(Ensemble, "_gradient", blurred)
     assert str(induce(table, method="weighted")) == exact
+
+
+def test_the_sharpness_has_the_least_log_loss_under_its_prior():
+    random, factors = np.random.default_rng(0), np.arange(0.5, 1.5, 0.001)
+    mean, scores = np.array([0.3, 0, 0]), random.normal(size=(60, 3))
+    classes = (0.6 * scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    losses = [-np.log(softmax(mean + f * scores)[np.arange(60), classes]).sum() for f in factors]
+    best = factors[np.argmin(losses + ((factors - 1) / 0.3) ** 2 / 2)]
+    assert sizing._sharpness(mean, scores, classes, np.ones(60)) == pytest.approx(best, abs=0.002)
+
+
+def test_a_sample_of_a_long_table_spares_small_classes_and_keeps_their_shares():
+    table = read_table({"x": np.arange(2000) / 7, "d": ["rare"] * 40 + ["usual"] * 1960})
+    objects = Objects.of(table, max_rows=600)
+    rare = objects.table.decision.codes == 1
+    assert (rare.sum(), len(rare)) == (40, pytest.approx(340, rel=0.1))
+    assert np.average(rare, weights=objects.weights) == pytest.approx(0.02, rel=0.1)
+    assert objects.weights[rare].tolist() == [1] * 40
+    assert Objects.of(read_table({"a": [*"xy"], "b": [*"zz"], "d": [*"pq"]})).density == 0
 
 
 def test_noise_is_looked_past():

@@ -1,4 +1,8 @@
-"""The kernels of sequential covering: grow a rule, make it minimal, drop redundant ones."""
+"""The kernels of sequential covering: grow a rule, make it minimal, drop redundant ones.
+
+Each call of a helper is compiled anew where it stands, so a loop of two turns often takes the place
+of two calls.
+"""
 
 import math
 from typing import NamedTuple
@@ -14,10 +18,15 @@ from kb.tables.table import MISSING
 _MAX_SAMPLED = 1024
 _FEWEST_SAMPLED = 256
 _BUCKETS = 128
+# In place of a rule's length: its region has no uncovered positive, or no condition helps.
+_COVERED, _HOPELESS = -1, -2
 
 
-class _Desk(NamedTuple):
-    """Room to work. The first axis of `matched`, `samples` and `counts` is positive, negative."""
+class _Scratch(NamedTuple):
+    """Arrays to work in. `live` lists the chunks in which the rule still matches something.
+
+    The first axis of `matched`, `samples` and `counts` is the side: positive, negative.
+    """
 
     matched: Words
     live: Ints
@@ -42,7 +51,7 @@ def cover_some(
     `found` gets their rows and `sizes` each one's length and support; `hits` counts the rules that
     match each positive. Return the region to go on from, and the number of rules.
     """
-    desk = _Desk(
+    scratch = _Scratch(
         np.zeros((2, len(uncovered)), np.uint64),
         np.zeros(len(uncovered) // CHUNK_WORDS + 1, np.int64),
         np.zeros((2, _MAX_SAMPLED), np.int64),
@@ -58,13 +67,13 @@ def cover_some(
         for index in range(regions.path_starts[region], regions.path_starts[region + 1]):
             step = regions.paths[index]
             length = _append(rule, length, step[0], step[1], step[2])
-        length = _grow(regions, validity, uncovered, rule, length, desk)
+        length = _grow(regions, validity, uncovered, rule, length, scratch)
         if length == _COVERED:
             region += 1
         elif length != _HOPELESS:
-            rule = rule[: _shorten(regions, validity, rule, length, desk)]
+            rule = rule[: _shorten(regions, validity, rule, length, scratch)]
             sizes[n_rules, 0] = len(rule)
-            sizes[n_rules, 1] = _mark(regions, validity, rule, uncovered, hits, desk)
+            sizes[n_rules, 1] = _mark(regions, validity, rule, uncovered, hits, scratch)
             n_rules, used = n_rules + 1, used + len(rule)
     return region, n_rules
 
@@ -83,6 +92,7 @@ def drop_redundant(
     out, indices = np.zeros((3, CHUNK_WORDS), np.uint64), np.zeros(64 * CHUNK_WORDS, np.int64)
     for number in rules:
         rule, needed = found[starts[number] : starts[number + 1]], False
+        # The first turn seeks a positive that only this rule matches. The second drops the rule.
         for removing in range(2):
             for chunk in range(-(-len(validity.positives) // CHUNK_WORDS)):
                 if needed:
@@ -94,9 +104,6 @@ def drop_redundant(
                     needed = needed or (removing == 0 and hits[index] == 1)
                     hits[index] -= removing
         kept[number] = needed
-
-
-_COVERED, _HOPELESS = -1, -2
 
 
 @helper
@@ -120,31 +127,38 @@ def _remove(rule: Ints, length: int, index: int) -> int:
 
 @helper
 def _grow(
-    regions: Regions, validity: Validity, uncovered: Words, rule: Ints, length: int, desk: _Desk
+    regions: Regions,
+    validity: Validity,
+    uncovered: Words,
+    rule: Ints,
+    length: int,
+    scratch: _Scratch,
 ) -> int:
     """Add conditions until the rule is valid, and return its length."""
     n_live, new, left = -(-len(uncovered) // CHUNK_WORDS), 0, (uncovered, validity.negatives)
     for chunk in range(n_live):
-        desk.live[chunk] = chunk
+        scratch.live[chunk] = chunk
     while True:
-        n_live, n_good, n_bad = _filter(regions, validity, rule[new:length], left, n_live, desk)
+        n_live, n_good, n_bad = _filter(regions, validity, rule[new:length], left, n_live, scratch)
         if n_good == 0:
             return _COVERED
         if n_bad == 0 or (
             len(validity.good)
-            and valid(regions, validity, rule[:length], NONE, 0, desk.out, desk.indices)
+            and valid(regions, validity, rule[:length], NONE, 0, scratch.out, scratch.indices)
         ):
             return length
-        goods = desk.samples[0, : _sample(desk, 0, n_live, n_good, _MAX_SAMPLED // 2)]
+        goods = scratch.samples[0, : _sample(scratch, 0, n_live, n_good, _MAX_SAMPLED // 2)]
         most = min(_MAX_SAMPLED, _FEWEST_SAMPLED + 8 * n_good)
-        bads = desk.samples[1, : _sample(desk, 1, n_live, n_bad, most)]
-        attribute, low, high = _choose(regions, validity, goods, bads, n_good, n_bad, desk.counts)
+        bads = scratch.samples[1, : _sample(scratch, 1, n_live, n_bad, most)]
+        attribute, low, high = _choose(
+            regions, validity, goods, bads, n_good, n_bad, scratch.counts
+        )
         if attribute == NONE:  # only with a precision, for objects that missing values hide
             for index in goods:
                 uncovered[index >> 6] &= ~bit(index)
             return _HOPELESS
         length = _append(rule, length, attribute, low, high)
-        new, left = length - 1, (desk.matched[0], desk.matched[1])
+        new, left = length - 1, (scratch.matched[0], scratch.matched[1])
 
 
 @helper
@@ -154,19 +168,20 @@ def _filter(
     rule: Ints,
     left: tuple[Words, Words],
     n_live: int,
-    desk: _Desk,
+    scratch: _Scratch,
 ) -> tuple[int, int, int]:
     """Keep those `left` that match. Count the chunks, positives and negatives that remain."""
     n_left, n_good, n_bad = 0, 0, 0
-    for chunk in desk.live[:n_live]:
+    for chunk in scratch.live[:n_live]:
         good, bad = 0, 0
         for side in range(2):
             size = select(
-                regions, rule, NONE, chunk, validity.lenient and side == 1, left[side], desk.out
+                regions, rule, NONE, chunk, validity.lenient and side == 1, left[side], scratch.out
             )
-            good, bad = bad, _keep(desk.out[0, :size], desk.matched[side], chunk)
+            count = _keep(scratch.out[0, :size], scratch.matched[side], chunk)
+            good, bad = (count, 0) if side == 0 else (good, count)
         if good or bad:
-            desk.live[n_left] = chunk
+            scratch.live[n_left] = chunk
             n_left, n_good, n_bad = n_left + 1, n_good + good, n_bad + bad
     return n_left, n_good, n_bad
 
@@ -183,17 +198,17 @@ def _keep(words: Words, matched: Words, chunk: int) -> int:
 
 
 @helper
-def _sample(desk: _Desk, side: int, n_live: int, total: int, most: int) -> int:
+def _sample(scratch: _Scratch, side: int, n_live: int, total: int, most: int) -> int:
     """Sample up to `most` of the `total` matches of a side, evenly spaced; return how many."""
     size, taken, passed, wanted = min(total, most), 0, 0, 0
-    for chunk in desk.live[:n_live]:
+    for chunk in scratch.live[:n_live]:
         for word in range(
-            chunk * CHUNK_WORDS, min((chunk + 1) * CHUNK_WORDS, desk.matched.shape[1])
+            chunk * CHUNK_WORDS, min((chunk + 1) * CHUNK_WORDS, scratch.matched.shape[1])
         ):
-            bits = desk.matched[side, word]
+            bits = scratch.matched[side, word]
             while wanted < passed + popcount(bits):
                 if wanted == passed:
-                    desk.samples[side, taken] = 64 * word + lowest(bits)
+                    scratch.samples[side, taken] = 64 * word + lowest(bits)
                     taken += 1
                     wanted = taken * total // size
                 bits &= bits - ONE
@@ -230,6 +245,7 @@ def _choose(
         always = counts[1, MISSING] if validity.lenient else 0
         good_above, bad_above = len(goods) - counts[0, MISSING], len(bads) - counts[1, MISSING]
         good_below, bad_below = 0, 0
+        # Of very many symbols, only those in the samples are visited.
         sparse = not ordered and top > len(goods) + len(bads)
         for step in range(len(goods) + len(bads) if sparse else last + 1):
             bucket = step
@@ -240,18 +256,16 @@ def _choose(
             bounded = ordered and bucket != MISSING
             if bounded:
                 good_below, bad_below = good_below + here, bad_below + against
-            for upper in range(0 if here == 0 else 2 if bounded else 1):
+            # A bucket of numbers gives a lower and an upper bound, and any other one test.
+            n_tests = 2 if bounded else 1
+            for upper in range(n_tests if here else 0):
                 good, bad, low, high = here, against, bucket, bucket
                 if bounded and upper:
                     good, bad, low, high = good_below, bad_below, 1, least + (bucket << shift) - 1
                 elif bounded:
-                    good, bad, low, high = (
-                        good_above,
-                        bad_above,
-                        least + ((bucket - 1) << shift),
-                        top,
-                    )
-                sayable = low > 1 or high < top if bounded else low > 0 or not regions.tolerant
+                    good, bad = good_above, bad_above
+                    low, high = least + ((bucket - 1) << shift), top
+                sayable = (low > 1 or high < top) if bounded else (low > 0 or not regions.tolerant)
                 if sayable and bad + always < len(bads):
                     gain = good * (before - math.log1p((bad + always + unseen) * odds / good))
                     if gain > most + 1e-9:
@@ -277,11 +291,13 @@ def _buckets(levels: Codes, goods: Ints, bads: Ints) -> tuple[int, int, int]:
 
 
 @helper
-def _shorten(regions: Regions, validity: Validity, rule: Ints, length: int, desk: _Desk) -> int:
+def _shorten(
+    regions: Regions, validity: Validity, rule: Ints, length: int, scratch: _Scratch
+) -> int:
     """Drop the conditions that a valid rule does not need, widen the rest, return its length."""
-    home, index = desk.live[0], 0
+    home, index = scratch.live[0], 0
     while index < length:
-        if valid(regions, validity, rule[:length], index, home, desk.out, desk.indices):
+        if valid(regions, validity, rule[:length], index, home, scratch.out, scratch.indices):
             length = _remove(rule, length, index)
             # A share can rise as a rule widens, and so free a condition that was needed.
             index = 0 if len(validity.good) else index
@@ -289,21 +305,26 @@ def _shorten(regions: Regions, validity: Validity, rule: Ints, length: int, desk
             index += 1
     for index in range(0 if len(validity.good) else length):
         if regions.ordered[rule[index, 0]] and rule[index, 1] != MISSING:
-            widen(regions, validity, rule[:length], index, home, desk.out, desk.indices)
+            widen(regions, validity, rule[:length], index, home, scratch.out, scratch.indices)
     return length
 
 
 @helper
 def _mark(
-    regions: Regions, validity: Validity, rule: Ints, uncovered: Words, hits: Codes, desk: _Desk
+    regions: Regions,
+    validity: Validity,
+    rule: Ints,
+    uncovered: Words,
+    hits: Codes,
+    scratch: _Scratch,
 ) -> int:
     """Note the positives that a rule matches, and return their number."""
     support = 0
     for chunk in range(-(-len(uncovered) // CHUNK_WORDS)):
         count = list_matches(
-            regions, rule, NONE, chunk, False, validity.positives, desk.out, desk.indices
+            regions, rule, NONE, chunk, False, validity.positives, scratch.out, scratch.indices
         )
-        for index in desk.indices[:count]:
+        for index in scratch.indices[:count]:
             uncovered[index >> 6] &= ~bit(index)
             hits[index] += 1
         support += count
