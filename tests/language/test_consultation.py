@@ -179,3 +179,12 @@ def test_a_question_at_the_foot_of_a_long_chain():
     assert "(992 more steps)" in talk.why()
     talk.answer("yes")
     assert (talk.done, talk.result.decisions) == (True, ("yes",))
+
+
+def test_a_question_among_many_open_scores_takes_few_runs(monkeypatch):
+    scores = (f"if x{i} = {v} then d = p score 1" for i in range(30) for v in ("a", "b"))
+    rules = "\n".join(["policy d: vote", "always d = q score 20", *scores])
+    runs, answer = [], RuleSystem.answer
+    monkeypatch.setattr(RuleSystem, "answer", lambda *given: runs.append(1) or answer(*given))
+    assert not start(rules).done
+    assert len(runs) < 10

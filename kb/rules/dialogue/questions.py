@@ -62,7 +62,7 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
     computed_from = {name for node in formulas for name in node.inputs}
     if any(n in computed_from or system.attributes[n].kind == "interval" for n in answer.needs):
         return True
-    conditions, steps = conditions_on(system, goal), 0
+    conditions, steps, cost = conditions_on(system, goal), 0, _cost_of_a_run(answer)
 
     @cache
     def replies(name: str) -> list[Value | None]:
@@ -71,7 +71,7 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
 
     def run(case: Values) -> Answer:
         nonlocal steps
-        steps += len(answer.results)
+        steps += cost
         return system.answer(case, goal)
 
     def outcome(of: Answer) -> object:
@@ -88,10 +88,19 @@ def matters(answer: Answer, name: str, skipped: Collection[str]) -> bool:
             stack.pop()
         elif name in state[0].needs:
             results = (run({**state[0].case, name: value}) for value in replies(name))
-            if any(outcome(each) != outcome(state[0]) for each in results):
+            if any(steps > _MAX_STEPS or outcome(each) != outcome(state[0]) for each in results):
                 return True
             stack.append(after(*state))
     return bool(stack)
+
+
+def _cost_of_a_run(answer: Answer) -> int:
+    """Count one for each step. Open scores cost more, as the engine searches their completions."""
+    decisions = answer.system.decisions
+    scored = (
+        r for name, r in answer.results.items() if name in decisions and decisions[name].scored
+    )
+    return len(answer.results) + sum(each.pending.bit_count() * len(each.needs) for each in scored)
 
 
 def _within_reach(answer: Answer, skipped: Collection[str]) -> set[str]:
