@@ -227,3 +227,66 @@ def test_a_shipped_base_answers_and_explains_without_rows_or_records(clinic, run
     assert shipped.rules().ids[-2:] == ["w1", "w2"]
     run("learn", "ship.kb", "people.csv")
     assert len(shipped.table()) == 6
+
+
+def learned(*tables, **reading):
+    """Return a base with a version for each table, given as rows of the columns a, b and d."""
+    base = kb.KnowledgeBase("b.kb")
+    for rows in tables:
+        records = [dict(zip("abd", row, strict=True)) for row in rows]
+        base.learn(kb.read_table(records, symbolic=True, **reading))
+    return base
+
+
+def test_a_key_that_stands_nowhere_gets_no_note_and_old_records_go_with_any_key(base):
+    for key in ("P-1", "P-2", None):
+        base.classify({}, record=True, case_id=key)
+    assert base.erase(case_id="P-1").notes == []
+    assert base.erase(before="2999-01-01").records == 2
+
+
+def test_two_tables_that_differed_only_in_the_erased_row_become_one(folder):
+    base = kb.KnowledgeBase("b.kb")
+    for name in ("Quentin", "Rosalind"):
+        base.learn(kb.read_table({"who": [name, "Z"], "a": ["x", "y"], "d": ["p", "q"]}, id="who"))
+    base.erase(ids=True)
+    assert (base.verify().problems, objects(base, 1), objects(base, 2)) == ((), [1, 2], [1, 2])
+    assert base.table().unused == ("who",)
+
+
+def test_a_blank_cell_and_an_interval_help_to_find_a_row(folder):
+    columns = {"a": [None, "x", "y"], "span": ["[1,2]", "[1,2]", "[3,4]"], "d": ["p", "p", "q"]}
+    base = kb.KnowledgeBase("b.kb")
+    for order in (-1, 1):
+        table = kb.read_table({name: cells[::order] for name, cells in columns.items()})
+        base.learn(table, attributes=["a"])
+    assert base.erase(object=1).notes == []
+    assert (objects(base, 1), objects(base, 2)) == ([1, 2], [2, 3])
+
+
+def test_a_number_finds_its_row_in_an_earlier_table_that_has_ids(folder):
+    columns = {"who": ["A", "B"], "a": ["x", "y"], "d": ["p", "q"]}
+    base = kb.KnowledgeBase("b.kb")
+    base.learn(kb.read_table(columns, id="who"))
+    base.learn(kb.read_table(columns, ignore="who"))
+    base.erase(object=1)
+    assert objects(base, 1) == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "left", "n_notes"),
+    [
+        (["xqp"], [1], 1),  # no row is alike, but one has the number of the first
+        (["xpp", "zzq", "zzq"], [2, 3], 0),  # the first is found, whatever is in doubt besides
+    ],
+)
+def test_an_id_with_two_rows_leaves_doubt_only_if_none_is_found(folder, earlier, left, n_notes):
+    base = learned(earlier)
+    columns = {"who": ["A", "A", "B"], "a": [*"xyz"], "b": [*"pqz"], "d": [*"pqq"]}
+    base.learn(kb.read_table(columns, id="who"))
+    assert (len(base.erase(object="A").notes), objects(base, 1)) == (n_notes, left)
+
+
+def test_a_file_that_is_named_like_a_table_does_not_disturb_an_erasure(base):
+    base.add("table:a.rules", text="if flu = yes then advice = rest")
+    assert base.erase(object=1).rows == 1

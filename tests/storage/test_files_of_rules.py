@@ -264,3 +264,11 @@ def test_a_conclusion_and_a_declaration_that_clash_are_refused_in_either_order(f
     base.add("a.rules", text=texts[0])
     with pytest.raises(RuleError, match=r"b\.rules: d: expected a date"):
         base.add("b.rules", text=texts[1])
+
+
+def test_adding_one_file_of_a_folder_leaves_the_others(put):
+    files = [put(f"rules/{name}.rules", f"if x = y then {name} = z") for name in "ab"]
+    base = kb.KnowledgeBase("b.kb")
+    base.add("rules")
+    base.add(files[0])
+    assert sources() == ["a.rules", "b.rules"]

@@ -129,3 +129,9 @@ def test_format_2_keeps_every_kind_of_expression_its_patches_keys_and_erasures(d
     assert (base.replay().replayed, base.replay().changed) == (2, 0)
     assert base.table().numbers.tolist() == [1, 2, 4, 5, 6, 7]
     assert "r1" not in base.rules().ids
+
+
+def test_a_number_erases_a_row_of_format_1_also_for_those_who_hold_the_version(named):
+    held = kb.KnowledgeBase(named.path).system(1)
+    assert named.erase(object=1, version=1).rows == 1
+    assert len(held.table("ill")) == 5

@@ -155,7 +155,7 @@ def test_a_sound_version_can_be_restored_over_a_damaged_one(base, sql):
     again = kb.KnowledgeBase("b.kb")
     with pytest.raises(StorageError, match="damaged"):
         again.remove("r1")
-    again.restore(1)
+    assert again.restore(1).notes == ()
     assert again.classify(HIGH).value == "yes"
     assert again.verify().problems == ("version 2, a.rules: its rules were changed or deleted",)
 
@@ -179,3 +179,18 @@ def test_a_record_cannot_be_added_to_an_erasure_that_did_not_take_it(audited, sq
     sql("b.kb", f"INSERT INTO erased VALUES (1, 1, '{digest_of(row)}')")
     (problem,) = audited.verify().problems
     assert problem.startswith("erasure 1 does not match")
+
+
+@pytest.mark.parametrize(
+    ("edits", "problem"),
+    [
+        (["DROP VIEW rule_texts", "UPDATE tags SET name = 'x'"], "tag 1 was changed"),
+        (["CREATE TABLE notes (text)", "UPDATE tags SET name = 'x'"], "tag 1 was changed"),
+        (["UPDATE links SET entry = 'x' WHERE number = 4"], "link 4 of the chain was changed"),
+        (["DELETE FROM links WHERE number = 4"], "the chain is broken before record 1"),
+    ],
+)
+def test_verify_names_what_is_wrong_with_the_chain(audited, sql, edits, problem):
+    for edit in edits:
+        sql("b.kb", edit)
+    assert problem in " ".join(audited.verify().problems)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import kb
 from kb.documents import model_of
 from kb.errors import OptionError, StorageError
+from kb.rules.induction import learning
 from kb.storage import datasets, patches, sources, store
 from kb.storage.database import Database
 from kb.storage.history import Log, Version
@@ -313,11 +314,12 @@ def test_a_dataset_is_a_patch_only_if_that_is_shorter_and_exact(old, new, patche
     assert (based_on, stored.n_patches) == ((parent.digest, 1) if patched else (None, 0))
 
 
-def test_equal_numbers_in_a_column_of_another_kind_are_stored_again(folder):
-    base, columns = kb.KnowledgeBase("b.kb"), {"a": [1, 2], "d": ["p", "q"]}
-    base.learn(kb.read_table(columns, types={"a": "integer"}))
-    base.learn(kb.read_table({"a": [1, 2, 2.5], "d": ["p", "q", "q"]}))
-    assert kb.KnowledgeBase("b.kb").table().to_frame()["a"].to_list() == [1, 2, 2.5]
+def test_a_column_of_blanks_is_stored_again_once_it_has_another_kind(folder):
+    base = kb.KnowledgeBase("b.kb")
+    for kind, cells in (("symbol", [None, None]), ("number", [None, None, 2.5])):
+        columns = {"a": cells, "b": [*"xyz"][: len(cells)], "d": [*"pqq"][: len(cells)]}
+        base.learn(kb.read_table(columns, types={"a": kind}))
+    assert kb.KnowledgeBase("b.kb").table().to_frame()["a"].to_list() == cells
 
 
 def test_a_patch_holds_only_what_changed():
@@ -373,3 +375,45 @@ def test_an_append_stores_a_patch_and_no_chunk(base, flu, sql):
     base.learn(flu.take([0]), append=True)
     assert sql("b.kb", "SELECT parent IS NULL FROM datasets") == [(1,), (0,)]
     assert sql("b.kb", "SELECT count(*) FROM chunks") == [(1,)]
+
+
+def test_a_change_that_says_nothing_or_too_much_is_refused(base, sql):
+    written = base.preview("a.rules", text="always d = x").sources["a.rules"]
+    for call, message in (
+        (base.remove, "name a file"),
+        (lambda: base.keep(written), "not learned"),
+        (lambda: base.add("a.rules", "b.rules", text=""), "content of one file"),
+    ):
+        with pytest.raises(OptionError, match=message):
+            call()
+    sql("other.db", "CREATE TABLE notes (text)")
+    with pytest.raises(StorageError, match="another program's file"):
+        kb.KnowledgeBase("other.db")
+
+
+def test_each_way_to_learn_is_logged_as_what_it_was(folder, flu, write, sql):
+    base = kb.KnowledgeBase("b.kb")
+    base.add("a.rules", text="if d = p then e = x")
+    first = base.learn(write("t.csv", "n,d\n1,p\n5,q\n9,q\n"), cutting={"cuts": {"n": [2]}})
+    assert "if n < 2 then d = p" in [rule.text for rule in base.rules()]
+    assert "append" not in first.options and first.notes
+    appended = base.learn(write("more.csv", "d,n\nq,7\n"), append=True)
+    assert set(appended.notes).isdisjoint(first.notes)
+    sql("rows.db", "CREATE TABLE t AS SELECT 8 AS n, 'q' AS d")
+    assert not base.learn("rows.db", reading={"query": "SELECT * FROM t"}, append=True).sha256
+    assert len(base.table()) == 5
+    assert (base.keep(kb.induce(flu)).sha256, base.remove("flu").action) == (flu.digest, "remove")
+    with pytest.raises(kb.KBError, match=r"absent\.csv"):
+        base.learn("absent.csv", append=True)
+
+
+def test_a_table_is_not_learned_again_because_another_source_changed(base, flu, monkeypatch):
+    calls, learn = [], learning.learn
+
+    def interrupted(*arguments, **options):
+        calls.append(kb.KnowledgeBase("b.kb").add("a.rules", text="always e = x"))
+        assert len(calls) == 1
+        return learn(*arguments, **options)
+
+    monkeypatch.setattr(learning, "learn", interrupted)
+    assert base.learn(flu).version == 3
