@@ -77,11 +77,11 @@ def test_a_large_shift_is_drift_once_chance_cannot_explain_it(n_groups):
 
 
 def test_numbers_are_compared_in_ten_ranges_of_equal_frequency():
-    table = {"d": list("pq" * 20), "x": np.arange(40) // 2 * 1.5}
+    table = {"d": list("pq" * 20), "x": [0] * 4 + list(range(1, 33)) + [99] * 4}
     rules = kb.induce(kb.read_table(table, decision="d"))
     groups = drift(rules.system, table).attributes[0].groups
     assert [each[1:] for each in groups] == [(0.1, 0.1)] * 10
-    assert [groups[at].group for at in (0, 1, 9)] == ["below 3", "3 to below 6", "27 or more"]
+    assert [groups[at].group for at in (0, 1, 9)] == ["below 1", "1 to below 5", "99 or more"]
 
 
 def test_a_stored_version_is_measured_with_its_edits(run, base):
