@@ -255,7 +255,7 @@ def test_two_tables_that_differed_only_in_the_erased_row_become_one(folder):
 
 
 def test_a_blank_cell_and_an_interval_help_to_find_a_row(folder):
-    columns = {"a": [None, "x", "y"], "span": ["[1,2]", "[1,2]", "[3,4]"], "d": ["p", "p", "q"]}
+    columns = {"a": [None, 1.5, 2.5], "span": ["[1,2]", "[1,2]", "[3,4]"], "d": ["p", "p", "q"]}
     base = kb.KnowledgeBase("b.kb")
     for order in (-1, 1):
         table = kb.read_table({name: cells[::order] for name, cells in columns.items()})
@@ -284,7 +284,9 @@ def test_an_id_with_two_rows_leaves_doubt_only_if_none_is_found(folder, earlier,
     base = learned(earlier)
     columns = {"who": ["A", "A", "B"], "a": [*"xyz"], "b": [*"pqz"], "d": [*"pqq"]}
     base.learn(kb.read_table(columns, id="who"))
-    assert (len(base.erase(object="A").notes), objects(base, 1)) == (n_notes, left)
+    erased = base.erase(object="A")
+    assert (len(erased.notes), objects(base, 1)) == (n_notes, left)
+    assert all(old != new for old, new in erased.replaced)
 
 
 def test_a_file_that_is_named_like_a_table_does_not_disturb_an_erasure(base):
