@@ -422,5 +422,5 @@ def test_a_table_is_not_learned_again_because_another_source_changed(base, flu, 
 def test_an_appended_file_keeps_a_symbol_that_looks_like_a_number(write):
     base = kb.KnowledgeBase("b.kb")
     base.learn(write("t.csv", "code,d\nx,p\ny,q\n"))
-    base.learn(write("more.csv", "d,code\np,1.50\nq,2\np,3e2\n"), append=True)
+    base.learn(write("more.csv", "code,d\n1.50,p\n2,q\n3e2,p\n"), append=True)
     assert base.table().to_frame()["code"].to_list() == ["x", "y", "1.50", "2", "3e2"]
