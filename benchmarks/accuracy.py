@@ -24,7 +24,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from kb.rules.induction.evaluation import count_terms, stratified_folds
+from kb.rules.induction.evaluation import stratified_folds
+from kb.rules.induction.figures import count_terms
 from kb.rules.induction.methods import induce
 from kb.rules.induction.metrics import Predictions
 from kb.rules.induction.predicting import predict

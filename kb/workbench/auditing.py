@@ -16,7 +16,8 @@ from kb.render.plots import evaluation_plots, rule_plots
 from kb.render.report import page
 from kb.rules.induction.drifting import Drift
 from kb.rules.induction.drifting import drift as measure_drift
-from kb.rules.induction.evaluation import Evaluation, evaluate_system
+from kb.rules.induction.evaluation import evaluate_system
+from kb.rules.induction.figures import Evaluation
 from kb.rules.proofs.diffing import Diff
 from kb.rules.proofs.diffing import diff as compare
 from kb.rules.proofs.findings import Findings

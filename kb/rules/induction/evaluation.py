@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, Unpack
 import numpy as np
 
 from kb.errors import OptionError, TableError
-from kb.rules.induction.figures import Evaluation, Round, count_terms  # noqa: F401
+from kb.rules.induction.figures import Evaluation, Round
 from kb.rules.induction.folds import Objects, deal, reweighted
 from kb.rules.induction.methods import induce
 from kb.rules.induction.predicting import predict, predict_cases

@@ -177,11 +177,6 @@ class Decision(Node):
         ]
 
     @cached_property
-    def scores(self) -> list[tuple[tuple[str, int], ...]]:
-        """For each conclusion, its values with their scores in whole units."""
-        return [tuple(zip(*claim, strict=True)) for claim in self.claims]
-
-    @cached_property
     def levels(self) -> list[int]:
         """For each conclusion, the priority that counts: a higher one overrules a lower one."""
         return [each.priority if self.policy.ranked else 0 for each in self.rules.conclusions]
