@@ -220,7 +220,8 @@ def _one_by_one(
     learned = decision is not None and goal in decision.rules.classes
     blank = system.ballots(goal).blank(1) if learned else None
     numbers: dict[Hashable, int] = {}
-    order, outcomes, fired, estimates = [], [], [], []
+    outcomes: list[Outcome] = []
+    order, fired, estimates = [], [], []
     for row, case in zip(rows.tolist(), rows_of(columns.given, rows), strict=True):
         key = errors.get(row) or tuple(case.items())
         order.append(numbers.setdefault(key, len(numbers)))

@@ -78,7 +78,7 @@ def _steps(answers: "Answers") -> Iterator[Document]:
     if not answers.alone.all() and all(derived.has(n) and n not in derived.given for n in names):
         for name in names:
             cells, kind = derived.exact(name), system.kinds[name]
-            values = [to_json_value(own_value(kind, each)) for each in listed_values(cells)]
+            values: Any = [to_json_value(own_value(kind, each)) for each in listed_values(cells)]
             shown[name] = Cells(values, cells.codes)
         alone = answers.alone | derived.doubtful
     cases = rows_of(derived.given, np.flatnonzero(alone))
