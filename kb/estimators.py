@@ -59,7 +59,7 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
         """Return X as a frame or an array. Unless `reset`, it must have the columns of `fit`."""
         framed = hasattr(X, "columns") and 0 not in X.shape
         fitted = None if reset else getattr(self, "feature_names_in_", None)
-        if framed and fitted is not None and np.array_equal(X.columns, fitted):
+        if framed and fitted is not None and list(X.columns) == fitted.tolist():
             return X
         if isinstance(X, list | tuple):  # numpy would turn the numbers beside a string into text
             X = np.array(X, object)

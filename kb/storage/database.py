@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -22,6 +23,7 @@ _ROWS_A_STATEMENT = 500
 
 Row = Sequence[Any]
 
+_NANOSECONDS_A_TICK = 20_000_000
 _READ_HEADER = "SELECT * FROM pragma_application_id, pragma_user_version"
 _SETTINGS = (
     "foreign_keys = ON",
@@ -64,6 +66,16 @@ class Database:
             return False
         with self._transaction("rw", "BEGIN") as connection:
             return self._format(connection) > 0
+
+    def stamp(self) -> tuple[int, int, int] | None:
+        """Return what the next write to the file changes; None if it might not, or there is none."""
+        try:
+            found = self.path.stat()
+        except OSError:
+            return None
+        # Two writes within one tick of the file system's clock get the same time.
+        is_settled = time.time_ns() - found.st_mtime_ns > _NANOSECONDS_A_TICK
+        return (found.st_ino, found.st_mtime_ns, found.st_ctime_ns) if is_settled else None
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -156,6 +168,9 @@ class MemoryDatabase:
         self.exists = True
         with self.writing() as connection:
             schema.migrate(connection, 0)
+
+    def stamp(self) -> None:
+        return None
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

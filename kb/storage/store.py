@@ -22,6 +22,8 @@ from kb.tables.table import Table
 
 # Looking for another process's new version costs more than answering a case.
 _SECONDS_BETWEEN_LOOKS = 0.02
+# On a network share, the times of a file may lag behind its content.
+_SECONDS_BETWEEN_READS = 1.0
 _VERSIONS_KEPT = 8
 _LEARNED_ID = re.compile(r"r[1-9]\d*", re.ASCII)
 
@@ -49,6 +51,15 @@ class _Look(NamedTuple):
     n_writes: int
 
 
+class _Read(NamedTuple):
+    """The `state` of the base, as it was read when its file had this `stamp`."""
+
+    stamp: object
+    n_writes: int
+    state: _State
+    until: float
+
+
 class _Packed(NamedTuple):
     source: sources.Source
     dataset: datasets.Packed | None
@@ -69,6 +80,7 @@ class Store:
         self._rules: dict[tuple[str, str | None], RuleSet] = {}
         self._systems: dict[tuple[int, tuple[Part, ...]], RuleSystem] = {}
         self._looks: dict[int | str | None, _Look] = {}
+        self._last_read: _Read | None = None
 
     @staticmethod
     def count_write() -> None:
@@ -80,7 +92,7 @@ class Store:
         look, n_writes = self._looks.get(version), Store._n_writes
         if look and look.n_writes == n_writes and time.monotonic() < look.until:
             return look.system
-        state = self._state()
+        state = self._recent_state(n_writes)
         system = look.system if look and look.state == state else self._compiled(version)
         until = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         with self._lock:
@@ -167,6 +179,14 @@ class Store:
                 version = history.add(connection, Contents(parts, draft.issued), entry)
             self.count_write()
             return version
+
+    def _recent_state(self, n_writes: int) -> _State:
+        """Return the state, without opening a file that has not changed since it was last read."""
+        stamp, now, last = self.database.stamp(), time.monotonic(), self._last_read
+        if not (stamp and last and last[:2] == (stamp, n_writes) and now < last.until):
+            last = _Read(stamp, n_writes, self._state(), now + _SECONDS_BETWEEN_READS)
+            self._last_read = last
+        return last.state
 
     def _state(self) -> _State:
         with self.database.reading() as connection:

@@ -68,7 +68,7 @@ def probabilities(answers: Answers, labels: Sequence[str]) -> Floats:
     else:
         indices = {label: index for index, label in enumerate(labels)}
         columns = [indices[value] for value in answers.classes]
-        shares[:, columns] = np.nan_to_num(answers.probabilities)
+        shares[:, columns] = np.fmax(answers.probabilities, 0)  # 0 for NaN
     shares[~shares.any(axis=1)] = 1 / len(labels)
     return shares
 

@@ -1,5 +1,6 @@
 """The answer to one case."""
 
+from collections.abc import Hashable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from kb.rules.inference.system import RuleSystem
 
 _MAX_REMEMBERED = 4096
+_JSON_CONTAINERS = ("decisions", "needs", "values", "probabilities", "reasons")
 
 
 @json_fields(
@@ -141,8 +143,12 @@ class Answer(Result):
 
         In a chain, each step that is not decided takes its own best value.
         """
-        if self.status == "invalid" or (self.status == "decided" and len(self.decisions) < 2):
-            return next(iter(self.decisions), None)
+        status, values, _ = self.result.verdict
+        if status == "invalid" or (status == "decided" and len(values) < 2):
+            return str(values[0]) if values else None
+        lone = self.system.lone_decisions.get(self.goal)
+        if lone and status == "no_match" and not (self.result.fired or lone.rules.classes):
+            return None
         best = self._best_of(self.goal, self._guesses())
         best = None if best is None else str(best)
         return best if best in self.decisions or not self.decisions else self.decisions[0]
@@ -212,14 +218,19 @@ class Answer(Result):
 
     def to_json(self) -> dict[str, Any]:
         """Return what `kb classify` prints with --json."""
-        if self.record or not self._rests_on_rules_alone or self.notes:
+        if (key := self._json_key()) is None:
             return super().to_json()
-        remembered, key = self.system.documents, (self.goal, self.result)
-        if (document := remembered.get(key)) is None:
-            document = super().to_json()
+        remembered = self.system.documents
+        if (shared := remembered.get(key)) is None:
+            shared = super().to_json()
             if len(remembered) < _MAX_REMEMBERED:
-                remembered[key] = document
-        return {k: v.copy() if type(v) in (list, dict) else v for k, v in document.items()}
+                remembered[key] = shared
+        document = shared.copy()
+        for name in _JSON_CONTAINERS:
+            if name in shared:
+                document[name] = shared[name].copy()
+        document["rules"] = list(self.rules)
+        return document
 
     def __str__(self) -> str:
         return self.sentence
@@ -234,13 +245,15 @@ class Answer(Result):
             return None
         return self.system.ballots(self.goal)
 
-    @property
-    def _rests_on_rules_alone(self) -> bool:
-        """Whether the goal's result tells all: there is no step, list or nearest rule."""
-        decision = self.system.decisions.get(self.goal)
-        if decision is None or decision.policy.lists or len(self.system.plan(self.goal)) > 1:
-            return False
-        return bool(self.result.fired) or not decision.rules.classes
+    def _json_key(self) -> Hashable | None:
+        """Return all that the JSON depends on but for its `rules`, if that is little."""
+        decision, result = self.system.lone_decisions.get(self.goal), self.result
+        if decision is None or decision.policy.lists or self.record or self.notes:
+            return None
+        if decision.rules.classes:
+            # If no rule fired, the nearest rules vote.
+            return (self.goal, result) if result.fired else None
+        return self.goal, result.verdict, result.needs, self.best
 
     @property
     def _scored(self) -> bool:
@@ -291,7 +304,7 @@ class Answer(Result):
                 # A policy may decide otherwise than by the most votes, as under a threshold.
                 verdict = decision.conclude(in_force & decision.ordinary).verdict
             return ballots.estimate_one(decision.whole_rules(in_force), verdict.decisions)
-        if values.keys().isdisjoint(decision.tested) or not ballots.learned.any():
+        if values.keys().isdisjoint(decision.tested) or not ballots.has_learned:
             return ballots.blank(1)
         first = np.zeros(1, np.int32)
         known = {name: Cells([values[name]], first) for name in decision.tested if name in values}

@@ -1,7 +1,9 @@
 """The answers to many cases as the columns of a polars or a pandas frame."""
 
+import gc
+import json
+import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from kb.rules.inference.batch import Answers
 from kb.runtime.bits import Floats, Ints
 from kb.runtime.ragged import Ragged
 
+# Up to this many rows, the calls into a library of frames take longer than their work.
+_FEW_ROWS = 100
 _WORDS = pl.List(pl.String)
 _VALUE_TYPES = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}
 
@@ -22,8 +26,11 @@ class _Shared(NamedTuple):
     kinds: Ints
     dtype: Any
 
+    def listed(self) -> list[Any]:
+        return [self.values[kind] for kind in self.kinds.tolist()]
+
     def polars(self) -> pl.Series:
-        if self.dtype != _WORDS:
+        if self.dtype is not _WORDS:
             return pl.Series(self.values, dtype=self.dtype).gather(self.kinds)
         words = [word for each in self.values for word in each]
         distinct = Ragged.sized([len(each) for each in self.values], np.arange(len(words)))
@@ -32,9 +39,11 @@ class _Shared(NamedTuple):
     def pandas(self) -> Any:
         import pandas as pd
 
-        if self.dtype != _WORDS:
-            return pd.Series(self.values).array.take(self.kinds)
-        return np.fromiter(map(list, self.values), object, len(self.values))[self.kinds]
+        if self.dtype is _WORDS:
+            return np.fromiter(map(list, self.values), object, len(self.values))[self.kinds]
+        if len(self.kinds) <= _FEW_ROWS:
+            return self.listed()
+        return pd.Series(self.values).array.take(self.kinds)
 
 
 class _Lists(NamedTuple):
@@ -42,6 +51,10 @@ class _Lists(NamedTuple):
 
     words: Sequence[str]
     indices: Ragged
+    dtype: Any = _WORDS
+
+    def listed(self) -> list[list[str]]:
+        return self.indices.named(self.words)
 
     def polars(self) -> pl.Series:
         lists = self.indices
@@ -52,15 +65,24 @@ class _Lists(NamedTuple):
         return spans.select(words.list.slice("start", "length")).to_series()
 
     def pandas(self) -> Any:
-        words = np.array(self.words, object)[self.indices.items].tolist()
-        lists = (words[start:end] for start, end in pairwise(self.indices.starts.tolist()))
-        return np.fromiter(lists, object, self.indices.n_lists)
+        # Each new list would bring the collector nearer to a walk over all of the caller's objects.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return np.fromiter(self.listed(), object, self.indices.n_lists)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class _Numbers(NamedTuple):
     """A column of floats, with NaN where there is none."""
 
     values: Floats
+    dtype: Any = pl.Float64
+
+    def listed(self) -> list[float | None]:
+        return [None if math.isnan(each) else each for each in self.values.tolist()]
 
     def polars(self) -> pl.Series:
         return pl.Series(self.values, nan_to_null=True)
@@ -69,8 +91,23 @@ class _Numbers(NamedTuple):
         return self.values
 
 
-def answer_fields(answers: Answers) -> dict[str, _Shared | _Lists | _Numbers]:
-    """Return the columns of the answers, by name."""
+def polars_frame(answers: Answers) -> pl.DataFrame:
+    """Return the answers as a polars frame."""
+    fields = _fields(answers)
+    if not 0 < len(answers) <= _FEW_ROWS:
+        return pl.DataFrame({name: each.polars() for name, each in fields.items()})
+    # Short columns of lists come ten times as fast from JSON as from Python's lists.
+    rows = zip(*(each.listed() for each in fields.values()), strict=True)
+    text = json.dumps([dict(zip(fields, row, strict=True)) for row in rows])
+    return pl.read_json(text.encode(), schema={name: each.dtype for name, each in fields.items()})
+
+
+def pandas_columns(answers: Answers) -> dict[str, Any]:
+    """Return the answers as the columns of a pandas frame, by name."""
+    return {name: each.pandas() for name, each in _fields(answers).items()}
+
+
+def _fields(answers: Answers) -> dict[str, _Shared | _Lists | _Numbers]:
     verdicts = [each.verdict for each in answers.outcomes]
     decided = ["; ".join(v.decisions) if v.status == "decided" else None for v in verdicts]
 

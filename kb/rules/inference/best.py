@@ -75,11 +75,13 @@ class Ballots:
             self.are_objects = bool((objects == self.weights)[learned[ballots.owners]].all())
         # Where a policy acts, similarity has already said which objects are near.
         self.learned = pack(learned & (not decision.policy.acts))
+        self.has_learned = bool(self.learned.any())
+        self._n_reasons = len(decision.tested) if self.has_evidence else 0
         self.among = cache(self._among)
         # Where rules describe one class only, or not the commonest, no fit speaks for the others.
         ruleless = [value for value in by_size if value not in decision.ranks]
         one_sided = len(self._sizes) - len(ruleless) == 1 or ruleless[:1] == by_size[:1]
-        self._others = ruleless if one_sided and self.learned.any() else []
+        self._others = ruleless if one_sided and self.has_learned else []
 
     def __reduce__(self) -> tuple[type, tuple[Decision, Sequence[str]]]:
         return Ballots, (self.decision, self.order)
@@ -102,7 +104,7 @@ class Ballots:
         allowed = np.ones(found.votes.shape, np.bool_) if among is None else among
         if self.order:
             allowed = self._unions.best(voters)
-        scratch = np.zeros(len(self.decision.tested))
+        scratch = np.zeros(self._n_reasons)
         steps = 8 * len(voters.items) + found.votes.size + voters.n_lists * len(scratch)
         outputs = (each.reshape(-1) for each in found)
         _weigh_many.sized(steps)(*voters, allowed.reshape(-1), *self._arrays, scratch, *outputs)
@@ -111,7 +113,7 @@ class Ballots:
     def estimate_one(self, voters: list[int], among: Sequence[str]) -> Estimates:
         """Like `estimate`, for one case, without compiling."""
         found: Any = [NO_VALUE], [math.nan] * len(self.classes), [NO_VALUE] * MAX_REASONS
-        scratch = [0.0] * len(self.decision.tested)
+        scratch = [0.0] * self._n_reasons
         allowed = self._unions.best(Ragged.of([voters]))[0] if self.order else self.among(among)
         arguments: Any = [0, len(voters)], voters, allowed, *self._lists, scratch, *found
         _weigh(*arguments)
@@ -137,7 +139,7 @@ class Ballots:
 
         Without scores, only the objects of the classes `among` count: rules exclude the others.
         """
-        policy, votes = self.decision.policy, np.nan_to_num(votes) / self._unit
+        policy, votes = self.decision.policy, np.where(np.isnan(votes), 0.0, votes) / self._unit
         if not self.are_objects:
             return policy.probabilities(votes, self.prior)
         if among is not None and not policy.scored:
@@ -161,7 +163,7 @@ class Ballots:
         return Ragged.sized(np.bincount(cases, minlength=fired.n_lists), rules)
 
     def _nearest_voters(self, masks: Words, picks: Codes) -> Iterator[tuple[slice, Ragged]]:
-        if self._others or not self.learned.any():
+        if self._others or not self.has_learned:
             return
         size = max(1, _CELLS_A_STEP // (64 * masks.shape[1]))
         for start in range(0, picks.shape[1], size):
@@ -233,7 +235,10 @@ def _weigh(
     votes: Any,
     reasons: Any,
 ) -> None:
-    """Fill `best`, `votes` and `reasons`, whose rows lie end to end, as do those of `among`."""
+    """Fill `best`, `votes` and `reasons`, whose rows lie end to end, as do those of `among`.
+
+    `importance` is room for a number for each attribute. If it is empty, no reasons are found.
+    """
     for case in range(len(starts) - 1):
         row = case * n_classes
         for rule in voters[starts[case] : starts[case + 1]]:
@@ -248,6 +253,8 @@ def _weigh(
             if eligible and (leader == NO_VALUE or votes[row + value] > votes[row + leader]):
                 leader = value
         best[case] = leader
+        if len(importance) == 0:
+            continue
 
         for rule in voters[starts[case] : starts[case + 1]]:
             margin = 0.0

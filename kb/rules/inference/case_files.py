@@ -11,7 +11,7 @@ import polars as pl
 
 from kb.errors import CaseError
 from kb.rules.inference.answer import Answer
-from kb.rules.inference.answer_frames import answer_fields
+from kb.rules.inference.answer_frames import pandas_columns, polars_frame
 from kb.rules.inference.batch import Answers, answer_columns
 from kb.rules.inference.columns import unseen_rows
 from kb.rules.model.rule import literal, quote
@@ -87,14 +87,14 @@ class AnsweredCases:
 
         A column of the cases that has the name of a field of the answer gets the prefix `case_`.
         """
-        fields = {name: each.polars() for name, each in answer_fields(self.answers).items()}
+        answers = polars_frame(self.answers)
         if self.records is not None:
-            fields["record"] = self.record_numbers()
+            answers = answers.with_columns(self.record_numbers())
         if not inputs and not self.extra:
-            return pl.DataFrame(fields)
+            return answers
         carried = self.cells if inputs else self.cells.select(self.extra)
-        names = _carried_names(carried.columns, fields)
-        return pl.DataFrame({names[each.name]: each for each in carried} | fields)
+        names = _carried_names(carried.columns, answers.columns)
+        return pl.DataFrame([*(each.alias(names[each.name]) for each in carried), *answers])
 
     def record_numbers(self) -> pl.Series:
         valid = self.answers.valid
@@ -133,7 +133,7 @@ def answers_frame(parts: Iterable[AnsweredCases], like: Any) -> Any:
     import pandas as pd
 
     (part,) = parts
-    fields = {name: each.pandas() for name, each in answer_fields(part.answers).items()}
+    fields = pandas_columns(part.answers)
     if part.records is not None:
         fields["record"] = pd.array(part.record_numbers().to_list(), "Int64")
     extra = [name for name in like.columns if str(name) in part.extra] if part.extra else []

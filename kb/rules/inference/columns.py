@@ -13,7 +13,7 @@ from kb.errors import KBError
 from kb.rules.inference.node import Values
 from kb.rules.inference.vectorized import Approximation, approximate
 from kb.rules.model.expression import Expression, Name, free_names
-from kb.runtime.bits import Flags, Ints
+from kb.runtime.bits import Flags, Floats, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.numbers import LongNumber, exact_number
 from kb.tables.packing import group
@@ -29,12 +29,11 @@ Formulas = Mapping[str, "FormulaNode"]
 
 def listed_values(cells: Cells) -> Sequence[Value | None]:
     """Return the distinct values of a column, with None for a blank."""
-    if not isinstance(cells.values, np.ndarray):
-        return cells.values
-    values: list[Value | None] = cells.values.tolist()
-    for index in np.flatnonzero(np.isnan(cells.values)).tolist():
-        values[index] = None
-    return values
+    return _with_none(cells.values) if isinstance(cells.values, np.ndarray) else cells.values
+
+
+def _with_none(numbers: Floats) -> list[Value | None]:
+    return [None if number != number else number for number in numbers.tolist()]
 
 
 def blanks(cells: Cells) -> Flags:
@@ -55,7 +54,7 @@ def rows_of(columns: Mapping[str, Cells], rows: Ints) -> Iterator[Values]:
     """Yield the values of some cases, without the attributes that a case leaves out."""
     picked = [_picked(cells, rows) for cells in columns.values()]
     absent = {n: c.unknown[rows].tolist() for n, c in columns.items() if c.unknown is not None}
-    for index, *values in zip(range(len(rows)), *picked, strict=True):
+    for index, values in enumerate(zip(*picked, strict=True) if picked else [()] * len(rows)):
         case = dict(zip(columns, values, strict=True))
         for name, flags in absent.items():
             if flags[index]:
@@ -83,7 +82,7 @@ def distinct(items: Sequence[T]) -> tuple[list[T], Ints]:
 def _picked(cells: Cells, rows: Ints) -> Sequence[Value | None]:
     codes = cells.codes[rows]
     if isinstance(cells.values, np.ndarray):
-        return listed_values(Cells(cells.values[codes], codes))
+        return _with_none(cells.values[codes])
     return [cells.values[code] for code in codes.tolist()]
 
 

@@ -104,6 +104,15 @@ class Network:
         symbolic = (each for each in self.attributes.values() if each.kind == "symbol")
         return {each.name: each.known for each in symbolic if each.values}
 
+    @cached_property
+    def lone_decisions(self) -> dict[str, Decision]:
+        """The decisions that depend on no step."""
+        return {
+            name: each
+            for name, each in self.decisions.items()
+            if self.nodes.keys().isdisjoint(self._graph.pred[name])
+        }
+
     def plan_for(self, names: Iterable[str]) -> tuple[Node, ...]:
         """Return the nodes among `names` and all that they depend on, in an order to run them."""
         needed = {each for name in names for each in (name, *nx.ancestors(self._graph, name))}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import reduce
 from operator import and_, getitem
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from kb.errors import KBError
 from kb.rules.inference.decision import Decision
@@ -38,12 +38,11 @@ class SymbolMatcher:
         # For each input: the rules that each of the known symbols met so far allows.
         self._masks: list[dict[object, int]] = [{} for _ in decision.tested]
 
-    @staticmethod
-    def suits(plan: Sequence[Node]) -> bool:
-        goal = plan[-1]
-        if len(plan) > 1 or not isinstance(goal, Decision):
-            return False
-        return all(goal.attributes[name].known for name in goal.tested)
+    @classmethod
+    def of(cls, decision: Decision | None) -> Self | None:
+        """Return the matcher of a decision without steps, if it tests only symbols."""
+        suits = decision and all(decision.attributes[name].known for name in decision.tested)
+        return cls(decision) if decision and suits else None
 
     def result(self, case: dict[str, Any]) -> DecisionResult | None:
         """Return the result, or None if the case is of another sort."""

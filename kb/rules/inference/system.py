@@ -1,6 +1,6 @@
 """A rule system: the rules of one version, linked, ordered by their graph, and ready to answer."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import fields, replace
 from datetime import datetime
@@ -13,7 +13,7 @@ from kb.rules.inference.best import Ballots
 from kb.rules.inference.chaining import follow
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.network import Network
-from kb.rules.inference.node import DecisionResult, Node, PastLimit, Values
+from kb.rules.inference.node import Node, PastLimit, Values
 from kb.rules.inference.remarks import remarks
 from kb.rules.inference.shortcut import Shortcut, SymbolMatcher
 from kb.rules.model.expression import CLOCK
@@ -73,7 +73,7 @@ class RuleSystem(Network):
         self.version = version
         self._plans: dict[str | None, _Plan] = {}
         self._ballots: dict[str, Ballots] = {}
-        self.documents: dict[tuple[str, DecisionResult], dict[str, Any]] = {}
+        self.documents: dict[Hashable, dict[str, Any]] = {}
         self._blanks: dict[tuple[str, str | None], bool] = {}
         readable = self.readable | {CLOCK: Attribute(CLOCK, "date")}
         self._readers = {name: attribute.read for name, attribute in readable.items()}
@@ -251,7 +251,7 @@ class RuleSystem(Network):
             nodes = self.plan_for([name])
             read = {each for node in nodes for each in node.inputs}
             inputs = tuple(n for n in self.attributes if n in read and n not in self.nodes)
-            matcher = SymbolMatcher(self.decisions[name]) if SymbolMatcher.suits(nodes) else None
+            matcher = SymbolMatcher.of(self.lone_decisions.get(name))
             shortcut = Shortcut(nodes, self.formulas)
             self._plans[goal] = _Plan(nodes, name, inputs, CLOCK in read, shortcut, matcher)
         return self._plans[goal]
