@@ -52,20 +52,27 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _names(self) -> list[str]:
-        unnamed = [f"x{index}" for index in range(self.n_features_in_)]
-        return list(getattr(self, "feature_names_in_", unnamed))
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{index}" for index in range(self.n_features_in_)]
 
     def _validated(self, X: Any, *, reset: bool = False) -> Any:
         """Return X as a frame or an array. Unless `reset`, it must have the columns of `fit`."""
         framed = hasattr(X, "columns") and 0 not in X.shape
-        fitted = None if reset else getattr(self, "feature_names_in_", None)
-        if framed and fitted is not None and list(X.columns) == fitted.tolist():
+        if not reset and self._is_as_fitted(X):
             return X
         if isinstance(X, list | tuple):  # numpy would turn the numbers beside a string into text
             X = np.array(X, object)
         return validate_data(
             self, X, reset=reset, skip_check_array=framed, dtype=None, ensure_all_finite=False
         )
+
+    def _is_as_fitted(self, X: Any) -> bool:
+        """Tell that X is plainly valid. scikit-learn's check takes as long as predicting a row."""
+        if hasattr(self, "feature_names_in_"):
+            return list(getattr(X, "columns", ())) == self._names and len(X) > 0
+        is_numeric = type(X) is np.ndarray and X.dtype.kind in "fiu"
+        return is_numeric and X.shape[1:] == (self.n_features_in_,) and len(X) > 0
 
     def _cells(self, X: Any, *, reset: bool = False) -> pl.DataFrame:
         cells = memory.read(self._validated(X, reset=reset), "X").cells

@@ -5,6 +5,7 @@ It gives the values that `ColumnParser` gives, and leaves anything unusual to it
 
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -38,8 +39,8 @@ def plain_columns(source: Any, names: Sequence[str] | None) -> dict[str, Sequenc
     own_names, columns = found
     if not _PLAIN_TYPES.issuperset(map(type, chain.from_iterable(columns))):
         return None
-    names = list(own_names if names is None else names)
-    if len(names) != len(columns) or names != column_names("table", list(map(str, names))):
+    names = tuple(own_names if names is None else names)
+    if len(names) != len(columns) or not _are_tidy(names):
         return None
     return dict(zip(names, columns, strict=True))
 
@@ -80,6 +81,11 @@ def _names_and_columns(source: Any) -> tuple[Sequence[Any], Columns] | None:
         if all(type(record) is dict and record.keys() == first.keys() for record in source):
             return list(first), [[record[key] for record in source] for key in first]
     return None
+
+
+@lru_cache(64)
+def _are_tidy(names: tuple[object, ...]) -> bool:
+    return list(names) == column_names("table", list(map(str, names)))
 
 
 def _is_small(source: Any) -> bool:

@@ -100,7 +100,7 @@ async def classify(request: Request, asked: service.Classify) -> Json:
         answer = await run_in_threadpool(served.answer, asked)
     if record and answer.status != "invalid":
         await served.keep(answer, asked.id)
-    return Json(KeyedAnswer(answer, asked.id))
+    return Json(answer.to_json() if asked.id is None else KeyedAnswer(answer, asked.id))
 
 
 @router.post("/batch", response_model=model_of(Answers))

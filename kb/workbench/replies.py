@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import pydantic_core
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -52,9 +53,11 @@ class Json(Response):
         self, content: object, status_code: int = 200, headers: Mapping[str, str] | None = None
     ) -> None:
         document = content if isinstance(content, dict) else to_json(content)
-        super().__init__(
-            dumps(document).encode(errors="replace"), status_code, {**PRIVATE, **(headers or {})}
-        )
+        try:
+            body = pydantic_core.to_json(document)
+        except pydantic_core.PydanticSerializationError:  # very deep, or not valid Unicode
+            body = dumps(document).encode(errors="replace")
+        super().__init__(body, status_code, {**PRIVATE, **(headers or {})})
 
 
 @json_fields(schema="service/text")

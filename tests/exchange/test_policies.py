@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from tests.proofs.by_proof import answer_by_proof
 
 from kb.errors import OptionError, RuleError
 from kb.rules.feel import compile_expression
 from kb.rules.model.expression import Constant
 from kb.rules.policies import POLICIES
 from tests.exchange.systems import written
+from tests.proofs.by_proof import answer_by_proof
 
 STATUSES = ("ambiguous", "conflict", "no_match", "invalid")
 

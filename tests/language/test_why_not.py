@@ -10,13 +10,15 @@ from hypothesis import strategies as st
 
 import kb
 from kb.documents import model_of
-from kb.errors import OptionError
+from kb.errors import LimitError, OptionError
+from kb.rules.dialogue import changes
 from kb.rules.dialogue.counterfactuals import smallest_changes
 from kb.rules.dialogue.explanation import Explanation
 from kb.rules.dialogue.nearness import nearest_rows
 from kb.rules.dialogue.why_not import why_not
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
+from kb.rules.proofs import nearest
 from kb.runtime.budget import Budget
 from kb.values.typed import from_python
 from tests.plain_rules import INPUTS, partial_cases, plain_systems
@@ -268,3 +270,21 @@ def test_where_the_prover_cannot_follow_likely_values_are_tried_and_nothing_is_c
 def test_an_input_of_any_kind_is_changed_within_the_kind_that_it_has():
     text = "attribute x: any\nattribute y: any\nlet y = if x >= 60 then x else [x]"
     assert ask(text, {"x": 30}, "> 50").changes == [{"x": from_python("any", Decimal(60))}]
+
+
+def test_changes_that_were_found_are_kept_when_the_proof_of_fewest_runs_out(monkeypatch):
+    text = "let total = min(a, 5) + min(b, 5)\nif total > 8 then ok = yes\notherwise ok = no"
+    answer = RuleSystem({"r": parse_rules(text.encode(), "r")}).classify({"a": 0, "b": 0})
+    assert "fewer may be enough" not in str(Explanation(answer, why_not(answer, "yes")))
+    find, calls = nearest._Search._find, []
+
+    def only_once(self, *arguments):
+        if calls:
+            raise LimitError("the proof did not finish in time")
+        calls.append(arguments)
+        return find(self, *arguments)
+
+    monkeypatch.setattr(nearest._Search, "_find", only_once)
+    monkeypatch.setattr(changes, "_tried", None)
+    told = str(Explanation(answer, why_not(answer, "yes")))
+    assert "change 2 inputs (fewer may be enough)" in told

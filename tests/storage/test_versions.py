@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import zlib
 from types import SimpleNamespace
@@ -424,3 +425,22 @@ def test_an_appended_file_keeps_a_symbol_that_looks_like_a_number(write):
     base.learn(write("t.csv", "code,d\nx,p\ny,q\n"))
     base.learn(write("more.csv", "code,d\n1.50,p\n2,q\n3e2,p\n"), append=True)
     assert base.table().to_frame()["code"].to_list() == ["x", "y", "1.50", "2", "3e2"]
+
+
+def test_a_file_that_has_not_changed_is_opened_only_once_a_second(base, monkeypatch):
+    now, looks, reading = [0], [], Database.reading
+    monkeypatch.setattr(store, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    shutil.copy("b.kb", "next.kb")
+    kb.KnowledgeBase("next.kb").remove("r1")
+    os.utime("b.kb", (1, 1))
+    base = kb.KnowledgeBase("b.kb")
+    first = base.system()
+    monkeypatch.setattr(Database, "reading", lambda self: looks.append(1) or reading(self))
+    now[0] = 0.5
+    assert (base.system(), looks) == (first, [])
+    now[0] = 1.5
+    assert (base.system(), looks) == (first, [1])
+    shutil.copy("next.kb", "b.kb")  # as another process would write
+    os.utime("b.kb", (2, 2))
+    now[0] = 1.6
+    assert base.system().version == 2

@@ -126,13 +126,17 @@ def find_changes(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budge
 
 def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) -> Changes:
     """Ask the prover. It makes the fewest changes to what is known, and fills in the rest."""
-    from kb.rules.proofs.nearest import nearest_cases
+    from kb.rules.proofs.nearest import NotProvedFewest, nearest_cases
 
     case = answer.known
     found = nearest_cases(
         answer.system, case, answer.goal, [aim.condition], fixed=fixed, budget=budget
     )
-    if (first := next(found, None)) is None:
+    try:
+        first, is_fewest = next(found, None), True
+    except NotProvedFewest as error:
+        first, is_fewest = error.changes, False
+    if first is None:
         return Changes([], proved=True)
     ways, least = [first], len(first.keys() & case.keys())
     with suppress(LimitError):
@@ -147,7 +151,7 @@ def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) ->
         {n: way[n] for n in sorted(way, key=order.index)} for way in ways if len(way) == size
     ]
     smallest.sort(key=lambda way: list(map(order.index, way)))
-    return Changes(smallest, proved=size <= max(least, 1))
+    return Changes(smallest, proved=is_fewest and size <= max(least, 1))
 
 
 def _tried(answer: Answer, aim: Aim, fixed: Collection[str]) -> Changes:

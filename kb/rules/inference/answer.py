@@ -70,7 +70,8 @@ class Answer(Result):
     @property
     def decisions(self) -> tuple[str, ...]:
         """The values of the answer, as text."""
-        return tuple(map(str, self.result.verdict.decisions))
+        values = self.result.verdict.decisions
+        return tuple(map(str, values)) if values else ()
 
     @property
     def results(self) -> dict[str, DecisionResult]:

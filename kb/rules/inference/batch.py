@@ -227,8 +227,9 @@ def _one_by_one(
         order.append(numbers.setdefault(key, len(numbers)))
         if len(numbers) == len(outcomes):
             continue
-        columns.budget.check("answering the cases")
-        columns.budget.report("Answering cases", row, columns.n_cases)
+        if len(outcomes) >= FEW_CASES:
+            columns.budget.check("answering the cases")
+            columns.budget.report("Answering cases", row, columns.n_cases)
         if row in errors:
             answer = Answer(system, goal, {}, {}, invalid(errors[row]))
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from types import NoneType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -66,7 +66,7 @@ def columns_of(cases: Sequence[Values]) -> dict[str, Cells]:
     """Return some cases as columns: the reverse of `rows_of`."""
     columns = {}
     for name in dict.fromkeys(chain.from_iterable(cases)):
-        values, codes = distinct([case.get(name) for case in cases])
+        values, codes = distinct(list(map(dict.get, cases, repeat(name))))
         unknown = np.array([name not in case for case in cases]) if None in values else None
         are_numbers = set(map(type, values)) - {NoneType} == {float}
         columns[name] = Cells(np.array(values, float) if are_numbers else values, codes, unknown)
@@ -80,10 +80,10 @@ def distinct(items: Sequence[T]) -> tuple[list[T], Ints]:
 
 
 def _picked(cells: Cells, rows: Ints) -> Sequence[Value | None]:
-    codes = cells.codes[rows]
-    if isinstance(cells.values, np.ndarray):
-        return _with_none(cells.values[codes])
-    return [cells.values[code] for code in codes.tolist()]
+    values, codes = cells.values, cells.codes[rows]
+    if isinstance(values, np.ndarray):
+        return _with_none(values[codes])
+    return [values[code] for code in codes.tolist()]
 
 
 class Columns:

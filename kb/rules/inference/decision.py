@@ -73,7 +73,8 @@ class Decision(Node):
             raise RuleError(f"{name} has more than one 'otherwise'")
         self.ordinary = ((1 << len(rules)) - 1) ^ self.otherwise
         self.computed = self.concluding([each.computed for each in rules.conclusions])
-        self._results: dict[int, DecisionResult] = {}
+        # The results that are remembered, by the rules that fire.
+        self.results: dict[int, DecisionResult] = {}
         self._verdicts: dict[tuple[int, ...], Verdict] = {}
         self._n_remembered = _MEMORY // (400 + len(rules) // 4)
         self._others: dict[int, int] = {}
@@ -205,7 +206,7 @@ class Decision(Node):
         try:
             masks = map(dict.__getitem__, self._masks, self.tested_values(values))
             fired: int = reduce(and_, masks, self.ordinary)
-            return self._results.get(fired) or self._concluded(fired, values)
+            return self.results.get(fired) or self._concluded(fired, values)
         except KeyError:
             return partial.evaluate(self, *self.narrow(values, opened), values)
 
@@ -225,7 +226,7 @@ class Decision(Node):
         It needs input if `values` lacks a formula that a rule in force concludes.
         """
         try:
-            return self._results.get(fired) or self._concluded(fired, values or {})
+            return self.results.get(fired) or self._concluded(fired, values or {})
         except KeyError:
             fired = fired or self.otherwise
             return DecisionResult(self.waiting, fired, self.outranked(fired, by=fired))
@@ -330,8 +331,8 @@ class Decision(Node):
         if verdict is None:
             verdict = self.policy.combine([self.claims[i] for i in counted], self.subject)
         result = DecisionResult(verdict, standing, overruled)
-        if len(self._results) < self._n_remembered:
-            self._results[fired] = result
+        if len(self.results) < self._n_remembered:
+            self.results[fired] = result
         if len(self._verdicts) < self._n_remembered:
             self._verdicts[counted] = verdict
         return result

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from kb.rules.inference.formula import FormulaNode
 
 Scope = dict[str, Any]
-# The exponents of the numbers that a float surely holds.
-_EXPONENTS = range(-300, 300)
+# A float surely holds a number whose exponent is nearer to 0 than this.
+_MAX_EXPONENT = 300
 
 
 class _UnusualCaseError(Exception):
@@ -54,7 +54,7 @@ class SymbolMatcher:
             fired = reduce(and_, allowed, decision.ordinary)
         except (KeyError, TypeError):
             return self.result(case) if self._learn(case) else None
-        return decision.conclude(fired)
+        return decision.results.get(fired) or decision.conclude(fired)
 
     def _learn(self, case: dict[str, Any]) -> bool:
         """Keep the masks of a case's values. Return whether all of these are known symbols."""
@@ -136,7 +136,7 @@ def _compute(formula: "FormulaNode", exact: bool, points: set[float] | None) -> 
 
     def step(values: Values, scope: Scope) -> None:
         result = run(scope)
-        if is_number and type(result) is Decimal and result.adjusted() in _EXPONENTS:
+        if is_number and type(result) is Decimal and abs(result.adjusted()) < _MAX_EXPONENT:
             scope[name] = result
             if exact:
                 values[name] = exact_number(result)

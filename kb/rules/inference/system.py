@@ -175,7 +175,8 @@ class RuleSystem(Network):
         if plan.matcher and type(case) is dict and (result := plan.matcher.result(case)):
             values = case.copy()
             return Answer(self, plan.goal, values, values, result, None, ())
-        return _within_limits(self.answer(self.read(case, extra=extra), goal))
+        answer = self.answer(self.read(case, extra=extra), goal)
+        return _within_limits(answer) if answer.result.error else answer
 
     def decide(
         self, case: Any, goals: Iterable[str] | None = None, *, extra: Extra = "forbid"

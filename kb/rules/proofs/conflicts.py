@@ -11,6 +11,7 @@ from kb.rules.inference.node import Values
 from kb.rules.model.rule import quote
 from kb.rules.proofs.branch import Preferences, walk
 from kb.rules.proofs.findings import Finding
+from kb.rules.proofs.sampling import Sampler
 from kb.rules.proofs.scope import Scope
 from kb.rules.proofs.space import Solution
 from kb.rules.proofs.step import DecisionStep
@@ -22,6 +23,7 @@ from kb.values.typed import to_python
 
 # Rules, each by the index of its first alternative, ascending.
 Clash = tuple[int, ...]
+_MAX_SUSPECTS = 50
 
 
 class _Claim(NamedTuple):
@@ -53,6 +55,7 @@ class Conflicts:
             return
         branch = scope.prover.branch(scope.plan, chooser)
         untold = {each.name: self._untold(branch.decision(each.name)) for each in decisions}
+        suspected = {each.name: self._suspected(branch.decision(each.name)) for each in decisions}
         last = branch.steps[goal]
         required = [last.conflict, -last.invalid, scope.complete_for(goal)]
 
@@ -66,7 +69,10 @@ class Conflicts:
         def has_news(solution: Solution) -> bool:
             return any(news(solution))
 
-        while found := scope.space.find([*required, self._terms.any(untold.values())], has_news):
+        def any_untold() -> Prop:
+            return self._terms.any(self._terms.all([untold[n], suspected[n]]) for n in untold)
+
+        while found := scope.space.find([*required, any_untold()], has_news):
             changed = set()
             for decision, clash in news(found):
                 self._told[decision.name].add(clash)
@@ -83,6 +89,24 @@ class Conflicts:
             if in_conflict and isinstance(node, Decision) and node.policy.intersects:
                 for clash in _clashes(node, result.in_force, values):
                     yield node, clash
+
+    def _suspected(self, step: DecisionStep) -> Prop:
+        """Return whether a rule fires whose tests can hold together with those of a rival.
+
+        Every clash has such a rule. In a decision table there are few, and to know them spares the
+        solver a walk through all of its rows. If there are many, this is simply true.
+        """
+        decision, suspects = step.decision, []
+        overlapping = Sampler(self._scope.space, decision).overlapping
+        for _, alike in decision.by_conclusion(decision.ordinary):
+            self._scope.budget.check("the proof")
+            for rule in members(alike):
+                allies = 1 << rule if _excludes_all(decision) else alike
+                if overlapping(1 << rule) & ~allies:
+                    suspects.append(step.premises[rule])
+                if len(suspects) > _MAX_SUSPECTS:
+                    return TRUE
+        return self._terms.any(suspects)
 
     def _untold(self, step: DecisionStep) -> Prop:
         """Return whether rules clash in a step in a way that was not told yet."""

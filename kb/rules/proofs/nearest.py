@@ -32,6 +32,14 @@ _SHARES = 256
 _SIGNIFICANT_DIGITS = 3
 
 
+class NotProvedFewest(LimitError):
+    """The search ended early. Its best `changes` work, but fewer might do."""
+
+    def __init__(self, message: str, changes: Values) -> None:
+        super().__init__(message)
+        self.changes = changes
+
+
 def nearest_cases(
     system: RuleSystem,
     case: Values,
@@ -56,7 +64,8 @@ def nearest_cases(
         budget: The time.
 
     Raises:
-        LimitError: The budget expired, or it is undecided whether there are more.
+        LimitError: The budget expired, or it is undecided whether there are more. If some
+            changes had been found by then, this is a `NotProvedFewest`.
     """
     return _Search(system, case, goal, wanted, fixed, budget).changes()
 
@@ -108,11 +117,16 @@ class _Search:
             return len(changed) <= most and changed.isdisjoint(self._fixed) and not repeats
 
         while (found := self._find(required, is_new)) is not None:
-            for size in range(least, len(self._changed(found))):
+            found = self._pruned(found)
+            while (size := len(self._changed(found)) - 1) >= least:
                 few = algebra.at_most(n_changed, constant(size))
-                if fewer := self._find([*required, few], partial(is_new, most=size)):
-                    found = fewer
+                try:
+                    fewer = self._find([*required, few], partial(is_new, most=size))
+                except LimitError as error:
+                    raise NotProvedFewest(str(error), self._told(found)) from None
+                if fewer is None:
                     break
+                found = self._pruned(fewer)
             changed = self._changed(found)
             least = len(changed)
             yield self._told(self._nearest(found, changed))
@@ -146,6 +160,13 @@ class _Search:
         verdict = follow(self._plan.nodes, known_values)[self._goal].verdict
         decided = verdict.status == "decided"
         return decided and self._plan.nodes[-1].outputs(verdict)[0] in self._allowed
+
+    def _pruned(self, case: Values) -> Values:
+        """Take back each change that a case works without."""
+        for name in self._changed(case):
+            if self._works(without := case | {name: self._case[name]}):
+                case = without
+        return case
 
     def _changed(self, case: Values) -> list[str]:
         return [name for name, value in self._case.items() if case[name] != value]
