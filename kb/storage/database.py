@@ -68,7 +68,7 @@ class Database:
             return self._format(connection) > 0
 
     def stamp(self) -> tuple[int, int, int] | None:
-        """Return what the next write to the file changes; None if it might not, or there is none."""
+        """Return marks of the file that its next write will change, or None if that is unsure."""
         try:
             found = self.path.stat()
         except OSError:

@@ -193,6 +193,7 @@ def test_a_star_is_no_pattern_on_windows(write, monkeypatch, capsys):
 
 
 def test_compile_gives_machine_code_to_learning_and_answering(run):
+    from kb import compiling
     from kb.rules.induction import _boosting
     from kb.rules.inference import index
     from kb.runtime.jit import Kernel
@@ -201,4 +202,7 @@ def test_compile_gives_machine_code_to_learning_and_answering(run):
     for kernel in kernels:
         kernel._compiled = None
     assert run("compile").output == "The fast loops are compiled.\n"
-    assert len(kernels) > 1 and all(kernel._compiled.signatures for kernel in kernels)
+    for number in range(len(compiling._all_jobs())):
+        compiling._run(number)
+    loaded = [kernel._compiled.stats for kernel in kernels]
+    assert len(loaded) > 1 and all(each.cache_hits and not each.cache_misses for each in loaded)
