@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import reduce
+from math import prod
 from operator import and_
+from random import Random
 from typing import TYPE_CHECKING
 
 from kb.rules.inference.index import Choices
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 # Past this many partial completions, an answer counts as one that more input could change.
 _MAX_COMPLETIONS = 2_000
+_N_SAMPLES = 200
 
 
 def unknown_input(attribute: Attribute, *, optional: bool = False) -> Unresolved:
@@ -217,6 +220,8 @@ def _common_verdict(
     decision: "Decision", possible: int, choices: Mapping[str, Choices], values: Values
 ) -> Verdict | None:
     """Return the verdict that every completion of the case gives, if there is one."""
+    if _samples_differ(decision, possible, choices, values):
+        return None
     masks, common = decision.index.masks, None
     stack = [(possible, tuple(choices))]
     for _ in range(_MAX_COMPLETIONS):
@@ -234,6 +239,19 @@ def _common_verdict(
             return None
         common = verdict
     return None
+
+
+def _samples_differ(
+    decision: "Decision", possible: int, choices: Mapping[str, Choices], values: Values
+) -> bool:
+    """Try some of many completions at random: a search in order is slow to leave the first."""
+    if prod(len(each.masks) for each in choices.values()) <= _N_SAMPLES:
+        return False
+    random, options = Random(0), [list(each.masks) for each in choices.values()]
+    samples = (reduce(and_, map(random.choice, options), possible) for _ in range(_N_SAMPLES))
+    verdicts = (decision.conclude(fired, values).verdict for fired in samples)
+    first = next(verdicts)
+    return any(each != first for each in verdicts)
 
 
 def _may_clash(decision: "Decision", conclusions: list[int]) -> bool:
