@@ -58,7 +58,10 @@ class Run:
         )
 
     def reduct(self):
-        tables = self.tables("nursery pendigits letter adult", (10_000, 20), (50_000, 30))
+        tables = self.tables("nursery pendigits letter adult", (5_000, 14))
+        for n_rows, width in (10_000, 20), (50_000, 30):
+            name = f"generated {n_rows:,} × {width}, 4 values"
+            tables[name] = self.generated(n_rows, width, noise=0.02)
         pairs = ((n, own("one_reduct", p), self.peer("one_reduct", p)) for n, p in tables.items())
         rows = compared(pairs, lambda ours, theirs: f"{ours} / {theirs}")
         print_table(

@@ -64,6 +64,11 @@ class Api:
     def post(self, route, **body):
         return self._request("POST", route, json=body)
 
+    def post_json(self, route, text):
+        return self._request(
+            "POST", route, content=text, headers={"content-type": "application/json"}
+        )
+
     def send(self, route, file):
         return self._request("POST", route, params={"name": file}, content=Path(file).read_bytes())
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kb.errors import RuleError
 from kb.rules.inference.system import RuleSystem
 from kb.rules.model.expression import free_names
-from kb.rules.model.ids import place
+from kb.rules.model.ids import with_lasting_ids
 from kb.rules.model.ruleset import RuleSet
 from kb.runtime.files import PathLike, is_database
 from kb.storage.names import table_source
@@ -200,7 +200,7 @@ def _attempt(reader: Reader, file: RuleFile, known: Sequence[Attribute]) -> Sour
 
 def _linked(others: Mapping[str, RuleSet], new: Sources) -> list[Attribute]:
     """Return the attributes of these sources; only the stated ones while they do not yet fit."""
-    sources = place(others, new, {})
+    sources = with_lasting_ids(others, new, {})
     try:
         return list(RuleSystem(sources).attributes.values())
     except RuleError:

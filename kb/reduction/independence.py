@@ -8,7 +8,7 @@ import numpy as np
 from kb.runtime.bits import Codes, Floats, Ints
 
 
-class Evidence(NamedTuple):
+class ChiSquared(NamedTuple):
     """Chi-squared statistics, and their degrees of freedom."""
 
     statistic: Floats
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
         return np.array([math.erfc(score / math.sqrt(2)) / 2 for score in scores.tolist()])
 
 
-def association(bins: Codes, groups: Codes, classes: Codes, weights: Floats | None) -> Evidence:
+def association(bins: Codes, groups: Codes, classes: Codes, weights: Floats | None) -> ChiSquared:
     """Test, for each row of `bins`, whether it is independent of the class within `groups`.
 
     The statistic is the smaller of Pearson's and the likelihood ratio, as each overstates the
@@ -40,17 +40,17 @@ def association(bins: Codes, groups: Codes, classes: Codes, weights: Floats | No
         ratio = 2 * np.nansum(seen * np.log(seen / expected), axis=(1, 2, 3))
     n_bins, n_classes = ((each > 0).sum(axis=(2, 3)) for each in (by_bin, by_class))
     freedom = ((n_bins - 1).clip(min=0) * (n_classes - 1).clip(min=0)).sum(axis=1)
-    return Evidence(np.minimum(pearson, ratio), freedom.clip(min=1))
+    return ChiSquared(np.minimum(pearson, ratio), freedom.clip(min=1))
 
 
-def trend(ranks: Floats, classes: Codes, weights: Floats | None) -> Evidence:
+def trend(ranks: Floats, classes: Codes, weights: Floats | None) -> ChiSquared:
     """Test whether the classes differ in their mean rank (Kruskal and Wallis)."""
     counts = np.ones(len(ranks)) if weights is None else _effective(weights)
     ranks = ranks - np.average(ranks, weights=counts)
     sizes, sums = np.bincount(classes, counts), np.bincount(classes, counts * ranks)
     between = (sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
     statistic = between / np.average(ranks**2, weights=counts)
-    return Evidence(np.array([statistic]), np.array([max(1, np.count_nonzero(sizes) - 1)]))
+    return ChiSquared(np.array([statistic]), np.array([max(1, np.count_nonzero(sizes) - 1)]))
 
 
 def _effective(weights: Floats) -> Floats:

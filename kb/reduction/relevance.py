@@ -12,7 +12,7 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from kb.reduction.independence import Evidence, association, trend
+from kb.reduction.independence import ChiSquared, association, trend
 from kb.runtime.bits import Codes, Flags, Floats, Ints
 from kb.runtime.budget import Budget
 from kb.runtime.text import listed
@@ -141,7 +141,7 @@ def _alone(table: Table, binned: Binned, classes: Codes, budget: Budget) -> Flag
 
 def _single_tests(
     table: Table, binned: Binned, index: int, classes: Codes
-) -> Iterator[tuple[Evidence, float]]:
+) -> Iterator[tuple[ChiSquared, float]]:
     """Yield the tests of one attribute, each with its share of the chance of a false alarm."""
     column, weights, one_group = table.conditions[index], table.weights, np.zeros_like(classes)
     ordered = column.ordered and len(column.values) > 2

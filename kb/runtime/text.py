@@ -46,7 +46,7 @@ def dumps(document: object) -> str:
                 else [""] * len(item)
             )
             opening, closing = "{}" if isinstance(item, dict) else "[]"
-            prefixes = [(", " if place else opening) + key for place, key in enumerate(keys)]
+            prefixes = [(", " if index else opening) + key for index, key in enumerate(keys)]
             children = item.values() if isinstance(item, dict) else item
             stack += [(closing, ...), *reversed(list(zip(prefixes, children, strict=True)))]
         elif item is not ...:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kb.errors import OptionError, unknown_name
-from kb.rules.model.ids import place
+from kb.rules.model.ids import with_lasting_ids
 from kb.rules.model.overrides import overrides
 from kb.rules.model.rule import Policy
 from kb.rules.model.ruleset import RuleSet
@@ -63,7 +63,7 @@ class Draft:
 
     def put(self, new: Mapping[str, Held], *, appending: bool = False) -> None:
         """Add sources, in the place of those with their names. Unchanged rules keep their ids."""
-        placed = place(
+        placed = with_lasting_ids(
             {name: each.rules for name, each in self.sources.items()},
             {name: each.rules for name, each in new.items()},
             self.issued,

@@ -231,13 +231,13 @@ tests = st.builds("{} {} {}".format, terms, st.sampled_from([">=", "<", "="]), s
     st.sets(st.sampled_from(list(SMALL)), max_size=1),
     st.sampled_from([("d", "p"), ("d", "q"), ("points", 2)]),
 )
-def test_changes_through_formulas_work_and_none_is_smaller(points, case, fixed, aim):
+def test_changes_through_formulas_work_and_none_is_smaller(points, case, fixed, target):
     lines = [f"attribute {name}: integer from 0 to {each[-1]}" for name, each in SMALL.items()]
     lines += ["attribute points: number", "policy points: sum"]
     lines += [f"if {test} then points = {value}" for test, value in points]
     lines += ["if points >= 2 then d = p", "otherwise d = q"]
     system = RuleSystem({"t": parse_rules("\n".join(lines).encode(), "t.rules")})
-    goal, value = aim
+    goal, value = target
     cases = (dict(zip(SMALL, values, strict=True)) for values in product(*SMALL.values()))
     working = [each for each in cases if system.classify(each, goal).value == value]
     changed = [dict(each.items() - case.items()) for each in working]

@@ -17,7 +17,7 @@ from kb.rules.feel import compile_expression, parse_tests
 from kb.rules.inference.system import RuleSystem
 from kb.rules.language.parsing import parse_rules
 from kb.rules.model.expression import Name
-from kb.rules.model.ids import place
+from kb.rules.model.ids import with_lasting_ids
 
 FARES = """age,member,then fare,because
 < 16,-,free,children ride free
@@ -255,7 +255,7 @@ always tag = "{t}" priority 1
 def test_written_sheets_read_back(data):
     learned = kb.induce(kb.read_table(data / "flu.csv"))
     for rules in (parse_rules(WRITTEN.encode(), "all.rules"), learned):
-        before = RuleSystem(place({}, {"rules": rules}, {}))
+        before = RuleSystem(with_lasting_ids({}, {"rules": rules}, {}))
         sheets = dict(decision_sheets(before))
         # openpyxl takes text that starts with = for a formula.
         book = openpyxl.load_workbook(io.BytesIO(workbook(**sheets)))
@@ -275,7 +275,9 @@ def test_written_sheets_read_back(data):
 
 
 def test_the_sheets_for_a_goal_hold_only_what_it_needs():
-    system = RuleSystem(place({}, {"rules": parse_rules(WRITTEN.encode(), "all.rules")}, {}))
+    system = RuleSystem(
+        with_lasting_ids({}, {"rules": parse_rules(WRITTEN.encode(), "all.rules")}, {})
+    )
     sheets = dict(decision_sheets(system, goal="points"))
     assert list(sheets) == ["points", "Declarations"]
     assert "net pay" in str(sheets) and "loan" not in str(sheets)

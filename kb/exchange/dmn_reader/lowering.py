@@ -13,7 +13,7 @@ from kb.exchange.dmn_reader.cells import Options, conditions_of
 from kb.exchange.dmn_reader.documents import at
 from kb.exchange.dmn_reader.expanding import of_subject
 from kb.exchange.dmn_reader.inputs import enforces
-from kb.exchange.dmn_reader.steps import Step, Steps
+from kb.exchange.dmn_reader.steps import ModelStep, Steps
 from kb.exchange.dmn_reader.tables import TESTED, Column, Model, Table
 from kb.exchange.hit_policies import HitRule
 from kb.rules.feel.parsing import check_depth
@@ -128,7 +128,7 @@ class _Lowering:
         self._define(text, node, kind, hidden=True)
         return text
 
-    def _table(self, name: str, table: Table, step: Step) -> None:
+    def _table(self, name: str, table: Table, step: ModelStep) -> None:
         hits, default = table.hits, table.outputs[0].default
         attribute = self._output(name, table)
         if hits.aggregates and attribute.kind not in ORDERED:

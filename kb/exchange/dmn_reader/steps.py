@@ -19,7 +19,7 @@ from kb.rules.model.expression_text import expression_text
 from kb.rules.policies.logic import number
 
 
-class Step(NamedTuple):
+class ModelStep(NamedTuple):
     """A formula, or a table with one output whose columns test names.
 
     The ids of a table's rules end in `suffix`, and `priorities` has one for each row.
@@ -36,7 +36,7 @@ class Steps:
     """The steps of a model, each after those that it reads. Raises RuleError."""
 
     def __init__(self, model: Model) -> None:
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, ModelStep] = {}
         self.inputs = Inputs(model)
         self.functions = dict(model.functions)
         self.simplifier = Simplifier(self.functions, self.inputs)
@@ -55,7 +55,7 @@ class Steps:
             with at(f"decision {name!r}"):
                 self._define(name, model.decisions[name])
 
-    def needed_for(self, decisions: Iterable[str]) -> dict[str, Step]:
+    def needed_for(self, decisions: Iterable[str]) -> dict[str, ModelStep]:
         """Leave out the entries of contexts that nothing reads, which would pass for goals."""
         needed = set(decisions)
         for name, step in reversed(self.steps.items()):
@@ -63,7 +63,7 @@ class Steps:
                 needed.update(self.reads(step))
         return {name: step for name, step in self.steps.items() if name in needed}
 
-    def reads(self, step: Step) -> list[str]:
+    def reads(self, step: ModelStep) -> list[str]:
         """Return the names that a step reads, also by way of functions."""
         if not isinstance(table := step.logic, Table):
             return list(free_names(table))
@@ -95,7 +95,7 @@ class Steps:
         suffix: str = "",
         priorities: tuple[int, ...] = (),
     ) -> None:
-        self.steps[name] = Step(logic, found, self._decision, suffix, priorities)
+        self.steps[name] = ModelStep(logic, found, self._decision, suffix, priorities)
         self.simplifier.steps[name] = found
 
     def _fresh(self, *candidates: str) -> str:

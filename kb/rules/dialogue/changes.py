@@ -37,7 +37,7 @@ _KINDS: dict[type, Kind] = {Decimal: "number", str: "symbol", bool: "boolean", d
 
 
 @dataclass(frozen=True)
-class Aim:
+class Target:
     """What the goal should be. `text` is the value, or a comparison such as "< 100"."""
 
     text: str
@@ -65,7 +65,7 @@ class Aim:
         return self.allows(node.outputs(answer.results[answer.goal].verdict)[0])
 
 
-def read_aim(answer: Answer, wanted: object) -> Aim:
+def read_target(answer: Answer, wanted: object) -> Target:
     """Read a value of the goal or, if its values have an order, a comparison such as "< 100".
 
     Raises:
@@ -80,10 +80,10 @@ def read_aim(answer: Answer, wanted: object) -> Aim:
     if compared and attribute.order:
         op, rank = compared[1], attribute.order.index(_symbol(attribute, compared[2], known))
         values = tuple(v for i, v in enumerate(attribute.order) if _COMPARISONS[op](i, rank))
-        return Aim(text, Condition(goal, "in", values))
+        return Target(text, Condition(goal, "in", values))
     if attribute.kind == "symbol" and (has_stated_values(node) or attribute.declared):
         symbol = _symbol(attribute, text, known)
-        return Aim(symbol, Condition(goal, "=", symbol))
+        return Target(symbol, Condition(goal, "=", symbol))
     if attribute.kind not in ORDERED and attribute.kind != "any":
         compared = None
     try:
@@ -95,8 +95,8 @@ def read_aim(answer: Answer, wanted: object) -> Aim:
     if compared:
         if attribute.kind == "any" and not isinstance(to_python("any", value), Decimal | date):
             raise OptionError(f"{goal}: only a number or a date can follow {compared[1]}")
-        return Aim(text, Condition(goal, compared[1], value))  # type: ignore[arg-type]
-    return Aim(write_value(value), Condition(goal, "=", value))
+        return Target(text, Condition(goal, compared[1], value))  # type: ignore[arg-type]
+    return Target(write_value(value), Condition(goal, "=", value))
 
 
 def has_stated_values(node: Node) -> bool:
@@ -104,8 +104,8 @@ def has_stated_values(node: Node) -> bool:
     return isinstance(node, Decision) and not node.computed and not node.policy.result_kind
 
 
-def find_changes(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) -> Changes:
-    """Return changes to the fewest inputs that meet an aim, each checked by a run.
+def find_changes(answer: Answer, target: Target, fixed: Collection[str], budget: Budget) -> Changes:
+    """Return changes to the fewest inputs that meet a target, each checked by a run.
 
     Rules that only state values have a search of their own, which is quick on thousands of them.
     Formulas go to the prover and, where it cannot follow them, likely values are tried.
@@ -113,24 +113,24 @@ def find_changes(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budge
     nodes = [answer.system.nodes[name] for name in answer.results]
     goal = nodes[-1]
     if isinstance(goal, Decision) and all(map(has_stated_values, nodes)):
-        values = {each for each in goal.values if aim.allows(goal.typed_outputs[each])}
+        values = {each for each in goal.values if target.allows(goal.typed_outputs[each])}
         if not values:
             return Changes([], proved=True)
         return smallest_changes(answer, values, budget, fixed=fixed)
     untyped = answer.system.kinds[answer.goal] == "any"
-    if not (isinstance(goal, Decision) and goal.policy.lists) and not (untyped and aim.compares):
+    if not (isinstance(goal, Decision) and goal.policy.lists) and not (untyped and target.compares):
         with suppress(LimitError):
-            return _solved(answer, aim, fixed, budget)
-    return _tried(answer, aim, fixed)
+            return _solved(answer, target, fixed, budget)
+    return _tried(answer, target, fixed)
 
 
-def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) -> Changes:
+def _solved(answer: Answer, target: Target, fixed: Collection[str], budget: Budget) -> Changes:
     """Ask the prover. It makes the fewest changes to what is known, and fills in the rest."""
     from kb.rules.proofs.nearest import NotProvedFewest, nearest_cases
 
     case = answer.known
     found = nearest_cases(
-        answer.system, case, answer.goal, [aim.condition], fixed=fixed, budget=budget
+        answer.system, case, answer.goal, [target.condition], fixed=fixed, budget=budget
     )
     try:
         first, is_fewest = next(found, None), True
@@ -144,7 +144,7 @@ def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) ->
         ways.extend(islice(as_few, MAX_CHANGES - 1))
     ways = list({frozenset(way): way for way in reversed(ways)}.values())
     if not all(way.keys().isdisjoint(fixed) for way in ways):
-        return _tried(answer, aim, fixed)
+        return _tried(answer, target, fixed)
     size = min(map(len, ways))
     order = list(answer.system.attributes)
     smallest = [
@@ -154,7 +154,7 @@ def _solved(answer: Answer, aim: Aim, fixed: Collection[str], budget: Budget) ->
     return Changes(smallest, proved=is_fewest and size <= max(least, 1))
 
 
-def _tried(answer: Answer, aim: Aim, fixed: Collection[str]) -> Changes:
+def _tried(answer: Answer, target: Target, fixed: Collection[str]) -> Changes:
     """Try likely values for one input, then for two, and so on."""
     system, case = answer.system, answer.known
     read = {name for step in answer.results for name in system.nodes[step].inputs}
@@ -171,7 +171,7 @@ def _tried(answer: Answer, aim: Aim, fixed: Collection[str]) -> Changes:
     for way in islice(ways(), _MAX_TRIES):
         if len(found) == MAX_CHANGES or any(len(each) < len(way) for each in found):
             break
-        if tuple(way) not in found and aim.is_met(system.answer(case | way, answer.goal)):
+        if tuple(way) not in found and target.is_met(system.answer(case | way, answer.goal)):
             found[tuple(way)] = way
     return Changes(list(found.values()), proved=any(len(each) == 1 for each in found))
 

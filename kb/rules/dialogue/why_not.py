@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 from kb.errors import CaseError, unknown_name
-from kb.rules.dialogue.changes import Aim, find_changes, has_stated_values, read_aim
+from kb.rules.dialogue.changes import Target, find_changes, has_stated_values, read_target
 from kb.rules.dialogue.facts import Facts, json_case, value_text
 from kb.rules.dialogue.nearness import Failure, Misses, ascending
 from kb.rules.inference.answer import Answer
@@ -91,8 +91,8 @@ class Obstacle(NamedTuple):
         if self.kind == "failed":
             lines = [f"Rule {self.rule.id} does not fire: {self.rule.text}", *map(str, self.failed)]
         else:
-            aim = f"Against {wanted}" if self.wanted else f"For {name}"
-            lines = [f"{aim}, rule {self.rule.id} {_VERBS[self.kind]}:", self.rule.text]
+            target = f"Against {wanted}" if self.wanted else f"For {name}"
+            lines = [f"{target}, rule {self.rule.id} {_VERBS[self.kind]}:", self.rule.text]
             if self.rule.because:
                 lines.append(f"Reason: {self.rule.because}")
         rest = f"\n\nNot shown: {counted(self.n_omitted, 'more such rule')}."
@@ -103,8 +103,8 @@ class Obstacle(NamedTuple):
 
 
 @json_fields(
-    *("why_not", "aim", "obstacles", "changes", "smallest"),
-    renamed={"why_not": "value", "aim": "aim_text", "changes": "json_changes"},
+    *("why_not", "target", "obstacles", "changes", "smallest"),
+    renamed={"why_not": "value", "target": "aim_text", "changes": "json_changes"},
     verbatim=["changes"],
     schema="service/obstacles",
 )
@@ -117,7 +117,7 @@ class WhyNot(Result):
     """
 
     answer: Answer
-    aim: Aim
+    target: Target
     obstacles: list[Obstacle]
     changes: list[Values]
     smallest: bool
@@ -125,21 +125,21 @@ class WhyNot(Result):
 
     @property
     def value(self) -> str:
-        return self.aim.text
+        return self.target.text
 
     @property
     def aim_text(self) -> str:
-        name, op, value, _ = self.aim.condition
+        name, op, value, _ = self.target.condition
         if isinstance(value, AnyValue):
             return f"{quote(name)} {op} {value}"
-        return self.aim.condition.text
+        return self.target.condition.text
 
     @property
     def json_changes(self) -> list[dict[str, Any]]:
         return [json_case(self.answer.system, each) for each in self.changes]
 
     def __str__(self) -> str:
-        if self.aim.is_met(self.answer):
+        if self.target.is_met(self.answer):
             return f"Nothing blocks {self.aim_text}: that is the answer."
         parts = [f"Why not {self.aim_text}?", *self._in_favour()]
         parts += map(str, self.obstacles[:_PARAGRAPHS_SHOWN])
@@ -153,23 +153,23 @@ class WhyNot(Result):
         """Under scores, name the rules that fire and count for the wanted value."""
         decision = self.answer.system.decisions.get(self.answer.goal)
         if decision and decision.scored:
-            step = _Step(Facts(self.answer), decision, [self.aim.allows])
+            step = _Step(Facts(self.answer), decision, [self.target.allows])
             if ids := decision.ids(step.standing & step.helping):
                 rules = "Rule {} fires and counts" if len(ids) == 1 else "Rules {} fire and count"
                 yield f"{rules.format(listed(ids, most=10))} for it, but that is not enough."
 
     def _remedies(self) -> Iterator[str]:
-        aim = self.aim_text
+        target = self.aim_text
         if self.fixed:
-            aim += f" with no change to {listed(map(quote, self.fixed), last='or', most=6)}"
+            target += f" with no change to {listed(map(quote, self.fixed), last='or', most=6)}"
         if not self.changes:
-            unproved = f"The search found no change that gives {aim}, but there may be one."
-            yield f"No other values of the inputs give {aim}." if self.smallest else unproved
+            unproved = f"The search found no change that gives {target}, but there may be one."
+            yield f"No other values of the inputs give {target}." if self.smallest else unproved
             return
         size = counted(len(self.changes[0]), "input")
         proof = "the fewest possible" if self.smallest else "fewer may be enough"
         choice = ", in one of these ways" if len(self.changes) > 1 else ""
-        yield f"To get {aim}, change {size} ({proof}){choice}:"
+        yield f"To get {target}, change {size} ({proof}){choice}:"
         for change in self.changes:
             yield listed((self._change(*pair) for pair in change.items()), most=12)
 
@@ -202,11 +202,11 @@ def why_not(
         CaseError: A name in `fixed` is unknown.
     """
     names = (fixed,) if isinstance(fixed, str) else tuple(fixed)
-    aim, inputs = read_aim(answer, value), fixed_inputs(answer, names)
-    if aim.is_met(answer):
-        return WhyNot(answer, aim, [], [], True)
-    changes = find_changes(answer, aim, inputs, Budget(seconds))
-    return WhyNot(answer, aim, list(_obstacles(answer, aim)), *changes, names)
+    target, inputs = read_target(answer, value), fixed_inputs(answer, names)
+    if target.is_met(answer):
+        return WhyNot(answer, target, [], [], True)
+    changes = find_changes(answer, target, inputs, Budget(seconds))
+    return WhyNot(answer, target, list(_obstacles(answer, target)), *changes, names)
 
 
 def fixed_inputs(answer: Answer, names: Collection[str]) -> tuple[str, ...]:
@@ -224,10 +224,10 @@ def fixed_inputs(answer: Answer, names: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in system.attributes if name in kept and name not in answer.results)
 
 
-def _obstacles(answer: Answer, aim: Aim) -> Iterator[Obstacle]:
+def _obstacles(answer: Answer, target: Target) -> Iterator[Obstacle]:
     """Go down from the goal: a failed condition on a step wishes other values of that one."""
     facts = Facts(answer)
-    wishes: dict[str, list[Wish]] = defaultdict(list, {answer.goal: [aim.allows]})
+    wishes: dict[str, list[Wish]] = defaultdict(list, {answer.goal: [target.allows]})
     disputed = {answer.goal} if answer.status == "conflict" else set()
     for name in reversed(answer.results):
         node = answer.system.nodes[name]

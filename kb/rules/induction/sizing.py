@@ -39,7 +39,7 @@ class Fold:
         self.growing = True
 
 
-class Trial(NamedTuple):
+class SizeTrial(NamedTuple):
     """Each fold's model of about `terms`, and their predictions for the rows held out.
 
     The scores are best multiplied by `sharpness`, as they are for the predictions.
@@ -52,7 +52,7 @@ class Trial(NamedTuple):
     error: float
 
 
-def try_sizes(folds: Sequence[Fold], limits: Limits, budget: Budget) -> Iterator[Trial]:
+def try_sizes(folds: Sequence[Fold], limits: Limits, budget: Budget) -> Iterator[SizeTrial]:
     """Yield trials of growing size, from no terms at all; none without folds."""
     if not folds:
         return
@@ -75,7 +75,7 @@ def try_sizes(folds: Sequence[Fold], limits: Limits, budget: Budget) -> Iterator
             best = trial
 
 
-def choose_size(trials: Sequence[Trial], easy_terms: float) -> Trial:
+def choose_size(trials: Sequence[SizeTrial], easy_terms: float) -> SizeTrial:
     """Of the trials within a standard error of the best, return the smallest.
 
     Up to `easy_terms`, which are read at a glance, return the largest of them instead: on a few
@@ -84,7 +84,7 @@ def choose_size(trials: Sequence[Trial], easy_terms: float) -> Trial:
     best = min(trials, key=lambda trial: trial.error)
     weights, least = best.predictions.weights, best.predictions.squared_errors
 
-    def is_as_good(trial: Trial) -> bool:
+    def is_as_good(trial: SizeTrial) -> bool:
         excess = trial.error - best.error
         deviations = trial.predictions.squared_errors - least - excess
         standard_error = math.sqrt(np.average(deviations**2, weights=weights) / weights.sum())
@@ -101,7 +101,7 @@ def _grown(terms: int, limits: Limits, budget: Budget, ensemble: Ensemble) -> En
     return ensemble
 
 
-def _trial(folds: Sequence[Fold], terms: int) -> Trial:
+def _trial(folds: Sequence[Fold], terms: int) -> SizeTrial:
     models = [fold.ensemble.model for fold in folds]
     sums = np.concatenate([m.sums(fold.held_out) for m, fold in zip(models, folds, strict=True)])
     classes = np.concatenate([fold.held_out.classes for fold in folds])
@@ -111,7 +111,7 @@ def _trial(folds: Sequence[Fold], terms: int) -> Trial:
     sharpness = _sharpness(mean, sums, classes, weights)
     predictions = Predictions(softmax(mean + sharpness * sums), classes, weights)
     error = float(np.average(predictions.squared_errors, weights=weights))
-    return Trial(terms, models, sharpness, predictions, error)
+    return SizeTrial(terms, models, sharpness, predictions, error)
 
 
 def _sharpness(mean: Floats, deviations: Floats, classes: Ints, weights: Floats) -> float:

@@ -18,7 +18,7 @@ from kb.rules.induction.keeping import earlier_model, regrow, with_bounds_of
 from kb.rules.induction.methods import Job
 from kb.rules.induction.metrics import Predictions, softmax
 from kb.rules.induction.premises import Settings
-from kb.rules.induction.sizing import SIZE_STEP, Fold, Trial, choose_size, try_sizes
+from kb.rules.induction.sizing import SIZE_STEP, Fold, SizeTrial, choose_size, try_sizes
 from kb.rules.model.rule import Conclusion, Policy, Rule
 from kb.rules.model.ruleset import RuleSet
 from kb.rules.policies import hit_policy
@@ -128,22 +128,22 @@ class Fit:
         self.limits = Limits(terms, learner.max_rules or MAX_RULES)
         self.limited = learner.max_terms is not None or learner.max_rules is not None
         self.folds = self._folds()
-        self._tried: list[Trial] = []
+        self._tried: list[SizeTrial] = []
         self._untried = try_sizes(self.folds, self.limits, job.budget)
 
-    def next_trials(self) -> Iterator[Trial]:
+    def next_trials(self) -> Iterator[SizeTrial]:
         """Try further sizes, as long as the caller asks."""
         for trial in self._untried:
             self._tried.append(trial)
             yield trial
 
     @cached_property
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[SizeTrial]:
         """The trials of all sizes."""
         return [*self._tried, *self._untried]
 
     @cached_property
-    def chosen(self) -> Trial | None:
+    def chosen(self) -> SizeTrial | None:
         """The trial of the size to use. A size that the user allowed counts as easy to read."""
         if not self.trials:
             return None

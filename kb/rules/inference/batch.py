@@ -20,7 +20,7 @@ from kb.rules.inference.columns import Columns, blanks, columns_of, distinct, ro
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Values, invalid
 from kb.rules.inference.single_case import typed_case
-from kb.rules.inference.stepwise import Outcome, Step, fired_in_any, work_out
+from kb.rules.inference.stepwise import Outcome, StepColumn, fired_in_any, work_out
 from kb.rules.model.expression import CLOCK
 from kb.runtime.bits import Flags, Floats, Ints
 from kb.runtime.budget import Budget
@@ -214,7 +214,7 @@ def answer_columns(
 
 def _one_by_one(
     system: "RuleSystem", goal: str, columns: Columns, rows: Ints, errors: Mapping[int, str]
-) -> Step:
+) -> StepColumn:
     """Answer some rows as single cases, and equal cases only once."""
     decision = system.decisions.get(goal)
     learned = decision is not None and goal in decision.rules.classes
@@ -245,7 +245,7 @@ def _one_by_one(
         parts = zip(blank, *(estimates[number] for number in order), strict=True)
         joined = Estimates._make(np.concatenate(each)[1:] for each in parts)
     in_order = Ragged.of([fired[number] for number in order])
-    return Step(kept, kinds, in_order, np.zeros(len(rows), np.bool_), joined)
+    return StepColumn(kept, kinds, in_order, np.zeros(len(rows), np.bool_), joined)
 
 
 def _with_unknown_blanks(

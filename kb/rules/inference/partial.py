@@ -74,7 +74,7 @@ def evaluate(
     risky = broken | allowed & unsure
     risky ^= decision.outranked(risky, by=fired & ~unsure)
 
-    result, pending = _judged(decision, fired, possible, choices, values)
+    result, pending = _result_so_far(decision, fired, possible, choices, values)
     if _narrows(decision, fired) and not decision.written & (fired | risky):
         risky = 0
     if risky:
@@ -135,7 +135,7 @@ def outlook(
     return reduce(NumberRange.union, ranges).unresolved(result.needs)._replace(may_conflict=clash)
 
 
-def _judged(
+def _result_so_far(
     decision: "Decision", fired: int, possible: int, choices: Mapping[str, Choices], values: Values
 ) -> tuple[DecisionResult, int]:
     """Return the result, and the rules that could still change or narrow it."""

@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class StepColumn:
     """One node in many cases: case i has `outcomes[kinds[i]]`, unless it is `unsure`."""
 
     outcomes: list[Outcome]
@@ -54,7 +54,7 @@ class Step:
         flags = [each.verdict.status in statuses for each in self.outcomes]
         return np.array(flags, np.bool_)[self.kinds]
 
-    def with_rows(self, rows: Ints, other: "Step") -> "Step":
+    def with_rows(self, rows: Ints, other: "StepColumn") -> "StepColumn":
         """Return this step with the cases of another in place of some rows."""
         kinds, order = self.kinds.copy(), np.arange(len(self.kinds))
         kinds[rows] = len(self.outcomes) + other.kinds
@@ -62,10 +62,12 @@ class Step:
         if self.estimates and other.estimates:
             self.estimates.put(rows, other.estimates)
         fired = Ragged.join([self.fired, other.fired]).take(order)
-        return Step([*self.outcomes, *other.outcomes], kinds, fired, self.unsure, self.estimates)
+        return StepColumn(
+            [*self.outcomes, *other.outcomes], kinds, fired, self.unsure, self.estimates
+        )
 
 
-def work_out(system: "RuleSystem", plan: Sequence[Node], columns: Columns) -> Step:
+def work_out(system: "RuleSystem", plan: Sequence[Node], columns: Columns) -> StepColumn:
     """Return the last step of a plan, and put the others into `columns`.
 
     The cases that need a closer look are `unsure`.
@@ -103,20 +105,20 @@ def fired_in_any(decision: Decision, known: Columns, cases: Flags) -> int:
     return to_int(pack(used)) & decision.ordinary | (decision.otherwise if unmatched else 0)
 
 
-def _computed(name: str, columns: Columns) -> Step:
+def _computed(name: str, columns: Columns) -> StepColumn:
     if not columns.has(name):
         return _all_unsure(columns.n_cases)
     cells, nothing = columns.exact(name), np.zeros(columns.n_cases, np.int64)
     texts = (v if v is None or isinstance(v, str) else write_value(v) for v in listed_values(cells))
     outcomes = [Outcome(NO_MATCH if t is None else Verdict("decided", (t,)), t) for t in texts]
     kinds = cells.codes.astype(np.int64)
-    return Step(outcomes, kinds, Ragged.sized(nothing, nothing[:0]), nothing != 0)
+    return StepColumn(outcomes, kinds, Ragged.sized(nothing, nothing[:0]), nothing != 0)
 
 
-def _all_unsure(n_cases: int, estimates: Estimates | None = None) -> Step:
+def _all_unsure(n_cases: int, estimates: Estimates | None = None) -> StepColumn:
     nothing = np.zeros(n_cases, np.int64)
     fired = Ragged.sized(nothing, nothing[:0])
-    return Step([Outcome(NEEDS_INPUT)], nothing, fired, nothing == 0, estimates)
+    return StepColumn([Outcome(NEEDS_INPUT)], nothing, fired, nothing == 0, estimates)
 
 
 def _tested(decision: Decision, known: Columns) -> dict[str, Cells]:
@@ -128,7 +130,7 @@ def _tested(decision: Decision, known: Columns) -> dict[str, Cells]:
     }
 
 
-def _decide(ballots: Ballots, known: Columns, *, is_goal: bool) -> Step:
+def _decide(ballots: Ballots, known: Columns, *, is_goal: bool) -> StepColumn:
     decision, n_cases, budget = ballots.decision, known.n_cases, known.budget
     estimates = ballots.blank(n_cases) if is_goal and ballots.has_evidence else None
     if not all(map(known.has, decision.formulas)):
@@ -152,7 +154,7 @@ def _decide(ballots: Ballots, known: Columns, *, is_goal: bool) -> Step:
                 if estimates and part.estimates:
                     estimates.put(slice(rows.start + first, rows.start + end), part.estimates)
     unsure = np.zeros(n_cases, np.bool_)
-    step = Step(outcomes, np.concatenate(kinds), Ragged.join(fired), unsure, estimates)
+    step = StepColumn(outcomes, np.concatenate(kinds), Ragged.join(fired), unsure, estimates)
     if any(name not in columns for name in decision.inputs):
         # Only what learned rules decide by agreement is sure to stay as it is.
         stays = decision.policy.narrows and not decision.written
@@ -167,7 +169,7 @@ def _decide_span(
     formulas: Mapping[str, Cells],
     is_goal: bool,
     span: tuple[int, int],
-) -> Step:
+) -> StepColumn:
     decision = ballots.decision
     fired = ballots.once(_in_force(decision, fire(masks, picks, span)))
     signatures = [_signatures(ballots, fired), *_concluded_codes(decision, fired, formulas, span)]
@@ -180,7 +182,7 @@ def _decide_span(
     unsure = np.zeros(len(groups), np.bool_)
     if not is_goal or not decision.votes_for_best:
         outcomes = [Outcome(each, next(iter(each.decisions), None)) for each in verdicts]
-        return Step(outcomes, groups, fired, unsure)
+        return StepColumn(outcomes, groups, fired, unsure)
 
     # Written rules need no votes where they leave one value.
     numbers = ballots.numbers
@@ -199,7 +201,7 @@ def _decide_span(
     classes = [*ballots.classes, None]
     pairs = zip(groups[firsts].tolist(), best[firsts].tolist(), strict=True)
     outcomes = [Outcome(verdicts[number], classes[rank]) for number, rank in pairs]
-    return Step(outcomes, kinds, fired, unsure, estimates)
+    return StepColumn(outcomes, kinds, fired, unsure, estimates)
 
 
 def _in_force(decision: Decision, fired: Ragged) -> Ragged:

@@ -13,7 +13,7 @@ UNNAMED = "\x00"
 _LEARNED_ID = re.compile(r"r[1-9]\d{0,15}", re.ASCII)
 
 
-def place(
+def with_lasting_ids(
     old: Mapping[str, RuleSet], new: Mapping[str, RuleSet], issued: dict[str, int]
 ) -> dict[str, RuleSet]:
     """Put new sources among the old, with ids: r1, r2, … if learned, and w1, w2, … if unnamed.

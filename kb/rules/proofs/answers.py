@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from kb.rules.policies.verdict import Status
-from kb.rules.proofs.step import Step
+from kb.rules.proofs.step import SymbolicStep
 from kb.rules.proofs.symbolic import Symbolic, Symbols
 from kb.rules.proofs.terms import FALSE, Prop
 
@@ -14,7 +14,7 @@ from kb.rules.proofs.terms import FALSE, Prop
 class SymbolicAnswer:
     """What the last steps of some branches say together. Without any, it is `no_match`."""
 
-    def __init__(self, symbols: Symbols, ends: Sequence[Step]) -> None:
+    def __init__(self, symbols: Symbols, ends: Sequence[SymbolicStep]) -> None:
         self._symbols, self._terms, self._ends = symbols, symbols.terms, ends
 
     @cached_property
@@ -89,7 +89,7 @@ class SymbolicAnswer:
                 found.append(-self._symbols.same(first.listed, step.listed))
         return self._terms.any(found)
 
-    def _members(self, steps: Iterable[Step]) -> Symbolic:
+    def _members(self, steps: Iterable[SymbolicStep]) -> Symbolic:
         where = defaultdict(list)
         for step in dict.fromkeys(steps):
             for offer in step.offers:

@@ -16,7 +16,7 @@ from kb.rules.model.rule import Condition
 from kb.rules.proofs.cells import Cells
 from kb.rules.proofs.domains import Partitions
 from kb.rules.proofs.space import Space
-from kb.rules.proofs.step import DecisionStep, FormulaStep, Passed, Step
+from kb.rules.proofs.step import DecisionStep, FormulaStep, Passed, SymbolicStep
 from kb.rules.proofs.symbolic import FAILURE, NULL, Symbolic, always
 from kb.rules.proofs.terms import FALSE, TRUE, Choice, Model, Prop
 from kb.values.attribute import Value
@@ -86,7 +86,7 @@ class Branch:
     def __init__(self, space: Space, plan: Plan, chooser: Chooser) -> None:
         self._space, self._terms, self._symbols = space, space.terms, space.symbols
         self._plan, self._chooser = plan, chooser
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, SymbolicStep] = {}
         self.forks = False
         self._passed: dict[str, Passed] = {}
         self._cells: dict[str, Cells] = {}
@@ -94,7 +94,7 @@ class Branch:
         for node in plan.nodes:
             space.budget.check("the proof")
             if isinstance(node, Decision):
-                step: Step = DecisionStep(self._symbols, node, self._premises(node), self)
+                step: SymbolicStep = DecisionStep(self._symbols, node, self._premises(node), self)
             else:
                 assert isinstance(node, FormulaNode)
                 step = FormulaStep(self._symbols, node, self.read)
@@ -158,7 +158,7 @@ class Branch:
         ]
         return [self._terms.all(map(tests.__getitem__, each)) for each in rules.premises.lists()]
 
-    def _taken(self, step: Step) -> Symbolic:
+    def _taken(self, step: SymbolicStep) -> Symbolic:
         """Return the value of a step in this branch."""
         if isinstance(step, FormulaStep):
             return step.value

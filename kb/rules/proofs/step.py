@@ -70,7 +70,7 @@ class Surroundings(Protocol):
     def derives(self, name: str) -> bool: ...
 
 
-class Step(ABC):
+class SymbolicStep(ABC):
     """A verdict. Its parts are built when first needed, as sums of scores are large."""
 
     symbols: Symbols
@@ -105,7 +105,7 @@ class Step(ABC):
         return always(Items(tuple((each.where, each.value) for each in self.offers)))
 
 
-class FormulaStep(Step):
+class FormulaStep(SymbolicStep):
     def __init__(self, symbols: Symbols, node: FormulaNode, read: Callable[[str], Passed]) -> None:
         self.symbols, self._node, self._read = symbols, node, read
 
@@ -174,7 +174,7 @@ def _as_tree(prop: Prop) -> Expression:
     return {TRUE: tree.TRUE, FALSE: tree.FALSE}.get(prop) or _Translated(prop)
 
 
-class DecisionStep(Step):
+class DecisionStep(SymbolicStep):
     """`premises` tell for each rule of the decision whether its conditions hold."""
 
     def __init__(
