@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -12,6 +13,8 @@ from kb.errors import CaseError
 from kb.rules.dialogue.explanation import Explanation
 from kb.rules.inference.batch import FEW_CASES, answer_records
 from kb.rules.inference.batch_json import notes
+from kb.rules.inference.system import RuleSystem
+from kb.rules.language.parsing import parse_rules
 from tests.plain_rules import INPUTS, PlainSystem, completions, partial_cases, plain_systems
 
 
@@ -117,3 +120,23 @@ def test_every_answer_has_a_derivation_and_words(plain, case):
     assert document.derivation.values == document.decisions
     assert {r.id for r in document.derivation.rules if not r.overruled} == set(document.rules)
     assert str(explanation).startswith(plain.goal)
+
+
+@pytest.mark.parametrize("library", [pl, pd])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let total = n / 3",
+        "attribute total: integer\nif n > 1 then total = 2",
+        "if n > 1 then total = true\nif n > 2 then total = false",
+        'policy total: list\nif n > 0 then total = "a\\"\\n"\nif n > 1 then total = é',
+        "policy total: risk 0, 2, 6, 8, 3, 0\nif n > 1 then total in {a, b} score 7, 3",
+    ],
+)
+def test_a_short_frame_of_answers_is_the_start_of_a_long_one(library, text):
+    system = RuleSystem({"r": parse_rules(text.encode(), "r")})
+    short, long = (
+        system.classify_many(library.DataFrame({"n": [0.1, 2.0, 7.0, None] * times}))
+        for times in (1, 50)
+    )
+    assert short.equals(long.head(4)) and list(short.dtypes) == list(long.dtypes)

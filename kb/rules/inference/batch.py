@@ -215,7 +215,7 @@ def answer_columns(
 def _one_by_one(
     system: "RuleSystem", goal: str, columns: Columns, rows: Ints, errors: Mapping[int, str]
 ) -> StepColumn:
-    """Answer some rows as single cases, and equal cases only once."""
+    """Answer some rows as single cases, and among many the equal ones only once."""
     decision = system.decisions.get(goal)
     learned = decision is not None and goal in decision.rules.classes
     blank = system.ballots(goal).blank(1) if learned else None
@@ -223,7 +223,7 @@ def _one_by_one(
     outcomes: list[Outcome] = []
     order, fired, estimates = [], [], []
     for row, case in zip(rows.tolist(), rows_of(columns.given, rows), strict=True):
-        key = errors.get(row) or tuple(case.items())
+        key = row if len(rows) <= FEW_CASES else errors.get(row) or tuple(case.items())
         order.append(numbers.setdefault(key, len(numbers)))
         if len(numbers) == len(outcomes):
             continue
