@@ -25,8 +25,10 @@ node_modules/.installed: package.json
 demo: install
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
+# The kernels are compiled first, so that the workers do not each compile the same ones.
 test: .venv/developing
-	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
+	$(BIN)/kb compile
+	$(BIN)/python -m pytest --quiet --numprocesses 3 --dist worksteal
 
 lint: .venv/developing node_modules/.installed
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -24,6 +25,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 DATA = Path(__file__).parent / "data"
+
+
+def pytest_collection_finish():
+    """Spare the collector the millions of objects that the libraries have made by now."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

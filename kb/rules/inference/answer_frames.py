@@ -4,7 +4,6 @@ import gc
 import json
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,8 +42,7 @@ class _Shared(NamedTuple):
         if self.dtype is _WORDS:
             return np.fromiter(map(list, self.values), object, len(self.values))[self.kinds]
         if len(self.kinds) <= _FEW_ROWS:
-            is_text = self.dtype is pl.String and any(self.values)
-            return pd.array(self.listed(), _pandas_text()) if is_text else self.listed()
+            return self.listed()
         return pd.Series(self.values).array.take(self.kinds)
 
 
@@ -91,14 +89,6 @@ class _Numbers(NamedTuple):
 
     def pandas(self) -> Any:
         return self.values
-
-
-@cache
-def _pandas_text() -> Any:
-    """Return the type that pandas infers for text, which differs between its versions."""
-    import pandas as pd
-
-    return pd.Series(["text"]).dtype
 
 
 def polars_frame(answers: Answers) -> pl.DataFrame:
