@@ -103,8 +103,8 @@ class Obstacle(NamedTuple):
 
 
 @json_fields(
-    *("why_not", "target", "obstacles", "changes", "smallest"),
-    renamed={"why_not": "value", "target": "aim_text", "changes": "json_changes"},
+    *("why_not", "aim", "obstacles", "changes", "smallest"),
+    renamed={"why_not": "value", "aim": "target_text", "changes": "json_changes"},
     verbatim=["changes"],
     schema="service/obstacles",
 )
@@ -128,7 +128,7 @@ class WhyNot(Result):
         return self.target.text
 
     @property
-    def aim_text(self) -> str:
+    def target_text(self) -> str:
         name, op, value, _ = self.target.condition
         if isinstance(value, AnyValue):
             return f"{quote(name)} {op} {value}"
@@ -140,8 +140,8 @@ class WhyNot(Result):
 
     def __str__(self) -> str:
         if self.target.is_met(self.answer):
-            return f"Nothing blocks {self.aim_text}: that is the answer."
-        parts = [f"Why not {self.aim_text}?", *self._in_favour()]
+            return f"Nothing blocks {self.target_text}: that is the answer."
+        parts = [f"Why not {self.target_text}?", *self._in_favour()]
         parts += map(str, self.obstacles[:_PARAGRAPHS_SHOWN])
         if rest := self.obstacles[_PARAGRAPHS_SHOWN:]:
             if len(rest) > 1:
@@ -159,7 +159,7 @@ class WhyNot(Result):
                 yield f"{rules.format(listed(ids, most=10))} for it, but that is not enough."
 
     def _remedies(self) -> Iterator[str]:
-        target = self.aim_text
+        target = self.target_text
         if self.fixed:
             target += f" with no change to {listed(map(quote, self.fixed), last='or', most=6)}"
         if not self.changes:
