@@ -28,7 +28,7 @@ demo: install
 # The kernels are compiled first, so that the workers do not each compile the same ones.
 test: .venv/developing
 	$(BIN)/kb compile
-	$(BIN)/python -m pytest --quiet --numprocesses 3 --dist worksteal
+	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/developing node_modules/.installed
 	$(BIN)/ruff check .

@@ -52,7 +52,8 @@ def api(loan, connect):
 
 @pytest.fixture(scope="module")
 def browser(need):
-    program = shutil.which("chromium")
+    # The shell has no windows of its own to draw, and takes a third less time.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     need(program, "chromium on PATH")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
