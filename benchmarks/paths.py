@@ -77,7 +77,9 @@ def testing(base):
     tests = cases.with_columns(d=answers["decision"], status=answers["status"])
     pl.concat([tests] * 10).write_csv("tests.csv")
     ours = seconds(partial(command, "test", base.path, "tests.csv"))
-    plain = seconds(partial(command, "classify", base.path, "--cases", "tests.csv", "--output", "a.csv"))
+    plain = seconds(
+        partial(command, "classify", base.path, "--cases", "tests.csv", "--output", "a.csv")
+    )
     yield "`kb test` of a million cases", ours, "`kb classify --cases`", plain
 
 

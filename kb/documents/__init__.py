@@ -98,7 +98,8 @@ def _as_json(hint: Any) -> Any:
         return Union[converted]  # noqa: UP007 - built from a tuple
     if issubclass(origin, Mapping):
         return GenericAlias(dict, converted)
-    return GenericAlias(list, Union[converted])  # noqa: UP007
+    is_uniform = len(set(converted)) == 1
+    return GenericAlias(list, converted[0]) if is_uniform else GenericAlias(tuple, converted)
 
 
 def _reference(result: type) -> str:

@@ -11,7 +11,7 @@ from kb.reduction.boolean import espresso
 from kb.reduction.functions.base import Discernibility
 from kb.reduction.heuristics import DEFAULT_STRATEGY, one_reduct
 from kb.reduction.hitting import HittingSets, Problem
-from kb.runtime.bits import Floats, Words, as_keys, pack, sizes, unpack
+from kb.runtime.bits import Floats, Ints, Words, as_keys, pack, sizes, unpack
 from kb.runtime.options import option_text
 
 ENGINES = ("auto", "pyeda", "kernel")
@@ -204,8 +204,14 @@ def _without(sets: Words, keys: set[bytes]) -> Words:
     suspects = np.arange(len(sets))
     if len(sets) > len(keys):
         firsts = np.frombuffer(b"".join(keys), np.uint64)[:: sets.shape[1]]
-        sieve = np.zeros(65_521, np.bool_)
-        sieve[firsts % len(sieve)] = True
-        suspects = np.flatnonzero(sieve[sets[:, 0] % len(sieve)])
-    known = np.array([key in keys for key in as_keys(sets[suspects]).tolist()], np.bool_)
-    return np.delete(sets, suspects[known], axis=0)
+        sieve = np.zeros(1 << 16, np.bool_)
+        sieve[_hashed(firsts)] = True
+        suspects = np.flatnonzero(sieve.take(_hashed(sets[:, 0])))
+    new = np.ones(len(sets), np.bool_)
+    new[suspects] = [key not in keys for key in as_keys(sets[suspects]).tolist()]
+    return sets.compress(new, axis=0)
+
+
+def _hashed(words: Words) -> Ints:
+    """Hash words to 16 bits, by multiplying with 2**64 over the golden ratio."""
+    return (words * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(48)).view(np.int64)

@@ -138,7 +138,7 @@ class Discernibility(ABC):
         dividing groups needs few tests where the core is small.
         """
         core = np.zeros(self.n_attributes, np.bool_)
-        groups = [np.arange(self.n_attributes)] if self.n_attributes else []
+        groups = _parts(np.arange(self.n_attributes))
         while groups:
             rests = np.ones((len(groups), self.n_attributes), np.bool_)
             for rest, members in zip(rests, groups, strict=True):

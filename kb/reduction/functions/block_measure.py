@@ -217,26 +217,28 @@ def _split(
     counts, indices = np.zeros(n_levels, np.int64), np.empty(n_levels, np.int64)
     labels, mixed = np.empty(n_levels, np.uint64), np.zeros(n_levels, np.bool_)
     levels = np.empty(n_levels, np.int64)
-    n_blocks = 0
+    # numba checks each signed index for being negative.
+    column, n_blocks = np.uint64(word), 0
     for block in range(len(starts) - 1):
-        n_seen = 0
-        for item in range(starts[block], starts[block + 1]):
-            level = (items[item, word] & field) >> shift
+        some, n_seen = items[starts[block] : starts[block + 1]], 0
+        for item in range(len(some)):
+            level = (some[item, column] & field) >> shift
             if counts[level] == 0:
-                levels[n_seen], labels[level], mixed[level] = level, items[item, 2], False
+                levels[n_seen], labels[level], mixed[level] = level, some[item, 2], False
                 n_seen += 1
             counts[level] += 1
-            mixed[level] |= labels[level] != items[item, 2]
+            mixed[level] |= labels[level] != some[item, 2]
         for seen in levels[:n_seen]:
             if mixed[seen]:
                 indices[seen] = new_starts[n_blocks]
                 new_starts[n_blocks + 1] = new_starts[n_blocks] + counts[seen]
                 n_blocks += 1
             counts[seen] = 0
-        for item in range(starts[block], starts[block + 1]):
-            level = (items[item, word] & field) >> shift
+        for item in range(len(some)):
+            level = (some[item, column] & field) >> shift
             if mixed[level]:
+                index = np.uint64(indices[level])
                 for part in range(items.shape[1]):
-                    new_items[indices[level], part] = items[item, part]
+                    new_items[index, part] = some[item, part]
                 indices[level] += 1
     return n_blocks
