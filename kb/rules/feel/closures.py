@@ -97,6 +97,13 @@ def comparison(node: tree.Compare, parts: Parts, lenient: bool) -> Evaluator:
     return _binary(node, parts, _COMPARISONS[op], guarded(compare, lenient))
 
 
+def _operand(node: tree.Expression, part: Evaluator) -> tuple[str, object, Evaluator | None]:
+    """Return an operand's name if it has one; else its value if that is known, or its evaluator."""
+    if type(part) is Known:
+        return "", part.value, None
+    return node.name if type(node) is Name else "", None, part
+
+
 def _binary(
     node: tree.Arithmetic | tree.Compare,
     parts: Parts,
@@ -104,18 +111,12 @@ def _binary(
     on_any: Callable[[object, object], object],
 ) -> Evaluator:
     """Most time goes here, so names and constants are read without a call, and numbers go first."""
-    left: Any = node.left if type(node.left) is Name else parts[0]
-    right: Any = node.right if type(node.right) is Name else parts[1]
+    left_name, left_value, left = _operand(node.left, parts[0])
+    right_name, right_value, right = _operand(node.right, parts[1])
 
     def run(scope: Scope) -> object:
-        if type(left) is Name:
-            a = scope.get(left.name)
-        else:
-            a = left.value if type(left) is Known else left(scope)
-        if type(right) is Name:
-            b = scope.get(right.name)
-        else:
-            b = right.value if type(right) is Known else right(scope)
+        a = scope.get(left_name) if left_name else left(scope) if left else left_value
+        b = scope.get(right_name) if right_name else right(scope) if right else right_value
         if type(a) is Decimal and type(b) is Decimal:
             try:
                 return on_numbers(a, b)
