@@ -13,6 +13,7 @@ import numpy as np
 
 from kb.rules.induction._boosting import differentiate, refit
 from kb.rules.induction.bins import Premise, PremiseKey, Sample, key
+from kb.rules.induction.metrics import dot
 from kb.rules.induction.premises import Gradient, Search, Settings, Tests, trend
 from kb.runtime.bits import Floats, Ints
 from kb.runtime.budget import Budget
@@ -217,7 +218,7 @@ class Ensemble:
         return Gradient(rows, classes, stats, curves, max(noise, 1e-9))
 
     def _error(self) -> float:
-        return float(self._errors() @ self.sample.weights)
+        return dot(self._errors(), self.sample.weights)
 
     def _errors(self) -> Floats:
         errors: Floats = np.maximum(1 - self.shares[self.base.rows, self.sample.classes], 1e-12)

@@ -130,3 +130,8 @@ def softmax(sums: Floats) -> Floats:
     shares: Floats = np.exp(sums - sums.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     return shares
+
+
+def dot(one: Floats, other: Floats | Ints) -> float:
+    """Return `one @ other` on this thread. The threads of BLAS would keep every core spinning."""
+    return float(np.einsum("i,i->", one, other))

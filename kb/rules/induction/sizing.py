@@ -13,7 +13,7 @@ import numpy as np
 
 from kb.rules.induction.bins import Sample
 from kb.rules.induction.boosting import Ensemble, Limits, Model
-from kb.rules.induction.metrics import Predictions, softmax
+from kb.rules.induction.metrics import Predictions, dot, softmax
 from kb.rules.induction.premises import Settings
 from kb.runtime.bits import Floats, Ints
 from kb.runtime.budget import Budget
@@ -122,7 +122,7 @@ def _sharpness(mean: Floats, deviations: Floats, classes: Ints, weights: Floats)
         parts = softmax(mean + sharpness * deviations) * deviations
         expected = np.einsum("ij->i", parts)
         variances = np.einsum("ij,ij->i", parts, deviations) - expected**2
-        slope = weights @ (own - expected) - prior * (sharpness - 1)
-        step = float(slope / (weights @ variances + prior))
+        slope = dot(weights, own - expected) - prior * (sharpness - 1)
+        step = slope / (dot(weights, variances) + prior)
         sharpness = min(max(sharpness + step, sharpness / 1.5), sharpness * 1.5)
     return sharpness

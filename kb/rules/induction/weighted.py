@@ -16,7 +16,7 @@ from kb.rules.induction.folds import MIN_OBJECTS, Objects
 from kb.rules.induction.held_out import HeldOut, Size
 from kb.rules.induction.keeping import earlier_model, regrow, with_bounds_of
 from kb.rules.induction.methods import Job
-from kb.rules.induction.metrics import Predictions, softmax
+from kb.rules.induction.metrics import Predictions, dot, softmax
 from kb.rules.induction.premises import Settings
 from kb.rules.induction.sizing import SIZE_STEP, Fold, SizeTrial, choose_size, try_sizes
 from kb.rules.model.rule import Conclusion, Policy, Rule
@@ -302,7 +302,7 @@ def _class_weights(given: PerClass | None, sample: Sample) -> Floats:
             weights[sample.labels.index(str(label))] = weight
     elif given:
         weights /= np.maximum(sizes, 1e-9)
-    scaled: Floats = weights * (sizes.sum() / (weights @ sizes))
+    scaled: Floats = weights * (sizes.sum() / dot(weights, sizes))
     return scaled
 
 
