@@ -5,6 +5,7 @@ write is an ordinary float. One with more digits than that is a `LongNumber`.
 """
 
 import math
+from collections.abc import Iterable
 from decimal import Context, Decimal
 from typing import Self
 
@@ -109,3 +110,8 @@ def json_number(number: float) -> int | float:
     if not number.is_integer():
         return float(number)
     return int(number) if abs(number) < 2**53 else int(to_decimal(number))
+
+
+def nan_as_none(numbers: Iterable[float]) -> list[float | None]:
+    """Return numbers as a list, with None for each NaN."""
+    return [None if math.isnan(number) else number for number in numbers]

@@ -1,6 +1,5 @@
 """Between polars series and coded columns. A value is read once, however many cells hold it."""
 
-import math
 import signal
 import sys
 from array import array
@@ -12,7 +11,7 @@ import polars as pl
 
 from kb.errors import CaseError
 from kb.runtime.bits import Codes, Floats
-from kb.runtime.numbers import LongNumber
+from kb.runtime.numbers import LongNumber, nan_as_none
 from kb.tables.table import MISSING, Cells, Column
 from kb.values.attribute import NUMERIC, Attribute, Value
 
@@ -142,8 +141,7 @@ def read_cells(series: pl.Series, attribute: Attribute) -> tuple[Cells, dict[int
     errors = {int(others[index]): message for index, message in errors.items()}
     if LongNumber in map(type, values):
         indices[others] = len(numbers) + codes
-        floats = [None if math.isnan(number) else number for number in numbers.tolist()]
-        return Cells([*floats, *values], indices), errors
+        return Cells([*nan_as_none(numbers.tolist()), *values], indices), errors
     numbers = numbers.copy()
     numbers[others] = np.array(values, dtype=np.float64)[codes]
     return Cells(numbers, indices), errors

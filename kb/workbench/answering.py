@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, islice
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from xml.etree.ElementTree import tostring
@@ -21,6 +22,7 @@ from kb.rules.inference.answer import Answer
 from kb.rules.inference.batch import answer_records
 from kb.rules.inference.batch_json import notes
 from kb.rules.inference.single_case import typed_case
+from kb.rules.inference.system import RuleSystem
 from kb.rules.model.rule import Rule
 from kb.rules.model.ruleset import RuleListing
 from kb.rules.policies.verdict import Status
@@ -131,8 +133,7 @@ async def cases(
     served: Served, request: Request, asked: Annotated[service.CaseFile, Query()]
 ) -> Json:
     """Answer each row of the file that is the body. The suffix of `name` tells its format."""
-    async with served.uploads.borrowed(asked.name, request.stream()) as file:
-        return Json(await run_in_threadpool(_answer_file, served, file, asked))
+    return Json(await served.with_file(request, asked, partial(_answer_file, served, asked)))
 
 
 @router.post("/explain", response_model=model_of(Explanation))
@@ -211,10 +212,11 @@ def _why_not(
         return obstacles_to(answer, value, fixed=fixed, seconds=seconds)
 
 
-def _answer_file(served: Service, file: Upload, asked: service.CaseFile) -> AnsweredFile:
+def _answer_file(
+    served: Service, asked: service.CaseFile, system: RuleSystem, file: Upload
+) -> AnsweredFile:
     from kb.tables.writing import write_frames
 
-    system = served.system(asked.version)
     with blaming("goal"):
         goal = system.plan(asked.goal)[-1].name
     statuses: Counter[Any] = Counter()

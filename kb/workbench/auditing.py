@@ -8,7 +8,6 @@ from typing import Annotated, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 from fastapi import APIRouter, Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from kb.documents import model_of, service
 from kb.exchange.exporting import FORMATS
@@ -18,6 +17,7 @@ from kb.rules.induction.drifting import Drift
 from kb.rules.induction.drifting import drift as measure_drift
 from kb.rules.induction.evaluation import evaluate_system
 from kb.rules.induction.figures import Evaluation
+from kb.rules.inference.system import RuleSystem
 from kb.rules.proofs.diffing import Diff
 from kb.rules.proofs.diffing import diff as compare
 from kb.rules.proofs.findings import Findings
@@ -27,7 +27,7 @@ from kb.storage.verification import Verification
 from kb.workbench.editing import likely_slips, unknown_words
 from kb.workbench.replies import PRIVATE, Json, Text, blaming
 from kb.workbench.service import PROMPT_SECONDS, Served
-from kb.workbench.uploads import BYTES
+from kb.workbench.uploads import BYTES, Upload
 
 router = APIRouter(tags=["Audit"])
 
@@ -99,16 +99,14 @@ async def evaluate(
     served: Served, request: Request, asked: Annotated[service.CaseFile, Query()]
 ) -> Json:
     """Measure a version on the file that is the body, which has cases with their classes."""
-    async with served.uploads.borrowed(asked.name, request.stream()) as file:
 
-        def measure() -> Json:
-            system = served.system(asked.version)
-            with blaming("body"), file.under_its_name():
-                found = evaluate_system(system, file.path, asked.goal, **asked.reading)
-            found = replace(found, notes=tuple(map(file.renamed, found.notes)))
-            return Json(Evaluated(found, list(found.summary()), _svg(evaluation_plots(found))))
+    def measure(system: RuleSystem, file: Upload) -> Json:
+        with blaming("body"), file.under_its_name():
+            found = evaluate_system(system, file.path, asked.goal, **asked.reading)
+        found = replace(found, notes=tuple(map(file.renamed, found.notes)))
+        return Json(Evaluated(found, list(found.summary()), _svg(evaluation_plots(found))))
 
-        return await run_in_threadpool(measure)
+    return await served.with_file(request, asked, measure)
 
 
 @router.post("/drift", response_model=model_of(Drifted), openapi_extra=BYTES)
@@ -116,15 +114,13 @@ async def drift(
     served: Served, request: Request, asked: Annotated[service.CaseFile, Query()]
 ) -> Json:
     """Compare the file of cases that is the body with the table of a learned decision."""
-    async with served.uploads.borrowed(asked.name, request.stream()) as file:
 
-        def measure() -> Json:
-            system = served.system(asked.version)
-            with blaming("body"), file.under_its_name():
-                found = measure_drift(system, file.path, asked.goal, **asked.reading)
-            return Json(Drifted(found, list(found.summary())))
+    def measure(system: RuleSystem, file: Upload) -> Json:
+        with blaming("body"), file.under_its_name():
+            found = measure_drift(system, file.path, asked.goal, **asked.reading)
+        return Json(Drifted(found, list(found.summary())))
 
-        return await run_in_threadpool(measure)
+    return await served.with_file(request, asked, measure)
 
 
 @router.get("/plots", response_model=model_of(Plots))

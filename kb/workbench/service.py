@@ -3,16 +3,16 @@
 import asyncio
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from kb.base import KnowledgeBase, Ref
-from kb.documents.service import Question
+from kb.documents.service import CaseFile, Question
 from kb.errors import KBError, StorageError
 from kb.rules.induction.survey import Survey
 from kb.rules.inference.answer import Answer
@@ -21,7 +21,9 @@ from kb.rules.inference.system import Case, RuleSystem
 from kb.rules.proofs.checking import check
 from kb.workbench.jobs import Jobs
 from kb.workbench.replies import Refusal, blaming
-from kb.workbench.uploads import Uploads
+from kb.workbench.uploads import Upload, Uploads
+
+T = TypeVar("T")
 
 # The budget of a search that someone is waiting for at the screen.
 PROMPT_SECONDS = 3.0
@@ -92,6 +94,13 @@ class Service:
     def answer(self, question: Question) -> Answer:
         system = self.system(question.version)
         return answer_with(system, question.case, question.goal, question.reading)
+
+    async def with_file(
+        self, request: Request, asked: CaseFile, work: Callable[[RuleSystem, Upload], T]
+    ) -> T:
+        """Do some work, on a worker thread, with a version and the file that is the body."""
+        async with self.uploads.borrowed(asked.name, request.stream()) as file:
+            return await run_in_threadpool(lambda: work(self.system(asked.version), file))
 
     def records(self, asked: bool, *, decide_only: bool) -> bool:
         """Tell whether an answer is to be recorded, given whether the request asked for that."""

@@ -17,7 +17,7 @@ from kb.rules.inference.answer import Answer
 from kb.rules.inference.decision import Decision
 from kb.rules.inference.node import Node, Values
 from kb.rules.model.expression import Constant
-from kb.rules.model.rule import Condition
+from kb.rules.model.rule import Condition, in_order
 from kb.runtime.budget import Budget
 from kb.values.attribute import ORDERED, Attribute, Kind, Value, write_value
 from kb.values.spelling import folded
@@ -78,8 +78,7 @@ def read_target(answer: Answer, wanted: object) -> Target:
     known = sorted({*stated, *attribute.values})
     compared = None if text in known else _COMPARED.fullmatch(text)
     if compared and attribute.order:
-        op, rank = compared[1], attribute.order.index(_symbol(attribute, compared[2], known))
-        values = tuple(v for i, v in enumerate(attribute.order) if _COMPARISONS[op](i, rank))
+        values = in_order(attribute.order, compared[1], _symbol(attribute, compared[2], known))
         return Target(text, Condition(goal, "in", values))
     if attribute.kind == "symbol" and (has_stated_values(node) or attribute.declared):
         symbol = _symbol(attribute, text, known)

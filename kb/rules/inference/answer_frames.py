@@ -2,7 +2,6 @@
 
 import gc
 import json
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import polars as pl
 
 from kb.rules.inference.batch import Answers
 from kb.runtime.bits import Floats, Ints
+from kb.runtime.numbers import nan_as_none
 from kb.runtime.ragged import Ragged
 
 # Up to this many rows, the calls into a library of frames take longer than their work.
@@ -82,7 +82,7 @@ class _Numbers(NamedTuple):
     dtype: Any = pl.Float64
 
     def listed(self) -> list[float | None]:
-        return [None if math.isnan(each) else each for each in self.values.tolist()]
+        return nan_as_none(self.values.tolist())
 
     def polars(self) -> pl.Series:
         return pl.Series(self.values, nan_to_null=True)

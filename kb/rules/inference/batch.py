@@ -128,10 +128,6 @@ class Answers:
         lists = Ragged.sized(given.sum(axis=1), self.estimates.reasons[given])
         return self._ballots.decision.tested, lists
 
-    def cases(self) -> Iterator[Values]:
-        """Yield each case's values, as they were read."""
-        return rows_of(self.columns, np.arange(len(self)))
-
     def documents(self) -> Iterator[dict[str, Any]]:
         """Yield the JSON of each answer, as for one case but without its `notes`.
 
@@ -174,7 +170,7 @@ def answer_records(
     errors = {}
     for row, case in enumerate(cases):
         try:
-            read.append(system.read(typed_case(system, case, **reading) if reading else case))
+            read.append(system.read(typed_case(system, case, **reading)))
         except CaseError as error:
             read.append({})
             errors[row] = str(error)

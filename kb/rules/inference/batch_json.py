@@ -93,9 +93,9 @@ def _steps(answers: "Answers") -> Iterator[Document]:
 
 def _evidence(answers: "Answers") -> Iterator[tuple[dict[str, float], list[str]] | None]:
     """Yield each case's probabilities and reasons, if it has any."""
-    if answers.probabilities is None or answers.reasons is None:
+    if answers.probabilities is None or (found := answers.reasons) is None:
         return repeat(None, len(answers))
-    attributes, reasons = answers.reasons
+    attributes, reasons = found
     shares = answers.system.ballots(answers.goal).by_class(answers.probabilities)
     pairs = zip(shares, reasons.named(attributes), strict=True)
     return (pair if ok else None for pair, ok in zip(pairs, answers.valid.tolist(), strict=True))

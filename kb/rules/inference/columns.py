@@ -13,9 +13,9 @@ from kb.errors import KBError
 from kb.rules.inference.node import Values
 from kb.rules.inference.vectorized import Approximation, approximate
 from kb.rules.model.expression import Expression, Name, free_names
-from kb.runtime.bits import Flags, Floats, Ints
+from kb.runtime.bits import Flags, Ints
 from kb.runtime.budget import Budget
-from kb.runtime.numbers import LongNumber, exact_number
+from kb.runtime.numbers import LongNumber, exact_number, nan_as_none
 from kb.tables.packing import group
 from kb.tables.table import Cells
 from kb.values.attribute import Value
@@ -29,11 +29,8 @@ Formulas = Mapping[str, "FormulaNode"]
 
 def listed_values(cells: Cells) -> Sequence[Value | None]:
     """Return the distinct values of a column, with None for a blank."""
-    return _with_none(cells.values) if isinstance(cells.values, np.ndarray) else cells.values
-
-
-def _with_none(numbers: Floats) -> list[Value | None]:
-    return [None if number != number else number for number in numbers.tolist()]
+    values = cells.values
+    return nan_as_none(values.tolist()) if isinstance(values, np.ndarray) else values
 
 
 def blanks(cells: Cells) -> Flags:
@@ -82,7 +79,7 @@ def distinct(items: Sequence[T]) -> tuple[list[T], Ints]:
 def _picked(cells: Cells, rows: Ints) -> Sequence[Value | None]:
     values, codes = cells.values, cells.codes[rows]
     if isinstance(values, np.ndarray):
-        return _with_none(values[codes])
+        return nan_as_none(values[codes].tolist())
     return [values[code] for code in codes.tolist()]
 
 

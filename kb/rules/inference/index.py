@@ -5,7 +5,7 @@ One case ANDs these sets as Python integers, and a batch as rows of words in a k
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from operator import and_, or_
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from kb.rules.inference.node import Unresolved
 from kb.rules.model.partition import DomainPartition
 from kb.rules.model.ruleset import RuleSet
-from kb.runtime.bits import ONE, Codes, Floats, Ints, Words, n_words, pack, to_int
+from kb.runtime.bits import ONE, Codes, Floats, Ints, Words, n_words, pack, to_int, union
 from kb.runtime.jit import Kernel, lowest
 from kb.runtime.ragged import Ragged
 from kb.tables.table import Cells
@@ -72,7 +72,7 @@ class Masks(dict[Value | None, int]):
         """Return the masks of the values that an open attribute may become."""
         if (choices := self._within.get(unresolved)) is None:
             masks = self._masks_within(unresolved)
-            choices = Choices(masks, reduce(or_, masks, 0), reduce(and_, masks, -1))
+            choices = Choices(masks, union(masks), reduce(and_, masks, -1))
             if len(self._within) < _MAX_REMEMBERED:
                 self._within[unresolved] = choices
         return choices

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from kb.errors import CaseError, RuleError
 from kb.rules.model.expression import Expression
 from kb.rules.model.formula import Assertion, Formula, Invariant, Test
 from kb.rules.model.inferred_kinds import typed_value
-from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy
+from kb.rules.model.rule import ORDER_OPS, Conclusion, Condition, Policy, in_order
 from kb.rules.model.ruleset import RuleSet
 from kb.values.attribute import Attribute, write_value
 
@@ -107,20 +106,15 @@ def _typed_condition(
     try:
         values = tuple(typed_value(attribute, each) for each in condition.values)
         if op in ORDER_OPS and attribute.kind == "symbol":
-            return Condition(attribute.name, "in", _in_order(attribute.order, op, values[0]))
+            order, bound = attribute.order, values[0]
+            if bound not in order:
+                raise CaseError(f"expected one of {', '.join(order)}, found {bound!r}")
+            return Condition(attribute.name, "in", in_order(order, op, str(bound)))
     except CaseError as error:
         raise RuleError(f"{source}: in '{condition.text}': {error}") from None
     if op in ("in", "not in"):
         return condition._replace(value=values)
     return condition if op in ("missing", "holds") else condition._replace(value=values[0])
-
-
-def _in_order(order: tuple[str, ...], op: str, bound: Any) -> tuple[str, ...]:
-    """Return the symbols that stand in this relation to one of them."""
-    if bound not in order:
-        raise CaseError(f"expected one of {', '.join(order)}, found {bound!r}")
-    edge = order.index(bound) + (op in ("<=", ">"))
-    return order[:edge] if op in ("<", "<=") else order[edge:]
 
 
 def _typed_conclusion(conclusion: Conclusion, attribute: Attribute) -> Conclusion:

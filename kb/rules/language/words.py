@@ -10,7 +10,7 @@ from kb.rules.model import expression as tree
 from kb.rules.model.expression import Constant, Expression, Name, compared_texts, free_names
 from kb.rules.model.expression_text import backquoted
 from kb.rules.model.inferred_kinds import typed_value
-from kb.rules.model.rule import ORDER_OPS
+from kb.rules.model.rule import ORDER_OPS, in_order
 from kb.values.spelling import NUMBER
 from kb.values.structured import feel_text
 
@@ -99,8 +99,7 @@ def _within_order(
 ) -> Expression:
     if not isinstance(limit, Constant) or limit.value not in order:
         raise ExpressionError(f"{_one_of(order)}, in double quotes", limit.offset)
-    at = order.index(str(limit.value))
-    values = {"<": order[:at], "<=": order[: at + 1], ">": order[at + 1 :], ">=": order[at:]}[op]
+    values = in_order(order, op, str(limit.value))
     return tree.In(subject, (tree.ListOf(tuple(map(Constant, values))),), offset=subject.offset)
 
 

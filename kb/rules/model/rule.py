@@ -212,6 +212,16 @@ class Rule(Result):
         return self.text
 
 
+def in_order(order: tuple[str, ...], op: str, bound: str) -> tuple[str, ...]:
+    """Return the symbols of an order that stand in one of `ORDER_OPS` to a bound among them.
+
+    >>> in_order(("low", "medium", "high"), ">=", "medium")
+    ('medium', 'high')
+    """
+    edge = order.index(bound) + (op in ("<=", ">"))
+    return order[:edge] if op in ("<", "<=") else order[edge:]
+
+
 def premise_text(conditions: Iterable[Condition]) -> str:
     """Join conditions by `and`; a lower bound and the upper one after it are written as a range.
 

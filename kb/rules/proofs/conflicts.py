@@ -98,10 +98,11 @@ class Conflicts:
         """
         decision, suspects = step.decision, []
         overlapping = Sampler(self._scope.space, decision).overlapping
+        exclusive = bool(decision.ordinary) and _excludes_all(decision)
         for _, alike in decision.by_conclusion(decision.ordinary):
             self._scope.budget.check("the proof")
             for rule in members(alike):
-                allies = 1 << rule if _excludes_all(decision) else alike
+                allies = 1 << rule if exclusive else alike
                 if overlapping(1 << rule) & ~allies:
                     suspects.append(step.premises[rule])
                 if len(suspects) > _MAX_SUSPECTS:
